@@ -1,0 +1,92 @@
+"""Files by content: trees, and the outputs that change them.
+
+An output names the outputs that it started from, as a commit names its parents. So one digest stands
+for the changes and for everything under them, and an order's workbench follows from its bases alone.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def canonical(value: object) -> bytes:
+    """The one JSON spelling of a value, so that equal values have equal digests."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+class File(NamedTuple):
+    digest: str
+    executable: bool = False
+
+
+Tree = Mapping[str, File]  # by relative path, with forward slashes
+Read = Callable[[str], bytes]  # from a digest to its bytes
+
+
+def encode_tree(tree: Tree) -> bytes:
+    return canonical(dict(tree))
+
+
+def decode_tree(data: bytes) -> dict[str, File]:
+    return {path: File(*file) for path, file in json.loads(data).items()}
+
+
+class Change(NamedTuple):
+    path: str
+    before: str | None  # None: the file is new
+    after: str | None  # None: the file was deleted
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Output:
+    changes: tuple[Change, ...] = ()
+    bases: tuple[str, ...] = ()
+
+    def encode(self) -> bytes:
+        changes = sorted(self.changes, key=lambda change: change.path)
+        return canonical({"bases": sorted(self.bases), "changes": [change._asdict() for change in changes]})
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        fields = json.loads(data)
+        return cls(tuple(Change(**change) for change in fields["changes"]), tuple(fields["bases"]))
+
+
+def changed(tree: Tree, changes: Iterable[Change]) -> dict[str, File]:
+    result = dict(tree)
+    for change in changes:
+        if change.after is None:
+            result.pop(change.path, None)
+        else:
+            result[change.path] = File(change.after, change.executable)
+    return result
+
+
+def history(heads: Iterable[str], load: Callable[[list[str]], Mapping[str, Output]]) -> list[Change]:
+    """The changes of these outputs and of everything under them, each after those it started from."""
+    heads = list(heads)
+    outputs: dict[str, Output] = {}
+    unseen = heads
+    while unseen:
+        outputs.update(found := load(unseen))
+        unseen = list({base for output in found.values() for base in output.bases} - outputs.keys())
+
+    changes: list[Change] = []
+    entered: set[str] = set()
+    stack = [(head, False) for head in heads]  # not recursive: a queue of writers can be thousands deep
+    while stack:
+        name, leaving = stack.pop()
+        if leaving:
+            changes.extend(outputs[name].changes)
+        elif name not in entered:
+            entered.add(name)
+            stack.append((name, True))
+            stack.extend((base, False) for base in outputs[name].bases)
+    return changes

@@ -1,0 +1,12 @@
+"""Past one of these comes a quick refusal that names it."""
+
+KB = 1024
+MB = 1024 * KB
+
+PLAN_BYTES = 5 * MB
+ORDERS = 200_000
+FILE_BYTES = 64 * MB
+SNAPSHOT_BYTES = 2048 * MB
+SNAPSHOT_FILES = 200_000
+OUTPUT_BYTES = 256 * MB
+LOG_END_BYTES = 512 * KB  # a log keeps this much of its start, and as much of its end

@@ -1,0 +1,1 @@
+"""What people touch: the pages, the admin, the HTTP API and the command line."""
