@@ -1,0 +1,47 @@
+"""What every kind of agent is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from coordination.plans.spec import AgentSpec
+from coordination.rules.cells import Cell
+from coordination.rules.endings import Usage
+from workers.processes.log import Log
+from workers.processes.runner import Exit, Stop
+from workers.tools.table import Toolbox
+
+
+class Execute(Protocol):
+    """Runs a program in the workbench: supervised, sandboxed, and ended by the attempt's `Stop`."""
+
+    def __call__(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        env: Mapping[str, str] = ...,  # on top of the assignment's
+        writable: Sequence[Path] = (),  # on top of the workbench, the scratch folder and the agent's own
+        on_stdout: Callable[[bytes], None] | None = None,  # default: into the log
+        on_stderr: Callable[[bytes], None] | None = None,  # default: into the log
+        until: Stop | None = None,  # a second Stop, the agent's own, that ends the program early
+    ) -> Exit: ...
+
+
+@dataclass(frozen=True)
+class Assignment:
+    name: str  # the agent's
+    spec: AgentSpec
+    brief: str
+    bench: Path
+    scratch: Path
+    cell: Cell
+    reads: Sequence[str]  # paths of files in the workbench
+    schema: Mapping[str, Any] | None  # of the order's `schema` check, if it has one
+    env: Mapping[str, str]  # all that a process of this attempt gets, the tools' socket and token too
+    tools: Toolbox
+    execute: Execute
+    stop: Stop
+    log: Log
+    usage: Usage
