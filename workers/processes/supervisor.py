@@ -1,0 +1,186 @@
+"""Starts one command at a time for a runner, and sees to it that nothing of the command is left.
+
+It runs as a script with the standard library alone, because a small process is quick to fork. As a
+subreaper it inherits every orphan, so a child cannot get away by `setsid` or a double fork. It ends the
+command when told to, when its standard input closes (the worker died), and when the deadline passes
+without a renewal (the worker froze).
+"""
+
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+
+if __name__ == "__main__":
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+
+from workers.processes import landlock, wire
+
+PR_SET_CHILD_SUBREAPER = 36
+FAREWELLS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+
+Paths = tuple[list[bytes], list[bytes], list[bytes]]
+
+
+class Supervisor:
+    def __init__(self, channel: socket.socket, grace: float) -> None:
+        self.channel = channel
+        self.grace = grace
+        self.leaving = False
+        self.pid = 0
+        self.code: int | None = None
+        self.subreaper = sys.platform == "linux" and not landlock.libc.prctl(
+            PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
+        )
+        self.signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        # Handled and not ignored: a command inherits what is ignored or blocked.
+        for number in (*FAREWELLS, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    def serve(self) -> None:
+        while not self.leaving:
+            if self.wait(None, self.channel):
+                (kind, *request), fds = wire.receive(self.channel)
+                if kind == "run":  # anything else was meant for a command that has ended since
+                    wire.send(self.channel, ("ended", *self.run(fds, *request)))
+
+    def run(
+        self,
+        fds: list[int],
+        deadline: float,
+        argv: list[bytes],
+        cwd: bytes,
+        env: dict[bytes, bytes],
+        sandbox: Paths | None,
+    ) -> tuple[int | None, str, str]:
+        try:
+            ruleset = landlock.ruleset(*sandbox) if sandbox and landlock.abi() else None
+            self.pid, self.code = start(argv, cwd, env, fds, ruleset), None
+        except OSError as error:
+            return 127, "", f"{argv[0].decode(errors='replace')}: {error.strerror or error}"
+        finally:
+            for fd in fds:
+                os.close(fd)
+        try:
+            wire.send(self.channel, ("started", self.pid))
+            stopped = self.watch(deadline)
+        finally:
+            self.end_tree()
+        return self.code, stopped, ""
+
+    def watch(self, deadline: float) -> str:
+        """Waits until the command exits or has to be ended."""
+        while self.reap() and self.code is None:
+            if self.leaving:
+                return "supervisor"
+            if self.wait(deadline - time.monotonic(), self.channel):
+                (kind, *values), _ = wire.receive(self.channel)
+                if kind == "stop":
+                    break
+                [deadline] = values
+            elif time.monotonic() >= deadline:
+                return "lease"
+        return ""
+
+    def end_tree(self) -> None:
+        if not self.reap():
+            return
+        self.signal_tree(signal.SIGTERM, signal.SIGCONT)
+        deadline = time.monotonic() + self.grace
+        while self.reap():
+            if time.monotonic() >= deadline:
+                self.signal_tree(signal.SIGKILL)
+            self.wait(0.02)
+
+    def reap(self) -> bool:
+        """Collects the dead, and says whether anything of the command is left."""
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == self.pid and self.code is None:
+                    self.code = os.waitstatus_to_exitcode(child[1])
+        except ChildProcessError:
+            return not self.subreaper and signal_group(self.pid, 0)
+        return True
+
+    def signal_tree(self, *numbers: int) -> None:
+        # By group, which the kernel signals at once: a process that keeps forking outruns a list of pids.
+        groups = descendant_groups() if self.subreaper else {self.pid}
+        for number in numbers:
+            for group in groups:
+                signal_group(group, number)
+
+    def wait(self, timeout: float | None, *channels: socket.socket) -> bool:
+        """Sleeps until a signal or a message comes, and says whether there is a message."""
+        ready = select.select([self.signals, *channels], [], [], timeout and max(timeout, 0))[0]
+        if self.signals in ready and FAREWELLS.intersection(os.read(self.signals, 4096)):
+            self.leaving = True
+        return self.channel in ready
+
+
+def start(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], fds: list[int], ruleset: int | None) -> int:
+    program = find(argv[0], cwd, env)
+    complaints, complain = os.pipe()
+    try:
+        if not (pid := os.fork()):
+            try:
+                os.setsid()
+                os.chdir(cwd)
+                for number, fd in enumerate(fds):
+                    os.dup2(fd, number)
+                if ruleset is not None:
+                    landlock.prepare()
+                    landlock.restrict(ruleset)
+                os.execve(program, argv, env)
+            except (OSError, ValueError) as error:
+                os.write(complain, str(error).encode(errors="replace")[:500])
+            finally:
+                os._exit(127)
+    finally:
+        os.close(complain)
+        complaint = os.read(complaints, 500)  # a successful exec closes the pipe
+        os.close(complaints)
+    if complaint:
+        os.waitpid(pid, 0)
+        raise OSError(complaint.decode(errors="replace"))
+    return pid
+
+
+def find(program: bytes, cwd: bytes, env: dict[bytes, bytes]) -> bytes:
+    if b"/" in program or b"\0" in program:
+        return program
+    for folder in env.get(b"PATH", os.defpath.encode()).split(b":"):
+        path = b"%s/%s" % (folder if folder.startswith(b"/") else b"%s/%s" % (cwd, folder), program)
+        if b"\0" not in path and os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    raise FileNotFoundError("not found on PATH")
+
+
+def descendant_groups() -> set[int]:
+    children: dict[int, list[tuple[int, int]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
+            _, parent, group = file.read().rpartition(b")")[2].split()[:3]
+            children.setdefault(int(parent), []).append((int(name), int(group)))
+    found = children.pop(os.getpid(), [])
+    for pid, _ in found:
+        found += children.pop(pid, [])
+    return {group for _, group in found if group > 1}  # a dying process shows 0 or -1
+
+
+def signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except OSError:
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    with suppress(ConnectionError):
+        Supervisor(socket.socket(fileno=0), float(sys.argv[1])).serve()
