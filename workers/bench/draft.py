@@ -1,0 +1,111 @@
+"""What an attempt has made of its workbench. Collecting only reads, so the agent may still be at work."""
+
+import os
+import stat
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from coordination.rules import limits
+from coordination.rules.cells import Cell, check_path
+from coordination.rules.files import Change, Tree, digest
+from workers.bench import disk
+from workers.bench.cache import BlobCache
+from workers.bench.ignoring import Ignored
+from workers.bench.stamps import Stamp, survey
+
+DEEPEST = 100  # folders within folders; each holds a descriptor while it is walked
+
+
+@dataclass(frozen=True)
+class Draft:
+    changes: tuple[Change, ...] = ()  # inside the cell; their bytes are in the cache
+    strays: list[str] = field(default_factory=list)  # paths changed outside the cell
+    problems: list[str] = field(default_factory=list)  # what no output can hold, each as a sentence
+
+
+@dataclass
+class Collector:
+    tree: Tree
+    folders: Collection[str]
+    stamps: Mapping[str, Stamp]
+    cache: BlobCache
+    cell: Cell
+    ignored: Ignored
+    seen: set[str] = field(default_factory=set)
+    changes: list[Change] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    size: int = 0
+
+    def collect(self, root: str) -> Draft:
+        self._enter(None, root, "")
+        if len(self.seen) < len(self.tree):
+            for path in self.tree.keys() - self.seen:
+                self._deleted(path)
+        return Draft(tuple(sorted(self.changes)), sorted(self.strays), sorted(self.problems))
+
+    def _enter(self, parent: int | None, name: str, prefix: str) -> None:
+        try:
+            with disk.opened(name, parent) as fd:
+                self._walk(fd, prefix)
+        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+            if not prefix or not self.ignored.folder(prefix[:-1]):
+                self._refuse(prefix or "The workbench", f"cannot be read ({error.strerror})")
+            self.seen.update(path for path in self.tree if path.startswith(prefix))
+
+    def _walk(self, fd: int, prefix: str) -> None:
+        for name, status in survey(fd, prefix, self.stamps, self.seen):
+            path = prefix + name
+            if not stat.S_ISDIR(status.st_mode):
+                if path in self.tree:
+                    self.seen.add(path)
+                if not self.ignored.file(path):
+                    self._file(fd, name, path, status)
+            elif path in self.folders or not self.ignored.folder(path):
+                if path.count("/") < DEEPEST or path in self.folders:
+                    self._enter(fd, name, f"{path}/")
+                else:
+                    self._refuse(path, f"is more than {DEEPEST} folders deep")
+
+    def _file(self, fd: int, name: str, path: str, status: os.stat_result) -> None:
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a link" if stat.S_ISLNK(status.st_mode) else "a special file"
+            return self._refuse(path, f"is {kind}, and an output holds regular files only")
+        try:
+            check_path(path)
+        except ValueError as error:
+            return self._refuse(path, f"cannot be kept: {error}")
+        if not self.cell.covers(path) and (path not in self.tree or status.st_size > limits.FILE_BYTES):
+            return self.strays.append(path)
+        if status.st_size > limits.FILE_BYTES:
+            return self._refuse(path, f"is over the limit of {limits.FILE_BYTES // limits.MB} MB for a file")
+        try:
+            data = disk.read(fd, name, status.st_size)
+        except OSError as error:
+            return self._refuse(path, f"cannot be read ({error.strerror})")
+        return self._written(path, data, bool(status.st_mode & stat.S_IXUSR))
+
+    def _written(self, path: str, data: bytes, executable: bool) -> None:
+        before = self.tree.get(path)
+        if before and before == (digest(data), executable):
+            return
+        if not self.cell.covers(path):
+            self.strays.append(path)
+        elif self.size <= limits.OUTPUT_BYTES:
+            self.size += len(data)
+            if self.size > limits.OUTPUT_BYTES:
+                self._refuse("The output", f"is over the limit of {limits.OUTPUT_BYTES // limits.MB} MB")
+            else:
+                after = self.cache.add(data)
+                self.changes.append(Change(path, before.digest if before else None, after, executable))
+
+    def _deleted(self, path: str) -> None:
+        if self.ignored.file(path):
+            return
+        if self.cell.covers(path):
+            self.changes.append(Change(path, self.tree[path].digest, None))
+        else:
+            self.strays.append(path)
+
+    def _refuse(self, path: str, why: str) -> None:
+        self.problems.append(f"{os.fsencode(path).decode(errors='backslashreplace')} {why}.")

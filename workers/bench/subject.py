@@ -1,0 +1,60 @@
+"""The output under check, in its stored bytes: the same whether it was just collected or laid again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from coordination.rules.cells import Cell
+from coordination.rules.files import Change, File, Read, Tree
+
+SHOWN = 10  # entries of a list in a reason
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    reason: str
+    broken: bool = False
+
+
+class Subject:
+    def __init__(self, laid: Tree, changes: Sequence[Change], cell: Cell, read: Read) -> None:
+        self.laid = laid  # with or without the changes
+        self.changes = {change.path: change for change in changes}
+        self.cell = cell
+        self.read = read
+        self.written = sorted(change.path for change in changes if change.after)
+
+    def before(self, path: str) -> File | None:
+        laid = self.laid.get(path)
+        if not (change := self.changes.get(path)):
+            return laid
+        return File(change.before, bool(laid and laid.executable)) if change.before else None
+
+    def after(self, path: str) -> File | None:
+        if not (change := self.changes.get(path)):
+            return self.laid.get(path)
+        return File(change.after, change.executable) if change.after else None
+
+    def content(self, path: str) -> bytes:
+        file = self.after(path)
+        return self.read(file.digest) if file else b""
+
+    def files(self, pattern: str | None) -> list[str]:
+        """What a check applies to: the output's files that match, or else the existing ones that do."""
+        if pattern is None:
+            return self.written if self.changes else self.cell.select(self.laid)
+        wanted = Cell([pattern])
+        return wanted.select(self.written) or [path for path in wanted.select(self.laid) if self.after(path)]
+
+
+def listed(entries: Sequence[str]) -> str:
+    more = [f"and {len(entries) - SHOWN:,} more"] if len(entries) > SHOWN else []
+    return "".join(f"\n- {entry}" for entry in [*entries[:SHOWN], *more])
+
+
+def trim(text: str, size: int) -> str:
+    """Keeps both ends, and more of the last: that is where a program says what went wrong."""
+    if len(text) <= size:
+        return text
+    gap = "\n…\n" if "\n" in text else " … "
+    return text[: size // 3] + gap + text[-(size - size // 3) :]

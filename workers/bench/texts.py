@@ -1,0 +1,69 @@
+"""The checks on a file's text."""
+
+from collections.abc import Iterator
+
+from coordination.plans.spec import CheckSpec, Words
+from workers.bench.subject import Failure, listed, trim
+
+REGEX_SECONDS = 5.0
+SLICE = 1 << 20
+
+
+def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
+    if lacking := [_quote(each) for each in spec.contains or () if each not in text]:
+        yield Failure("Lacks a required text", f"{path} must contain:{listed(lacking)}")
+    if found := [
+        f"{_quote(each)}, on line {_line_of(text, at)}"
+        for each in spec.absent or ()
+        if (at := text.find(each)) >= 0
+    ]:
+        yield Failure("Holds a forbidden text", f"{path} must not contain:{listed(found)}")
+    if spec.matches is not None:
+        yield from _check_pattern(spec.matches, path, text)
+    if spec.words:
+        yield from _check_words(spec.words, path, text)
+
+
+def search(pattern: str, text: str, *, by_line: bool = False) -> bool:
+    """Raises TimeoutError where `re` would hold the GIL for ever, and ValueError for a bad pattern."""
+    import regex
+
+    flags = regex.MULTILINE if by_line else 0
+    try:
+        return bool(regex.search(pattern, text, flags, timeout=REGEX_SECONDS, concurrent=True))
+    except regex.error as error:
+        raise ValueError(f"the pattern {_quote(pattern)} is not valid: {error}") from None
+
+
+def too_slow(path: str) -> Failure:
+    reason = f"Matching {path} against a pattern of its checks took over {REGEX_SECONDS:g} s."
+    return Failure("A pattern took too long", reason)
+
+
+def _line_of(text: str, at: int) -> int:
+    return text.count("\n", 0, at) + 1
+
+
+def _check_pattern(pattern: str, path: str, text: str) -> Iterator[Failure]:
+    try:
+        if not search(pattern, text, by_line=True):
+            yield Failure("Does not match the pattern", f"Nothing in {path} matches {_quote(pattern)}.")
+    except TimeoutError:
+        yield too_slow(path)
+    except ValueError as error:
+        yield Failure("A pattern is not valid", f"Fix the `matches` check in the plan: {error}.", broken=True)
+
+
+def _check_words(words: Words, path: str, text: str) -> Iterator[Failure]:
+    count = 0
+    for start in range(0, len(text), SLICE):  # the words of a 64 MB file, all at once, take a gigabyte
+        cut_in_two = start > 0 and not text[start - 1].isspace() and not text[start].isspace()
+        count += len(text[start : start + SLICE].split()) - cut_in_two
+    if words.min is not None and count < words.min:
+        yield Failure("Too few words", f"{path} has {count:,} words, and needs at least {words.min:,}.")
+    if words.max is not None and count > words.max:
+        yield Failure("Too many words", f"{path} has {count:,} words, and may have at most {words.max:,}.")
+
+
+def _quote(text: str) -> str:
+    return f"`{trim(text, 300)}`"

@@ -1,0 +1,140 @@
+"""The one checker: the self-check in an agent's workbench, and the re-check on a tree laid from stored bytes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from coordination.plans.spec import CheckSpec
+from coordination.rules.cells import Cell, show
+from coordination.rules.endings import Verdict
+from coordination.rules.files import digest
+from workers.bench import commands, texts
+from workers.bench.subject import Failure, Subject, listed, trim
+from workers.processes.runner import Exit
+from workers.workbench import Draft, Workbench
+
+Shell = Callable[[str], tuple[Exit, str]]  # runs a command in the workbench; its output comes masked
+
+REASON = 16_000  # characters
+FAILURES_PER_CHECK = 10
+NO_BYTES = digest(b"")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What counts as done."""
+
+    cell: Cell
+    checks: Sequence[CheckSpec] = ()
+    guarded: Sequence[str] = ()  # the files that the checks name
+    allow_unchanged: bool = False
+
+
+def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
+    """Reports every failure, under the cause of the first. The bench may be laid with the draft or without."""
+    subject = Subject(bench.tree, draft.changes, terms.cell, bench.cache.read)
+    guarded = [path for path in terms.guarded if subject.before(path) and not terms.cell.names(path)]
+    failures = [*_check_cell(draft, subject, guarded), *_check_presence(draft, subject, terms)]
+    for spec in terms.checks:
+        if spec.run is None:
+            failures += _check_files(spec, subject, already_failed=bool(failures))
+        else:
+            failures += _check_command(spec.run, bench, draft, subject, guarded, shell)
+    failures = [failure for failure in failures if failure.broken] or failures
+    if not failures:
+        return Verdict(passed=True)
+    reasons = dict.fromkeys(failure.reason for failure in failures)
+    share = max(REASON // len(reasons), 400)
+    reason = trim("\n\n".join(trim(each, share) for each in reasons), REASON)
+    # JSON can spell a NUL and half a surrogate pair, and no database can store them.
+    reason = reason.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+    return Verdict(False, reason, failures[0].cause, failures[0].broken)
+
+
+def _check_cell(draft: Draft, subject: Subject, guarded: Sequence[str]) -> Iterator[Failure]:
+    if draft.strays:
+        cell = [show(pattern) for pattern in subject.cell.patterns]
+        allowed = f"It may write only:{listed(cell)}" if cell else "It may write nothing."
+        reason = f"The order changed files outside its cell:{listed(draft.strays)}\n{allowed}"
+        yield Failure("Wrote outside its cell", reason)
+    if draft.problems:
+        reason = f"The output cannot be handed in:{listed(draft.problems)}"
+        yield Failure("Wrote something that an output cannot hold", reason)
+    if touched := [path for path in guarded if path in subject.changes]:
+        reason = f"The checks use these files, so they must stay as they were:{listed(touched)}"
+        yield Failure("Changed a file that its checks use", reason)
+
+
+def _check_presence(draft: Draft, subject: Subject, terms: Terms) -> Iterator[Failure]:
+    if terms.allow_unchanged and not draft.changes:
+        return
+    hollow = all(change.before is None and change.after == NO_BYTES for change in draft.changes)
+    if hollow and not terms.allow_unchanged and not draft.problems:
+        what = "holds only empty files" if draft.changes else "is empty: no file in the cell was changed"
+        cell = [show(pattern) for pattern in terms.cell.patterns]
+        yield Failure("Wrote nothing", f"The output {what}. The order is to write:{listed(cell)}")
+    elif missing := [
+        path for path in terms.cell.literals if not subject.after(path) and not subject.before(path)
+    ]:
+        yield Failure("Left out a file", f"These files must exist, and do not:{listed(missing)}")
+
+
+def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> list[Failure]:
+    """The checks that read the output, which they take from its stored bytes."""
+    schema = None
+    if spec.schema_ is not None:
+        from workers.bench.schemas import Schema  # jsonschema is slow to import
+
+        schema = Schema(spec.schema_, subject)
+        if faults := list(schema.faults()):
+            return faults
+    paths = subject.files(spec.file)
+    if not paths:
+        return [] if already_failed else list(_check_nothing(spec, subject))
+    failures: list[Failure] = []
+    for number, path in enumerate(paths, 1):
+        try:
+            text = subject.content(path).decode().removeprefix("\N{BYTE ORDER MARK}")
+        except UnicodeDecodeError as error:
+            failures.append(_not_text(path, error))
+        else:
+            failures += texts.check_text(spec, path, text)
+            failures += schema.check(path, text) if schema else ()
+        slow = failures and failures[-1] == texts.too_slow(path)
+        if (slow or len(failures) >= FAILURES_PER_CHECK) and number < len(paths):
+            return [*failures, Failure("", f"That check stopped with {len(paths) - number:,} files to go.")]
+    return failures
+
+
+def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:
+    """Deleting a file, or not writing it, is no way to pass a check on what it must hold."""
+    demands = spec.schema_ is not None or spec.contains or spec.matches is not None or spec.words
+    if demands and spec.file is not None:
+        yield Failure("Left out a file", f"A check reads {show(spec.file)}, and there is no such file.")
+    elif demands and subject.changes:
+        yield Failure("Left out a file", "A check reads the output, and that only deletes files.")
+
+
+def _not_text(path: str, error: UnicodeDecodeError) -> Failure:
+    line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
+    return Failure("Is not UTF-8 text", f"{path} is not UTF-8 text: line {line} holds the byte {byte:#04x}.")
+
+
+def _check_command(
+    command: str, bench: Workbench, draft: Draft, subject: Subject, guarded: Sequence[str], shell: Shell
+) -> list[Failure]:
+    try:
+        for path in guarded:  # for each command: the one before may have run the output's code
+            try:
+                bench.put(path, subject.before(path))
+            except (NotADirectoryError, IsADirectoryError, PermissionError) as error:
+                reason = f"A check uses {path}, and that cannot be put back: {error.strerror}."
+                return [Failure("Changed a file that its checks use", reason)]
+        ended, output = shell(command)
+    finally:
+        for path in subject.changes.keys() & guarded:  # the agent may still be at work on these
+            with suppress(OSError):
+                bench.put(path, subject.after(path))
+    failures = commands.judge(command, ended, output, subject, guarded, bench.path)
+    # What the check lacks may be something that a stray write took away.
+    return [failure for failure in failures if not (failure.broken and draft.strays and not ended.missing)]
