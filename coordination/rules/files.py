@@ -29,14 +29,6 @@ Tree = Mapping[str, File]  # by relative path, with forward slashes
 Read = Callable[[str], bytes]  # from a digest to its bytes
 
 
-def encode_tree(tree: Tree) -> bytes:
-    return canonical(dict(tree))
-
-
-def decode_tree(data: bytes) -> dict[str, File]:
-    return {path: File(*file) for path, file in json.loads(data).items()}
-
-
 class Change(NamedTuple):
     path: str
     before: str | None  # None: the file is new
@@ -90,3 +82,8 @@ def history(heads: Iterable[str], load: Callable[[list[str]], Mapping[str, Outpu
             stack.append((name, True))
             stack.extend((base, False) for base in outputs[name].bases)
     return changes
+
+
+def chained(previous: str, line: object) -> str:
+    """The hash of an event, given the hash of the one before."""
+    return digest(previous.encode() + canonical(line))

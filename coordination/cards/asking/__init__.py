@@ -1,0 +1,1 @@
+"""When each kind of item is asked, and in what words."""

@@ -1,0 +1,123 @@
+"""Items about work that cannot start without a person: outage, budget, confirm, and a failed fan-out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import partial
+
+from coordination.cards.asking.wanted import Wanted
+from coordination.cards.estimates import cost_of, estimate
+from coordination.line import holds
+from coordination.models import Agent, Item, Job, Order, Step
+from coordination.models.orders import OrderQuerySet
+from coordination.rules.endings import Outcome
+from coordination.rules.status import WITH_RESULT, Status
+from coordination.rules.words import counted, dollars
+
+HEADROOM = Decimal("1.2")  # on a projection, so that one raise is usually enough
+
+
+def outages(job: Job) -> Iterator[Wanted]:
+    for agent in job.agents.exclude(trouble=""):
+        if orders := _listed(job.orders.filter(step__agent=agent, status__in=[Status.READY, Status.RUNNING])):
+            yield _outage(agent, orders)
+
+
+def _outage(agent: Agent, orders: Sequence[Order]) -> Wanted:
+    until = f"{agent.paused_until:%-d %B, %H:%M} UTC" if agent.paused_until else ""
+    what = (
+        "cannot run until its set-up is fixed"
+        if agent.broken
+        else f"is unavailable, and is tried again on {until}"
+    )
+    return Wanted(
+        Item.Kind.OUTAGE,
+        orders[0].step.wave,
+        agent.name,
+        orders,
+        title=f"The agent {agent.name} {what}.",
+        detail=agent.trouble,
+        answers=["retry", "stop"],
+        advice=lambda: (
+            f"Tries {agent.name} again now, for {counted(len(orders), 'order')}. No attempt was used."
+        ),
+        facts={"agent": agent.name},
+        rests_on=[agent.broken, str(agent.down_since)],
+    )
+
+
+def budget(job: Job) -> Iterator[Wanted]:
+    steps = [step for step in holds.ready_steps().filter(job=job) if holds.hold(step) == holds.Hold.BUDGET]
+    if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
+        return
+    orders = _listed(job.orders.filter(step__in=steps, status=Status.READY))
+    projected = estimate(job.orders.unfinished().exclude(status=Status.STUCK).values_list("step", flat=True))
+    needed = max(step.reservation or Decimal(0) for step in steps)
+    shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
+    more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
+    basis = f" What is left should cost about {dollars(projected)}." if projected else ""
+    advice = f"Raises the budget by {dollars(more)}, to {dollars(job.budget + more)}.{basis}"
+    yield Wanted(
+        Item.Kind.BUDGET,
+        orders[0].step.wave,
+        "",
+        orders,
+        title=f"{dollars(job.spent)} of the {dollars(job.budget)} budget is spent, "
+        f"and {counted(len(orders), 'order')} cannot start within it.",
+        answers=["raise", "stop"],
+        advice=lambda: advice,
+        facts={"raise": str(more)},
+        rests_on=str(job.budget),
+    )
+
+
+def confirmations(job: Job) -> Iterator[Wanted]:
+    due = job.orders.current().filter(confirm=True, status=Status.WAITING, held=False)
+    due = due.exclude(latest__outcome=Outcome.IN_REVIEW)
+    for step in Step.objects.filter(orders__in=due).distinct():
+        for again in (False, True):
+            these = due.filter(step=step)
+            if orders := _listed(these.exclude(started=0) if again else these.filter(started=0)):
+                yield _confirmation(step, orders, again)
+
+
+def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> Wanted:
+    count = counted(len(orders), "order")
+    last = orders[0].attempts.order_by("number").last()
+    ran = f" It already ran, and ended as {last.outcome}: look at what that did first." if last else ""
+    return Wanted(
+        Item.Kind.CONFIRM,
+        step.wave,
+        f"{step.name}:{again}",
+        orders,
+        title=f"{step.name} acts on the outside world, and {count} can start.{ran}",
+        detail=(last and last.reason) or orders[0].task,
+        answers=["confirm", "skip"],
+        advice=lambda: f"Runs {count} once{' more' if again else ''}{cost_of(orders)}. Nothing is retried.",
+        rests_on=[(order.pk, order.key, order.started, order.bases) for order in orders],
+    )
+
+
+def fan_outs(job: Job) -> Iterator[Wanted]:
+    for step in job.steps.filter(current=True).exclude(problem=""):
+        sources = _listed(job.orders.current().filter(step__name__in=step.needs, status__in=WITH_RESULT))
+        if all(order.approved for order in sources):
+            yield Wanted(
+                Item.Kind.FAILURE,
+                step.wave,
+                step.name,
+                sources,
+                title=f"The orders of {step.name} cannot be issued from what was approved.",
+                detail=step.problem,
+                answers=["retry", "skip"],
+                advice=partial(_redo_sources, sources),
+                facts={"fan_out": step.name},
+            )
+
+
+def _redo_sources(orders: Sequence[Order]) -> str:
+    return f"Redoes the {counted(len(orders), 'order')} it needs, with this as the reason{cost_of(orders)}."
+
+
+def _listed(orders: OrderQuerySet) -> list[Order]:
+    return list(orders.light().order_by("position"))

@@ -1,0 +1,129 @@
+"""Items about outputs that passed: accept, pilot and wave-check."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from django.db.models import F
+
+from coordination.cards import wave_checks
+from coordination.cards.asking.wanted import Wanted
+from coordination.cards.batches import pilot_settled
+from coordination.cards.estimates import at_cost, cost_of, estimate
+from coordination.cards.verdicts import Tally
+from coordination.jobs import fanout
+from coordination.line.dependents import waiting_for
+from coordination.models import Batch, Item, Job, Order, Step
+from coordination.rules.status import Status
+from coordination.rules.words import counted, some
+
+
+def batches(job: Job) -> Iterator[Wanted]:
+    members = defaultdict(list)
+    orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
+    for order in orders.light().annotate(batch_id=F("latest__batch")).order_by("position"):
+        members[order.batch_id].append(order)
+    up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
+
+    for wave in job.waves.filter(batches__in=members).distinct():
+        frozen = list(wave.batches.filter(pk__in=members).defer("members"))
+        check = wave_checks.current(wave)
+        if check and check.status == Status.STUCK:
+            yield _wave_check(check, [order for batch in frozen for order in members[batch.pk]])
+            continue
+        checked = wave_checks.cleared(wave)
+        for batch in frozen:
+            if batch.pk in up or (checked and not _being_read(batch)):
+                yield _accept(batch, members[batch.pk])
+
+
+def pilots(job: Job) -> Iterator[Wanted]:
+    for step in job.steps.filter(piloting=True, current=True).select_related("wave", "agent"):
+        pilot = step.orders.current().filter(pilot=True).light().order_by("position")
+        done = list(pilot.unapproved().exclude(latest__batch=None))
+        rest = step.orders.current().filter(pilot=False, status=Status.WAITING).count()
+        if not done and (not rest or pilot.unfinished().exists()):
+            continue
+        batch = Batch.objects.filter(attempts__latest_of__in=done).defer("members").last()
+        up = job.items.pending().filter(kind=Item.Kind.PILOT, topic=step.name, batch=batch).exists()
+        if up or (pilot_settled(step) and not (batch and _being_read(batch))):
+            yield _pilot(step, batch, done, rest)
+
+
+def _being_read(batch: Batch) -> bool:
+    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).unfinished().exists()
+
+
+def _accept(batch: Batch, orders: Sequence[Order]) -> Wanted:
+    tally = Tally.of(batch)
+    return Wanted(
+        Item.Kind.ACCEPT,
+        batch.wave,
+        str(batch.pk),
+        orders,
+        title=f"{counted(len(orders), 'output')} passed both checks{_but(tally)}.",
+        answers=["redo", "accept"] if tally.bad else ["accept", "redo"],
+        advice=partial(_redo_advice if tally.bad else _accept_advice, orders),
+        batch=batch,
+    )
+
+
+def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order], rest: int) -> Wanted:
+    tally = Tally.of(batch) if batch else None
+
+    def advice() -> str:
+        cost = at_cost(estimate([step.pk] * rest))
+        return f"Accepts the pilot and runs the other {counted(rest, 'order')} of {step.name}{cost}."
+
+    bad = bool(tally and tally.bad)
+    result = (
+        f"{counted(len(orders), 'output')} passed both checks{_but(tally)}" if tally else "nothing was kept"
+    )
+    return Wanted(
+        Item.Kind.PILOT,
+        step.wave,
+        step.name,
+        orders,
+        title=f"The pilot of {step.name} has run: {result}.",
+        answers=["redo", "accept"] if bad else ["accept", "redo"] if orders else ["accept"],
+        advice=partial(_redo_advice, orders) if bad else advice,
+        batch=batch,
+        facts={"step": step.name},
+    )
+
+
+def _wave_check(check: Order, orders: Sequence[Order]) -> Wanted:
+    step = orders[0].step
+    return Wanted(
+        Item.Kind.WAVE_CHECK,
+        check.step.wave,
+        "",
+        orders,
+        title=f"{counted(len(orders), 'output')} passed their own checks, but fail the wave's checks together.",
+        detail=check.latest.reason if check.latest else "",
+        answers=["repair", "accept", "redo"],
+        advice=lambda: (
+            f"Gives {step.agent} one repair order, with this failure as its reason{cost_of(orders[:1])}."
+        ),
+        facts={"agent": str(step.agent)},
+        rests_on=[check.latest_id, [order.latest_id for order in orders]],
+    )
+
+
+def _but(tally: Tally | None) -> str:
+    return ", but the sample holds too many defects" if tally and tally.bad else ""
+
+
+def _redo_advice(orders: Sequence[Order]) -> str:
+    return f"Redoes {counted(len(orders), 'order')}, with the readers' notes in every brief{cost_of(orders)}."
+
+
+def _accept_advice(orders: Sequence[Order]) -> str:
+    """True for as long as the item is up, whatever else is answered meanwhile."""
+    job = orders[0].job
+    sentences = [f"Approves {counted(len(orders), 'output')}."]
+    if waiting := waiting_for(job, orders):
+        steps = Step.objects.filter(pk__in={order.step_id for order in waiting}).order_by("position")
+        names = some([step.name for step in steps])
+        sentences.append(f"Lets {counted(len(waiting), 'order')} of {names} start{cost_of(waiting)}.")
+    return " ".join([*sentences, *fanout.forecast(job, {order.step_id for order in orders})])

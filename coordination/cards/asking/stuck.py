@@ -1,0 +1,137 @@
+"""Items about stuck orders: failure, conflict and question."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from django.db.models import F, QuerySet
+
+from coordination.bulk import chunks
+from coordination.cards import questions as asked
+from coordination.cards.asking.wanted import Wanted
+from coordination.cards.batches import pilot_settled, settled_waves
+from coordination.cards.estimates import cost_of
+from coordination.line import holds
+from coordination.models import Attempt, Item, Job, Order
+from coordination.rules.endings import Outcome
+from coordination.rules.status import Status
+from coordination.rules.words import counted
+
+GROUPS = 5  # per wave, so that a card stays short; the rarest causes share the last
+
+
+def failures(job: Job) -> Iterator[Wanted]:
+    stuck = _stuck(job).exclude(latest__outcome__in=[Outcome.ASKED, Outcome.CONFLICT])
+    for orders in _grouped(
+        _due(job, stuck, Item.Kind.FAILURE), lambda order: str(order.step.wave_id)
+    ).values():
+        by_cause = _grouped(orders, lambda order: _latest(order).cause or "The attempts failed")
+        groups = sorted(by_cause.items(), key=lambda group: -len(group[1]))
+        if len(groups) > GROUPS:
+            rare = [order for _, group in groups[GROUPS - 1 :] for order in group]
+            groups[GROUPS - 1 :] = [("Various other causes", rare)]
+        for cause, group in groups:
+            yield _failure(cause, group)
+
+
+def conflicts(job: Job) -> Iterator[Wanted]:
+    stuck = _stuck(job).filter(latest__outcome=Outcome.CONFLICT)
+    for orders in _grouped(stuck, lambda order: str(order.step.wave_id)).values():
+        yield Wanted(
+            Item.Kind.CONFLICT,
+            orders[0].step.wave,
+            "",
+            orders,
+            title=f"{counted(len(orders), 'output')} started from files that have changed since.",
+            detail=_latest(orders[0]).reason,
+            answers=["redo", "keep-earlier", "keep-later"],
+            advice=partial(_advice, "Redoes {} with both versions at hand{}.", orders),
+        )
+
+
+def questions(job: Job) -> Iterator[Wanted]:
+    stuck = _stuck(job).filter(latest__outcome=Outcome.ASKED)
+    for topic, orders in _grouped(stuck, lambda order: asked.topic(_latest(order).reason)).items():
+        yield Wanted(
+            Item.Kind.QUESTION,
+            orders[0].step.wave,
+            topic,
+            orders,
+            title=f"{counted(len(orders), 'order')} asked a question.",
+            detail=_latest(orders[0]).reason,
+            answers=["reply", "skip"],
+            advice=partial(_advice, "Sends your note as the answer, and runs {} again{}.", orders),
+        )
+
+
+def _stuck(job: Job) -> QuerySet[Order]:
+    orders = job.orders.current().filter(status=Status.STUCK).light().order_by("position")
+    return orders.select_related("latest").prefetch_related("step__wave")
+
+
+def _due(job: Job, stuck: QuerySet[Order], kind: Item.Kind) -> list[Order]:
+    """An order waits for its wave to settle, so that an item is not replaced each time another gets stuck."""
+    orders = list(stuck)
+    waves = set(settled_waves(job).values_list("pk", flat=True)) if orders else set()
+    listed = {
+        key for keys in job.items.pending().filter(kind=kind).values_list("orders", flat=True) for key in keys
+    }
+    early = {
+        step
+        for step in {order.step for order in orders}
+        if (step.stopped and not holds.moving(step)) or (step.piloting and pilot_settled(step))
+    }
+    return [
+        order for order in orders if order.step.wave_id in waves or order.key in listed or order.step in early
+    ]
+
+
+def _grouped(orders: Iterable[Order], key: Callable[[Order], str]) -> dict[str, list[Order]]:
+    groups = defaultdict(list)
+    for order in orders:
+        groups[key(order)].append(order)
+    return groups
+
+
+def _latest(order: Order) -> Attempt:
+    assert order.latest is not None  # only an attempt makes an order stuck
+    return order.latest
+
+
+def _advice(sentence: str, orders: Sequence[Order]) -> str:
+    return sentence.format(counted(len(orders), "order"), cost_of(orders))
+
+
+def _failure(cause: str, orders: Sequence[Order]) -> Wanted:
+    stopped = sorted(
+        {o.step.name for o in orders if o.step.stopped and o.step.streak_cause == _latest(o).cause}
+    )
+
+    def advice() -> str:
+        sentences = [_advice("Retries {} with the reason in the brief{}.", orders)]
+        if stopped:
+            sentences.append(f"Then the rest of {', '.join(stopped)} goes on.")
+        if _failed_alike(orders):
+            sentences.append("Every attempt failed in the same way, so this will need a note or a fix.")
+        return " ".join(sentences)
+
+    halt = f", which stopped {', '.join(stopped)}" if stopped else ""
+    return Wanted(
+        Item.Kind.FAILURE,
+        orders[0].step.wave,
+        cause,
+        orders,
+        title=f"{counted(len(orders), 'order')} could not be finished{halt}. {cause.rstrip('.')}.",
+        detail=_latest(orders[0]).reason,
+        answers=["retry", "skip", "waive", *(["stop"] if stopped else [])],
+        advice=advice,
+        facts={"steps": stopped},
+    )
+
+
+def _failed_alike(orders: Sequence[Order]) -> bool:
+    failed = Attempt.objects.filter(round=F("order__round"), outcome=Outcome.FAILED)
+    causes = [
+        cause for chunk in chunks(orders) for cause in failed.filter(order__in=chunk).values_list("cause")
+    ]
+    return len(causes) > 1 and len(set(causes)) == 1

@@ -1,0 +1,50 @@
+"""What some orders are likely to cost, from what their kind has cost so far."""
+
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
+
+from django.db.models import Count, Q, QuerySet, Sum
+
+from coordination.models import Attempt, Order, Step
+from coordination.rules.status import USES_ATTEMPT
+from coordination.rules.words import dollars
+
+
+def per_order(step: Step) -> Decimal | None:
+    """The step's mean, with its retries and reviews. Before it has run, that of its agent's other steps."""
+    for attempts in (
+        Attempt.objects.filter(Q(order__step=step) | Q(order__subject__order__step=step), job=step.job_id),
+        Attempt.objects.filter(agent=step.agent_id),
+    ):
+        if (mean := _mean(attempts.filter(author="").exclude(cost=None))) is not None:
+            return mean
+    return None
+
+
+def _mean(attempts: QuerySet[Attempt]) -> Decimal | None:
+    tried = Q(outcome__in=USES_ATTEMPT, order__subject=None)
+    totals = attempts.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))
+    return Decimal(totals["cost"]) / totals["orders"] if totals["orders"] else None
+
+
+def estimate(step_ids: Iterable[int]) -> Decimal | None:
+    """For one order of each step named, as often as it is named. None where that is unknown."""
+    counts, total = Counter(step_ids), Decimal(0)
+    for step in Step.objects.filter(pk__in=counts).select_related("agent"):
+        mean = per_order(step)
+        if mean is None and not (step.agent is None or step.agent.spec.command):
+            return None
+        total += (mean or 0) * counts[step.pk]
+    return total
+
+
+def at_cost(amount: Decimal | None) -> str:
+    """The end of a sentence that says what yes starts."""
+    if amount is None:
+        return ", at a cost that is not known yet"
+    return f", for about {dollars(amount)}" if amount else ""
+
+
+def cost_of(orders: Iterable[Order]) -> str:
+    return at_cost(estimate(order.step_id for order in orders))

@@ -1,0 +1,18 @@
+"""Equal questions are put to a person once."""
+
+from coordination.line import rounds
+from coordination.models import Attempt, Item
+from coordination.rules.files import digest
+
+
+def topic(question: str) -> str:
+    return digest(" ".join(question.casefold().split()).rstrip("?.! ").encode())
+
+
+def answer_again(attempt: Attempt) -> None:
+    """Passes on an answer that was given before this order asked. One that has it already asks anew."""
+    order = attempt.order
+    asked = {"item__kind": Item.Kind.QUESTION, "item__topic": topic(attempt.reason)}
+    decision = order.job.decisions.filter(answer="reply", **asked).last()
+    if decision and order.subject_id is None and not order.decisions.filter(pk=decision.pk).exists():
+        rounds.reopen(order.job, [order], decision)

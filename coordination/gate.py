@@ -1,0 +1,80 @@
+"""Every change to a job passes one gate, in one transaction, with its events.
+
+Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. One lock holds every
+limit at once, with the same code on both databases. Changes are short: nothing waits for an agent here.
+"""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from coordination.models import Event, Gate, Job, Order
+from coordination.rules.files import chained
+
+WAVECARD = "wavecard"  # the actor of what follows from the rules
+PLAN = "plan"  # the actor of `approve: auto`
+
+# Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
+_in_process = threading.Lock()
+_events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
+
+
+@contextmanager
+def change(*, durable: bool = False) -> Iterator[None]:
+    """Rows read before entering may be out of date: read them again inside. Changes may nest."""
+    if _events.get() is not None:
+        yield
+        return
+    events: list[Event] = []
+    token = _events.set(events)
+    try:
+        with _in_process, _synced(durable), transaction.atomic():
+            if connection.features.has_select_for_update:  # SQLite has locked the whole file already
+                Gate.objects.select_for_update().get_or_create(pk=1)
+            yield
+            _append(events)
+    finally:
+        _events.reset(token)
+
+
+def record(job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object) -> None:
+    events = _events.get()
+    if events is None:
+        raise RuntimeError("An event belongs to a change.")
+    plain = json.loads(json.dumps(data, default=str))  # hashed as it will be read back
+    key = order.key if order else ""
+    events.append(Event(job_id=job.pk, at=timezone.now(), kind=kind, order=key, actor=actor, data=plain))
+
+
+def _append(events: list[Event]) -> None:
+    by_job = defaultdict(list)
+    for event in events:
+        by_job[event.job_id].append(event)
+    for job_id, lines in by_job.items():
+        job = Job.objects.filter(pk=job_id)
+        seq, head = job.values_list("seq", "head").get()
+        for event in lines:
+            event.seq = seq = seq + 1
+            event.hash = head = chained(head, event.line())
+        job.update(seq=seq, head=head, changed_at=lines[-1].at)
+    Event.objects.bulk_create(events, batch_size=2000)
+
+
+@contextmanager
+def _synced(durable: bool) -> Iterator[None]:
+    """SQLite may lose its last commits to a power cut. An attempt can run again, but a decision cannot."""
+    if not durable or connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=FULL")
+        try:
+            yield
+        finally:
+            cursor.execute("PRAGMA synchronous=NORMAL")

@@ -1,0 +1,1 @@
+"""A job as a whole: submitting it, changing it, steering it and reporting on it."""

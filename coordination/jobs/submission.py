@@ -1,0 +1,64 @@
+"""A plan that has been read, snapshotted and expanded. Nothing is stored yet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from coordination import store
+from coordination.models import Job
+from coordination.plans.expand import Draft, Expansion, expand
+from coordination.plans.reading import PlanFile
+from coordination.plans.snapshot import take_snapshot
+from coordination.results import exports
+from coordination.rules.briefs import Brief
+from coordination.rules.cells import show
+from coordination.rules.files import Read
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: str
+    file: PlanFile
+    source: store.Source
+    read: Read
+    expansion: Expansion
+    warnings: list[str]
+
+    @property
+    def origin(self) -> str:
+        return str(self.file.folder)
+
+    def brief(self, draft: Draft) -> str:
+        """What the order's first attempt would be told."""
+        plan = self.file.plan
+        agent = next(plan.agents[step.agent or ""] for step in plan.steps if step.id == draft.step)
+        return Brief(draft.id, draft.task, draft.writes, draft.reads, draft.checks, agent.instructions).text
+
+    def report(self) -> dict[str, Any]:
+        orders = sorted(self.expansion.orders, key=lambda draft: draft.wave)
+        return {
+            "job": self.name,
+            "orders": [
+                {"id": o.id, "wave": o.wave, "task": o.task, "writes": list(map(show, o.writes))}
+                for o in orders
+            ],
+        }
+
+
+def prepare(file: PlanFile, name: str) -> Submission:
+    home: Path = settings.WAVECARD_HOME
+    snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home])
+    tree = snapshot.tree
+    if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
+        tree = exports.without_exports(job, file.source, tree)
+    on_disk = {entry.digest for entry in snapshot.tree.values()}
+
+    def read(digest: str) -> bytes:
+        return snapshot.read(digest) if digest in on_disk else store.read(digest)
+
+    source = store.Source(
+        str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix
+    )
+    return Submission(name, file, source, read, expand(file, tree, read), snapshot.warnings)

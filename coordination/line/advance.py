@@ -1,0 +1,65 @@
+"""Brings a job up to date with its evidence. It is safe to call at any time, and calling it twice does nothing."""
+
+from django.utils import timezone
+
+from coordination.bulk import chunks
+from coordination.cards import batches, effects, items, readings, wave_checks
+from coordination.gate import change, record
+from coordination.jobs import fanout
+from coordination.line import holds, rounds, standing
+from coordination.models import Job, Order
+from coordination.models.jobs import STREAK
+from coordination.rules.board import Board
+from coordination.rules.status import Status
+
+STALE = "An output that it started from has been replaced."
+
+
+def advance(job: Job) -> None:
+    with change():
+        job.refresh_from_db()
+        while _step_forward(job):
+            pass
+        _note_finish(job)
+
+
+def _step_forward(job: Job) -> bool:
+    """True if it changed something that calls for another look."""
+    board = standing.restate_all(job)
+    if job.cancelled:
+        items.put_up(job, [])
+        return False
+    if fanout.issue_due(job, board) or _reopen_stale(job, board) or readings.conclude_dropped(job):
+        return True
+    _resume_steps(job)
+    batches.freeze_due(job)
+    wave_checks.issue_due(job)
+    items.put_up(job, items.wanted(job))
+    return effects.approve_by_plan(job)
+
+
+def _reopen_stale(job: Job, board: Board) -> bool:
+    stale = [pk for pk, place in board.places.items() if place.stale]
+    for ids in chunks(stale):
+        orders = Order.objects.filter(pk__in=ids)
+        rounds.reopen(job, list(orders.light()), why=STALE)
+        orders.update(turn=None)
+    return bool(stale)
+
+
+def _resume_steps(job: Job) -> None:
+    """A stopped step goes on once the orders that stopped it have been dealt with."""
+    for step in job.steps.filter(streak__gte=STREAK):
+        if not step.orders.filter(status=Status.STUCK, latest__cause=step.streak_cause).exists():
+            step.streak = 0
+            step.save(update_fields=["streak"])
+            record(job, "step.resumed", step=step.name)
+
+
+def _note_finish(job: Job) -> None:
+    finished = not job.cancelled and not job.items.pending().exists() and holds.frontier(job) is None
+    if finished != bool(job.finished_at):
+        job.finished_at = timezone.now() if finished else None
+        job.save(update_fields=["finished_at"])
+        if finished:
+            record(job, "job.finished")

@@ -1,0 +1,79 @@
+"""What can be done to orders in bulk: a new round, dropping them, superseding them, approving them.
+
+These write the facts. The caller, inside a change, then advances the job.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from django.db.models import F, QuerySet
+
+from coordination.bulk import chunks
+from coordination.gate import WAVECARD, record
+from coordination.models import Attempt, Decision, Item, Job, Order
+from coordination.rules.status import CANCELLING
+
+
+def decide(job: Job, answer: str, actor: str, note: str = "", item: Item | None = None) -> Decision:
+    decision = Decision.objects.create(job=job, item=item, answer=answer, actor=actor, note=note)
+    record(job, "decision", actor=actor, id=decision.pk, item=item and item.pk, answer=answer, note=note)
+    return decision
+
+
+def tell(decision: Decision, order_ids: Iterable[int]) -> None:
+    """Its note will be in the briefs of these orders."""
+    link = Decision.orders.through
+    rows = (link(decision_id=decision.pk, order_id=pk) for pk in order_ids)
+    link.objects.bulk_create(rows, ignore_conflicts=True, batch_size=5000)
+
+
+def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:
+    """A new round, with fresh attempts."""
+    for these in _stopped(orders, "Its order got a new round."):
+        these.update(
+            round=F("round") + 1,
+            reopened=why,
+            replay="",
+            ruling=None,
+            confirmed=False,
+            urgent=True,
+            not_before=None,
+        )
+    for order in orders:
+        actor = decision.actor if decision else WAVECARD
+        record(job, "order.reopened", order, actor, round=order.round + 1, why=why)
+    if decision:
+        tell(decision, (order.pk for order in orders))
+
+
+def drop(job: Job, orders: Sequence[Order], decision: Decision) -> None:
+    """Skips or cancels, as the decision says."""
+    for these in _stopped(orders, f"Stopped by {decision.actor}."):
+        these.update(ruling=decision)
+    kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
+    for order in orders:
+        record(job, kind, order, decision.actor, decision=decision.pk)
+    tell(decision, (order.pk for order in orders))
+
+
+def supersede(job: Job, orders: Sequence[Order]) -> None:
+    for these in _stopped(orders, "Its order was superseded."):
+        these.update(superseded=True)
+    for order in orders:
+        record(job, "order.superseded", order, digest=order.digest)
+
+
+def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
+    for chunk in chunks(attempt.pk for attempt in attempts):
+        Attempt.objects.filter(pk__in=chunk).update(approval=decision)
+    outputs = {attempt.pk: attempt.output for attempt in attempts}
+    record(job, "outputs.approved", actor=decision.actor, decision=decision.pk, outputs=outputs)
+
+
+def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
+    """Tells their attempts, and their readers', to stop. Each keeps its slot until its processes are gone."""
+    for ids in chunks(order.pk for order in orders):
+        readings = Order.objects.filter(subject__order__in=ids).unfinished()
+        Attempt.objects.live().filter(order__in=ids).update(stop=why)
+        Attempt.objects.live().filter(order__in=readings).update(stop=why)
+        readings.update(superseded=True)
+        yield Order.objects.filter(pk__in=ids)

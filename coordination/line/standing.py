@@ -1,0 +1,141 @@
+"""Gathers the evidence, asks the rules where each order stands, and writes that down.
+
+This is the only module that writes an order's status.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q
+
+from coordination import store
+from coordination.bulk import update_rows
+from coordination.models import Attempt, Blob, Check, Job, Order, Step
+from coordination.rules.board import Board, Entry, Place, StepEntry, lay_out
+from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
+
+DERIVED = ("status", "approved", "held", "bases", "used", "latest", "turn", "confirmed")
+
+_passed = Check.objects.filter(
+    attempt=OuterRef("pk"),
+    kind=Check.Kind.RE,
+    passed=True,
+    order_digest=OuterRef("order__digest"),
+    output=OuterRef("output"),
+)
+_traces = (
+    Attempt.objects.filter(round=F("order__round"))
+    .annotate(proven=Exists(_passed) & Exists(Blob.objects.filter(pk=OuterRef("output"))))
+    .order_by("pk")
+    .values_list("order_id", "pk", "outcome", "output", "bases", "proven", "approval_id")
+)
+
+
+def traces(which: Q) -> dict[int, list[Trace]]:
+    found = defaultdict(list)
+    for order_id, pk, outcome, output, bases, proven, approval in _traces.filter(which):
+        found[order_id].append(Trace(pk, outcome, output, bases, proven, approval is not None))
+    return found
+
+
+def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) -> Evidence:
+    """For a change that touches one order alone. Saves `facts` with it."""
+    for name, value in facts.items():
+        setattr(order, name, value)
+    evidence = Evidence(
+        attempts=traces(Q(order=order))[order.pk] if attempts is None else attempts,
+        allowed=order.step.attempts,
+        ruling=order.ruling.answer if order.ruling else "cancel" if order.job.cancelled else "",
+        superseded=order.superseded,
+        confirm=order.confirm,
+        confirmed=order.confirmed,
+    )
+    order.status = derive(evidence, held=order.held)
+    order.used = evidence.used
+    order.latest_id = evidence.latest.id if evidence.latest else None
+    order.turn = _turn(order.turn, Status(order.status))
+    order.save(update_fields=["status", "used", "latest", "turn", *facts])
+    return evidence
+
+
+def restate_all(job: Job) -> Board:
+    board, differences = survey(job)
+    wanted = {base for row in differences.values() for base in row["bases"]}
+    store.put_all(join for name, join in board.joins.items() if name in wanted)
+    update_rows(Order, DERIVED, ([*row.values(), pk] for pk, row in differences.items()))
+    return board
+
+
+def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
+    """Works out every order from the evidence alone. Also gives the rows whose stored values differ."""
+    steps = {step.pk: step for step in job.steps.select_related("wave")}
+    planned = {pk: _step_entry(step) for pk, step in steps.items() if step.current and step.kind in Step.WORK}
+    attempts = traces(Q(job=job))
+    orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
+    writes = dict(orders.filter(shared=True).values_list("pk", "writes"))
+    facts = ("pk", "key", "step_id", "position", "needs", "pilot", "superseded", "confirm", "ruling__answer")
+    rows = list(orders.values(*facts, *DERIVED))
+
+    evidence = {
+        row["pk"]: Evidence(
+            attempts=attempts.get(row["pk"], ()),
+            allowed=steps[row["step_id"]].attempts,
+            ruling=row["ruling__answer"] or ("cancel" if job.cancelled else ""),
+            superseded=row["superseded"],
+            confirm=row["confirm"],
+            confirmed=row["confirmed"],
+        )
+        for row in rows
+    }
+
+    def entries() -> Iterator[Entry]:
+        for row in rows:
+            if (step := planned.get(row["step_id"])) and not row["superseded"]:
+                pk, cell = row["pk"], writes.get(row["pk"], ())
+                yield Entry(
+                    pk,
+                    row["key"],
+                    step,
+                    row["position"],
+                    evidence[pk],
+                    row["needs"],
+                    cell,
+                    row["turn"],
+                    row["pilot"],
+                )
+
+    board = lay_out(planned.values(), entries())
+    derived = ((row, _derived(row, evidence[row["pk"]], board.places.get(row["pk"]))) for row in rows)
+    return board, {row["pk"]: new for row, new in derived if any(row[name] != new[name] for name in DERIVED)}
+
+
+def _derived(row: dict[str, Any], evidence: Evidence, place: Place | None) -> dict[str, Any]:
+    if place is None:  # superseded, a reading or a wave check: its bases are fixed
+        place = Place(derive(evidence), tuple(row["bases"]), held=False, approved=False, stale=False)
+    bases = row["bases"] if place.held or place.bases is None else list(place.bases)
+    status = place.status
+    if evidence.confirmed and (place.held or bases != row["bases"]):
+        evidence.confirmed = False  # the yes was for other files
+        status = Status.WAITING if status == Status.READY else status
+    return {
+        "status": status.value,
+        "approved": place.approved,
+        "held": place.held,
+        "bases": bases,
+        "used": evidence.used,
+        "latest": evidence.latest.id if evidence.latest else None,
+        "turn": _turn(row["turn"], status),
+        "confirmed": evidence.confirmed,
+    }
+
+
+def _turn(turn: int | None, status: Status) -> int | None:
+    """A writer that is passed over loses its turn, so it rejoins last."""
+    return None if status in (Status.STUCK, Status.SUPERSEDED, *DROPPED) else turn
+
+
+def _step_entry(step: Step) -> StepEntry:
+    issued = None if step.issued_from is None or step.problem else tuple(step.issued_from)
+    repair = step.kind == Step.Kind.REPAIR
+    return StepEntry(step.name, step.wave.number, step.needs, step.piloting, repair, step.deferred, issued)

@@ -1,0 +1,67 @@
+"""Trouble that is not one order's fault: a provider that is down, a broken set-up, a step that cannot pass."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from coordination.gate import record
+from coordination.models import Agent, Attempt, Order, Step
+from coordination.rules.endings import Ending, Outcome
+from coordination.rules.status import USES_ATTEMPT, Status
+
+LONGEST_BACKOFF = 60  # seconds
+LONGEST_RESET = 7 * 24 * 3600
+LASTING = timedelta(minutes=5)  # an outage this long goes on the card
+
+
+def note_agent(attempt: Attempt, ending: Ending) -> bool:
+    """Pauses or restores the attempt's agent. True if that changes what the card must show."""
+    agent, now = attempt.agent, timezone.now()
+    if agent is None or agent.broken:
+        return False
+    before = bool(agent.trouble)
+    paused = agent.paused_until is not None and agent.paused_until > now
+    if attempt.outcome == Outcome.BROKEN:
+        agent.broken, agent.trouble, agent.down_since = True, attempt.reason or attempt.cause, now
+    elif attempt.outcome == Outcome.OUTAGE:
+        agent.outages += not paused  # the attempts that were in flight together count as one
+        agent.down_since = agent.down_since or now
+        wait = min(ending.retry_after or min(2 ** (agent.outages - 1), LONGEST_BACKOFF), LONGEST_RESET)
+        agent.paused_until = max(now + timedelta(seconds=wait), agent.paused_until or now)
+        if agent.paused_until - agent.down_since >= LASTING:
+            agent.trouble = attempt.reason or attempt.cause
+    else:
+        if agent.outages and not paused and attempt.outcome in USES_ATTEMPT:
+            restore(agent)
+        return before and not agent.trouble
+    agent.save()
+    record(attempt.order.job, "agent.paused", agent=agent.name, until=agent.paused_until, cause=attempt.cause)
+    return bool(agent.trouble)
+
+
+def restore(agent: Agent) -> None:
+    agent.outages, agent.down_since, agent.paused_until, agent.trouble, agent.broken = (
+        0,
+        None,
+        None,
+        "",
+        False,
+    )
+    agent.save()
+    record(agent.job, "agent.resumed", agent=agent.name)
+
+
+def note_streak(order: Order, cause: str) -> None:
+    step = order.step
+    if step.stopped or step.kind not in Step.WORK:
+        return
+    if order.status == Status.STUCK:
+        step.streak = step.streak + 1 if cause == step.streak_cause else 1
+        step.streak_cause = cause
+    elif order.status == Status.DONE and step.streak:
+        step.streak = 0
+    else:
+        return
+    step.save(update_fields=["streak", "streak_cause"])
+    if step.stopped:
+        record(order.job, "step.stopped", step=step.name, cause=cause)

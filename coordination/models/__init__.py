@@ -1,0 +1,26 @@
+"""The stored state. Models hold facts and read them; the functions of this package change them."""
+
+from coordination.models.cards import Batch, Decision, Item, Sample
+from coordination.models.history import Blob, Event, Gate
+from coordination.models.jobs import Agent, Job, Step, Wave
+from coordination.models.orders import Attempt, Check, Order
+from coordination.models.people import User, Worker
+
+__all__ = [
+    "Agent",
+    "Attempt",
+    "Batch",
+    "Blob",
+    "Check",
+    "Decision",
+    "Event",
+    "Gate",
+    "Item",
+    "Job",
+    "Order",
+    "Sample",
+    "Step",
+    "User",
+    "Wave",
+    "Worker",
+]

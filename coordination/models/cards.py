@@ -1,0 +1,159 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from coordination.models.fields import DIGEST
+from coordination.models.jobs import Job, Wave
+from coordination.models.orders import Attempt, Order
+
+
+class Batch(models.Model):
+    """The done outputs that a wave put up for approval at one time."""
+
+    wave = models.ForeignKey(Wave, models.CASCADE, related_name="batches")
+    seed = models.TextField()
+    members = models.JSONField(
+        help_text="Each order's id then, with its attempt and its step if that has `each`."
+    )
+    size = models.PositiveIntegerField()
+    drawn = models.PositiveIntegerField(help_text="How many are taken from the top of the ranking.")
+    widened = models.BooleanField(default=False)
+    pilot = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name_plural = "batches"
+
+    def __str__(self) -> str:
+        return f"batch {self.pk}"
+
+
+class Sample(models.Model):
+    """One output of a batch that is read closely: by the plan's reviewer, by a person, or by both."""
+
+    class Verdict(models.TextChoices):
+        FINE = "fine"
+        DEFECT = "defect"
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="samples")
+    attempt = models.OneToOneField(Attempt, models.CASCADE, related_name="sample")
+    key = models.TextField("order")
+    rank = models.CharField(**DIGEST, help_text="The SHA-256 of SEED:ORDER_ID.")
+
+    verdict = models.CharField(max_length=10, choices=Verdict, blank=True)
+    note = models.TextField(blank=True)
+    reader = models.TextField(blank=True)
+
+    model_verdict = models.CharField(max_length=10, choices=Verdict, blank=True)
+    model_note = models.TextField(blank=True)
+    model_reader = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["batch_id", "rank"]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def read(self) -> bool:
+        return bool(self.verdict or self.model_verdict)
+
+    @property
+    def defect(self) -> bool:
+        return self.Verdict.DEFECT in (self.verdict, self.model_verdict)
+
+
+class ItemQuerySet(models.QuerySet["Item"]):
+    def pending(self) -> Self:
+        return self.filter(state__in=Item.PENDING)
+
+
+class Item(models.Model):
+    """One question on a card. Only its state changes: new evidence withdraws it, and makes a new one."""
+
+    class Kind(models.TextChoices):
+        ACCEPT = "accept"
+        FAILURE = "failure"
+        PILOT = "pilot"
+        WAVE_CHECK = "wave-check"
+        CONFLICT = "conflict"
+        QUESTION = "question"
+        BUDGET = "budget"
+        OUTAGE = "outage"
+        CONFIRM = "confirm"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        LATER = "later"
+        ANSWERED = "answered"
+        WITHDRAWN = "withdrawn"
+
+    PENDING = (State.OPEN, State.LATER)
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="items")
+    wave = models.ForeignKey(Wave, models.CASCADE, related_name="items")
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, blank=True, related_name="items")
+    kind = models.CharField(max_length=12, choices=Kind)
+    state = models.CharField(max_length=12, choices=State, default=State.OPEN, db_index=True)
+    topic = models.TextField(help_text="What it is about. An item's successor has the same topic.")
+    evidence = models.CharField(**DIGEST)
+
+    title = models.TextField(help_text="What happened, in one sentence.")
+    detail = models.TextField(blank=True, help_text="A real reason, question or error. Untrusted text.")
+    recommendation = models.CharField(max_length=20, help_text="The answer that yes stands for.")
+    advice = models.TextField(help_text="What yes starts and costs.")
+    answers = models.JSONField(help_text="Every answer but yes and later.")
+    orders = models.JSONField(help_text="The ids of its orders.")
+    count = models.PositiveIntegerField()
+    example = models.ForeignKey(Attempt, models.SET_NULL, null=True, blank=True, related_name="+")
+    facts = models.JSONField(default=dict, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = ItemQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(
+                "job", "evidence", condition=models.Q(state__in=["open", "later"]), name="asked_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"item {self.pk}"
+
+    def successor(self) -> "Item | None":
+        """The item that now asks about the same thing."""
+        pending = self.job.items.pending().filter(wave=self.wave_id, kind=self.kind).exclude(pk=self.pk)
+        return pending.filter(topic=self.topic).first()
+
+
+class Decision(models.Model):
+    """An answer to an item, or a command with the same effect."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="decisions")
+    item = models.ForeignKey(Item, models.CASCADE, null=True, blank=True, related_name="decisions")
+    answer = models.CharField(max_length=20, help_text="Yes is recorded as the answer that it stood for.")
+    note = models.TextField(blank=True)
+    actor = models.TextField()
+    read = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Outputs of the sample that a person read."
+    )
+    orders = models.ManyToManyField(
+        Order,
+        blank=True,
+        related_name="decisions",
+        help_text="Those it reran or dropped, or that its note is for.",
+    )
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint("item", condition=~models.Q(answer="later"), name="one_answer_wins")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.answer} by {self.actor}"

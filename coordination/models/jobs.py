@@ -1,0 +1,122 @@
+from decimal import Decimal
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from coordination.models.fields import DIGEST, DOLLARS, money
+from coordination.plans.spec import AgentSpec
+
+STREAK = 10  # this many orders of a step stuck in a row, for one cause, stop it
+
+
+class Job(models.Model):
+    name = models.CharField(max_length=200, unique=True)
+    origin = models.TextField(help_text="The folder that its plan came from.")
+    plan = models.CharField(**DIGEST)
+    source = models.CharField(**DIGEST, help_text="The snapshot.")
+    seed = models.TextField()
+    slots = models.PositiveIntegerField()
+    budget = models.DecimalField(**DOLLARS, null=True, blank=True)
+    spent = models.DecimalField(**DOLLARS, default=Decimal(0))
+    unpriced = models.PositiveIntegerField(default=0, help_text="Attempts whose cost is unknown.")
+    paused = models.BooleanField(default=False)
+    cancelled = models.BooleanField(default=False)
+    exports = models.JSONField(
+        default=dict, blank=True, help_text="Per folder, the record of its last export."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    # The end of the event chain. `seq` also tells a page whether anything has changed.
+    seq = models.PositiveIntegerField(default=0)
+    head = models.CharField(**DIGEST, blank=True)
+    changed_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Agent(models.Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="agents")
+    name = models.TextField()
+    settings = models.JSONField()
+
+    outages = models.PositiveIntegerField(default=0, help_text="In a row.")
+    down_since = models.DateTimeField(null=True, blank=True)
+    paused_until = models.DateTimeField(null=True, blank=True)
+    trouble = models.TextField(blank=True, help_text="Why it needs a person.")
+    broken = models.BooleanField(default=False, help_text="It is not tried again until a person says so.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint("job", "name", name="one_agent_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def spec(self) -> AgentSpec:
+        return AgentSpec.model_validate(self.settings)
+
+
+class Wave(models.Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="waves")
+    number = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["job_id", "number"]
+        constraints = [models.UniqueConstraint("job", "number", name="one_wave_per_number")]
+
+    def __str__(self) -> str:
+        return f"wave {self.number}"
+
+
+class Step(models.Model):
+    """One entry of a plan, or work that Wavecard adds to it: that runs in slots and on the budget too."""
+
+    class Kind(models.TextChoices):
+        PLAN = "plan"
+        REPAIR = "repair"  # mends a failed wave check
+        REVIEW = "review"  # reads every output of a step
+        READING = "reading"  # reads a sample
+        WAVE_CHECK = "wave-check"
+
+    WORK = (Kind.PLAN, Kind.REPAIR)  # the kinds whose outputs are the job's files
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="steps")
+    wave = models.ForeignKey(Wave, models.CASCADE, related_name="steps")
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, blank=True, related_name="steps")
+    name = models.TextField()
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.PLAN)
+    position = models.PositiveIntegerField(default=0)
+    current = models.BooleanField(default=True, help_text="The plan still has it.")
+    needs = models.JSONField(default=list, blank=True, help_text="Names of whole steps.")
+    each = models.BooleanField(default=False)
+    attempts = models.PositiveIntegerField()
+    timeout = models.FloatField()
+    piloting = models.BooleanField(default=False, help_text="Only its pilot may run yet.")
+
+    deferred = models.BooleanField(default=False, help_text="It fans out over an earlier step's output.")
+    issued_from = models.JSONField(null=True, blank=True, help_text="The outputs it last fanned out over.")
+    problem = models.TextField(blank=True, help_text="Why it could not.")
+
+    dearest = models.DecimalField(**DOLLARS, null=True, blank=True, help_text="Its dearest attempt so far.")
+    streak = models.PositiveIntegerField(default=0, help_text="Orders stuck in a row.")
+    streak_cause = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("job", "name", name="one_step_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def stopped(self) -> bool:
+        return self.streak >= STREAK
+
+    @property
+    def reservation(self) -> Decimal | None:
+        """What a claim sets aside. None until that can be known."""
+        if self.agent is None:
+            return Decimal(0)
+        return self.dearest if self.agent.spec.max_cost is None else money(self.agent.spec.max_cost)

@@ -1,0 +1,165 @@
+from decimal import Decimal
+from functools import cached_property
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from coordination.models.fields import DIGEST, DOLLARS, choices
+from coordination.models.jobs import Agent, Job, Step
+from coordination.rules.cells import Cell
+from coordination.rules.endings import Outcome
+from coordination.rules.status import UNFINISHED, Status
+
+
+class OrderQuerySet(models.QuerySet["Order"]):
+    def current(self) -> Self:
+        """The orders that people see: neither superseded ones, nor readings and wave checks."""
+        return self.filter(superseded=False, step__kind__in=Step.WORK)
+
+    def unfinished(self) -> Self:
+        return self.filter(status__in=UNFINISHED)
+
+    def unapproved(self) -> Self:
+        """Done on bases that stand, and not yet accepted."""
+        return self.current().filter(status=Status.DONE, held=False, latest__approval=None)
+
+    def light(self) -> Self:
+        """For long lists, without the large columns."""
+        return self.defer("task", "variables", "parts", "reads", "checks", "guarded")
+
+
+class Order(models.Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="orders", db_index=False)
+    step = models.ForeignKey(Step, models.CASCADE, related_name="orders", db_index=False)
+
+    # Where it stands in the plan. A changed plan may move an order, but never edits it.
+    key = models.TextField("id")
+    position = models.BigIntegerField()
+    needs = models.JSONField(default=list, blank=True, help_text="Ids of single orders.")
+    pilot = models.BooleanField(default=False)
+    kept_for = models.CharField(**DIGEST, blank=True, help_text="A changed order that it stands in for.")
+    shared = models.BooleanField(default=False, help_text="Another order's cell overlaps its own.")
+
+    # Fixed once issued.
+    digest = models.CharField(**DIGEST)
+    parts = models.JSONField(default=dict, blank=True, help_text="The digest's parts, to say what changed.")
+    task = models.TextField()
+    variables = models.JSONField(default=dict, blank=True)
+    reads = models.JSONField(default=list, blank=True)
+    writes = models.JSONField(default=list, blank=True)
+    checks = models.JSONField(default=list, blank=True)
+    guarded = models.JSONField(default=list, blank=True, help_text="The files that its checks name.")
+    allow_unchanged = models.BooleanField(default=False)
+    confirm = models.BooleanField(default=False)
+    subject = models.ForeignKey(
+        "Attempt", models.CASCADE, null=True, blank=True, related_name="readings", help_text="What it reads."
+    )
+
+    # The current round.
+    round = models.PositiveIntegerField(default=1)
+    reopened = models.TextField(blank=True, help_text="Why this round was opened.")
+    replay = models.CharField(**DIGEST, blank=True, help_text="An output to hand in, in the agent's place.")
+    ruling = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="+")
+    confirmed = models.BooleanField(default=False)
+    superseded = models.BooleanField(default=False)
+    started = models.PositiveIntegerField(default=0, help_text="Attempts, over all rounds.")
+    turn = models.BigIntegerField(null=True, blank=True, help_text="Its place among overlapping writers.")
+    urgent = models.BooleanField(default=False, help_text="Retries and readings go first.")
+    not_before = models.DateTimeField(null=True, blank=True)
+
+    # Derived from the evidence, and written only by `coordination.line.standing`.
+    status = models.CharField(max_length=12, choices=choices(Status), default=Status.WAITING.value)
+    approved = models.BooleanField(default=False)
+    held = models.BooleanField(default=False, help_text="Something that it starts from is not released.")
+    bases = models.JSONField(default=list, blank=True, help_text="The outputs that it starts from.")
+    used = models.PositiveIntegerField("attempts used", default=0)
+    latest = models.ForeignKey("Attempt", models.SET_NULL, null=True, blank=True, related_name="latest_of")
+
+    objects = OrderQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index("step", "status", models.F("urgent").desc(), "position", name="order_next"),
+            models.Index("job", "position", name="order_position"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @cached_property
+    def cell(self) -> Cell:
+        return Cell(self.writes)
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def live(self) -> Self:
+        """Those that hold a slot."""
+        return self.filter(outcome=Outcome.RUNNING)
+
+
+class Attempt(models.Model):
+    """One run of an order. Its id is the fencing token of its lease."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="attempts")
+    order = models.ForeignKey(Order, models.CASCADE, related_name="attempts", db_index=False)
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, blank=True, related_name="attempts")
+    author = models.TextField(blank=True, help_text="The person who did it by hand.")
+    number = models.PositiveIntegerField()
+    round = models.PositiveIntegerField()
+    bases = models.JSONField(default=list, blank=True, help_text="The outputs that it started from.")
+    brief = models.CharField(**DIGEST, blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+
+    worker = models.CharField(max_length=100, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    stop = models.TextField(blank=True, help_text="Why it has been told to stop.")
+    progress = models.TextField(blank=True)
+    tail = models.TextField(blank=True, help_text="The end of its log, while it runs.")
+
+    outcome = models.CharField(max_length=12, choices=choices(Outcome), default=Outcome.RUNNING.value)
+    reason = models.TextField(blank=True)
+    cause = models.TextField(blank=True)
+    log = models.CharField(**DIGEST, blank=True)
+    output = models.CharField(**DIGEST, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    reserved = models.DecimalField(**DOLLARS, default=Decimal(0))
+    cost = models.DecimalField(**DOLLARS, null=True, blank=True, help_text="Empty is unknown.")
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+
+    batch = models.ForeignKey("Batch", models.SET_NULL, null=True, blank=True, related_name="attempts")
+    approval = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="approved")
+
+    objects = AttemptQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index("outcome", name="attempt_outcome")]
+        constraints = [
+            models.UniqueConstraint("order", "number", name="one_attempt_per_number"),
+            models.UniqueConstraint(
+                "order", condition=models.Q(outcome="running"), name="never_twice_at_once"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number}"
+
+
+class Check(models.Model):
+    """One verdict of the checker, on exactly one order and one output."""
+
+    class Kind(models.TextChoices):
+        SELF = "self-check"
+        RE = "re-check"
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="checks")
+    kind = models.CharField(max_length=12, choices=Kind)
+    order_digest = models.CharField(**DIGEST)
+    output = models.CharField(**DIGEST)
+    passed = models.BooleanField()
+    reason = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'passed' if self.passed else 'failed'}"

@@ -1,0 +1,29 @@
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+
+class User(AbstractUser):
+    class Role(models.TextChoices):
+        VIEWER = "viewer"
+        REVIEWER = "reviewer"  # also answers cards
+        OPERATOR = "operator"  # also steers jobs and submits plans, which run commands
+
+    role = models.CharField(max_length=20, choices=Role, default=Role.VIEWER)
+
+    def may(self, role: str) -> bool:
+        return self.is_active and self.Role.values.index(self.role) >= self.Role.values.index(role)
+
+
+class Worker(models.Model):
+    """A process that claims orders. The row only informs people: leases are what bind."""
+
+    name = models.CharField(max_length=100, primary_key=True)
+    host = models.TextField()
+    pid = models.PositiveIntegerField()
+    slots = models.PositiveIntegerField()
+    job = models.ForeignKey("Job", models.CASCADE, null=True, blank=True, help_text="The only job it claims.")
+    sandboxed = models.BooleanField()
+    alive_until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,100 @@
+"""The text that an attempt starts from. The agent needs no other memory."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from coordination.rules.cells import show
+from coordination.rules.words import some, trimmed
+
+NEWEST_REASON = 6000  # characters
+OLDER_REASON = 1000
+NOTE = 4000
+LISTED_PATHS = 100
+
+
+@dataclass(frozen=True)
+class Brief:
+    key: str
+    task: str
+    writes: Sequence[str]
+    reads: Sequence[str] = ()
+    checks: Sequence[Mapping[str, Any]] = ()
+    instructions: str = ""
+    failures: Sequence[tuple[int, str]] = ()  # an attempt's number and its reason, newest first
+    reopened: str = ""  # why this round was opened
+    notes: Sequence[str] = ()  # from people, newest first
+    missing: Sequence[str] = ()  # skipped orders of the steps that it needs
+    draft: str = ""  # the digest of the last output that was not kept
+    manual: str = ""  # how this kind of agent calls its tools
+
+    @property
+    def reason(self) -> str:
+        """The short form, for an environment variable."""
+        failure = self.failures[0][1] if self.failures else ""
+        parts = [trimmed(failure, NEWEST_REASON), self.reopened, *self.notes[:3]]
+        return "\n\n".join(trimmed(part, NEWEST_REASON + 100) for part in parts if part)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self._sections()) + "\n"
+
+    def _sections(self) -> Iterator[str]:
+        if self.failures:
+            yield "# Why earlier attempts failed"
+            for age, (number, reason) in enumerate(self.failures):
+                yield f"Attempt {number}:\n{trimmed(reason, OLDER_REASON if age else NEWEST_REASON)}"
+        if self.reopened:
+            yield f"# Why this order runs again\n\n{trimmed(self.reopened, NEWEST_REASON)}"
+        if self.notes:
+            yield "# Notes from the person in charge"
+            yield from (trimmed(note, NOTE) for note in self.notes)
+        if self.draft:
+            yield "The files of the last draft are in $WAVECARD_SCRATCH/draft/, under their own paths."
+        if self.instructions:
+            yield f"# Your role\n\n{self.instructions.strip()}"
+        yield f"# Order {self.key}\n\n{self.task.strip()}"
+        if self.reads:
+            yield f"# Read\n\n{_paths(self.reads)}"
+        if self.missing:
+            yield f"These orders were skipped, so their files are missing: {some(self.missing, 20)}."
+        if self.writes:
+            yield f"# Write\n\nChange only these paths. Any other change fails the attempt.\n\n{_paths(self.writes)}"
+        else:
+            yield "# Write\n\nChange no file. Any change fails the attempt."
+        if self.checks:
+            yield "# What counts as done\n\n" + "\n".join(f"- {describe(check)}" for check in self.checks)
+        if self.manual:
+            yield self.manual.strip()
+
+
+def _paths(patterns: Sequence[str]) -> str:
+    lines = [f"- {show(pattern)}" for pattern in patterns[:LISTED_PATHS]]
+    if len(patterns) > LISTED_PATHS:
+        lines.append(f"- and {len(patterns) - LISTED_PATHS:,} more")
+    return "\n".join(lines)
+
+
+def describe(check: Mapping[str, Any]) -> str:
+    """One check, as a sentence."""
+    subject = show(check["file"]) if check.get("file") else "Each file"
+    if command := check.get("run"):
+        return f"This command exits 0: {command}"
+    if (schema := check.get("schema")) is not None:
+        return (
+            f"{subject} is JSON that fits the schema {schema if isinstance(schema, str) else _json(schema)}"
+        )
+    if texts := check.get("contains"):
+        return f"{subject} contains {', '.join(map(_json, texts))}"
+    if texts := check.get("absent"):
+        return f"{subject} does not contain {', '.join(map(_json, texts))}"
+    if pattern := check.get("matches"):
+        return f"{subject} matches the regular expression {pattern}"
+    words = check.get("words") or {}
+    ends = {"at least": words.get("min"), "at most": words.get("max")}
+    return f"{subject} has {' and '.join(f'{end} {n}' for end, n in ends.items() if n is not None)} words"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,102 @@
+"""An order's status follows from the evidence of its current round. Nothing else sets it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from coordination.rules.endings import Outcome
+
+INTERRUPTIONS = 5  # this many in a row make an order stuck
+
+
+class Status(StrEnum):
+    WAITING = "waiting"
+    READY = "ready"
+    RUNNING = "running"
+    DONE = "done"
+    STUCK = "stuck"
+    WAIVED = "waived"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    SUPERSEDED = "superseded"
+
+
+WITH_RESULT = (Status.DONE, Status.WAIVED)
+DROPPED = (Status.SKIPPED, Status.CANCELLED)
+UNFINISHED = (Status.WAITING, Status.READY, Status.RUNNING, Status.STUCK)
+
+CANCELLING = ("cancel", "stop")  # the other answers that drop an order skip it
+
+USES_ATTEMPT = (Outcome.DONE, Outcome.FAILED, Outcome.IN_REVIEW, Outcome.UNREAD)
+NEEDS_PERSON = (Outcome.ASKED, Outcome.UNREAD, Outcome.CONFLICT)
+INTERRUPTED = (Outcome.INTERRUPTED, Outcome.LOST)
+
+
+class Trace(NamedTuple):
+    """What an attempt left behind."""
+
+    id: int
+    outcome: str
+    output: str = ""
+    bases: Sequence[str] = ()
+    proven: bool = False  # its output is stored, and a re-check passed exactly that order and output
+    approved: bool = False
+
+
+@dataclass(slots=True)
+class Evidence:
+    attempts: Sequence[Trace]  # of the current round, oldest first
+    allowed: int
+    ruling: str = ""  # the answer with which a person dropped it
+    superseded: bool = False
+    confirm: bool = False  # it acts on the outside world, so each attempt takes a yes
+    confirmed: bool = False
+
+    @property
+    def result(self) -> Trace | None:
+        for attempt in self.attempts:
+            if attempt.approved or (attempt.outcome == Outcome.DONE and attempt.proven):
+                return attempt
+        return None
+
+    @property
+    def latest(self) -> Trace | None:
+        """The attempt that the status rests on."""
+        return self.result or (self.attempts[-1] if self.attempts else None)
+
+    @property
+    def used(self) -> int:
+        return sum(attempt.outcome in USES_ATTEMPT for attempt in self.attempts)
+
+    @property
+    def interruptions(self) -> int:
+        """How many of the newest attempts in a row were interrupted."""
+        count = 0
+        for attempt in self.attempts:
+            count = count + 1 if attempt.outcome in INTERRUPTED else 0
+        return count
+
+
+def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -> Status:
+    """`held`: something it starts from is not released. `abandoned`: something it needs never will be."""
+    last = evidence.attempts[-1].outcome if evidence.attempts else None
+    if evidence.superseded:
+        return Status.SUPERSEDED
+    if result := evidence.result:
+        return Status.DONE if result.outcome == Outcome.DONE and result.proven else Status.WAIVED
+    if evidence.ruling:
+        return Status.CANCELLED if evidence.ruling in CANCELLING else Status.SKIPPED
+    if last == Outcome.RUNNING:
+        return Status.RUNNING
+    if abandoned:
+        return Status.SKIPPED
+    if last in NEEDS_PERSON:
+        return Status.STUCK
+    if last == Outcome.IN_REVIEW:
+        return Status.WAITING
+    if evidence.confirm:
+        return Status.READY if evidence.confirmed and not held else Status.WAITING
+    if evidence.used >= evidence.allowed or evidence.interruptions >= INTERRUPTIONS:
+        return Status.STUCK
+    return Status.WAITING if held else Status.READY

@@ -1,0 +1,79 @@
+"""Reads the WAVECARD_ settings. A wrong one is refused by name."""
+
+import math
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+import platformdirs
+from filelock import FileLock
+
+from coordination.errors import BadInput
+
+
+def setting(name: str, default: str = "") -> str:
+    return os.environ.get(f"WAVECARD_{name}", "").strip() or default
+
+
+def number(name: str, default: float, least: float) -> float:
+    try:
+        value = float(setting(name, str(default)))
+    except ValueError:
+        value = math.nan
+    if not least <= value < math.inf:
+        raise BadInput(f"WAVECARD_{name} must be a number, at least {least:g}, not {setting(name)!r}.")
+    return value
+
+
+def choice(name: str, options: Sequence[str]) -> str:
+    value = setting(name, options[0]).lower()
+    if value not in options:
+        raise BadInput(f"WAVECARD_{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def home() -> Path:
+    folder = Path(setting("HOME") or platformdirs.user_data_dir("wavecard")).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(folder / "setup.lock"):
+            if not (key := folder / "secret-key").exists() or not key.stat().st_size:
+                key.touch(mode=0o600)
+                key.write_text(secrets.token_urlsafe(48))
+    except OSError as error:
+        raise BadInput(
+            f"Cannot use {folder} as Wavecard's home: {error.strerror}. Set WAVECARD_HOME."
+        ) from error
+    return folder
+
+
+def database(url: str, folder: Path) -> dict[str, Any]:
+    try:
+        config: dict[str, Any] = (
+            dict(dj_database_url.parse(url)) if url else {"NAME": folder / "wavecard.sqlite3"}
+        )
+    except ValueError as error:
+        raise BadInput(
+            "WAVECARD_DATABASE_URL should look like postgres://USER:PASSWORD@HOST/NAME."
+        ) from error
+    engine = config.setdefault("ENGINE", "django.db.backends.sqlite3")
+    if engine.endswith("sqlite3"):
+        options: dict[str, Any] = {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "transaction_mode": "IMMEDIATE",  # a reader that turns writer would fail without waiting
+            "timeout": 60,
+        }
+    elif engine.endswith("postgresql"):
+        config["CONN_HEALTH_CHECKS"] = True
+        options = {
+            "pool": {"min_size": 1, "max_size": 8, "timeout": 15},
+            "connect_timeout": 10,
+            # A frozen process must not hold the gate for ever.
+            "options": "-c idle_in_transaction_session_timeout=30s -c lock_timeout=60s",
+        }
+    else:
+        raise BadInput("WAVECARD_DATABASE_URL must name a PostgreSQL or SQLite database.")
+    return config | {"OPTIONS": options | config.get("OPTIONS", {})}

@@ -1,0 +1,41 @@
+"""Reads a plan, and refuses what only the workers' side can know to be wrong."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from coordination.errors import BadInput
+from coordination.jobs import submission
+from coordination.plans.reading import PlanFile, read_plan
+from coordination.plans.spec import Plan, check_name
+from workers import agents
+from workers.tools.table import known_tools
+
+
+def prepare(path: Path, name: str | None = None) -> submission.Submission:
+    file = read_plan(path)
+    vet(file)
+    try:
+        name = check_name(name) if name is not None else file.name
+    except ValueError as error:
+        raise BadInput(f"{name!r} cannot name a job: {error}") from error
+    return submission.prepare(file, name)
+
+
+def vet(file: PlanFile) -> None:
+    for name, spec in file.plan.agents.items():
+        for index, tool in enumerate(spec.tools or ()):
+            if tool not in known_tools():
+                close = get_close_matches(tool, known_tools(), n=1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known_tools())}."
+                raise file.error(("agents", name, "tools", index), f"There is no tool {tool!r}. {hint}")
+    if file.plan.budget is not None and (why := why_no_budget(file.plan)):
+        raise file.error(("budget",), why)
+
+
+def why_no_budget(plan: Plan) -> str:
+    for name, spec in plan.agents.items():
+        if spec.max_cost is None and not agents.priced(spec):
+            return (
+                f"A budget cannot hold while the price of {name} is unknown. Give it `prices` or `max_cost`."
+            )
+    return ""
