@@ -1,4 +1,4 @@
-"""The one checker: the self-check in an agent's workbench, and the re-check on a tree laid from stored bytes."""
+"""The one checker: the self-check in an agent's workbench, and the re-check on a clean tree."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -31,7 +31,7 @@ class Terms:
 
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
-    """Reports every failure, under the cause of the first. The bench may be laid with the draft or without."""
+    """Reports every failure, under the cause of the first. The draft may have been laid, or not."""
     subject = Subject(bench.tree, draft.changes, terms.cell, bench.cache.read)
     guarded = [path for path in terms.guarded if subject.before(path) and not terms.cell.names(path)]
     failures = [*_check_cell(draft, subject, guarded), *_check_presence(draft, subject, terms)]

@@ -112,7 +112,9 @@ def _bad_reference(path: str, error: Unresolvable) -> BadSchema:
     cause: BaseException | None = error
     while cause and not isinstance(cause, BadSchema):
         cause = cause.__cause__
-    return cause or BadSchema(path, f"refers to {error.ref}, which does not exist")
+    if isinstance(cause, BadSchema):
+        return cause
+    return BadSchema(path, f"refers to {error.ref}, which does not exist")
 
 
 def _documents(path: str, text: str) -> Iterator[tuple[str, Any]]:
@@ -135,7 +137,7 @@ def _refuse_constant(name: str) -> None:
 def _compile(data: bytes) -> tuple[Any, Resource[Any]]:
     schema = json.loads(data)
     declares = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-    kind = validators.validator_for(schema, Draft202012Validator) if declares else Draft202012Validator
+    kind: Any = validators.validator_for(schema if declares else {}, Draft202012Validator)
     kind.check_schema(schema, format_checker=None)  # it would judge patterns by `re`, which lacks \p{L}
     if declares:
         del schema["$schema"]  # on meeting it, jsonschema goes back to its own class

@@ -44,6 +44,7 @@ def abi() -> int:
 
 def ruleset(writable: Sequence[bytes], readable: Sequence[bytes], hidden: Sequence[bytes]) -> int:
     """A descriptor for `restrict`. It is used again for as long as the same files get the same rights."""
+    _drop_privileges()
     hiding = {_resolve(path) for path in hidden}
     holders = {folder for path in hiding for folder in _ancestors(path)}
     grants = [(path, READ) for path in (b"/", *map(_resolve, readable))]
@@ -56,8 +57,9 @@ def ruleset(writable: Sequence[bytes], readable: Sequence[bytes], hidden: Sequen
     return _rulesets[rules]
 
 
-def prepare() -> None:
-    """Gives up, for this process and all that it starts, the privileges that would undo the sandbox."""
+@cache
+def _drop_privileges() -> None:
+    """Gives up what would undo the sandbox: once, and for all that this process starts from now on."""
     _checked(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     header, held = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     _checked(libc.capget(header, held))

@@ -89,6 +89,8 @@ class Runner:
             with closing(Streams(stdin, on_stdout, on_stderr)) as streams, stop.on_set(self._bell.ring):
                 try:
                     result = self._follow(request, streams, stop)
+                    if result.stopped == "supervisor":  # it is on its way out, and must get no more
+                        self._dismiss()
                 except SupervisorLost:
                     self._abandon()
                     result = Exit(-signal.SIGKILL, "supervisor")

@@ -117,24 +117,27 @@ class Supervisor:
 
     def wait(self, timeout: float | None, *channels: socket.socket) -> bool:
         """Sleeps until a signal or a message comes, and says whether there is a message."""
-        ready = select.select([self.signals, *channels], [], [], timeout and max(timeout, 0))[0]
+        watched = [self.signals, *(channel.fileno() for channel in channels)]
+        ready = select.select(watched, [], [], timeout and max(timeout, 0))[0]
         if self.signals in ready and FAREWELLS.intersection(os.read(self.signals, 4096)):
             self.leaving = True
-        return self.channel in ready
+        return self.channel.fileno() in ready
 
 
 def start(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], fds: list[int], ruleset: int | None) -> int:
     program = find(argv[0], cwd, env)
+    stdin, stdout, stderr = fds
     complaints, complain = os.pipe()
     try:
+        # The child does as little as it can: each page of Python that it touches is copied.
         if not (pid := os.fork()):
             try:
                 os.setsid()
                 os.chdir(cwd)
-                for number, fd in enumerate(fds):
-                    os.dup2(fd, number)
+                os.dup2(stdin, 0)
+                os.dup2(stdout, 1)
+                os.dup2(stderr, 2)
                 if ruleset is not None:
-                    landlock.prepare()
                     landlock.restrict(ruleset)
                 os.execve(program, argv, env)
             except (OSError, ValueError) as error:
