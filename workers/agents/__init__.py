@@ -1,33 +1,61 @@
 """The kinds of agent: a shell command, an agent CLI and a model's API. Nothing here imports Django."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from coordination.plans.spec import AgentSpec
 from coordination.rules.endings import Ending
-from workers.agents import command
+from workers.agents import command, model, presets
 from workers.agents.base import Assignment
+from workers.agents.model.providers import PROVIDERS
+
+
+class Kind(Protocol):
+    """What the module of each kind of agent has."""
+
+    def run(self, assignment: Assignment) -> Ending | None: ...
+    def preface(self, spec: AgentSpec, tools: Sequence[str]) -> str: ...
+    def keys(self, spec: AgentSpec) -> list[str]: ...
+    def problem(self, spec: AgentSpec, env: Mapping[str, str]) -> str: ...
+    def priced(self, spec: AgentSpec) -> bool: ...
+
+
+def _kind(spec: AgentSpec) -> Kind:
+    if spec.preset:
+        return presets
+    if spec.command:
+        return command
+    return model
 
 
 def run(assignment: Assignment) -> Ending | None:
     """None means that the agent ended normally, and its work goes to the checker."""
-    return command.run(assignment)
+    return _kind(assignment.spec).run(assignment)
 
 
 def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
     """The brief's last section, which tells the agent how to call these tools."""
-    return command.preface(spec, tools)
+    return _kind(spec).preface(spec, tools)
 
 
 def keys(spec: AgentSpec) -> list[str]:
     """The provider's usual variables, which the agent gets without the plan listing them."""
-    return command.keys(spec)
+    return _kind(spec).keys(spec)
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
     """Why the agent cannot run here and how to fix that, or nothing. It calls no model."""
-    return command.problem(spec, env)
+    return _kind(spec).problem(spec, {**env, **spec.env})
 
 
 def priced(spec: AgentSpec) -> bool:
     """Will an attempt's cost be known?"""
-    return command.priced(spec)
+    return _kind(spec).priced(spec)
+
+
+def found(env: Mapping[str, str]) -> list[tuple[str, AgentSpec]]:
+    """The agents that this machine could use: CLIs with a login in sight, then keys, then other CLIs."""
+    clis = [(name, AgentSpec.model_validate({"preset": name})) for name in presets.PRESETS]
+    apis = [(name, AgentSpec(model=f"{name}:{p.starter}")) for name, p in PROVIDERS.items() if env.get(p.key)]
+    usable = [(name, spec) for name, spec in clis + apis if not problem(spec, env)]
+    return sorted(usable, key=lambda pair: bool(pair[1].preset) and not presets.signed_in(pair[1], env))

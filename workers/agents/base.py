@@ -45,3 +45,4 @@ class Assignment:
     stop: Stop
     log: Log
     usage: Usage
+    sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start

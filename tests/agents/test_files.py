@@ -1,0 +1,82 @@
+import os
+
+import pytest
+
+from coordination.errors import Refused
+from workers.agents.model.files import PAGE, Files
+
+
+@pytest.fixture
+def assignment(assign):
+    assignment = assign(model="openai:tiny", writes=["out/**"])
+    bench = assignment.bench
+    (bench.parent / "private.txt").write_text("private")
+    (bench / "in.txt").write_text("one two two")
+    (bench / "out").mkdir()
+    links = {
+        "up": "../..",
+        "file": "../../private.txt",
+        "new": "../../new.txt",
+        "in": "../in.txt",
+        "loop": "loop",
+    }
+    for name, target in links.items():
+        (bench / "out" / name).symlink_to(target)
+    os.mkfifo(bench / "out/pipe")
+    return assignment
+
+
+@pytest.fixture
+def files(assignment):
+    return Files(assignment)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("../private.txt", "{root}/private.txt", "$WAVECARD_SCRATCH/../private.txt", "out/up/private.txt"),
+        *("out/file", "out/new", "out/loop/../file", "out/none/../file", "out/up", "../bench2/a", "out/pipe"),
+        "out/" + "x" * 5000,
+    ],
+    ids=lambda path: path[:40],
+)
+def test_no_path_leads_out_or_blocks(assignment, files, path):
+    root = assignment.bench.parent
+    for tool in (files.read_file, files.list_files, files.delete_file, lambda at: files.write_file(at, "x")):
+        with pytest.raises(Refused):
+            tool(path.format(root=root))
+    assert sorted(os.listdir(root)) == ["bench", "private.txt", "scratch"]
+    assert (root / "private.txt").read_text() == "private"
+
+
+@pytest.mark.parametrize("path", ["in.txt", "out/../in.txt", "out/in", "out/.git/config"])
+def test_only_the_cell_is_written(files, path):
+    with pytest.raises(Refused, match=r"outside your cell: out/\*\*|inside \.git"):
+        files.write_file(path, "x")
+    assert files.read_file("in.txt") == "one two two"
+
+
+@pytest.mark.parametrize("folder", ["out/a b", "$WAVECARD_SCRATCH/notes"])
+def test_a_file_is_written_edited_listed_and_deleted(files, folder):
+    path = f"{folder}/é.txt"
+    files.write_file(path, "one two two\r\n")
+    files.edit_file(path, "one", "1")
+    with pytest.raises(Refused, match="occurs 2 times"):
+        files.edit_file(path, "two", "2")
+    assert (files.read_file(path), files.list_files(folder)) == ("1 two two\r\n", "é.txt")
+    files.delete_file(path)
+    with pytest.raises(Refused, match="No such file"):
+        files.read_file(path)
+
+
+def test_a_long_file_comes_in_parts(files):
+    files.write_file("out/long", "a" * PAGE + "end")
+    assert files.read_file("out/long").endswith(f"a\n[The file goes on. Read it with offset {PAGE}.]")
+    assert files.read_file("out/long", PAGE) == "end"
+
+
+def test_a_flood_of_output_keeps_both_ends(files):
+    answer = files.run("echo first; yes | head -c 5000000; echo last")
+    assert answer.startswith("first\n")
+    assert answer.endswith("last\n\n[Exit code 0]")
+    assert len(answer) < PAGE + 100

@@ -1,0 +1,115 @@
+"""The model agent's own tools. They run in the worker, outside the sandbox, so each path is judged here."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from coordination.errors import Refused
+from coordination.rules.cells import check_path, show
+from coordination.rules.limits import FILE_BYTES, MB
+from workers.agents.base import Assignment
+from workers.agents.model.providers import PROVIDERS
+
+SCRATCH = "$WAVECARD_SCRATCH"
+PAGE = 50_000  # characters in one answer
+COMMAND_BYTES = 100_000  # `exec` fails on an argument of 128 KiB
+
+
+class Files:
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+        self._bench = assignment.bench.resolve()
+        self._scratch = assignment.scratch.resolve()
+
+    def list_files(self, path: str = ".") -> str:
+        with self._at(path) as folder, os.scandir(folder) as entries:
+            names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+        return page("\n".join(names)) or "The folder is empty."
+
+    def read_file(self, path: str, offset: int = 0) -> str:
+        text = self.text(path)
+        if len(text) <= offset + PAGE:
+            return text[offset:]
+        return f"{text[offset : offset + PAGE]}\n[The file goes on. Read it with offset {offset + PAGE}.]"
+
+    def write_file(self, path: str, text: str) -> str:
+        with self._at(path, write=True) as file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode())
+        return f"Wrote {path}."
+
+    def edit_file(self, path: str, old: str, new: str) -> str:
+        text = self.text(path)
+        if (count := text.count(old)) != 1:
+            raise Refused(f"That passage occurs {count} times in {path}, and must occur once.")
+        return self.write_file(path, text.replace(old, new))
+
+    def delete_file(self, path: str) -> str:
+        with self._at(path, write=True) as file:
+            file.unlink()
+        return f"Deleted {path}."
+
+    def run(self, command: str) -> str:
+        if len(command.encode()) > COMMAND_BYTES:
+            raise Refused(f"A command may hold {COMMAND_BYTES:,} bytes. Write a longer one to a file first.")
+        output = bytearray()
+
+        def keep(chunk: bytes) -> None:
+            output.extend(chunk)
+            del output[PAGE // 2 : -PAGE // 2]
+
+        listed = {*self._assignment.spec.secrets, *self._assignment.spec.env}
+        hidden = {provider.key: "" for provider in PROVIDERS.values() if provider.key not in listed}
+        exit = self._assignment.execute(["sh", "-c", command], env=hidden, on_stdout=keep, on_stderr=keep)
+        if len(output) == PAGE:
+            output[PAGE // 2 : PAGE // 2] = b"\n[The middle is left out.]\n"
+        return f"{output.decode(errors='replace')}\n[Exit code {exit.code}]".lstrip("\n")
+
+    def text(self, path: str) -> str:
+        with self._at(path) as file:
+            if file.stat().st_size > FILE_BYTES:
+                raise Refused(f"{path} is larger than {FILE_BYTES // MB} MB.")
+            if not file.is_file():
+                raise Refused(f"{path} is not a regular file.")
+            try:
+                return file.read_bytes().decode()
+            except UnicodeDecodeError:
+                raise Refused(f"{path} is not UTF-8 text.") from None
+
+    @contextmanager
+    def _at(self, path: str, write: bool = False) -> Iterator[Path]:
+        """Where a path leads. No process of the attempt outlives `run`, so no link can change meanwhile."""
+        given = str(self._scratch) + path.removeprefix(SCRATCH) if path.startswith(SCRATCH) else path
+        try:
+            real = Path(os.path.realpath(self._bench / given))
+            # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
+            if not self._is_inside(real) or any(part.is_symlink() for part in (real, *real.parents)):
+                raise Refused(f"{path} is outside the workbench and the scratch folder.")
+            if write:
+                self._admit(real, path)
+            yield real
+        except OSError as error:
+            raise Refused(f"{path}: {error.strerror}.") from None
+
+    def _is_inside(self, real: Path) -> bool:
+        return real.is_relative_to(self._bench) or real.is_relative_to(self._scratch)
+
+    def _admit(self, real: Path, path: str) -> None:
+        if real.exists() and not real.is_file():  # opening a pipe would block the slot
+            raise Refused(f"{path} is not a regular file.")
+        if real.is_relative_to(self._scratch):
+            return
+        cell, relative = self._assignment.cell, real.relative_to(self._bench).as_posix()
+        if not cell.covers(relative):
+            raise Refused(f"{path} is outside your cell: {', '.join(map(show, cell.patterns)) or 'none'}.")
+        try:
+            check_path(relative)
+        except ValueError as error:
+            raise Refused(f"{path}: {error}.") from None
+
+
+def page(text: str) -> str:
+    return (
+        text if len(text) <= PAGE else f"{text[:PAGE]}\n[{len(text) - PAGE:,} more characters are left out.]"
+    )

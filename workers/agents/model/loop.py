@@ -1,0 +1,41 @@
+"""The model works through tools until it has no more calls to make."""
+
+from pydantic_ai.messages import ModelRequestPart, ToolCallPart, ToolReturnPart, UserPromptPart
+
+from coordination.errors import Refused
+from coordination.rules.endings import Ending, Outcome
+from workers.agents import journal
+from workers.agents.base import Assignment
+from workers.agents.model.chat import Chat
+from workers.agents.model.files import Files, page
+from workers.agents.model.providers import Endpoint
+from workers.tools.table import FILE_TOOLS, Toolbox
+
+TURNS = 100
+
+
+def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
+    files = Toolbox(Files(assignment), assignment.spec.tools, FILE_TOOLS)
+    chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.tools])
+    parts: list[ModelRequestPart] = [UserPromptPart(assignment.brief)]
+    for _ in range(TURNS):
+        response = chat.send(parts)
+        journal.say(assignment.log, response.text or "")
+        if not response.tool_calls:
+            return None
+        parts = [_answer(assignment, files, call) for call in response.tool_calls if not assignment.stop.why]
+    return Ending(Outcome.FAILED, f"The model was not finished after {TURNS} turns.", "Passed its turns")
+
+
+def _answer(assignment: Assignment, files: Toolbox, call: ToolCallPart) -> ToolReturnPart:
+    arguments = call.args_as_dict()
+    journal.call(assignment.log, call.tool_name, arguments)
+    box = files if any(tool.name == call.tool_name for tool in files.tools) else assignment.tools
+    try:
+        text, failed = box.call(call.tool_name, arguments), False
+    except Refused as refusal:
+        text, failed = str(refusal), True
+    text = text.encode(errors="replace").decode()  # the name of a file need not be UTF-8
+    journal.result(assignment.log, text, failed)
+    shown = text if box is files else page(text)
+    return ToolReturnPart(call.tool_name, shown, call.tool_call_id, outcome="failed" if failed else "success")

@@ -1,0 +1,100 @@
+"""An agent that is an agent CLI. Each module beside this one describes a CLI; this one runs any of them."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from coordination.plans.spec import AgentSpec
+from coordination.rules.endings import Ending, Outcome
+from workers.agents import endings
+from workers.agents.base import Assignment
+from workers.agents.presets import claude, codex, gemini, opencode
+from workers.agents.presets.base import Preset
+from workers.agents.presets.transcript import Transcript
+from workers.agents.prices import Tokens, price
+from workers.processes.runner import Exit
+from workers.tools.table import TOOLS
+
+PRESETS = {
+    "claude": claude.PRESET,
+    "codex": codex.PRESET,
+    "gemini": gemini.PRESET,
+    "opencode": opencode.PRESET,
+}
+
+
+def _preset(spec: AgentSpec) -> Preset:
+    return PRESETS[spec.preset or ""]
+
+
+def run(assignment: Assignment) -> Ending | None:
+    preset = _preset(assignment.spec)
+    launch = preset.launch(assignment, Path(tempfile.mkdtemp(prefix=".cli", dir=assignment.scratch)))
+    login = preset.login(assignment.env)
+    transcript = Transcript(assignment, preset.read, preset.provider, preset.sign_in)
+    exit = assignment.execute(
+        [*preset.argv, *launch.args, *assignment.spec.args],
+        stdin=assignment.brief.encode(),
+        env={name: value for name, value in preset.env.items() if name not in assignment.env} | launch.env,
+        # The file alone. In its folder an agent could plant hooks, which the user's next session would run.
+        writable=[login] if login.is_file() else [],
+        on_stdout=transcript.feed,
+        until=transcript.until,
+    )
+    transcript.feed(b"\n")
+    ending = _ending(assignment, preset, transcript, exit)
+    if ending and ending.outcome in (Outcome.OUTAGE, Outcome.BROKEN) and not transcript.worked:
+        assignment.usage.add(0.0)  # no model answered, so the cost is known
+    return ending
+
+
+def _ending(assignment: Assignment, preset: Preset, transcript: Transcript, exit: Exit) -> Ending | None:
+    if exit.missing:
+        return endings.broken(*_not_installed(preset))
+    if exit.code == 0 or transcript.until.why:
+        return transcript.ending
+    tail = assignment.log.tail(endings.TAIL).strip()
+    if status := preset.statuses.get(exit.code or 0):
+        return transcript.refusal(tail[-500:], status)
+    if not transcript.started and (exit.code or 0) > 0:
+        fix = f"Check the agent's args, and that `{preset.argv[0]}` works in a shell. It said:\n{tail}"
+        return endings.broken(f"{preset.title} could not start", fix)
+    return transcript.ending or endings.exited(assignment, exit.code)
+
+
+def _not_installed(preset: Preset) -> tuple[str, str]:
+    return f"The program {preset.argv[0]} was not found", f"Install it: npm install -g {preset.package}"
+
+
+def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
+    """Names the tools, since not every CLI describes an MCP server's tools to its model."""
+    prefix = _preset(spec).tool_prefix
+    rows = [f"- `{prefix}{tool.name}`: {tool.description}" for tool in TOOLS if tool.name in tools]
+    lines = ["## Tools", "", "Edit files and run commands in the current folder. Nobody reads your replies."]
+    return "\n".join(lines + (["The MCP server `wavecard` also gives you:", "", *rows] if rows else []))
+
+
+def keys(spec: AgentSpec) -> list[str]:
+    return [*_preset(spec).credentials, *_preset(spec).settings]
+
+
+def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
+    """A login can be in places that we cannot see, such as a keychain, so only a run can miss it."""
+    preset = _preset(spec)
+    if not shutil.which(preset.argv[0], path=env.get("PATH", os.defpath)):
+        return ". ".join(_not_installed(preset))
+    return ""
+
+
+def signed_in(spec: AgentSpec, env: Mapping[str, str]) -> bool:
+    preset = _preset(spec)
+    return any(env.get(name) for name in preset.credentials) or preset.login(env).is_file()
+
+
+def priced(spec: AgentSpec) -> bool:
+    preset = _preset(spec)
+    if preset.reports_cost and (spec.preset == "claude" or not spec.base_url):
+        return True
+    return price(spec, preset.provider, spec.model, Tokens(1, 1)) is not None

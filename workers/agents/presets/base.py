@@ -1,0 +1,67 @@
+"""What describes an agent CLI."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from workers.agents.base import Assignment
+from workers.agents.presets.transcript import Transcript
+from workers.tools.wire import SOCKET, TOKEN
+
+CHECK_SECONDS = 3600  # a CLI's own limit on a tool call would cut a slow check short
+
+
+@dataclass
+class Launch:
+    """What one attempt adds to a preset."""
+
+    args: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    argv: Sequence[str]
+    package: str  # on npm
+    provider: str  # whose list prices apply
+    reports_cost: bool
+    tool_prefix: str  # what the CLI puts before the names of our tools
+    credentials: Sequence[str]  # variables, of which any one stands in for a login
+    settings: Sequence[str]  # other variables that are passed on
+    sign_in: str
+    login: Callable[[Mapping[str, str]], Path]  # the file that holds the user's login
+    launch: Callable[[Assignment, Path], Launch]  # may fill the folder, which is private to the attempt
+    read: Callable[[Any, Transcript], None]  # takes in one event of the CLI's output
+    env: Mapping[str, str] = field(default_factory=dict)  # defaults, which the plan's `env` overrides
+    statuses: Mapping[int, int] = field(default_factory=dict)  # exit codes that stand for an HTTP status
+
+
+def folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """The folder that the variable names, or else `default` in the user's home."""
+    return Path(env.get(variable) or Path(env.get("HOME") or "/nonexistent", default))
+
+
+def borrow(theirs: Path, ours: Path, *, link: Sequence[str] = (), copy: Sequence[str] = ()) -> None:
+    """Furnishes a private folder from the user's own.
+
+    A login is linked, since a token that is renewed in a copy would leave the user with a dead one.
+    """
+    ours.mkdir(parents=True, exist_ok=True)
+    for name in link:
+        if (theirs / name).is_file():
+            (ours / name).symlink_to(theirs.absolute() / name)
+    for name in copy:
+        if (theirs / name).is_file():
+            shutil.copyfile(theirs / name, ours / name)
+
+
+def mcp_server(assignment: Assignment) -> dict[str, Any]:
+    """The socket and token are spelled out, because some CLIs keep their environment from a server."""
+    return {
+        "command": "wavecard",
+        "args": ["mcp"],
+        "env": {name: assignment.env[name] for name in (SOCKET, TOKEN)},
+    }

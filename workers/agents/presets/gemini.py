@@ -1,0 +1,89 @@
+"""Gemini CLI."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workers.agents.base import Assignment
+from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
+from workers.agents.presets.transcript import RETRIES, Transcript
+from workers.agents.prices import Tokens
+
+LOGINS = ["oauth_creds.json", "gemini-credentials.json", ".env"]
+
+
+def login(env: Mapping[str, str]) -> Path:
+    return folder(env, "GEMINI_CLI_HOME", "") / ".gemini" / LOGINS[0]
+
+
+def launch(assignment: Assignment, private: Path) -> Launch:
+    spec = assignment.spec
+    borrow(login(assignment.env).parent, private / ".gemini", link=LOGINS, copy=["google_accounts.json"])
+    settings = {
+        "general": {"maxAttempts": RETRIES + 1, "enableAutoUpdate": False},  # its events hide its retries
+        "mcpServers": {"wavecard": mcp_server(assignment) | {"trust": True, "timeout": CHECK_SECONDS * 1000}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": _method(assignment.env)},
+    }
+    (private / ".gemini" / "settings.json").write_text(json.dumps(settings))
+    launch = Launch([f"--include-directories={assignment.scratch}"], {"GEMINI_CLI_HOME": str(private)})
+    if spec.model:
+        launch.args += ["--model", spec.model]
+    if spec.base_url:
+        launch.env["GOOGLE_GEMINI_BASE_URL"] = spec.base_url
+    return launch
+
+
+def _method(env: Mapping[str, str]) -> dict[str, str]:
+    """The way of signing in that the user chose. Their settings may hold comments, so they are not JSON."""
+    settings = login(env).with_name("settings.json")
+    text = settings.read_text(errors="replace") if settings.is_file() else ""
+    if chosen := re.search(r'^(?!\s*//).*"selectedType"\s*:\s*"([\w-]+)"', text, re.MULTILINE):
+        return {"selectedType": chosen[1]}
+    return {"selectedType": "gemini-api-key"} if env.get("GEMINI_API_KEY") else {}
+
+
+def read(event: Any, out: Transcript) -> None:
+    match event:
+        case {"type": "message", "role": "assistant", "content": piece}:
+            out.stream(piece)
+        case {"type": "tool_use"}:
+            out.call(event["tool_name"], event["parameters"])
+        case {"type": "tool_result", "error": {"message": message}} | {"type": "error", "message": message}:
+            out.note(message)
+        case {"type": "tool_result"}:
+            out.result(event.get("output"))
+        case {"type": "result"}:
+            _result(event, out)
+
+
+def _result(event: Any, out: Transcript) -> None:
+    match event:
+        case {"error": {"type": "FatalTurnLimitedError", "message": message}}:
+            out.passed("its turns", message)
+        case {"error": {"message": message}}:
+            out.fail(message)
+    for model, used in event["stats"]["models"].items():
+        output = used["total_tokens"] - used["input_tokens"]  # with thinking, which is billed as output
+        out.spend(model, Tokens(used["input_tokens"], output, used["cached"]), model=model)
+
+
+PRESET = Preset(
+    title="Gemini CLI",
+    argv=["gemini", "--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"],
+    package="@google/gemini-cli",
+    provider="google",
+    reports_cost=False,
+    tool_prefix="mcp_wavecard_",
+    credentials=["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"],
+    settings=["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GEMINI_CLI_HOME"],
+    sign_in="Run `gemini` to sign in, or set GEMINI_API_KEY.",
+    login=login,
+    launch=launch,
+    read=read,
+    env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"},
+    # It exits with the HTTP status, of which an exit code keeps one byte, and with 41 if it has no login.
+    statuses={status % 256: status for status in (401, 403, 404, 429, 500, 502, 503, 504)} | {41: 401},
+)

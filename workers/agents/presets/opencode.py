@@ -1,0 +1,88 @@
+"""opencode."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workers.agents.base import Assignment
+from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
+from workers.agents.presets.transcript import Transcript
+from workers.agents.prices import Tokens
+
+# It writes to all four. For each: the default, and the user's files that are copied from it.
+FOLDERS = {
+    "XDG_CONFIG_HOME": (".config", ["opencode.json", "opencode.jsonc"]),
+    "XDG_CACHE_HOME": (".cache", ["models.json"]),
+    "XDG_DATA_HOME": (".local/share", []),
+    "XDG_STATE_HOME": (".local/state", ["model.json"]),
+}
+
+
+def login(env: Mapping[str, str]) -> Path:
+    return folder(env, "XDG_DATA_HOME", ".local/share") / "opencode" / "auth.json"
+
+
+def launch(assignment: Assignment, private: Path) -> Launch:
+    spec, env = assignment.spec, assignment.env
+    for variable, (default, names) in FOLDERS.items():
+        borrow(folder(env, variable, default) / "opencode", private / variable / "opencode", copy=names)
+    borrow(login(env).parent, private / "XDG_DATA_HOME" / "opencode", link=["auth.json"])
+    server = mcp_server(assignment)
+    command = [server["command"], *server["args"]]
+    # Its default is to ask, and a question that nobody answers ends the run.
+    outside = {"*": "allow" if assignment.sandboxed else "deny", f"{assignment.scratch}/*": "allow"}
+    config: dict[str, Any] = {
+        "mcp": {"wavecard": {"type": "local", "command": command, "environment": server["env"]}},
+        "experimental": {"mcp_timeout": CHECK_SECONDS * 1000},
+        "permission": {"edit": "allow", "bash": "allow", "external_directory": outside},
+        "share": "disabled",
+        "snapshot": False,
+    }
+    model = spec.model
+    if spec.base_url and model:
+        options = {"baseURL": spec.base_url, "apiKey": "{env:OPENAI_API_KEY}"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model: {}}}
+        config["provider"], model = {"wavecard": provider}, f"wavecard/{model}"
+    return Launch(
+        ["--dir", str(assignment.bench), *(["--model", model] if model else [])],
+        {name: str(private / name) for name in FOLDERS} | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)},
+    )
+
+
+def read(event: Any, out: Transcript) -> None:
+    match event:
+        case {"type": "text", "part": {"text": text}}:
+            out.say(text)
+        case {"type": "tool_use", "part": {"tool": tool, "state": state}}:
+            out.call(tool, state.get("input"))
+            out.result(state.get("output") or state.get("error"), failed=state["status"] == "error")
+        case {"type": "step_finish", "part": {"id": step, "tokens": used, "cost": dollars}}:
+            cached = used["cache"]["read"], used["cache"]["write"]
+            tokens = Tokens(used["input"] + sum(cached), used["output"] + used["reasoning"], *cached)
+            out.spend(step, tokens, dollars or None)  # it says 0 for a model whose price it does not know
+        case {"type": "error", "error": error}:
+            data = error.get("data", {})
+            status = 401 if error["name"] == "ProviderAuthError" else data.get("statusCode")
+            wait = str(data.get("responseHeaders", {}).get("retry-after"))
+            out.fail(data.get("message") or error["name"], status, float(wait) if wait.isdecimal() else None)
+
+
+PRESET = Preset(
+    title="opencode",
+    argv=["opencode", "run", "--format=json", "--pure", "--title=wavecard"],  # a title saves a model call
+    package="opencode-ai",
+    provider="openai",
+    reports_cost=True,
+    tool_prefix="wavecard_",
+    credentials=[
+        *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+        *("OPENROUTER_API_KEY", "OPENCODE_API_KEY"),
+    ],
+    settings=list(FOLDERS),
+    sign_in="Run `opencode auth login`, or set your provider's key.",
+    login=login,
+    launch=launch,
+    read=read,
+    env={"OPENCODE_DISABLE_AUTOUPDATE": "true", "OPENCODE_DISABLE_LSP_DOWNLOAD": "true"},
+)

@@ -1,0 +1,150 @@
+"""What an agent CLI's events add up to: a log, a cost, and perhaps an early ending."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from coordination.rules.endings import Ending, Outcome, Usage
+from coordination.rules.limits import MB
+from workers.agents import endings, journal
+from workers.agents.base import Assignment
+from workers.agents.prices import Tokens, price
+from workers.processes.runner import Stop
+
+EVENT_BYTES = 16 * MB
+# Left alone, a CLI retries a refusal for minutes. It gets a little room, to renew a login or to ride out
+# a blip without losing its work; after that the wait is the worker's, which holds no slot for it.
+RETRIES = 2
+RETRY_SECONDS = 10
+
+STATUS = re.compile(r'(?:status|API Error|"code")\W{1,3}([45]\d\d)\b', re.IGNORECASE)
+PHRASES = {
+    401: r"not logged in|(log|sign) ?in again|api key (is )?(not valid|missing)|invalid api key",
+    402: r"credit balance",
+    404: r"model not found|model.{0,80} (does|may) not exist",
+    429: r"(usage|rate) limit|quota",
+    503: r"high demand|overloaded|at capacity",
+    None: r"connection (error|refused|failed)|(unable to|cannot) connect|fetch failed|error sending request"
+    r"|stream disconnected|waiting for network",
+}
+
+
+class Transcript:
+    def __init__(
+        self, assignment: Assignment, read: Callable[[Any, "Transcript"], None], provider: str, sign_in: str
+    ) -> None:
+        self.until = Stop()  # set once there is no point in letting the CLI go on
+        self.ending: Ending | None = None
+        self.started = False  # it has printed an event
+        self.worked = False  # a model has answered
+        self.resets_in: float | None = None  # seconds, where the provider has said so
+        self._assignment = assignment
+        self._log = assignment.log
+        self._read, self._provider, self._sign_in = read, provider, sign_in
+        self._line = bytearray()
+        self._streaming = False  # the log ends in the middle of a line
+        self._retries = 0
+        self._spent: dict[str, Usage] = {}
+
+    def feed(self, chunk: bytes) -> None:
+        *whole, rest = chunk.split(b"\n")
+        for end in whole:
+            line, self._line = self._line + end, bytearray()
+            self._take(line)
+        if len(self._line) < EVENT_BYTES:
+            self._line += rest
+
+    def _take(self, line: bytearray) -> None:
+        try:
+            event = json.loads(line)
+            self.started |= "type" in event
+            self._read(event, self)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            self.note(line.decode(errors="replace"))  # plain text, or an event in a shape that is new to us
+
+    def note(self, text: str) -> None:
+        journal.result(self._log, text, failed=True)
+
+    def say(self, text: str) -> None:
+        self._progress()
+        journal.say(self._log, text)
+
+    def stream(self, piece: str) -> None:
+        self._progress()
+        self._streaming = True
+        self._log.write(piece.encode(errors="replace"))
+
+    def call(self, tool: str, arguments: object) -> None:
+        self._progress()
+        if self._streaming:
+            self._log.write("\n")
+            self._streaming = False
+        journal.call(self._log, tool, arguments)
+
+    def result(self, content: Any, failed: bool = False) -> None:
+        if isinstance(content, list):
+            content = "\n".join(block.get("text", "") for block in content)
+        journal.result(self._log, content or "", failed)
+
+    def _progress(self) -> None:
+        self.worked, self._retries = True, 0
+
+    def spend(self, key: str, tokens: Tokens, dollars: float | None = None, model: str | None = None) -> None:
+        """A later report under the same key replaces the earlier one."""
+        spec = self._assignment.spec
+        if (spec.prices or dollars is None) and tokens != Tokens():
+            dollars = price(spec, self._provider, model or spec.model, tokens)
+        self._count(self._spent.get(key, Usage()), -1)
+        self._spent[key] = Usage(dollars, tokens.input, tokens.output)
+        self._count(self._spent[key], 1)
+        if ending := endings.over_limit(self._assignment):
+            self._end(ending)
+
+    def settle(self, tokens: Tokens, dollars: float) -> None:
+        """The CLI's own total, which replaces all that it reported on the way."""
+        while self._spent:
+            self._count(self._spent.popitem()[1], -1)
+        self.spend("total", tokens, dollars)
+
+    def _count(self, part: Usage, sign: int) -> None:
+        dollars = None if part.dollars is None else sign * part.dollars
+        self._assignment.usage.add(dollars, sign * part.input_tokens, sign * part.output_tokens)
+
+    def retrying(self, message: str, status: int | None = None, delay: float = 0) -> None:
+        """The provider refused a request, and the CLI means to send it again."""
+        self.note(message)
+        self._retries += 1
+        if self._retries > RETRIES or delay > RETRY_SECONDS:
+            wait = delay if delay > RETRY_SECONDS else None  # a short one is the CLI's own backoff
+            if ending := self.refusal(message, status, wait):
+                self._end(ending)
+
+    def fail(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+        """The CLI has given up, and is about to exit."""
+        self.note(message)
+        message = self._log.mask(message)[: endings.TAIL]
+        failure = Ending(Outcome.FAILED, f"The agent gave up: {message}", "The agent gave up")
+        self.conclude(self.refusal(message, status, retry_after) or failure)
+
+    def passed(self, limit: str, message: str) -> None:
+        self.note(message)
+        self.conclude(Ending(Outcome.FAILED, f"The agent passed {limit}: {message}", f"Passed {limit}"))
+
+    def refusal(self, message: str, status: int | None, retry_after: float | None = None) -> Ending | None:
+        """The ending, if the message is about the provider. Not every CLI gives the status as a number."""
+        if status is None and (stated := STATUS.search(message)):
+            status = int(stated[1])
+        if status in (None, 400):  # some providers answer 400 to a bad key or an empty account
+            meant = [code for code, phrase in PHRASES.items() if re.search(phrase, message, re.IGNORECASE)]
+            if not meant and status is None:
+                return None
+            status = meant[0] if meant else status
+        return endings.refusal(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
+
+    def conclude(self, ending: Ending) -> None:
+        self.ending = self.ending or ending
+
+    def _end(self, ending: Ending) -> None:
+        self.conclude(ending)
+        self.until.set(ending.cause)
