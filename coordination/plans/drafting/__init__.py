@@ -1,0 +1,1 @@
+"""The stages between a step and its orders."""

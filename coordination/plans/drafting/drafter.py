@@ -1,0 +1,164 @@
+"""Builds a step's orders from its variables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+from coordination.plans.drafting.checks import guarded_by
+from coordination.plans.drafting.drafts import Draft, fingerprint, role, seal
+from coordination.plans.drafting.expressions import Sandbox
+from coordination.plans.drafting.forms import StepForm
+from coordination.plans.drafting.supplies import Supplies
+from coordination.plans.drafting.templates import Variables
+from coordination.plans.drafting.variables import Variable, key_of, load_variables, spread
+from coordination.plans.drafting.waves import StepDraft, draft_steps
+from coordination.plans.errors import Mistake, quote, suggest
+from coordination.plans.paths import Listing
+from coordination.plans.spec import Plan
+from coordination.rules import limits
+from coordination.rules.cells import escape
+from coordination.rules.files import Read, Tree, canonical
+
+ID_BYTES = 2048  # fits a PostgreSQL index
+TEXT_BYTES = 512 * limits.MB  # of all orders together
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all orders of a step have in common, worked out once."""
+
+    guarded: list[str]
+    agent: str
+    needs: str
+    rules: str
+    numbered: set[str]
+
+
+class Drafter:
+    """One expansion: its limits, and the orders so far."""
+
+    def __init__(self, plan: Plan, tree: Tree, read: Read, known: Mapping[str, str]) -> None:
+        self.plan, self.read, self.snapshot = plan, read, Listing(tree)
+        self.steps = draft_steps(plan)
+        sandbox = Sandbox()
+        self.forms = {step.id: StepForm(plan, step, sandbox, self.snapshot) for step in self.steps}
+        self.orders: dict[str, Draft] = {}
+        self.digests = dict(known)
+        self.supplies = Supplies(self.snapshot, self.forms, self.orders)
+        self.count, self.size = len(known), 0
+
+    def load(self, step: StepDraft, outputs: Mapping[str, Tree]) -> list[Variable]:
+        variables = load_variables(step, self.snapshot, self.read, outputs)
+        self.count += prod(len(variable.values) for variable in variables)
+        if self.count > limits.ORDERS:
+            count = f"{self.count:,}" if self.count < 10**18 else "far more"
+            cause = f"A job has at most {limits.ORDERS:,} orders, and with this step it would have {count}."
+            raise Mistake(cause, "steps", step.position, "each")
+        return variables
+
+    def draft(self, step: StepDraft, variables: list[Variable]) -> list[Draft]:
+        form, spec = self.forms[step.id], step.spec
+        guarded = guarded_by([check.fields for check in form.checks], self.snapshot.tree)
+        review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
+        shared = Shared(
+            guarded,
+            agent=fingerprint(role(form.agent)),
+            needs=fingerprint(sorted(step.needs)),
+            rules=fingerprint(
+                [review, spec.allow_unchanged, spec.confirm, guarded, self._contents(map(escape, guarded))]
+            ),
+            numbered={variable.name for variable in variables if variable.numbered},
+        )
+        names = [variable.name for variable in variables]
+        pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
+        orders = []
+        for position, values in enumerate(product(*(variable.values for variable in variables))):
+            name = self._name(step, values)
+            try:
+                order = self._order(
+                    form, shared, name, dict(zip(names, values, strict=True)), position in pilot
+                )
+            except Mistake as mistake:
+                where = f" (In the order {quote(name)}.)" if values else ""
+                raise Mistake(f"{mistake}{where}", *mistake.location) from None
+            self.orders[name], self.digests[name] = order, order.digest
+            orders.append(order)
+        self.supplies.by_step[step.id] = orders
+        return orders
+
+    def _name(self, step: StepDraft, values: tuple[object, ...]) -> str:
+        name = "/".join([step.id, *map(key_of, values)])
+        if name in self.digests:
+            cause = f"Two orders would have the id {quote(name)}. Each needs its own values."
+        elif len(name.encode()) > ID_BYTES:
+            cause = (
+                f"The id {quote(name)} is over {ID_BYTES:,} bytes. Keep long texts in rows, with a short key."
+            )
+        else:
+            return name
+        raise Mistake(cause, "steps", step.position, "each")
+
+    def _order(
+        self, form: StepForm, shared: Shared, name: str, variables: dict[str, Any], pilot: bool
+    ) -> Draft:
+        task = form.task.render(variables)
+        needs = self._needs(form, variables)
+        reads = self._reads(form, variables, needs)
+        writes = form.cell(variables)
+        checks = [filled for check in form.checks if (filled := check.fill(variables))]
+        values = {
+            key: value | {"_key": ""} if key in shared.numbered else value for key, value in variables.items()
+        }
+        texts = {
+            "task": task.encode(),
+            "agent": shared.agent.encode(),
+            "needs": "".join([shared.needs, *sorted(self.digests[need] for need in needs)]).encode(),
+            "cell": "\0".join(writes).encode(),
+            "checks": shared.rules.encode() + canonical(checks),
+            "inputs": canonical([values, reads, self._contents(reads), self._contents(writes)]),
+        }
+        self.size += sum(map(len, texts.values()))
+        if self.size > TEXT_BYTES:
+            cause = (
+                f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text. Put long texts in files."
+            )
+            raise Mistake(cause, *form.location)
+        step = form.step
+        return Draft(
+            name,
+            step.id,
+            step.wave,
+            task,
+            variables,
+            needs,
+            reads,
+            writes,
+            checks,
+            shared.guarded,
+            pilot,
+            *seal(texts),
+        )
+
+    def _needs(self, form: StepForm, variables: Variables) -> list[str]:
+        needs = {template.render(variables, rows=False): template for template in form.needs}
+        for need, template in needs.items():
+            if need not in self.digests:
+                start = need.partition("/")[0]
+                hint = suggest(need, (name for name in self.digests if name.partition("/")[0] == start))
+                raise Mistake(f"There is no order {quote(need)}.{hint}", *template.location)
+        return list(needs)
+
+    def _reads(self, form: StepForm, variables: Variables, needs: list[str]) -> list[str]:
+        reads = []
+        for path in form.reads:
+            pattern = path(variables)
+            try:
+                reads.append(self.supplies.resolve(pattern, form.step.id, needs))
+            except ValueError as error:
+                raise Mistake(str(error), *path.template.location) from None
+        return list(dict.fromkeys(reads))
+
+    def _contents(self, patterns: Iterable[str]) -> list[str | None]:
+        return [self.snapshot.contents(pattern) for pattern in patterns]

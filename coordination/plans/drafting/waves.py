@@ -1,0 +1,76 @@
+"""What each step needs, and so its wave."""
+
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from coordination.plans.errors import Location, Mistake, quote, suggest
+from coordination.plans.keys.each import EachSpec
+from coordination.plans.spec import Plan, StepSpec
+
+
+@dataclass(frozen=True)
+class StepDraft:
+    id: str
+    wave: int
+    position: int  # in the plan, from 0
+    needs: list[str]  # whole steps, the sources among them
+    parents: list[str]  # those, and the steps of which it needs single orders
+    sources: list[str]  # the steps that must be approved before its orders are known
+    spec: StepSpec
+
+    @property
+    def deferred(self) -> bool:
+        return bool(self.sources)
+
+
+def draft_steps(plan: Plan) -> list[StepDraft]:
+    """The steps in the plan's order.
+
+    A step that needs single orders of a deferred step takes on its sources, and so is deferred with it.
+    """
+    positions = {spec.id: position for position, spec in enumerate(plan.steps)}
+    links = {spec.id: _links(spec, positions) for spec in plan.steps}
+    steps: dict[str, StepDraft] = {}
+    for name in _in_order(links):
+        spec = plan.steps[positions[name]]
+        partly = [need.partition("/")[0] for need in spec.needs if "/" in need]
+        sources = [*_sources(spec).values(), *(source for step in partly for source in steps[step].sources)]
+        needs = [need for need in spec.needs if "/" not in need] + sources
+        wave = 1 + max((steps[parent].wave for parent in links[name]), default=0)
+        steps[name] = StepDraft(
+            name, wave, positions[name], _once(needs), list(links[name]), _once(sources), spec
+        )
+    return [steps[spec.id] for spec in plan.steps]
+
+
+def _sources(spec: StepSpec) -> dict[str, str]:
+    return {name: each.from_ for name, each in spec.each.items() if isinstance(each, EachSpec) and each.from_}
+
+
+def _links(spec: StepSpec, positions: dict[str, int]) -> dict[str, Location]:
+    """The steps that this one names, each with the place where it does."""
+    here = ("steps", positions[spec.id])
+    links: dict[str, Location] = {}
+    for index, need in enumerate(spec.needs):
+        links.setdefault(need.partition("/")[0], (*here, "needs", index))
+    for name, source in _sources(spec).items():
+        links.setdefault(source, (*here, "each", name, "from"))
+    for name, location in links.items():
+        if "{{" in name:
+            raise Mistake('A need starts with a step\'s id, as in "translate/{{ page }}".', *location)
+        if name not in positions:
+            raise Mistake(f"There is no step {quote(name)}.{suggest(name, positions)}", *location)
+    return links
+
+
+def _in_order(links: dict[str, dict[str, Location]]) -> list[str]:
+    try:
+        return list(TopologicalSorter(links).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        cause = f"The steps form a cycle: {' needs '.join(cycle)}."
+        raise Mistake(cause, *links[cycle[0]][cycle[1]]) from None
+
+
+def _once(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))

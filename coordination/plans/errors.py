@@ -1,0 +1,72 @@
+"""What is wrong with a plan, and where."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+from coordination.errors import BadInput
+
+Location = tuple[str | int, ...]  # the keys and positions that lead to a value
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    cause: str
+
+    def __str__(self) -> str:
+        text = f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+        return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+
+
+class PlanError(BadInput):
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = list(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Mistake(ValueError):
+    """A cause and its place in the plan, from code that knows no lines."""
+
+    def __init__(self, cause: str, *location: str | int) -> None:
+        super().__init__(cause)
+        self.location = location
+
+
+class BadLine(ValueError):
+    """A cause and its line, from code that does not know which file it is reading."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+@contextmanager
+def at(*location: str | int) -> Iterator[None]:
+    """Places any ValueError from within under this location."""
+    try:
+        yield
+    except ValueError as error:
+        raise Mistake(str(error), *location, *getattr(error, "location", ())) from None
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 120 else text[:120] + "…")
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a cause, or nothing."""
+    known = {choice[:200].casefold(): choice for choice in islice(choices, 5000)}  # difflib is slow
+    close = get_close_matches(word[:200].casefold(), known, n=1)
+    return f" Did you mean {quote(known[close[0]])}?" if close else ""

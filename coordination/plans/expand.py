@@ -1,0 +1,78 @@
+"""From a plan and a snapshot to orders."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from coordination.plans.drafting.checks import check_regex, check_schema_file, guarded_by
+from coordination.plans.drafting.drafter import Drafter
+from coordination.plans.drafting.drafts import Draft
+from coordination.plans.drafting.waves import StepDraft
+from coordination.plans.errors import at, quote
+from coordination.plans.paths import checked, pattern_of
+from coordination.plans.reading import PlanFile
+from coordination.rules.cells import escape
+from coordination.rules.files import Read, Tree
+
+__all__ = ["Draft", "Expansion", "StepDraft", "expand", "expand_step", "guarded_by"]
+
+
+@dataclass(frozen=True)
+class Expansion:
+    steps: list[StepDraft]
+    orders: list[Draft]
+    warnings: list[str] = field(default_factory=list)  # what was guessed about a table
+
+
+def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
+    with file.placing_mistakes():
+        drafter = Drafter(file.plan, tree, read, {})
+        variables = {step.id: drafter.load(step, {}) for step in drafter.steps}  # counts before it builds
+        for step in sorted(drafter.steps, key=lambda step: step.wave):
+            _check_schemas(drafter, step)
+            if not step.deferred:
+                drafter.draft(step, variables[step.id])
+        _check_wave_checks(drafter)
+    orders = [order for step in drafter.steps for order in drafter.supplies.by_step.get(step.id, [])]
+    warnings = [text for loaded in variables.values() for variable in loaded for text in variable.warnings]
+    return Expansion(drafter.steps, orders, list(dict.fromkeys(warnings)))
+
+
+def expand_step(
+    file: PlanFile,
+    step_id: str,
+    tree: Tree,
+    read: Read,
+    outputs: Mapping[str, Tree],
+    known: Mapping[str, str],
+) -> list[Draft]:
+    """A deferred step's orders, given what its sources wrote and the digests of the job's orders by id."""
+    others = {name: value for name, value in known.items() if name.partition("/")[0] != step_id}
+    with file.placing_mistakes():
+        drafter = Drafter(file.plan, tree, read, others)
+        step = drafter.forms[step_id].step
+        written = {source: outputs.get(source, {}) for source in step.sources}
+        return drafter.draft(step, drafter.load(step, written))
+
+
+def _check_wave_checks(drafter: Drafter) -> None:
+    for index, check in enumerate(drafter.plan.wave_checks):
+        with at("wave_checks", index):
+            check_regex(check.matches or "")
+            pattern_of(check.file or "**")
+            if isinstance(check.schema_, str):
+                path = checked(posixpath.normpath(check.schema_))
+                if path in drafter.snapshot.tree:
+                    check_schema_file(path, drafter.snapshot.tree, drafter.read)
+                elif not any(drafter.supplies.written(escape(path), step) for step in drafter.forms):
+                    raise ValueError(f"There is no file {quote(path)}.{drafter.snapshot.hint(escape(path))}")
+
+
+def _check_schemas(drafter: Drafter, step: StepDraft) -> None:
+    for check in drafter.forms[step.id].checks:
+        if isinstance(path := check.fields.get("schema"), str):
+            with at(*check.location, "schema"):
+                if checked(path) in drafter.snapshot.tree:
+                    check_schema_file(path, drafter.snapshot.tree, drafter.read)
+                else:
+                    drafter.supplies.resolve(escape(path), step.id, step.parents)

@@ -1,0 +1,85 @@
+"""Paths as a plan writes them, and what they name in a tree."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from coordination.plans.errors import quote, suggest
+from coordination.rules.cells import Cell, check_path, is_literal, prefix, show, starting_with
+from coordination.rules.files import Tree, canonical, digest
+
+
+def tidy(source: str) -> str:
+    """Drops a leading `./`, and turns a folder into everything below it."""
+    source = re.sub(r"^(\./)+(?!/)", "", source)
+    if source in ("", "."):
+        return "**"
+    return f"{source}**" if source.endswith("/") and source != "/" else source
+
+
+def check_spelling(text: str) -> None:
+    """Refuses the forms of a glob that would silently mean something else."""
+    plain = re.sub(r"\\[\\*]", "x", text)
+    if "\\" in plain:
+        raise ValueError("Separate folders with '/'. A backslash only escapes a star or a backslash.")
+    if any("**" in name and name != "**" for name in plain.split("/")):
+        raise ValueError("** stands alone between slashes, as in 'docs/**/*.md'.")
+
+
+def checked(pattern: str) -> str:
+    try:
+        check_path(show(pattern))
+    except ValueError as error:
+        raise ValueError(f"{quote(show(pattern))} cannot be used: {error}.") from None
+    return pattern
+
+
+def pattern_of(source: str) -> str:
+    check_spelling(source)
+    return checked(tidy(source))
+
+
+def with_contents(patterns: Iterable[str]) -> Cell:
+    """What these patterns match, and everything in the folders that they match."""
+    return Cell(both for pattern in patterns for both in (pattern, f"{pattern}/**"))
+
+
+class Listing:
+    """A tree's paths, for many look-ups that each touch a few of them."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._contents: dict[str, str | None] = {}
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.tree)
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        parents = {path.rpartition("/")[0] for path in self.tree}
+        return {parent[: end.start()] for parent in parents for end in re.finditer(r"/|\Z", parent)}
+
+    def is_folder(self, pattern: str) -> bool:
+        return show(pattern) in self._folders and is_literal(pattern)
+
+    def select(self, pattern: str) -> list[str]:
+        if is_literal(pattern):
+            return [path] if (path := show(pattern)) in self.tree else []
+        return Cell([pattern]).select(starting_with(prefix(pattern), self._sorted))
+
+    def contents(self, pattern: str) -> str | None:
+        """A digest of the files that match, if any do."""
+        if pattern not in self._contents:
+            found = [(path, *self.tree[path]) for path in self.select(pattern)]
+            self._contents[pattern] = digest(canonical(found)) if found else None
+        return self._contents[pattern]
+
+    def hint(self, pattern: str) -> str:
+        """Why a pattern may have matched nothing."""
+        if not is_literal(pattern) and self.select(f"**/{pattern}"):
+            return f" Globs start at the source's root: did you mean {quote('**/' + pattern)}?"
+        if re.search(r"\{.*,.*\}|\?", pattern):
+            return " Only * and ** are special in a glob."
+        close = suggest(show(pattern), self.tree) if is_literal(pattern) else ""
+        return close or " A snapshot leaves out links, and what .gitignore or exclude names."

@@ -1,0 +1,110 @@
+"""The source's files at the moment of submission, by digest."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordination.errors import Refused
+from coordination.plans.errors import Mistake, at, listing, quote
+from coordination.plans.keys.values import UNSTORABLE
+from coordination.plans.paths import with_contents
+from coordination.plans.reading import PlanFile
+from coordination.plans.sources.commits import open_commit
+from coordination.plans.sources.folders import find_private, open_folder
+from coordination.plans.sources.ignores import CACHES, Private, is_pattern
+from coordination.plans.sources.source import Source
+from coordination.rules.files import File, Read, digest
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: dict[str, File]
+    read: Read  # from the source itself, so it refuses a file that has changed since
+    ignore: list[str]  # as in a .gitignore at the root
+    hidden: list[str]  # absolute paths that agents must not read
+    commit: str
+    prefix: str  # the source's folder inside its repository, with no slash at either end
+    warnings: list[str]
+
+
+def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
+    root, spec = file.source, file.plan.source
+    skipped = {str(file.path), *(os.path.realpath(path) for path in [file.path, *leave_out])}
+    with file.placing_mistakes():
+        private = Private(spec.exclude)
+        for index, pattern in enumerate(file.plan.ignore):
+            if not is_pattern(pattern):
+                raise Mistake(f"{quote(pattern)} is not a pattern as .gitignore has them.", "ignore", index)
+        with at("source"):
+            source, tree = _read(file, private, {path for path in skipped if Path(path).is_relative_to(root)})
+    found = find_private(root, private, skipped)
+    return Snapshot(
+        tree,
+        _reader(source, tree),
+        [*CACHES, *source.ignore, *file.plan.ignore],
+        _hidden(root, found),
+        source.commit,
+        source.prefix,
+        [*source.warnings, *_left_out(source), *_unused(private, found)],
+    )
+
+
+def _read(file: PlanFile, private: Private, skipped: set[str]) -> tuple[Source, dict[str, File]]:
+    root, spec = file.source, file.plan.source
+    if not os.path.isdir(root):
+        raise ValueError(f"The source {root} is not a folder.")
+    if str(root) in skipped:
+        raise ValueError(f"The source {root} is Wavecard's own home. Keep the two apart.")
+    try:
+        source = (
+            open_commit(root, spec.ref, private, skipped) if spec.git else open_folder(root, private, skipped)
+        )
+        paths = sorted(source.executable.items())
+        return source, {path: File(digest(source.load(path)), executable) for path, executable in paths}
+    except OSError as error:
+        raise ValueError(
+            f"{error.filename} cannot be read: {error.strerror}. Exclude it, or fix it."
+        ) from None
+
+
+def _reader(source: Source, tree: dict[str, File]) -> Read:
+    paths = {file.digest: path for path, file in tree.items()}
+
+    def read(wanted: str) -> bytes:
+        try:
+            data = source.load(paths[wanted])
+        except OSError:
+            data = None
+        if data is None or digest(data) != wanted:
+            raise Refused(f"{quote(paths[wanted])} changed while the source was being read. Try again.")
+        return data
+
+    return read
+
+
+def _hidden(root: Path, found: list[str]) -> list[str]:
+    paths = [str(root / path) for path in found]
+    targets = [os.path.realpath(path) for path in paths if os.path.isfile(path)]  # of a linked .env
+    # A name that cannot be stored is hidden by hiding its folder.
+    return sorted(
+        {
+            path[: path.rindex("/", 0, odd.start())] if (odd := UNSTORABLE.search(path)) else path
+            for path in paths + targets
+        }
+    )
+
+
+def _left_out(source: Source) -> list[str]:
+    return [
+        f"{what} are left out: {listing(map(quote, paths), 5)}." for what, paths in source.left_out.items()
+    ]
+
+
+def _unused(private: Private, found: list[str]) -> list[str]:
+    """A mistyped `exclude` shows agents what it was meant to hide."""
+    return [
+        f"exclude: {quote(pattern)} matches nothing. Globs start at the source's root."
+        for pattern in private.patterns
+        if not with_contents([pattern.removesuffix("/**")]).select(found)
+    ]

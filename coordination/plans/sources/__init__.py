@@ -1,0 +1,1 @@
+"""Where a snapshot's files come from."""

@@ -1,0 +1,80 @@
+"""A folder as a source. No link is followed, and nothing is written."""
+
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from coordination.plans.sources.ignores import CACHES, Private, rooted
+from coordination.plans.sources.source import Source
+from coordination.rules import limits
+
+
+def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Source:
+    source = Source(lambda path: _load(root / path))
+    pending = [("", CACHES, GitIgnoreSpec.from_lines(CACHES))]
+    while pending:
+        folder, patterns, ignored = pending.pop()
+        entries = _entries(root / folder)
+        if any(entry.name == ".gitignore" and entry.is_file(follow_symlinks=False) for entry in entries):
+            own = rooted(folder.removesuffix("/"), source.load(f"{folder}.gitignore"))
+            source.ignore += own
+            patterns = patterns + own
+            ignored = GitIgnoreSpec.from_lines(patterns)
+        for entry in entries:
+            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
+            if _is_foreign(entry, leave_out) or private.covers(path, folder=is_folder):
+                continue
+            if ignored.match_file(f"{path}/" if is_folder else path):
+                continue
+            if is_folder:
+                pending.append((f"{path}/", patterns, ignored))
+            elif entry.is_file(follow_symlinks=False):
+                status = entry.stat(follow_symlinks=False)
+                source.add(path, status.st_size, bool(status.st_mode & stat.S_IXUSR))
+            else:
+                source.leave_out(
+                    path, "Symbolic links" if entry.is_symlink() else "Pipes, sockets and devices"
+                )
+    return source
+
+
+def find_private(root: Path, private: Private, leave_out: Collection[str]) -> list[str]:
+    """The topmost private paths, also in folders that .gitignore names: secrets are often there."""
+    found, pending = [], [""]
+    while pending:
+        folder = pending.pop()
+        try:
+            entries = _entries(root / folder)
+        except OSError:
+            continue  # an agent cannot list it either
+        for entry in entries:
+            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
+            if entry.name == ".git" or (is_folder and _is_foreign(entry, leave_out)):
+                continue
+            if private.covers(path, folder=is_folder):
+                found.append(path)
+            elif is_folder:
+                pending.append(f"{path}/")
+    return sorted(found)
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+
+
+def _is_foreign(entry: os.DirEntry[str], leave_out: Collection[str]) -> bool:
+    if entry.name == ".git" or entry.path in leave_out:
+        return True
+    return entry.is_dir() and any(
+        os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")
+    )
+
+
+def _load(path: Path) -> bytes:
+    # Since it was listed, the file may have become a link, or a pipe that would block.
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
+        return stream.read(min(os.fstat(stream.fileno()).st_size, limits.FILE_BYTES) + 1) or b""
