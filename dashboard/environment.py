@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,6 +34,14 @@ def choice(name: str, options: Sequence[str]) -> str:
     if value not in options:
         raise BadInput(f"WAVECARD_{name} must be one of {', '.join(options)}, not {value!r}.")
     return value
+
+
+def origin(name: str) -> str:
+    """As a browser writes it in the Origin header."""
+    value = setting(name).rstrip("/").lower()
+    if value and not re.fullmatch(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):
+        raise BadInput(f"WAVECARD_{name} should look like https://HOST or http://HOST:PORT, with no path.")
+    return value.removesuffix(":443" if value.startswith("https:") else ":80")
 
 
 def home() -> Path:

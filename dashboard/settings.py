@@ -1,9 +1,16 @@
-from pathlib import Path
+"""Every command loads these, so what only a request needs (the admin's pages, the API) waits for `urls`."""
 
+from datetime import timedelta
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from coordination.rules import limits
 from dashboard import environment as env
 
 WAVECARD_HOME = env.home()
-WAVECARD_URL = env.setting("URL").rstrip("/")
+WAVECARD_URL = env.origin("URL")
+WAVECARD_NOTIFY = env.setting("NOTIFY").split()
 WAVECARD_BROKER_URL = env.setting("BROKER_URL", "memory://")
 WAVECARD_SLOTS = int(env.number("SLOTS", 16, least=1))
 WAVECARD_LEASE = env.number("LEASE", 60, least=1)
@@ -22,7 +29,126 @@ PACKAGE = Path(__file__).resolve().parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 
 INSTALLED_APPS = [
+    "coordination",
+    "dashboard",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "coordination",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_htmx",
+    "template_partials",
 ]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "dashboard.accounts.middleware.SignInRequired",  # before the CSRF check, which reads the whole body
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "dashboard.urls"
+WSGI_APPLICATION = "dashboard.wsgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["template_partials.templatetags.partials"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # nothing to collect
+WHITENOISE_ALLOW_ALL_ORIGINS = False
+
+# Signing in
+
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "inbox"
+LOGOUT_REDIRECT_URL = "sign-in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_CALLABLE = "dashboard.accounts.views.locked_out"
+# Not by address: behind a proxy everyone has the same one, and on loopback a process can pick any.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+
+# What a browser may do
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _host := urlsplit(WAVECARD_URL).hostname:
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+    CSRF_TRUSTED_ORIGINS = [WAVECARD_URL]
+CSRF_FAILURE_VIEW = "dashboard.accounts.views.stale_form"
+
+# A browser sends a host's cookies to all its ports, so two dashboards would sign each other out.
+_https = WAVECARD_URL.startswith("https:")
+_site = sha256(WAVECARD_URL.encode() or bytes(WAVECARD_HOME)).hexdigest()[:8]
+SESSION_COOKIE_NAME = f"{'__Host-' if _https else ''}wavecard-{_site}"
+CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}-csrf"
+SESSION_COOKIE_SAMESITE = CSRF_COOKIE_SAMESITE = "Strict"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+CSRF_COOKIE_HTTPONLY = True
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# An upload is held in memory: spooled, each of its thousands of files would hold a descriptor open.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 256 * limits.MB
+DATA_UPLOAD_MAX_NUMBER_FILES = limits.SNAPSHOT_FILES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.ORDERS + 100
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(levelname)s %(name)s: %(message)s"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "level": "WARNING"},
+        "nowhere": {"class": "logging.NullHandler"},
+    },
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # a refusal is told to whoever asked
+        "django.security.DisallowedHost": {"handlers": ["nowhere"], "propagate": False},  # so is this
+        "waitress.queue": {"level": "ERROR"},
+        "apprise": {"handlers": ["nowhere"], "propagate": False},  # it logs addresses, which hold secrets
+    },
+}

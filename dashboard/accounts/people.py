@@ -1,0 +1,81 @@
+"""Accounts are added and disabled, never deleted: decisions name them."""
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from coordination.errors import BadInput, NotFound, Refused
+from coordination.gate import PLAN, WAVECARD
+from coordination.models import User
+from coordination.rules.words import storable
+
+RESERVED = (WAVECARD, PLAN)  # in a job's history, these actors are not people
+
+
+def find(name: str) -> User:
+    if user := User.objects.filter(username=User.normalize_username(storable(name))).first():
+        return user
+    raise NotFound(f"There is no account named {name!r}. `wavecard user list` shows them.")
+
+
+def active(name: str) -> User:
+    user = find(name)
+    if not user.is_active:
+        raise Refused(f"The account {user} is disabled. `wavecard user enable {user}` brings it back.")
+    return user
+
+
+def add(name: str, role: str, password: str | None) -> User:
+    user = User(username=User.normalize_username(name), role=role)
+    try:
+        User._meta.get_field("username").clean(user.username, user)
+    except ValidationError:
+        raise BadInput(f"{name!r} cannot name an account. Use up to 150 letters, digits and @.+-_") from None
+    if user.username.lower() in RESERVED:
+        raise BadInput(f"A job's history uses {name!r} for what no person did. Choose another name.")
+    _set_password(user, password)
+    try:
+        with transaction.atomic():
+            user.save()
+    except IntegrityError:
+        raise Refused(f"There is already an account named {user}.") from None
+    return user
+
+
+def change_password(user: User, password: str) -> None:
+    """Signs the user out everywhere, and lifts a lock-out."""
+    from axes.utils import reset
+
+    _set_password(user, password)
+    user.save(update_fields=["password"])
+    reset(username=user.username)
+
+
+def change_role(user: User, role: str) -> None:
+    user.role = role
+    user.save(update_fields=["role"])
+
+
+def disable(user: User) -> None:
+    """Its password, browsers and tokens end for good, so that enabling it revives none that leaked."""
+    user.is_active = False
+    user.set_unusable_password()
+    with transaction.atomic():
+        user.save(update_fields=["is_active", "password"])
+        user.tokens.all().delete()
+
+
+def enable(user: User) -> None:
+    user.is_active = True
+    user.save(update_fields=["is_active"])
+
+
+def _set_password(user: User, password: str | None) -> None:
+    if password is not None:
+        if password != storable(password):
+            raise BadInput("The password must be UTF-8 text.")
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise BadInput(" ".join(error.messages)) from None
+    user.set_password(password)

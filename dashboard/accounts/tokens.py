@@ -1,0 +1,28 @@
+"""API tokens. They are long and random, so a plain SHA-256 keeps them safe."""
+
+import secrets
+
+from coordination.errors import BadInput, NotFound, Refused
+from coordination.models import User
+from coordination.rules.files import digest
+from coordination.rules.words import storable
+from dashboard.models import Token
+
+
+def make(user: User, name: str) -> str:
+    if not (0 < len(name) <= 100 and name.isprintable()):
+        raise BadInput("A token's name is 1 to 100 printable characters.")
+    secret = f"wavecard_{secrets.token_hex(24)}"
+    _, made = Token.objects.get_or_create(user=user, name=name, defaults={"digest": digest(secret.encode())})
+    if not made:
+        raise Refused(f"{user} already has a token named {name!r}. Revoke it, or choose another --name.")
+    return secret
+
+
+def revoke(user: User, name: str) -> None:
+    if not user.tokens.filter(name=storable(name)).delete()[0]:
+        raise NotFound(f"{user} has no token named {name!r}. `wavecard user list` shows them.")
+
+
+def holder(secret: str) -> User | None:
+    return User.objects.filter(tokens__digest=digest(secret.encode()), is_active=True).first()
