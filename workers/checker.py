@@ -31,7 +31,10 @@ class Terms:
 
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
-    """Reports every failure, under the cause of the first. The draft may have been laid, or not."""
+    """Reports every failure, under the cause of the first. The draft may have been laid, or not.
+
+    Only `run` checks look at the folder. All else is judged from stored bytes.
+    """
     subject = Subject(bench.tree, draft.changes, terms.cell, bench.cache.read)
     guarded = [path for path in terms.guarded if subject.before(path) and not terms.cell.names(path)]
     failures = [*_check_cell(draft, subject, guarded), *_check_presence(draft, subject, terms)]

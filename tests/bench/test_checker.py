@@ -169,6 +169,7 @@ def test_a_schema_may_refer_to_a_file_beside_it(verdict, head):
         ('{"pattern": "("}', "pattern `(` is not valid"),
         ('{"$ref": "http://127.0.0.1:1/s.json"}', "nothing is fetched"),
         ('{"$ref": "../cache/x"}', "is not among the order's files"),
+        ('{"title": "words", "$ref": "#/title"}', "cannot be applied"),
         ('{"$ref": "#/nowhere"}', "does not exist"),
     ],
 )

@@ -92,3 +92,16 @@ def test_an_output_over_the_limit_is_one_problem(collect, monkeypatch):
 def test_an_ignored_path_counts_only_if_the_cell_names_it(collect, path, cell, ignore, counts):
     draft = collect(f"mkdir -p $(dirname {path}); printf x > {path}", [cell], ignore)
     assert draft == Draft((Change(path, None, digest(b"x")),) if counts else ())
+
+
+def test_a_file_and_a_folder_may_take_each_others_place(collect):
+    draft = collect("rm -r src other; mkdir other; printf x | tee src other/x", cell=["**"])
+    kept = {change.path: bool(change.after) for change in draft.changes}
+    assert kept == {
+        "other": False,
+        "other/x": True,
+        "src": True,
+        "src/a": False,
+        "src/b": False,
+        "src/c": False,
+    }

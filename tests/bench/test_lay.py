@@ -1,7 +1,10 @@
 import os
 import sys
+from pathlib import PurePath
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from coordination.errors import Refused
 from coordination.rules.cells import Cell
@@ -66,7 +69,7 @@ def test_only_what_differs_is_touched(bench, store):
 
 
 def test_an_edit_within_one_clock_tick_is_seen(bench, store, work, monkeypatch):
-    for module in ("workers.workbench", "workers.bench.stamps"):
+    for module in ("workers.workbench", "workers.bench.folders"):
         monkeypatch.setattr(f"{module}.stamp", lambda status: (7, 7, status.st_ino))
     monkeypatch.setattr("workers.workbench.clock", lambda folder: 7)
     bench.lay(tree := store.tree(SOURCE))
@@ -97,3 +100,25 @@ def test_emptying_leaves_a_private_folder_and_follows_no_link(bench, work, tmp_p
     empty(bench.path)
     assert state(bench.path) == {".": (0o40700, False)}
     assert kept.exists()
+
+
+TREES = st.dictionaries(
+    st.sampled_from(["a", "a/a", "a/b", "a/b/c", "b", "b/a"]), st.sampled_from(["x", "y", "#!"])
+)
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TREES)
+def test_any_tree_can_follow_any_other_even_a_refused_one(bench, store, texts):
+    if any(path.startswith(f"{other}/") for path in texts for other in texts):
+        with pytest.raises(Refused):
+            bench.lay(store.tree(texts))
+        return
+    bench.lay(store.tree(texts))
+    found = state(bench.path)
+    assert {path: file[0].decode() for path, (_, file) in found.items() if file} == texts
+    assert found.keys() == {
+        ".",
+        *texts,
+        *(str(folder) for path in texts for folder in PurePath(path).parents),
+    }

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from coordination.rules import limits
@@ -10,8 +9,8 @@ from coordination.rules.cells import Cell, check_path
 from coordination.rules.files import Change, Tree, digest
 from workers.bench import disk
 from workers.bench.cache import BlobCache
+from workers.bench.folders import Folder
 from workers.bench.ignoring import Ignored
-from workers.bench.stamps import Stamp, survey
 
 DEEPEST = 100  # folders within folders; each holds a descriptor while it is walked
 
@@ -26,46 +25,45 @@ class Draft:
 @dataclass
 class Collector:
     tree: Tree
-    folders: Collection[str]
-    stamps: Mapping[str, Stamp]
     cache: BlobCache
     cell: Cell
     ignored: Ignored
-    seen: set[str] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     size: int = 0
 
-    def collect(self, root: str) -> Draft:
-        self._enter(None, root, "")
-        if len(self.seen) < len(self.tree):
-            for path in self.tree.keys() - self.seen:
-                self._deleted(path)
+    def collect(self, root: str, laid: Folder) -> Draft:
+        self._enter(None, root, "", laid)
         return Draft(tuple(sorted(self.changes)), sorted(self.strays), sorted(self.problems))
 
-    def _enter(self, parent: int | None, name: str, prefix: str) -> None:
+    def _enter(self, parent: int | None, name: str, prefix: str, laid: Folder) -> None:
         try:
             with disk.opened(name, parent) as fd:
-                self._walk(fd, prefix)
+                self._walk(fd, prefix, laid)
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
             if not prefix or not self.ignored.folder(prefix[:-1]):
                 self._refuse(prefix or "The workbench", f"cannot be read ({error.strerror})")
-            self.seen.update(path for path in self.tree if path.startswith(prefix))
 
-    def _walk(self, fd: int, prefix: str) -> None:
-        for name, status in survey(fd, prefix, self.stamps, self.seen):
+    def _walk(self, fd: int, prefix: str, laid: Folder) -> None:
+        doubtful, gone = laid.survey(fd)
+        folders = {name for name, status in doubtful.items() if stat.S_ISDIR(status.st_mode)}
+        for name, status in doubtful.items():
             path = prefix + name
-            if not stat.S_ISDIR(status.st_mode):
-                if path in self.tree:
-                    self.seen.add(path)
+            if name not in folders:
                 if not self.ignored.file(path):
                     self._file(fd, name, path, status)
-            elif path in self.folders or not self.ignored.folder(path):
-                if path.count("/") < DEEPEST or path in self.folders:
-                    self._enter(fd, name, f"{path}/")
-                else:
-                    self._refuse(path, f"is more than {DEEPEST} folders deep")
+            elif name in laid.folders:
+                self._enter(fd, name, f"{path}/", laid.folders[name])
+            elif path.count("/") >= DEEPEST:
+                self._refuse(path, f"is more than {DEEPEST} folders deep")
+            elif not self.ignored.folder(path):
+                self._enter(fd, name, f"{path}/", Folder())
+        for name in gone | (laid.files.keys() & folders):
+            self._deleted(prefix + name)
+        for name in laid.folders.keys() - folders:
+            for path in laid.folders[name].paths(f"{prefix}{name}/"):
+                self._deleted(path)
 
     def _file(self, fd: int, name: str, path: str, status: os.stat_result) -> None:
         if not stat.S_ISREG(status.st_mode):

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import islice
@@ -50,7 +51,7 @@ class Schema:
             yield too_slow(path)
         except RecursionError:
             yield Failure("Is nested too deeply", f"{path} is nested too deeply, or its schema loops.")
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             yield Failure("Is not valid JSON", f"{path} is not valid JSON: {error}")
         else:
             if errors:
@@ -69,7 +70,7 @@ class Schema:
                     yield f"{place}{trim(closest.json_path, 200)}: {trim(closest.message, 300)}"
             except Unresolvable as error:
                 raise _bad_reference(self._path, error) from None
-            except ValueError as error:
+            except (ValueError, TypeError, AttributeError, re.error) as error:  # a `$ref` can lead anywhere
                 raise BadSchema(self._path, f"cannot be applied: {error}") from None
 
     def _retrieve(self, uri: str) -> Resource[Any]:
