@@ -66,10 +66,14 @@ class Listing:
     def select(self, pattern: str) -> list[str]:
         if is_literal(pattern):
             return [path] if (path := show(pattern)) in self.tree else []
-        return Cell([pattern]).select(starting_with(prefix(pattern), self._sorted))
+        candidates = starting_with(prefix(pattern), self._sorted)
+        return Cell([pattern]).select(candidates) if candidates else []
 
     def contents(self, pattern: str) -> str | None:
         """A digest of the files that match, if any do."""
+        if is_literal(pattern):
+            file = self.tree.get(show(pattern))
+            return f"{file.digest}{'+x' * file.executable}" if file else None
         if pattern not in self._contents:
             found = [(path, *self.tree[path]) for path in self.select(pattern)]
             self._contents[pattern] = digest(canonical(found)) if found else None

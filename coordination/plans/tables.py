@@ -11,6 +11,8 @@ from coordination.plans.formats.json_lines import read_json_lines
 from coordination.plans.keys.each import TableOptions
 from coordination.plans.keys.values import fold
 
+__all__ = ["Row", "Table", "TableOptions", "read_table"]
+
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name
 
 
@@ -146,4 +148,16 @@ def _guesses(grid: Grid, header: Line, options: TableOptions) -> list[str]:
         )
     if grid.lines and header != grid.lines[0] and not options.header_row:
         guesses.append(f"Row {header.number} is taken as the header. If it is not, set header_row.")
+    for line in _odd_rows([line for line in grid.lines if line.number > header.number]):
+        guesses.append(f"Row {line.number} looks like a total or units, and counts as a row like any other.")
     return guesses
+
+
+def _odd_rows(body: list[Line]) -> list[Line]:
+    """A first or last row that is much emptier than all those between, or that is called a total."""
+    fewest = min((len(line.filled) for line in body[1:-1]), default=0)
+    return [
+        line
+        for line in body[:1] + body[1:][-1:]
+        if len(line.filled) < fewest - 1 or fold(line.cells[0]).rstrip(":") in ("total", "grand total", "sum")
+    ]

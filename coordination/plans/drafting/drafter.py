@@ -7,19 +7,19 @@ from math import prod
 from typing import Any
 
 from coordination.plans.drafting.checks import guarded_by
-from coordination.plans.drafting.drafts import Draft, fingerprint, role, seal
+from coordination.plans.drafting.drafts import Draft, Sealer, role
 from coordination.plans.drafting.expressions import Sandbox
 from coordination.plans.drafting.forms import StepForm
 from coordination.plans.drafting.supplies import Supplies
 from coordination.plans.drafting.templates import Variables
 from coordination.plans.drafting.variables import Variable, key_of, load_variables, spread
-from coordination.plans.drafting.waves import StepDraft, draft_steps
 from coordination.plans.errors import Mistake, quote, suggest
 from coordination.plans.paths import Listing
 from coordination.plans.spec import Plan
+from coordination.plans.waves import StepDraft, draft_steps
 from coordination.rules import limits
 from coordination.rules.cells import escape
-from coordination.rules.files import Read, Tree, canonical
+from coordination.rules.files import Read, Tree, canonical, digest
 
 ID_BYTES = 2048  # fits a PostgreSQL index
 TEXT_BYTES = 512 * limits.MB  # of all orders together
@@ -33,7 +33,7 @@ class Shared:
     agent: str
     needs: str
     rules: str
-    numbered: set[str]
+    numbered: list[str]  # the variables whose key is only a row's number
 
 
 class Drafter:
@@ -47,7 +47,7 @@ class Drafter:
         self.orders: dict[str, Draft] = {}
         self.digests = dict(known)
         self.supplies = Supplies(self.snapshot, self.forms, self.orders)
-        self.count, self.size = len(known), 0
+        self.count, self.sealer = len(known), Sealer()
 
     def load(self, step: StepDraft, outputs: Mapping[str, Tree]) -> list[Variable]:
         variables = load_variables(step, self.snapshot, self.read, outputs)
@@ -62,14 +62,11 @@ class Drafter:
         form, spec = self.forms[step.id], step.spec
         guarded = guarded_by([check.fields for check in form.checks], self.snapshot.tree)
         review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
+        rules = [review, spec.allow_unchanged, spec.confirm, guarded, self._contents(map(escape, guarded))]
+        numbered = [variable.name for variable in variables if variable.numbered]
+        whole_steps = digest(canonical(sorted(step.needs)))
         shared = Shared(
-            guarded,
-            agent=fingerprint(role(form.agent)),
-            needs=fingerprint(sorted(step.needs)),
-            rules=fingerprint(
-                [review, spec.allow_unchanged, spec.confirm, guarded, self._contents(map(escape, guarded))]
-            ),
-            numbered={variable.name for variable in variables if variable.numbered},
+            guarded, digest(canonical(role(form.agent))), whole_steps, digest(canonical(rules)), numbered
         )
         names = [variable.name for variable in variables]
         pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
@@ -108,38 +105,20 @@ class Drafter:
         reads = self._reads(form, variables, needs)
         writes = form.cell(variables)
         checks = [filled for check in form.checks if (filled := check.fill(variables))]
-        values = {
-            key: value | {"_key": ""} if key in shared.numbered else value for key, value in variables.items()
-        }
-        texts = {
-            "task": task.encode(),
-            "agent": shared.agent.encode(),
-            "needs": "".join([shared.needs, *sorted(self.digests[need] for need in needs)]).encode(),
-            "cell": "\0".join(writes).encode(),
-            "checks": shared.rules.encode() + canonical(checks),
-            "inputs": canonical([values, reads, self._contents(reads), self._contents(writes)]),
-        }
-        self.size += sum(map(len, texts.values()))
-        if self.size > TEXT_BYTES:
-            cause = (
-                f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text. Put long texts in files."
-            )
-            raise Mistake(cause, *form.location)
-        step = form.step
-        return Draft(
-            name,
-            step.id,
-            step.wave,
-            task,
-            variables,
-            needs,
-            reads,
-            writes,
-            checks,
-            shared.guarded,
-            pilot,
-            *seal(texts),
+        values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
+        sealed = self.sealer.seal(
+            task=task,
+            agent=shared.agent,
+            needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
+            cell="\0".join(writes),
+            checks=[shared.rules, checks],
+            inputs=[values, reads, self._contents(reads + writes)],
         )
+        if self.sealer.size > TEXT_BYTES:
+            cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
+            raise Mistake(f"{cause} Put long texts in files.", *form.location)
+        head = (name, form.step.id, form.step.wave, task)
+        return Draft(*head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed)
 
     def _needs(self, form: StepForm, variables: Variables) -> list[str]:
         needs = {template.render(variables, rows=False): template for template in form.needs}

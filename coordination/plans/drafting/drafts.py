@@ -1,15 +1,17 @@
 """An order as a plan gives it, and the digest that fixes it."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.files import canonical, digest
+from coordination.rules.files import digest
 
 PART_LENGTH = 12
+ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)  # json.dumps would build one per call
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Draft:
     id: str
     step: str
@@ -32,13 +34,22 @@ def role(agent: AgentSpec) -> object:
     return [agent.command, agent.preset, agent.model, agent.instructions, tools]
 
 
-def fingerprint(value: object) -> str:
-    return digest(canonical(value))
+class Sealer:
+    """Makes digests. Most parts are the same from one order of a step to the next, and are hashed once."""
 
+    def __init__(self) -> None:
+        self.size = 0  # of all the orders' text so far
+        self._last: dict[str, tuple[object, str, int]] = {}
 
-def seal(texts: dict[str, bytes]) -> tuple[str, dict[str, str]]:
-    """An order's digest from the texts of its parts, and a short digest of each."""
-    parts = {name: digest(text) for name, text in texts.items()}
-    return digest("".join(parts.values()).encode()), {
-        name: part[:PART_LENGTH] for name, part in parts.items()
-    }
+    def seal(self, **parts: object) -> tuple[str, dict[str, str]]:
+        """An order's digest, and a short one of each part."""
+        whole, short = "", {}
+        for name, value in parts.items():
+            last = self._last.get(name)
+            if last is None or last[0] != value:
+                text = ENCODER.encode(value).encode()
+                last = self._last[name] = (value, digest(text), len(text))
+            whole += last[1]
+            short[name] = last[1][:PART_LENGTH]
+            self.size += last[2]
+        return digest(whole.encode()), short

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from coordination.plans.drafting.checks import CheckForm
 from coordination.plans.drafting.expressions import Sandbox
 from coordination.plans.drafting.templates import Template, Variables, mentioned
-from coordination.plans.drafting.waves import StepDraft
 from coordination.plans.errors import Location, Mistake, at, quote
+from coordination.plans.keys.values import variable_name
 from coordination.plans.paths import Listing, check_spelling, checked, tidy
 from coordination.plans.spec import Plan
+from coordination.plans.waves import StepDraft
 from coordination.rules.cells import escape, is_literal, prefix, show
 
 
@@ -102,8 +103,6 @@ def _depths(pattern: str) -> int:
 def _instead(found: re.Match[str], location: Location) -> str:
     if location[-1] in ("instructions", "ask", "args"):
         return f"{{{{ {found[1]} }}}} is not filled in here. Use it in the step's task."
-    name = "_".join(filter(None, found.groups()))
-    instead = "the JSON file at $WAVECARD_VARS"
-    if re.fullmatch(r"[A-Za-z0-9]+([ _][A-Za-z0-9]+)*", name):
-        instead = f'"$WAVECARD_VAR_{name.upper().replace(" ", "_")}"'
+    name = variable_name(found[1], found[2] or found[3])
+    instead = f'"${name}"' if name else "the JSON file at $WAVECARD_VARS"
     return f"Commands and their environment are never templated. For {{{{ {found[1]} }}}}, use {instead}."

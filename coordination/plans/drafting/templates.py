@@ -96,6 +96,8 @@ def _compile(source: str, names: Collection[str], sandbox: Sandbox) -> Callable[
 def _spell(value: object, rows: bool) -> str:
     if isinstance(value, str):
         return check_text(value)
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict) and not rows:
         raise ValueError("a whole row cannot stand here. Name one of its columns, or _key")
     return check_text(to_json(value))

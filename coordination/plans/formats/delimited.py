@@ -56,8 +56,9 @@ def _top(text: str, delimiter: str) -> tuple[list[Line], bool]:
 
 def _is_spaced(text: str, delimiter: str) -> bool:
     """Whether it was typed as `a, b, c` throughout, so that the space belongs to the delimiter."""
-    later = [cell for line in _top(text, delimiter)[0] for cell in line.cells[1:] if cell]
-    return delimiter != " " and bool(later) and all(cell.startswith(" ") for cell in later)
+    unquoted = re.sub(r'"[^"]*"', '"', text[:100_000])
+    following = set(re.findall(f"{re.escape(delimiter)}(?=(.))", unquoted))
+    return delimiter != " " and following - {'"'} == {" "}
 
 
 def _detect(text: str, usual: str, options: TableOptions) -> str:
@@ -80,5 +81,8 @@ def _fit(text: str, delimiter: str, options: TableOptions) -> tuple[bool, float,
     if header is None or len(header.cells) == 1:
         return bool(named), 0, quotes_close
     widths = [len(line.cells) for line in lines]
+    below = widths[lines.index(header) :]
+    if not named and 1 in below and widths.count(1) * 2 > len(widths):
+        return False, 0, quotes_close  # one column, in which a few values hold this character
     even = max(widths.count(width) for width in set(widths) - {1})
     return bool(named), even / len(lines) if even > 1 or len(lines) < 3 else 0.01, quotes_close

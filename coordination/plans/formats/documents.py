@@ -160,8 +160,10 @@ class TabScanner(Scanner):
 def _yaml_events(text: str) -> Iterator[Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = TabScanner
+    line = 1
     try:
         for event in yaml.parse(text):
+            line = event.end_mark.line + 1
             if isinstance(event, events.ScalarEvent) and event.style == '"':  # join "\ud83d\ude00"
                 event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
             if isinstance(event, events.NodeEvent | events.CollectionEndEvent):
@@ -174,10 +176,13 @@ def _yaml_events(text: str) -> Iterator[Any]:
     except BadLine:
         raise
     except (AssertionError, OverflowError, ValueError) as error:  # a bad %YAML line, or "\UFFFFFFFF"
-        raise BadLine(f"This is not YAML: {error}.", yaml.reader.line + 1) from None
+        raise BadLine(f"This is not YAML: {error}.", line) from None
 
 
 def _explain(error: MarkedYAMLError, text: str) -> BadLine:
+    if found := re.search(r"(?m)^[ -]*(\w+:)?\xa0", text):
+        line = text.count("\n", 0, found.end()) + 1
+        return BadLine("YAML needs a plain space where this line has a no-break space.", line)
     lines = text.split("\n")
     number = min(error.problem_mark.line, len(lines) - 1)
     cause = f"This is not YAML: {error.problem}"

@@ -22,7 +22,7 @@ NOT_WESTERN = re.compile(
     | [a-zß-ÿ][À-ÖØ-ÞŠŒŽŸ]                           # a capital inside a word
     | [^\W\d_][{SIGNS}°±²³®™]+[a-zß-ÿ]               # a sign inside a word
     | [{SIGNS}][{SIGNS}À-ÿ]{{2}} | [ÂÃ][^\x00-\x7fÀ-ÿ] | â€  # characters of several bytes
-    | [a-zß-ÿ][¹¯¸ˆ˜ƒ‚„¤¥§¨] | [a-z][”“][a-z] | [ƒˆ˜][A-Za-z]
+    | [a-zß-ÿ][¹¯¸ˆ˜ƒ‚„¤¥§¨] | [a-z][”“][a-z] | [ƒˆ˜][A-Za-z] | [ŠŒŽŸ](?![A-Za-z])
     """,
     re.VERBOSE,
 )

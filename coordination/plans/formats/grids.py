@@ -65,6 +65,8 @@ def find_header(lines: list[Line], options: TableOptions) -> Line:
 def _guess(top: list[Line]) -> Line:
     """The first row with several cells, unless it belongs to a narrower block that an empty row sets off."""
     widths = [len(line.filled) for line in top]
+    if top[0].filled == {1} and top[0].number == 1 and max(widths) == 2 and not _after_gap(top, 1):
+        return top[0]  # one column beside an unnamed index
     if sum(width > 1 for width in widths) * 2 < len(top) and widths[-1] == 1:
         wide = [line for line in top if len(line.filled) > 1]
         if not wide or not _after_gap(top, top.index(wide[0])):

@@ -42,7 +42,13 @@ def name_from(text: str) -> str:
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A column or a sheet is found whatever its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def variable_name(name: str, column: str | None = None) -> str:
+    """The environment variable for a value or for a row's column, or "" if a part has no ASCII form."""
+    slugs = [_slug(part) for part in (name, column) if part is not None]
+    return "_".join(["WAVECARD_VAR", *slugs]) if all(slugs) else ""
 
 
 def check_schema(schema: object) -> None:
@@ -55,6 +61,11 @@ def check_schema(schema: object) -> None:
         validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"This is not a JSON Schema: at {error.json_path}, {error.message[:300]}.") from None
+
+
+def _slug(text: str) -> str:
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return "_".join(re.findall(r"[A-Z0-9]+", plain.upper()))
 
 
 def _fits_a_name(char: str) -> bool:
