@@ -6,8 +6,8 @@ from workers.agents.base import Assignment
 TAIL = 2000  # characters of the log that a reason carries
 
 
-def exited(assignment: Assignment, code: int | None) -> Ending:
-    cause = f"Killed by signal {-code}" if code and code < 0 else f"Exited with code {code}"
+def exited(assignment: Assignment, code: int) -> Ending:
+    cause = f"Killed by signal {-code}" if code < 0 else f"Exited with code {code}"
     tail = assignment.log.tail(TAIL).strip()
     return Ending(Outcome.FAILED, f"{cause}. The log ends:\n{tail}" if tail else f"{cause}.", cause)
 

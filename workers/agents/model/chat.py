@@ -129,7 +129,7 @@ class Chat:
                 ending = endings.refusal(error.status_code, message, sign_in, error.retry_after)
             case exceptions.ModelConnectionError():
                 ending = endings.refusal(None, f"{self._endpoint.url}: {message}", sign_in)
-            case exceptions.UserError():
+            case exceptions.UserError() | exceptions.ModelRequestRejectedError():  # before it was sent
                 ending = endings.broken("This model cannot be used this way", f"Choose another.\n{message}")
             case _:
                 cause = "The model's reply could not be read"

@@ -1,6 +1,7 @@
 """An agent that is an agent CLI. Each module beside this one describes a CLI; this one runs any of them."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ PRESETS = {
     "gemini": gemini.PRESET,
     "opencode": opencode.PRESET,
 }
+STACK_FRAME = re.compile(rb"^    at .*\n", re.MULTILINE)
 
 
 def _preset(spec: AgentSpec) -> Preset:
@@ -41,6 +43,7 @@ def run(assignment: Assignment) -> Ending | None:
         # The file alone. In its folder an agent could plant hooks, which the user's next session would run.
         writable=[login] if login.is_file() else [],
         on_stdout=transcript.feed,
+        on_stderr=lambda chunk: assignment.log.write(STACK_FRAME.sub(b"", chunk)),
         until=transcript.until,
     )
     transcript.feed(b"\n")
@@ -56,9 +59,9 @@ def _ending(assignment: Assignment, preset: Preset, transcript: Transcript, exit
     if exit.code == 0 or transcript.until.why:
         return transcript.ending
     tail = assignment.log.tail(endings.TAIL).strip()
-    if status := preset.statuses.get(exit.code or 0):
-        return transcript.refusal(tail[-500:], status)
-    if not transcript.started and (exit.code or 0) > 0:
+    if status := preset.status(exit.code, tail):
+        return transcript.refusal(transcript.complaint or tail, status)
+    if not transcript.started and exit.code > 0:
         fix = f"Check the agent's args, and that `{preset.argv[0]}` works in a shell. It said:\n{tail}"
         return endings.broken(f"{preset.title} could not start", fix)
     return transcript.ending or endings.exited(assignment, exit.code)

@@ -36,7 +36,8 @@ class Preset:
     launch: Callable[[Assignment, Path], Launch]  # may fill the folder, which is private to the attempt
     read: Callable[[Any, Transcript], None]  # takes in one event of the CLI's output
     env: Mapping[str, str] = field(default_factory=dict)  # defaults, which the plan's `env` overrides
-    statuses: Mapping[int, int] = field(default_factory=dict)  # exit codes that stand for an HTTP status
+    # For a CLI whose events leave it out: the HTTP status behind an exit code and the end of the log.
+    status: Callable[[int, str], int | None] = lambda code, tail: None
 
 
 def folder(env: Mapping[str, str], variable: str, default: str) -> Path:

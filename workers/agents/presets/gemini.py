@@ -70,6 +70,13 @@ def _result(event: Any, out: Transcript) -> None:
         out.spend(model, Tokens(used["input_tokens"], output, used["cached"]), model=model)
 
 
+def status(code: int, tail: str) -> int | None:
+    if code == 1 and "\n  code: 404\n}" in tail:
+        return 404
+    # It exits with the status, of which an exit code keeps one byte, or with 41 if it has no login.
+    return ({status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)} | {41: 401}).get(code)
+
+
 PRESET = Preset(
     title="Gemini CLI",
     argv=["gemini", "--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"],
@@ -84,6 +91,5 @@ PRESET = Preset(
     launch=launch,
     read=read,
     env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"},
-    # It exits with the HTTP status, of which an exit code keeps one byte, and with 41 if it has no login.
-    statuses={status % 256: status for status in (401, 403, 404, 429, 500, 502, 503, 504)} | {41: 401},
+    status=status,
 )

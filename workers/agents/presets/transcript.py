@@ -36,6 +36,7 @@ class Transcript:
     ) -> None:
         self.until = Stop()  # set once there is no point in letting the CLI go on
         self.ending: Ending | None = None
+        self.complaint = ""  # what it said on giving up
         self.started = False  # it has printed an event
         self.worked = False  # a model has answered
         self.resets_in: float | None = None  # seconds, where the provider has said so
@@ -123,7 +124,7 @@ class Transcript:
     def fail(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         """The CLI has given up, and is about to exit."""
         self.note(message)
-        message = self._log.mask(message)[: endings.TAIL]
+        self.complaint = message = self._log.mask(message)[: endings.TAIL]
         failure = Ending(Outcome.FAILED, f"The agent gave up: {message}", "The agent gave up")
         self.conclude(self.refusal(message, status, retry_after) or failure)
 
