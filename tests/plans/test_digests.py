@@ -23,7 +23,7 @@ def changed_parts(project, step=(), agent=(), files=(), **keys):
         ({"agent": {"instructions": "Be brief."}}, "agent"),
         ({"agent": {"tools": []}}, "agent"),
         ({"step": {"needs": "t"}}, "needs"),
-        ({"step": {"writes": "out.*"}}, "cell"),
+        ({"step": {"writes": ["out.md", "new.md"]}}, "cell"),
         ({"step": {"confirm": True}}, "checks"),
         ({"step": {"allow_unchanged": False}}, "checks"),
         ({"step": {"review": {"agent": "renamed"}}}, "checks"),

@@ -53,6 +53,7 @@ def test_an_expression_gives_its_text(project, template, text):
         ("row.keys", "no column 'keys'"),
         ("row.item", "Did you mean 'items'?"),
         ("row.gone | upper", "no column 'gone'"),
+        ("page | truncate(1)", "expected length"),
         ("n / 0", "division by zero"),
         ("'\\x00'", "NUL"),
         ("n +", "not an expression"),

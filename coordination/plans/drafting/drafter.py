@@ -62,7 +62,7 @@ class Drafter:
         form, spec = self.forms[step.id], step.spec
         guarded = guarded_by([check.fields for check in form.checks], self.snapshot.tree)
         review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
-        rules = [review, spec.allow_unchanged, spec.confirm, guarded, self._contents(map(escape, guarded))]
+        rules = [review, spec.allow_unchanged, spec.confirm, self._contents(map(escape, guarded))]
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
         shared = Shared(
@@ -139,5 +139,5 @@ class Drafter:
                 raise Mistake(str(error), *path.template.location) from None
         return list(dict.fromkeys(reads))
 
-    def _contents(self, patterns: Iterable[str]) -> list[str | None]:
-        return [self.snapshot.contents(pattern) for pattern in patterns]
+    def _contents(self, patterns: Iterable[str]) -> dict[str, str]:
+        return {pattern: found for pattern in patterns if (found := self.snapshot.contents(pattern))}

@@ -35,14 +35,7 @@ class Template:
         for (source, evaluate), text in zip(self.expressions, self.texts[1:], strict=True):
             try:
                 result += escape(_spell(evaluate(variables), rows)) + text
-            except (
-                ArithmeticError,
-                AttributeError,
-                LookupError,
-                TemplateError,
-                TypeError,
-                ValueError,
-            ) as error:
+            except Exception as error:  # filters raise what they like, even AssertionError
                 raise Mistake(_sentence(f"In {{{{ {source} }}}}, {error}"), *self.location) from None
             if len(result) > TEXT_SIZE:
                 raise Mistake(f"This text would be over {TEXT_SIZE // limits.MB} MB.", *self.location)

@@ -59,6 +59,8 @@ def check_schema(schema: object) -> None:
         raise ValueError("This is not a JSON Schema: it must be an object, and its $schema a text.")
     try:
         validator_for(schema, Draft202012Validator).check_schema(schema)
+    except (OverflowError, RecursionError) as error:  # from compiling a pattern
+        raise ValueError(f"This is not a JSON Schema: {error}.") from None
     except SchemaError as error:
         raise ValueError(f"This is not a JSON Schema: at {error.json_path}, {error.message[:300]}.") from None
 
