@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,7 +12,7 @@ from dashboard import environment as env
 WAVECARD_HOME = env.home()
 WAVECARD_URL = env.origin("URL")
 WAVECARD_NOTIFY = env.setting("NOTIFY").split()
-WAVECARD_BROKER_URL = env.setting("BROKER_URL", "memory://")
+WAVECARD_BROKER_URL = env.setting("BROKER_URL", "memory://localhost/")
 WAVECARD_SLOTS = int(env.number("SLOTS", 16, least=1))
 WAVECARD_LEASE = env.number("LEASE", 60, least=1)
 WAVECARD_SANDBOX = env.choice("SANDBOX", ["auto", "require", "off"])
@@ -75,7 +76,9 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+# The API's docs page needs ninja's files. As an installed app, ninja would be imported by every command.
+_ninja = find_spec("ninja")
+STATICFILES_DIRS = [ASSETS / "static", Path(str(_ninja and _ninja.origin)).with_name("static")]
 WHITENOISE_USE_FINDERS = True  # nothing to collect
 WHITENOISE_ALLOW_ALL_ORIGINS = False
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from coordination.errors import BadInput
 from coordination.jobs import submission
+from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
-from coordination.plans.spec import Plan, check_name
+from coordination.plans.spec import Plan
 from workers import agents
 from workers.tools.table import known_tools
 
@@ -17,7 +18,7 @@ def prepare(path: Path, name: str | None = None) -> submission.Submission:
     try:
         name = check_name(name) if name is not None else file.name
     except ValueError as error:
-        raise BadInput(f"{name!r} cannot name a job: {error}") from error
+        raise BadInput(str(error)) from error
     return submission.prepare(file, name)
 
 

@@ -1,0 +1,99 @@
+"""Steps with `from`, whose orders are known only once an earlier step has been approved."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coordination import store
+from coordination.errors import BadInput
+from coordination.gate import record
+from coordination.jobs import issuing
+from coordination.models import Job, Step
+from coordination.rules.board import Board
+from coordination.rules.files import Read, Tree, changed
+from coordination.rules.status import WITH_RESULT
+from coordination.rules.words import counted
+
+if TYPE_CHECKING:
+    from coordination.jobs.submission import Submission
+    from coordination.plans.expand import Draft
+    from coordination.plans.spec import Plan
+
+
+def issue_due(job: Job, board: Board, keep: Collection[str] = ()) -> bool:
+    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+        needs = board.needs[step.name]
+        outputs = [] if needs.gone else list(needs.outputs or ())
+        if (needs.approved or needs.gone) and step.issued_from != outputs:
+            try:
+                drafts, step.problem = [] if needs.gone else _stored_drafts(job, step.name), ""
+            except BadInput as error:
+                drafts, step.problem = [], str(error)
+            step.issued_from = outputs
+            step.save(update_fields=["issued_from", "problem"])
+            issuing.issue(job, [step], drafts, keep)
+            record(job, "step.fanned-out", step=step.name, orders=len(drafts), problem=step.problem)
+            return True
+    return False
+
+
+def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
+    """What approving these steps' outputs would issue, for their card."""
+    names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
+    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+        sources = job.orders.current().filter(step__name__in=step.needs)
+        if names.intersection(step.needs) and not job.steps.filter(
+            name__in=step.needs, issued_from=None, deferred=True
+        ):
+            so_far = " from what is done so far" if sources.unfinished().exists() else ""
+            try:
+                yield f"Issues {counted(len(_stored_drafts(job, step.name)), 'order')} of {step.name}{so_far}."
+            except BadInput as error:
+                yield f"But {step.name} cannot use them{so_far}: {error}"
+
+
+def redraft(job: Job, submission: "Submission") -> list["Draft"]:
+    """What a changed plan's deferred steps would give, if their sources stayed as they are."""
+    known = {draft.id: draft.digest for draft in submission.expansion.orders}
+    issued = set(job.orders.current().values_list("step__name", flat=True).distinct())
+    drafts: list[Draft] = []
+    for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
+        if step.deferred and step.id in issued:
+            try:
+                new = _drafts(
+                    job, submission.file.plan, step.id, submission.source.tree, submission.read, known
+                )
+            except BadInput:
+                continue  # it goes on the card when its turn comes
+            known |= {draft.id: draft.digest for draft in new}
+            drafts += new
+    return drafts
+
+
+def _stored_drafts(job: Job, name: str) -> list["Draft"]:
+    rows = job.orders.current().values_list("key", "digest", "kept_for")
+    known = {key: kept_for or digest for key, digest, kept_for in rows}
+    return _drafts(job, store.plan(job), name, store.source(job).tree, store.read, known)
+
+
+def _drafts(
+    job: Job, plan: "Plan", name: str, tree: Tree, read: Read, known: dict[str, str]
+) -> list["Draft"]:
+    # Imported here: most jobs have no such step, and these bring in the template and YAML libraries.
+    from coordination.plans.expand import expand_step
+    from coordination.plans.reading import PlanFile
+    from coordination.plans.waves import draft_steps
+
+    sources = next(step.sources for step in draft_steps(plan) if step.id == name)
+    outputs = {source: _written(job, source) for source in sources}
+    return expand_step(PlanFile(plan, Path(job.name)), name, tree, read, outputs, known)
+
+
+def _written(job: Job, name: str) -> Tree:
+    """The files that a step's own orders wrote, as the last of them, or its wave's repair, left them."""
+    results = job.orders.current().filter(status__in=WITH_RESULT, held=False)
+    own = list(results.filter(step__name=name).values_list("latest__output", flat=True))
+    paths = {change.path for output in store.outputs(own).values() for change in output.changes}
+    repairs = results.filter(step__kind=Step.Kind.REPAIR, step__wave__steps__name=name)
+    heads = [*own, *repairs.values_list("latest__output", flat=True)]
+    return changed({}, (change for change in store.history(heads) if change.path in paths))

@@ -13,13 +13,15 @@ Report = dict[str, Any]
 
 
 def state(job: Job) -> str:
+    moving = holds.frontier(job) is not None
+    job.refresh_from_db(fields=["cancelled", "finished_at", "paused"])  # afterwards: it may just have ended
     if job.cancelled:
         return "cancelled"
     if job.finished_at:
         return "finished"
     if job.paused:
         return "paused"
-    return "waiting" if holds.frontier(job) is None else "running"
+    return "running" if moving else "waiting"
 
 
 def counts(job: Job) -> Counter[str]:

@@ -61,4 +61,5 @@ def prepare(file: PlanFile, name: str) -> Submission:
     source = store.Source(
         str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix
     )
-    return Submission(name, file, source, read, expand(file, tree, read), snapshot.warnings)
+    expansion = expand(file, tree, read)
+    return Submission(name, file, source, read, expansion, [*snapshot.warnings, *expansion.warnings])

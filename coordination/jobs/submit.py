@@ -5,10 +5,10 @@ from collections.abc import Collection
 from coordination import store
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
-from coordination.jobs import issuing
+from coordination.jobs import fanout, issuing
 from coordination.jobs.revision import Revision, revision
 from coordination.jobs.submission import Submission
-from coordination.line import rounds, troubles
+from coordination.line import rounds, standing, troubles
 from coordination.line.advance import advance
 from coordination.models import Item, Job, Step, Wave
 from coordination.models.fields import money
@@ -109,6 +109,8 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
         repairs = job.steps.filter(kind=Step.Kind.REPAIR)
         rounds.supersede(job, list(job.orders.current().filter(step__in=repairs)))
         repairs.update(current=False)
+    while keep and fanout.issue_due(job, standing.restate_all(job), keep):
+        pass
 
 
 def _try_broken_agents(job: Job) -> None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from django.db.models import Exists, Min, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from coordination.models import Job, Order, Step
 from coordination.rules.status import Status
@@ -15,7 +15,11 @@ class Hold(StrEnum):
     BUDGET = "budget"
 
 
-_ready = Step.objects.filter(Exists(Order.objects.filter(step=OuterRef("pk"), status=Status.READY)))
+def _has(status: Status) -> Exists:
+    return Exists(Order.objects.filter(step=OuterRef("pk"), status=status))
+
+
+_ready = Step.objects.filter(_has(Status.READY))
 
 
 def ready_steps() -> QuerySet[Step]:
@@ -45,6 +49,7 @@ def moving(step: Step) -> bool:
 
 def frontier(job: Job) -> int | None:
     """The first wave in which something can still move. All the waves before it are settled."""
-    waves = [step.wave.number for step in ready_steps().filter(job=job) if not hold(step)]
-    running = job.attempts.live().filter(stop="").aggregate(wave=Min("order__step__wave__number"))["wave"]
-    return min([*waves, running] if running else waves, default=None)
+    # One statement, so that an order that is between running and ready cannot be missed by both halves.
+    steps = Step.objects.filter(job=job).annotate(ready=_has(Status.READY), running=_has(Status.RUNNING))
+    active = steps.filter(Q(ready=True) | Q(running=True)).select_related("job", "agent", "wave")
+    return min((step.wave.number for step in active if step.running or not hold(step)), default=None)

@@ -14,11 +14,11 @@ from coordination.rules.words import storable
 
 
 def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
-    """Gives those that still hold their lease."""
-    with change():
-        held = Attempt.objects.live().filter(pk__in=attempt_ids)
-        held.update(lease_until=timezone.now() + timedelta(seconds=seconds))
-        return set(held.values_list("pk", flat=True))
+    """Gives those that still hold their lease. It skips the gate, which a large submit can hold for long."""
+    now = timezone.now()
+    held = Attempt.objects.live().filter(pk__in=attempt_ids)
+    held.update(lease_until=now + timedelta(seconds=seconds))
+    return set(held.values_list("pk", flat=True))
 
 
 def wanted(attempt_ids: Collection[int]) -> set[int]:

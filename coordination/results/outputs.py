@@ -1,12 +1,16 @@
 """A job's files: its outputs, laid over each other in the order in which they were made."""
 
+import posixpath
+
 from django.db.models import Q
 
 from coordination import store
+from coordination.errors import Refused
 from coordination.models import Job
 from coordination.models.orders import OrderQuerySet
+from coordination.rules.cells import Cell
 from coordination.rules.files import Change
-from coordination.rules.status import Status
+from coordination.rules.status import WITH_RESULT, Status
 
 
 def finished_orders(job: Job, *, unapproved: bool = False) -> OrderQuerySet:
@@ -19,3 +23,17 @@ def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
     """The last change to each path."""
     heads = finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True)
     return {change.path: change for change in store.history(heads)}
+
+
+def read_done(job: Job, path: str) -> bytes:
+    """A file as the last order that wrote it left it, approved or not."""
+    path = posixpath.normpath(path)
+    results = job.orders.current().filter(status__in=WITH_RESULT).order_by("-step__wave__number", "-turn")
+    for writes, output in results.values_list("writes", "latest__output"):
+        if Cell(writes).covers(path):
+            for change in store.output(output).changes:
+                if change.path == path and change.after is None:
+                    raise Refused(f"{path} was deleted.")
+                if change.path == path and change.after:
+                    return store.read(change.after)
+    raise Refused(f"No order that is done has written {path}.")

@@ -1,0 +1,50 @@
+"""The `wavecard` command. An agent's tool calls are sent on before anything heavy is imported."""
+
+import os
+import sys
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case ["tool", *arguments]:
+            from workers.tools import client
+
+            sys.exit(client.main(arguments))
+        case ["mcp"]:
+            from workers.tools import mcp
+
+            sys.exit(mcp.main())
+        case _:
+            sys.exit(_run())
+
+
+def _run() -> int:
+    """Errors are one clear message. WAVECARD_DEBUG brings back the traceback."""
+    import django
+    from django.db import DatabaseError, InterfaceError
+
+    from coordination.errors import Refused
+    from dashboard.cli.terminal import complain
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"  # the user's shell may name their own
+    try:
+        django.setup()
+        from dashboard.cli.app import app
+
+        app(prog_name="wavecard")
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("WAVECARD_DEBUG"):
+            raise
+        if isinstance(error, Refused):
+            complain(str(error))
+            return error.exit_code
+        if isinstance(error, DatabaseError | InterfaceError):
+            complain(f"The database failed: {error}")
+        elif isinstance(error, OSError):
+            complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        else:
+            complain(f"Wavecard failed: {error!r}. Set WAVECARD_DEBUG=1 to see where.")
+        return 1
+    return 0

@@ -1,0 +1,61 @@
+"""The table of commands. Each parses its input, calls one function, and reports."""
+
+from importlib.metadata import version as version_of
+from typing import Annotated
+
+import typer
+
+from coordination import database
+from dashboard.cli import accounts, reading, results, running, steering
+from dashboard.cli.terminal import say
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+WITHOUT_DATABASE = ("init", "verify", "doctor")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"wavecard {version_of('wavecard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def wavecard(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Hand hundreds of tasks to AI agents, and stay in charge by answering one short card per wave."""
+    if context.invoked_subcommand not in WITHOUT_DATABASE:
+        database.ensure_migrated()
+
+
+def tool() -> None:
+    """Call one of an attempt's tools, such as `wavecard tool check`."""
+
+
+def mcp() -> None:
+    """Serve an attempt's tools over MCP, on standard input and output."""
+
+
+PANELS = {
+    "Run": [running.run, running.submit, running.serve, running.worker],
+    "Look": [reading.status, reading.card, reading.show, reading.log],
+    "Steer": [
+        steering.answer,
+        steering.pause,
+        steering.resume,
+        steering.cancel,
+        steering.retry,
+        steering.set_,
+    ],
+    "Results": [results.export],
+    "Upkeep": [running.login],
+    "For agents": [tool, mcp],  # listed here, and run by `main`
+}
+for panel, commands in PANELS.items():
+    for function in commands:
+        app.command(function.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(function)
+app.add_typer(accounts.app, name="user", rich_help_panel="Upkeep")

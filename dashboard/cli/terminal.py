@@ -1,0 +1,42 @@
+"""Printing. Much of it was written by agents, so no control character reaches the terminal."""
+
+import json
+import re
+import shlex
+import sys
+import textwrap
+from collections.abc import Sequence
+
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    return CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def say(text: str = "", indent: int = 0) -> None:
+    print(textwrap.indent(plain(text), " " * indent), flush=True)
+
+
+def complain(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def say_table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
+    cells = [[plain(str(cell)).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), indent)
+
+
+def command(*words: object) -> str:
+    """A command line that can be pasted."""
+    return shlex.join(["wavecard", *map(str, words)])
+
+
+def agrees(question: str) -> bool:
+    return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")

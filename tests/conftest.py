@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+from django.conf import settings
+from django.db import connections
+from hypothesis import settings as hypothesis_settings
+
+from dashboard import environment
+from tests.support.cli import Cli
+from tests.support.services import Postgres
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run the database tests, on PostgreSQL.")
+
+
+def pytest_collection_modifyitems(config, items):
+    def uses_database(item):
+        return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+    if config.getoption("--postgres"):
+        config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
+        items[:] = filter(uses_database, items)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if request.config.getoption("--postgres"):
+        url = request.getfixturevalue("postgres").url()
+        config = settings.DATABASES["default"]
+        config.update(environment.database(url, settings.WAVECARD_HOME))
+        config["TEST"]["NAME"] = None
+        del connections["default"]  # it was made for SQLite when the models were imported
+
+
+@pytest.fixture
+def line(db, tmp_path):
+    from tests.support.line import Line
+
+    return Line(tmp_path / "source")
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    """Saves each test a second of migrations."""
+    cli = Cli(tmp_path_factory.mktemp("migrated"))
+    cli("status")
+    return cli.home
+
+
+@pytest.fixture
+def cli(tmp_path, migrated_home):
+    cli = Cli(tmp_path)
+    shutil.copytree(migrated_home, cli.home, ignore=shutil.ignore_patterns("secret-key"))
+    yield cli
+    cli.close()

@@ -1,0 +1,113 @@
+"""Real PostgreSQL and Redis servers, on free loopback ports."""
+
+import glob
+import os
+import pwd
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+
+def need(program):
+    """Its path. Without it a test is skipped, except under CI, where that would hide it for good."""
+    debian = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
+    if path := shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *debian])):
+        return path
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{program} is not installed")
+    return pytest.skip(f"{program} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what="the condition", timeout=60):
+    """Gives the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Waited {timeout} s for {what}"
+        time.sleep(0.05)
+    return value
+
+
+class Postgres:
+    def __init__(self):
+        self.bin = Path(need("initdb")).resolve().parent
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="wavecard-postgres-"))
+        self.as_user = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            self.as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
+        self._run(
+            "initdb", "--username=wavecard", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
+        )
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        self._run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", f"--options={options}")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def url(self, name="postgres"):
+        return f"postgres://wavecard@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"wavecard_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, program, *arguments):
+        argv = [self.bin / program, f"--pgdata={self.folder}/data", *arguments]
+        done = subprocess.run(argv, cwd=self.folder, capture_output=True, text=True, **self.as_user)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Redis:
+    def __init__(self):
+        self.program = need("redis-server")
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis(host="127.0.0.1", port=self.port)
+
+    def start(self):
+        argv = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        wait_for(self._answers, "Redis")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()

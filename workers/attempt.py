@@ -1,0 +1,148 @@
+"""One attempt, from its claim to what is handed in: workbench, agent, self-check, re-check."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coordination import store
+from coordination.errors import Refused
+from coordination.line.claims import Claim
+from coordination.line.handin import Checked, Work
+from coordination.plans.spec import AgentSpec
+from coordination.rules.endings import Ending, Outcome
+from coordination.rules.files import Output
+from workers import agents, environment
+from workers.agents.base import Assignment
+from workers.desk import Desk
+from workers.processes.runner import Exit, Stop
+from workers.site import Slot
+from workers.stage import Stage
+from workers.tools.table import Toolbox
+
+logger = logging.getLogger(__name__)
+
+HALTS = {
+    "cancelled": Ending(Outcome.CANCELLED),
+    "released": Ending(Outcome.RELEASED, "Its worker was shut down."),
+    "lease": Ending(Outcome.LOST, "Its worker could not renew the lease.", "Its worker was lost"),
+    "supervisor": Ending(Outcome.LOST, "Its supervisor died.", "Its worker was lost"),
+}
+
+
+class Run:
+    def __init__(self, claim: Claim, slot: Slot) -> None:
+        attempt = self.attempt = claim.attempt
+        self.stage = Stage(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
+        self.desk = Desk(self.stage)
+
+    def perform(self) -> Work:
+        stage = self.stage
+        try:
+            work = self._work()
+        except Refused as refusal:
+            work = Work(Ending(Outcome.FAILED, str(refusal), "Its files could not be laid out"))
+        except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
+            logger.warning(
+                "%s was interrupted: %r", self.attempt.order, error, exc_info=not isinstance(error, OSError)
+            )
+            work = Work(Ending(Outcome.INTERRUPTED, f"The worker failed: {error!r}", "The worker failed"))
+        if stage.halt.why and work.ending.outcome != Outcome.DONE:
+            work = Work(HALTS[stage.halt.why])
+        ending = replace(
+            work.ending, reason=stage.log.mask(work.ending.reason), cause=stage.log.mask(work.ending.cause)
+        )
+        return replace(
+            work, ending=ending, log=stage.log.text(), usage=self.desk.usage, read=stage.slot.site.cache.read
+        )
+
+    def _work(self) -> Work:
+        stage, order = self.stage, self.attempt.order
+        stage.set_up()
+        if order.replay:
+            self.desk.usage.add(0)
+            stage.apply(store.output(order.replay).changes)
+        elif stage.spec and (ending := self._run_agent(stage.spec)):
+            return Work(ending, Output(stage.collect().changes, stage.bases))
+        if stage.halt.why:
+            return Work(HALTS[stage.halt.why])
+        output, checks = stage.check_twice()
+        return Work(ending_of(checks), output, checks)
+
+    def _run_agent(self, spec: AgentSpec) -> Ending | None:
+        stage, desk = self.stage, self.desk
+        if missing := environment.missing_secrets(spec):
+            desk.usage.add(0)
+            return Ending(Outcome.BROKEN, missing, "A secret is not set")
+        toolbox = Toolbox(desk, spec.tools)
+        with stage.slot.site.tools.serve(toolbox) as line, stage.timed() as desk.stop:
+            self.env = stage.env | stage.agent_env | line
+            ending = agents.run(
+                Assignment(
+                    name=str(self.attempt.agent),
+                    spec=spec,
+                    brief=stage.brief.text,
+                    bench=stage.slot.bench.path,
+                    scratch=stage.slot.scratch,
+                    cell=stage.order.cell,
+                    reads=stage.reads(),
+                    schema=self._schema(),
+                    env=self.env,
+                    tools=toolbox,
+                    execute=self._execute,
+                    stop=desk.stop,
+                    log=stage.log,
+                    usage=desk.usage,
+                )
+            )
+            timed_out = desk.stop.why == "timeout"
+            desk.stop.set("ended")  # a check that the agent left running
+        if desk.question:
+            return Ending(Outcome.ASKED, desk.question, "Asked a question")
+        if timed_out:
+            tail = stage.log.tail(2000).strip()
+            cause = f"Timed out after {stage.order.step.timeout:g} s"
+            return Ending(Outcome.FAILED, f"{cause}. The log ends:\n{tail}" if tail else f"{cause}.", cause)
+        return ending
+
+    def _execute(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        env: Mapping[str, str] = {},
+        writable: Sequence[Path] = (),
+        on_stdout: Callable[[bytes], None] | None = None,
+        on_stderr: Callable[[bytes], None] | None = None,
+        until: Stop | None = None,
+    ) -> Exit:
+        stage, agent_stop = self.stage, self.desk.stop
+        out, err = on_stdout or stage.log.write, on_stderr or stage.log.write
+        with stage.timed(agent_stop, until, seconds=agent_stop.remaining()) as stop:
+            return stage.run(stage.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable)
+
+    def _schema(self) -> Mapping[str, Any] | None:
+        """To shape a model's reply. A schema that cannot be read is for the checker to report."""
+        stage = self.stage
+        for check in stage.terms.checks if stage.spec and stage.spec.kind == "model" else ():
+            if isinstance(check.schema_, dict):
+                return check.schema_
+            if check.schema_ in stage.tree:
+                with suppress(ValueError, TypeError):
+                    return dict(json.loads(stage.slot.site.cache.read(stage.tree[check.schema_].digest)))
+        return None
+
+
+def ending_of(checks: Sequence[Checked]) -> Ending:
+    last = checks[-1]
+    verdict = last.verdict
+    if verdict.passed:
+        return Ending(Outcome.DONE)
+    if len(checks) > 1:
+        # The same check has just run, so it can start: whatever it lacks now was not part of the output.
+        reason = f"It passed in the workbench, but not on a clean copy that held only its output.\n{verdict.reason}"
+        return Ending(Outcome.FAILED, reason, verdict.cause)
+    return Ending(Outcome.BROKEN if verdict.broken else Outcome.FAILED, verdict.reason, verdict.cause)

@@ -1,0 +1,74 @@
+"""An order done or corrected by a person. It goes through the same checker, in this process."""
+
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+
+from django.conf import settings
+
+from coordination.errors import BadInput, Refused
+from coordination.line import by_hand
+from coordination.line.handin import Work
+from coordination.models import Attempt, Order
+from coordination.rules.briefs import Brief
+from coordination.rules.cells import check_path
+from coordination.rules.endings import Outcome, Usage
+from coordination.rules.files import Change
+from workers.attempt import ending_of
+from workers.site import Site, Slot
+from workers.stage import Stage
+
+
+def correct(
+    order: Order,
+    files: Mapping[str, bytes | None],
+    bases: Sequence[str],
+    author: str,
+    executable: Collection[str] | None = None,
+) -> Attempt:
+    """`files` are laid over the order's files at `bases`; None deletes one. Work that fails changes nothing.
+
+    Without `executable`, each file keeps the mode that it had.
+    """
+    by_hand.ensure_open(order)
+    for path in files:
+        try:
+            check_path(path)
+        except ValueError as error:
+            raise BadInput(str(error)) from error
+    with closing(Site()) as site, site.slot() as slot, _kept_alive(slot):
+        brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
+        stage = Stage(slot, order, bases, brief, order.started + 1)
+        stage.set_up()
+        if executable is None:
+            executable = {path for path in files if path in stage.tree and stage.tree[path].executable}
+        stage.apply(
+            [
+                Change(path, None, None if data is None else site.cache.add(data), path in executable)
+                for path, data in files.items()
+            ]
+        )
+        output, checks = stage.check_twice()
+        ending = ending_of(checks)
+        if ending.outcome != Outcome.DONE:
+            raise Refused(f"It does not pass, so nothing was handed in.\n{ending.reason}")
+        return by_hand.hand_in(
+            order.pk, bases, Work(ending, output, checks, usage=Usage(0), read=site.cache.read), author
+        )
+
+
+@contextmanager
+def _kept_alive(slot: Slot) -> Iterator[None]:
+    """A person holds no lease, but the supervisor still ends a check once it hears nothing."""
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(settings.WAVECARD_LEASE / 10):
+            slot.renew()
+
+    slot.renew()
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

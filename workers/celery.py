@@ -1,0 +1,100 @@
+"""The Celery app. `celery -A workers worker` finds it here.
+
+The database is the only truth, and a message is only a wake-up. So messages are acknowledged early, and
+nothing uses a countdown, a revoke or a time limit: past Redis's visibility timeout those start a task twice.
+"""
+
+import logging
+import os
+from typing import Any
+
+import django
+from celery import Celery, bootsteps
+from django.apps import apps
+from django.conf import settings
+from kombu.exceptions import OperationalError
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+if not apps.ready:
+    django.setup()
+
+from coordination import database
+from workers.sweep import Sweep
+from workers.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+EMBEDDED = settings.WAVECARD_BROKER_URL.startswith("memory:")
+
+# No Django fix-up: it runs the system checks at start, and closes connections around every task.
+app = Celery("wavecard", fixups=[])
+app.conf.update(
+    # These two win over CELERY_BROKER_URL, which may be set for a project of the user's own.
+    broker_read_url=settings.WAVECARD_BROKER_URL,
+    broker_write_url=settings.WAVECARD_BROKER_URL,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue="wavecard",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_pool="threads",  # a slot only waits for its supervisor, and a process would cost 38 MB
+    worker_concurrency=settings.WAVECARD_SLOTS,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+)
+if EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
+    app.conf.update(broker_transport_options={"polling_interval": 0.05}, worker_prefetch_multiplier=0)
+else:  # a busy worker would otherwise hold back a message that an idle one could use
+    app.conf.update(worker_disable_prefetch=True)
+
+
+class Crew(bootsteps.StartStopStep):
+    """Gives a Celery worker its slots and its sweep."""
+
+    worker: Worker | None = None  # a process has one
+
+    def __init__(self, parent: Any, wavecard: Worker | None = None, **options: Any) -> None:
+        self.given = wavecard
+        self.sweep: Sweep | None = None
+
+    def start(self, parent: Any) -> None:
+        if Crew.worker:
+            return
+        if self.given is None:
+            database.ensure_migrated()
+        Crew.worker = self.given or Worker(parent.concurrency)
+        self.sweep = Sweep(Crew.worker, wake)
+        self.sweep.start()
+
+    def close(self, parent: Any) -> None:
+        if self.sweep:
+            self.sweep.worker.drain()
+
+    def stop(self, parent: Any) -> None:
+        if sweep := self.sweep:
+            self.sweep = None
+            sweep.worker.drain()
+            sweep.worker.wait()  # the sweep renews their leases meanwhile
+            sweep.end()
+            sweep.worker.close()
+
+    def terminate(self, parent: Any) -> None:
+        if self.sweep:
+            self.sweep.worker.release()
+        self.stop(parent)
+
+
+app.steps["worker"].add(Crew)
+
+
+@app.task(name="wavecard.work")
+def work() -> None:
+    if Crew.worker:
+        Crew.worker.work()
+
+
+def wake() -> None:
+    try:
+        work.apply_async()
+    except OperationalError as error:  # the next sweep sends another
+        logger.warning("Cannot reach the broker: %s", error)

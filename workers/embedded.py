@@ -1,0 +1,29 @@
+"""A real Celery worker on a thread of this process, so that the main thread keeps the terminal and its signals."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from workers.celery import Crew, app
+from workers.worker import Worker
+
+
+@contextmanager
+def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
+    """Leaving stops what is running and releases its leases, which uses no attempt."""
+    worker = Worker(slots, job_id)
+    controller = app.WorkController(
+        wavecard=worker,
+        concurrency=slots,
+        hostname=f"wavecard@{worker.site.name}",
+        without_gossip=True,  # these three only slow down reconnecting
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    crew = next(step for step in controller.steps if isinstance(step, Crew))
+    crew.start(controller)  # here, so that it has started by the time it can be stopped
+    threading.Thread(target=controller.start, name="celery", daemon=True).start()
+    try:
+        yield worker
+    finally:
+        crew.terminate(controller)

@@ -1,0 +1,165 @@
+"""A slot, set up for one order: its files, its environment, its sandbox and its checks."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from coordination import database, store
+from coordination.line.handin import Checked
+from coordination.models import Check, Order
+from coordination.plans.spec import CheckSpec
+from coordination.rules.briefs import Brief
+from coordination.rules.cells import Cell
+from coordination.rules.endings import Verdict
+from coordination.rules.files import Change, Output, changed, digest
+from workers import checker, environment
+from workers.processes.log import Log
+from workers.processes.runner import Exit, Runner, Sandbox, Stop
+from workers.site import Slot
+from workers.workbench import Draft, empty
+
+
+class Stage:
+    def __init__(self, slot: Slot, order: Order, bases: Sequence[str], brief: Brief, number: int) -> None:
+        self.slot, self.order, self.bases, self.brief, self.number = slot, order, tuple(bases), brief, number
+        self.halt = Stop()  # ends whatever is running, and all that would follow
+        self.spec = order.step.agent.spec if order.step.agent else None
+        self.env = environment.inherited(slot.site.bin)  # for agents and checks alike
+        self.agent_env = environment.for_agent(self.spec) if self.spec else {}
+        self.log = Log(environment.secret_values(self.spec, self.env | self.agent_env))
+        checks = [CheckSpec.model_validate(check) for check in order.checks]
+        self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
+
+    def set_up(self) -> None:
+        slot, job = self.slot, self.order.job
+        self.source, self.plan = store.source(job), store.plan(job)
+        self.tree = store.tree(job, self.bases)
+        slot.bench.lay(self.tree)
+        for path in self.order.cell.literals:
+            if "/" in path:
+                (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
+        empty(slot.scratch)
+        for change in store.output(self.brief.draft).changes:
+            if change.after:
+                _write(slot.scratch / "draft" / change.path, slot.site.cache.read(change.after))
+        (slot.given / "brief.md").write_bytes(self.brief.text.encode())
+        (slot.given / "vars.json").write_bytes(json.dumps(self.order.variables, ensure_ascii=False).encode())
+        self.writable = (
+            [Path(job.origin, os.path.expanduser(path)) for path in self.spec.writable] if self.spec else []
+        )
+        for folder in self.writable:
+            if not folder.exists():  # the sandbox can only allow what exists
+                folder.mkdir(parents=True, exist_ok=True)
+        self.env |= self.plan.env | self._order_env()
+        database.release()
+
+    def _order_env(self) -> dict[str, str]:
+        slot, literals = self.slot, self.order.cell.literals
+        return environment.for_variables(self.order.variables) | {
+            "WAVECARD_ORDER": self.order.key,
+            "WAVECARD_ATTEMPT": str(self.number),
+            "WAVECARD_BRIEF": str(slot.given / "brief.md"),
+            "WAVECARD_REASON": self.brief.reason,
+            "WAVECARD_OUTPUT": literals[0] if literals else "",
+            "WAVECARD_VARS": str(slot.given / "vars.json"),
+            "WAVECARD_SCRATCH": str(slot.scratch),
+            "TMPDIR": str(slot.scratch),
+            "GIT_CEILING_DIRECTORIES": str(slot.site.folder),  # the home may lie in the user's repository
+        }
+
+    @contextmanager
+    def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
+        """A Stop for the step's timeout, which also follows `halt` and any others."""
+        stop = Stop(self.order.step.timeout if seconds is None else seconds)
+        with ExitStack() as following:
+            for leader in filter(None, (self.halt, *others)):
+                following.enter_context(leader.on_set(_passing_on(leader, stop)))
+            yield stop
+
+    def run(
+        self,
+        runner: Runner,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        stop: Stop,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+        stdin: bytes = b"",
+        writable: Sequence[Path] = (),
+    ) -> Exit:
+        ended = runner.run(
+            argv,
+            cwd=self.slot.bench.path,
+            env=env,
+            stop=stop,
+            sandbox=self._sandbox(writable),
+            stdin=stdin,
+            on_stdout=on_stdout,
+            on_stderr=on_stderr,
+        )
+        if ended.stopped in ("lease", "supervisor"):
+            self.halt.set(ended.stopped)
+        return ended
+
+    def _sandbox(self, more: Sequence[Path]) -> Sandbox | None:
+        slot, site = self.slot, self.slot.site
+        if not site.sandboxed:
+            return None
+        return Sandbox(
+            writable=[slot.bench.path, slot.scratch, *self.writable, *more],
+            readable=[slot.given, site.bin],
+            hidden=[*site.hidden, *map(Path, self.source.hidden)],
+        )
+
+    def reads(self) -> list[str]:
+        return Cell(self.order.reads).select(self.tree) if self.order.reads else []
+
+    def collect(self) -> Draft:
+        return self.slot.bench.collect(self.order.cell, self.source.ignore)
+
+    def check(self, draft: Draft, stop: Stop, runner: Runner | None = None) -> Verdict:
+        def shell(command: str) -> tuple[Exit, str]:
+            said = Log(environment.secret_values(self.spec, self.env | self.agent_env))
+            argv = ["sh", "-c", command]
+            return self.run(
+                runner or self.slot.runner, argv, self.env, stop, said.write, said.write
+            ), said.text()
+
+        verdict = checker.check(self.slot.bench, draft, self.terms, shell)
+        return Verdict(
+            verdict.passed, self.log.mask(verdict.reason), self.log.mask(verdict.cause), verdict.broken
+        )
+
+    def check_twice(self) -> tuple[Output, list[Checked]]:
+        """The self-check on the workbench as it was left. Then the re-check, on nothing but the kept bytes."""
+        draft = self.collect()
+        output = Output(draft.changes, self.bases)
+        checks = [self._checked(Check.Kind.SELF, draft, output)] if self.spec else []
+        if all(checked.verdict.passed for checked in checks):
+            if any(
+                check.run for check in self.terms.checks
+            ):  # the other kinds read the kept bytes themselves
+                self.slot.bench.lay(changed(self.tree, draft.changes))
+                empty(self.slot.scratch)
+            checks.append(self._checked(Check.Kind.RE, Draft(draft.changes), output))
+        return output, checks
+
+    def _checked(self, kind: Check.Kind, draft: Draft, output: Output) -> Checked:
+        with self.timed() as stop:
+            return Checked(kind, self.order.digest, digest(output.encode()), self.check(draft, stop))
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Makes these changes in the workbench, as an agent would."""
+        for change in sorted(changes, key=lambda change: change.after is not None):
+            self.slot.bench.put(change.path, changed({}, [change]).get(change.path))
+
+
+def _passing_on(leader: Stop, follower: Stop) -> Callable[[], None]:
+    return lambda: follower.set(leader.why)
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
