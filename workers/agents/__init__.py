@@ -20,37 +20,32 @@ class Kind(Protocol):
     def priced(self, spec: AgentSpec) -> bool: ...
 
 
-def _kind(spec: AgentSpec) -> Kind:
-    if spec.preset:
-        return presets
-    if spec.command:
-        return command
-    return model
+KINDS: dict[str, Kind] = {"command": command, "preset": presets, "model": model}
 
 
 def run(assignment: Assignment) -> Ending | None:
     """None means that the agent ended normally, and its work goes to the checker."""
-    return _kind(assignment.spec).run(assignment)
+    return KINDS[assignment.spec.kind].run(assignment)
 
 
 def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
     """The brief's last section, which tells the agent how to call these tools."""
-    return _kind(spec).preface(spec, tools)
+    return KINDS[spec.kind].preface(spec, tools)
 
 
 def keys(spec: AgentSpec) -> list[str]:
     """The provider's usual variables, which the agent gets without the plan listing them."""
-    return _kind(spec).keys(spec)
+    return KINDS[spec.kind].keys(spec)
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
     """Why the agent cannot run here and how to fix that, or nothing. It calls no model."""
-    return _kind(spec).problem(spec, {**env, **spec.env})
+    return KINDS[spec.kind].problem(spec, {**env, **spec.env})
 
 
 def priced(spec: AgentSpec) -> bool:
     """Will an attempt's cost be known?"""
-    return _kind(spec).priced(spec)
+    return KINDS[spec.kind].priced(spec)
 
 
 def found(env: Mapping[str, str]) -> list[tuple[str, AgentSpec]]:

@@ -123,8 +123,8 @@ TOOLS = (
     ),
     Tool(
         "ask",
-        "Put a question to a person, if you cannot go on without the answer. This ends the attempt; "
-        "the next one is given the answer.",
+        "Put a question to a person, if you cannot go on without the answer. Then stop: "
+        "the next attempt is given the answer.",
         (Parameter("question", "The whole question, with what is needed to answer it."),),
     ),
     Tool(

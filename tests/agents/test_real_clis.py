@@ -1,0 +1,144 @@
+"""The real agent CLIs, through `wavecard run` and in its sandbox, against a scripted model."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from tests.model_server import Call, Fail, in_turn
+from tests.support.plans import write_plan
+from workers.agents.presets import PRESETS
+
+pytestmark = [
+    pytest.mark.skipif(
+        "AGENT_CLIS" not in os.environ, reason="Needs the agent CLIs: run `make test-agents`."
+    ),
+    pytest.mark.parametrize("preset", PRESETS),
+]
+
+KEYS = {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
+MODELS = {"claude": "sonnet", "gemini": "gemini-2.5-pro"}
+REASON = "The text must say final."
+FILES = {"check.sh": f"grep -q final out.txt || {{ echo '{REASON}'; exit 1; }}"}
+STEP = {"id": "one", "task": "Write out.txt.", "writes": ["out.txt"], "checks": [{"run": "sh check.sh"}]}
+
+
+def shell(preset, command):
+    return {
+        "claude": Call("Bash", {"command": command}),
+        "codex": Call("exec_command", {"cmd": command}),
+        "gemini": Call("run_shell_command", {"command": command}),
+        "opencode": Call("bash", {"command": command, "description": "Run it"}),
+    }[preset]
+
+
+def write(preset, text):
+    """With the CLI's own means of editing."""
+    patch = f"*** Begin Patch\n*** Add File: out.txt\n+{text}\n*** End Patch"
+    return {
+        "claude": Call("Write", {"file_path": "out.txt", "content": f"{text}\n"}),
+        "codex": shell("codex", f"apply_patch <<'END'\n{patch}\nEND"),
+        "gemini": Call("write_file", {"file_path": "out.txt", "content": f"{text}\n"}),
+        "opencode": Call("write", {"filePath": "out.txt", "content": f"{text}\n"}),
+    }[preset]
+
+
+def check(preset):
+    if preset == "codex":
+        return Call("check", namespace="mcp__wavecard")
+    return Call(f"{PRESETS[preset].tool_prefix}check")
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "user").mkdir()
+    return tmp_path / "user"
+
+
+@pytest.fixture
+def run(cli, home, preset):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], (
+        "The CLIs must have no network but loopback."
+    )
+
+    def run(server, key=True, **agent):
+        url = server.url + "/v1" * (preset in ("codex", "opencode"))
+        agent = {"preset": preset, "model": MODELS.get(preset, "scripted"), "base_url": url, **agent}
+        agents = {"cli": {name: value for name, value in agent.items() if value}}
+        write_plan(cli.project, [STEP], FILES, agents=agents, attempts=2)
+        env = {KEYS.get(preset, "OPENAI_API_KEY"): "dummy-key"} if key else {}
+        path = f"{os.environ['AGENT_CLIS']}:{os.environ['PATH']}"
+        cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", **env)
+
+    return run
+
+
+def test_an_order_is_checked_over_mcp_and_retried_with_its_reason(cli, home, model, run, preset):
+    def script(request):
+        text = "final" if REASON in request.prompt else "draft"
+        probe = shell(preset, f"wavecard tool progress {text}; touch {home}/planted")
+        return in_turn(write(preset, text), probe, check(preset))(request)
+
+    server = model(script)
+    run(server, prices={"input": 1, "output": 20})
+
+    first, second = [request.results for request in server.requests if len(request.results) == 3]
+    assert REASON in first[2]
+    assert "All checks pass." in second[2]
+    assert "Noted." in second[1]
+    assert "Permission denied" in second[1]
+    assert list(home.iterdir()) == []
+    assert [attempt["outcome"] for attempt in cli.attempts("one")] == ["failed", "done"]
+    assert cli.exported("--unapproved") == {"out.txt": "final\n"}
+    assert cli.json("status", "job")["spent"] == pytest.approx(0.002 * len(server.requests))
+
+
+def test_a_refused_key_uses_no_attempt_and_gives_one_item(cli, model, run, preset):
+    run(model(lambda request: Fail(401)))
+    assert [item["kind"] for item in cli.items()] == ["outage"]
+    assert cli.json("status", "job")["orders"][0]["attempts"] == 0
+    assert PRESETS[preset].sign_in in cli.attempts("one")[0]["reason"]
+
+
+def test_the_login_in_the_users_home_is_used_and_left_as_it_was(cli, home, model, run, preset):
+    server = model(in_turn(write(preset, "final")))
+    url, token = f"{server.url}/v1", "dummy-login"
+    oauth = {"accessToken": token, "refreshToken": "none", "expiresAt": 4e12, "scopes": ["user:inference"]}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}, "models": {"scripted": {}}}
+    files, agent = {
+        "claude": ({".claude/.credentials.json": json.dumps({"claudeAiOauth": oauth})}, {}),
+        "codex": (
+            {
+                ".codex/auth.json": json.dumps({"OPENAI_API_KEY": token}),
+                ".codex/config.toml": 'model_provider = "own"\n[model_providers.own]\nname = "own"\n'
+                f'base_url = "{url}"\nrequires_openai_auth = true\n',
+            },
+            {"base_url": None},
+        ),
+        "gemini": (
+            {
+                ".gemini/.env": f"GEMINI_API_KEY={token}\n",
+                ".gemini/settings.json": '//\n{"security": {"auth": {"selectedType": "gemini-api-key"}}}',
+            },
+            {},
+        ),
+        "opencode": (
+            {
+                ".local/share/opencode/auth.json": json.dumps({"own": {"type": "api", "key": token}}),
+                ".config/opencode/opencode.json": json.dumps({"provider": {"own": provider}}),
+            },
+            {"base_url": None, "model": "own/scripted"},
+        ),
+    }[preset]
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+
+    run(server, key=False, **agent)
+
+    assert cli.statuses() == {"one": "done"}
+    assert {request.key for request in server.requests} == {token}
+    assert {
+        str(path.relative_to(home)): path.read_text() for path in home.rglob("*") if path.is_file()
+    } == files
