@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coordination import database
-from dashboard.cli import accounts, reading, results, running, steering
+from dashboard.cli import accounts, reading, results, running, starting, steering
 from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -41,6 +41,7 @@ def mcp() -> None:
 
 
 PANELS = {
+    "Start": [starting.demo],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [reading.status, reading.card, reading.show, reading.log],
     "Steer": [
