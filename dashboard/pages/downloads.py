@@ -1,0 +1,53 @@
+"""Stored bytes leave as attachments, so that nothing an agent wrote can run as a page of this site."""
+
+import stat
+import tempfile
+import zipfile
+from io import BytesIO
+from pathlib import PurePosixPath
+
+from django.core.signing import BadSignature
+from django.http import FileResponse, Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from coordination import store
+from coordination.models import Job
+from coordination.results.outputs import final_changes
+from dashboard.pages.rendering import links
+from dashboard.pages.rendering.files import image_type
+
+DELETED = "wavecard-deleted.txt"
+
+
+@require_safe
+def file(request: HttpRequest, token: str) -> FileResponse:
+    try:
+        data = store.read(links.digest_in(token))
+    except (BadSignature, store.Missing):
+        raise Http404("There is no such file.") from None
+    name = "".join(filter(str.isprintable, PurePosixPath(request.GET.get("name", "")).name)) or "file"
+    kind = image_type(data) or "application/octet-stream"
+    response = FileResponse(BytesIO(data), as_attachment=True, filename=name, content_type=kind)
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    response["X-Content-Type-Options"] = "nosniff"
+    return response
+
+
+@require_safe
+def results(request: HttpRequest, name: str) -> FileResponse:
+    job = get_object_or_404(Job, name=name)
+    changes = final_changes(job, unapproved="unapproved" in request.GET)
+    now = timezone.now().timetuple()[:6]
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    with zipfile.ZipFile(spool, "w") as archive:
+        for path, change in sorted(changes.items()):
+            if change.after:
+                entry = zipfile.ZipInfo(path, now)
+                entry.external_attr = (stat.S_IFREG | (0o755 if change.executable else 0o644)) << 16
+                archive.writestr(entry, store.read(change.after), zipfile.ZIP_DEFLATED)
+        if deleted := sorted(path for path, change in changes.items() if not change.after):
+            archive.writestr(DELETED, "".join(f"{path}\n" for path in deleted))
+    spool.seek(0)
+    return FileResponse(spool, as_attachment=True, filename=f"{job.name}.zip")

@@ -1,0 +1,78 @@
+"""What surrounds every page: the inbox's count, the banners, and the pulse that keeps a page live."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+from django.utils.functional import SimpleLazyObject
+
+from coordination.models import Item, Job, Worker
+from coordination.rules.files import digest
+from dashboard import notifications
+
+Context = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Frame:
+    waiting: int
+    no_worker: bool
+    unserved: list[str]  # unfinished jobs that no running worker takes
+    unsandboxed: list[str]  # hosts
+    failures: list[str]
+
+    @classmethod
+    def now(cls) -> Self:
+        workers = list(Worker.objects.filter(alive_until__gt=timezone.now()))
+        served = {worker.job_id for worker in workers}
+        unfinished = Job.objects.filter(finished_at=None, cancelled=False).order_by("name")
+        unserved = unfinished.none() if None in served else unfinished.exclude(pk__in=served)
+        return cls(
+            waiting=Item.objects.filter(state=Item.State.OPEN).count(),
+            no_worker=not workers,
+            unserved=list(unserved.values_list("name", flat=True)[:5]),
+            unsandboxed=sorted({worker.host for worker in workers if not worker.sandboxed}),
+            failures=notifications.failures(),
+        )
+
+    @property
+    def command(self) -> str:
+        return "wavecard serve" if settings.WAVECARD_BROKER_URL.startswith("memory") else "wavecard worker"
+
+
+@dataclass(frozen=True)
+class Pulse:
+    url: str
+    stamp: str
+    seconds: int
+
+
+def context(request: HttpRequest) -> Context:
+    """The context processor. Lazy, since the admin's pages have no use for it."""
+    return {"frame": SimpleLazyObject(Frame.now)} if request.user.is_authenticated else {}
+
+
+def live(
+    request: HttpRequest,
+    template: str,
+    facts: object,
+    build: Callable[[], Context],
+    *,
+    url: str = "",
+    seconds: int = 2,
+    status: int = 200,
+) -> HttpResponse:
+    """A page that polls `url`. While `facts` are as the poller last saw them, nothing is built."""
+    frame = Frame.now()
+    pulse = Pulse(url or request.get_full_path(), digest(repr((frame, facts)).encode())[:16], seconds)
+    if request.headers.get("Wavecard-Seen") == pulse.stamp:
+        response = HttpResponse(status=204)
+    else:
+        response = render(request, template, {**build(), "frame": frame, "pulse": pulse}, status=status)
+    add_never_cache_headers(response)  # or Back would show an item as it was before its answer
+    return response

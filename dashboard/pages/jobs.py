@@ -1,0 +1,112 @@
+from decimal import Decimal
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from coordination import store
+from coordination.errors import BadInput, Refused
+from coordination.jobs import steering
+from coordination.models import Job
+from coordination.rules.words import storable
+from dashboard.accounts.roles import requires
+from dashboard.pages.frame import Context, live
+from dashboard.pages.presenters.figures import Figures, overviews
+from dashboard.pages.presenters.grid import Grid, Selection
+from dashboard.pages.presenters.history import lines
+from dashboard.pages.presenters.plot import plot
+from workers import intake
+
+BUSY = 20_000  # events. A job past this is large, and its page takes long enough to build to poll less often.
+
+COMMANDS = {
+    "pause": (steering.pause, "Paused. Running attempts finish, and no new ones start."),
+    "resume": (steering.resume, "Resumed."),
+    "cancel": (steering.cancel, "Cancelled. What is done can still be downloaded."),
+}
+
+
+class LimitsForm(forms.Form):
+    slots = forms.IntegerField(required=False)
+    budget = forms.DecimalField(required=False)
+
+
+@require_safe
+def jobs(request: HttpRequest) -> HttpResponse:
+    def build() -> Context:
+        page = Paginator(Job.objects.order_by("-pk"), 25).get_page(request.GET.get("page"))
+        return {"page": page, "jobs": overviews(page)}
+
+    return live(request, "pages/jobs.html", Job.objects.aggregate(Count("pk"), Max("changed_at")), build)
+
+
+@require_safe
+def job(request: HttpRequest, name: str) -> HttpResponse:
+    job = get_object_or_404(Job, name=name)
+    progress = list(job.attempts.live().order_by("pk").values_list("progress", flat=True))
+
+    def build() -> Context:
+        return {
+            "job": job,
+            "figures": Figures(job),
+            "grid": Grid(job, Selection.parse(request.GET), request.GET.get("page")),
+            "plot": plot(job),
+            "lines": lines(job, job.events.order_by("-seq")[:6]),
+        }
+
+    return live(request, "pages/job.html", (job.seq, progress), build, seconds=10 if job.seq > BUSY else 2)
+
+
+@require_safe
+def history(request: HttpRequest, name: str) -> HttpResponse:
+    job = get_object_or_404(Job, name=name)
+    events = job.events.order_by("-seq")
+    if text := storable(request.GET.get("q", "")).strip()[:200]:
+        events = events.filter(Q(order__icontains=text) | Q(kind__icontains=text) | Q(actor__icontains=text))
+
+    def build() -> Context:
+        page = Paginator(events, 100).get_page(request.GET.get("page"))
+        return {"job": job, "page": page, "lines": lines(job, page), "text": text}
+
+    return live(request, "pages/history.html", job.seq, build, seconds=5)
+
+
+@require_POST
+@requires("operator")
+def steer(request: HttpRequest, name: str) -> HttpResponse:
+    job = get_object_or_404(Job, name=name)
+    if request.POST.get("command") not in COMMANDS:
+        return HttpResponseBadRequest("The command is pause, resume or cancel.")
+    command, told = COMMANDS[request.POST["command"]]
+    try:
+        command(job, request.user.get_username())
+        messages.success(request, told)
+    except Refused as error:
+        messages.error(request, str(error))
+    return redirect("job", job.name)
+
+
+@require_POST
+@requires("operator")
+def limits(request: HttpRequest, name: str) -> HttpResponse:
+    job = get_object_or_404(Job, name=name)
+    try:
+        steering.set_limits(job, request.user.get_username(), *_limits(request, job))
+        messages.success(request, "The new limits are in force.")
+    except Refused as error:
+        messages.error(request, str(error))
+    return redirect("job", job.name)
+
+
+def _limits(request: HttpRequest, job: Job) -> tuple[int | None, Decimal | None]:
+    form = LimitsForm(request.POST)
+    if not form.is_valid():
+        raise BadInput("Slots are a whole number, and a budget is a sum in US dollars, such as 20.00.")
+    slots, budget = form.cleaned_data["slots"], form.cleaned_data["budget"]
+    if budget is not None and (why := intake.why_no_budget(store.plan(job))):
+        raise Refused(why)
+    return slots, budget

@@ -1,0 +1,66 @@
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from coordination import store
+from coordination.errors import BadInput, Refused
+from coordination.jobs import steering
+from coordination.models import Order
+from dashboard.accounts.roles import requires
+from dashboard.pages.frame import Context, live
+from dashboard.pages.presenters.timeline import Timeline
+from dashboard.pages.presenters.work import Work
+from dashboard.pages.rendering import files
+
+FILES_A_PAGE = 10
+
+
+def find(name: str, pk: int) -> Order:
+    orders = Order.objects.select_related("job", "step__wave", "step__agent", "latest", "subject__order")
+    return get_object_or_404(orders, job__name=name, pk=pk)
+
+
+@require_safe
+def order(request: HttpRequest, name: str, pk: int) -> HttpResponse:
+    return _show(request, find(name, pk))
+
+
+@require_safe
+def attempt(request: HttpRequest, name: str, pk: int, number: int) -> HttpResponse:
+    order = find(name, pk)
+    attempt = get_object_or_404(order.attempts, number=number)
+    page = Paginator(store.output(attempt.output).changes, FILES_A_PAGE).get_page(request.GET.get("page"))
+    context = {"job": order.job, "order": order, "attempt": attempt, "page": page}
+    return render(request, "pages/attempt.html", context | {"files": list(map(files.changed, page))})
+
+
+@require_POST
+@requires("operator")
+def steer(request: HttpRequest, name: str, pk: int) -> HttpResponse:
+    order, actor = find(name, pk), request.user.get_username()
+    command, note = request.POST.get("command"), request.POST.get("note", "")
+    try:
+        match command:
+            case "retry":
+                steering.retry(order.job, [order], actor, note)
+            case "skip" | "cancel":
+                steering.drop_orders(order.job, [order], command, actor, note)
+            case _:
+                raise BadInput("The command is retry, skip or cancel.")
+    except Refused as error:
+        return _show(request, order, refusal=str(error), note=note)
+    return redirect("order", name, pk)
+
+
+def _show(request: HttpRequest, order: Order, **refused: object) -> HttpResponse:
+    running = list(order.attempts.live().values_list("tail", "progress"))
+
+    def build() -> Context:
+        timeline = Timeline(order, request.GET.get("page"))
+        return {"job": order.job, "order": order, "timeline": timeline, "work": Work(order), **refused}
+
+    url = reverse("order", args=[order.job.name, order.pk], query=request.GET)
+    facts = (order.job.seq, running)
+    return live(request, "pages/order.html", facts, build, url=url, status=409 if refused else 200)

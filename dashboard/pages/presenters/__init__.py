@@ -1,0 +1,1 @@
+"""What the pages show, worked out from the stored state. Nothing here changes it."""

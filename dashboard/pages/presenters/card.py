@@ -1,0 +1,132 @@
+"""A wave's card: what the wave did, what passed, what needs a decision, and what we recommend."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+from django.urls import reverse
+
+from coordination.models import Attempt, Decision, Item, Step, Wave
+from coordination.rules.endings import Outcome
+from coordination.rules.words import some
+from dashboard.pages.presenters import wording
+from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries
+from dashboard.pages.presenters.marks import Counts
+
+REMEMBERED = 12  # answered items that stay on the card
+UNCOUNTED = (Item.Kind.BUDGET, Item.Kind.OUTAGE, Item.Kind.WAVE_CHECK, Item.Kind.QUESTION, Item.Kind.CONFIRM)
+
+
+def address(item: Item) -> str:
+    return reverse("card", args=[item.wave.job.name, item.wave.number], query={"item": item.pk})
+
+
+def standing_in(item: Item) -> Item:
+    return (item.state == Item.State.WITHDRAWN and item.successor()) or item
+
+
+class Card:
+    def __init__(self, wave: Wave, item: Item | None = None) -> None:
+        self.wave, self._asked = wave, item
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Answered items keep their place, and a successor takes that of its forerunner: nothing jumps."""
+        every = list(self.wave.items.defer("orders", "detail"))
+        first: dict[tuple[str, str], int] = {}
+        for item in every:
+            first.setdefault((item.kind, item.topic), item.pk)
+        answered = [item for item in every if item.state == Item.State.ANSWERED][-REMEMBERED:]
+        shown = answered + [item for item in every if item.state in Item.PENDING]
+        return sorted(shown, key=lambda item: (first[item.kind, item.topic], item.pk))
+
+    @cached_property
+    def item(self) -> Item | None:
+        return self._asked or next(iter(self.open + self.later + self.items[::-1]), None)
+
+    @property
+    def url(self) -> str:
+        return (
+            address(self.item) if self.item else reverse("card", args=[self.wave.job.name, self.wave.number])
+        )
+
+    @cached_property
+    def open(self) -> list[Item]:
+        return [item for item in self.items if item.state == Item.State.OPEN]
+
+    @cached_property
+    def later(self) -> list[Item]:
+        return [item for item in self.items if item.state == Item.State.LATER]
+
+    @property
+    def answered(self) -> int:
+        return len(self.items) - len(self.open)
+
+    @cached_property
+    def _around(self) -> tuple[list[Item], list[Item]]:
+        if self.item not in self.items:
+            return [], self.items
+        place = self.items.index(self.item)
+        return self.items[:place], self.items[place + 1 :]
+
+    @property
+    def previous(self) -> Item | None:
+        return next(reversed(self._around[0]), None)
+
+    @property
+    def following(self) -> Item | None:
+        return next(iter(self._around[1]), None)
+
+    @property
+    def next_open(self) -> Item | None:
+        before, after = self._around
+        return next((item for item in after + before if item in self.open), None)
+
+    @cached_property
+    def elsewhere(self) -> Item | None:
+        """The oldest open item of any other card."""
+        others = Item.objects.filter(state=Item.State.OPEN).exclude(wave=self.wave)
+        return others.select_related("wave__job").defer("orders").first()
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return list(self.item.decisions.order_by("-pk")[:5])[::-1] if self.item else []
+
+    @cached_property
+    def successor(self) -> Item | None:
+        return self.item.successor() if self.item else None
+
+    @cached_property
+    def steps(self) -> str:
+        steps = self.wave.steps.filter(current=True, kind=Step.Kind.PLAN).order_by("position")
+        return some([step.name for step in steps], 3)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return count_by("job", self.wave.job.orders.current().filter(step__wave=self.wave))[self.wave.job_id]
+
+    @cached_property
+    def effort(self) -> dict[str, Any]:
+        work = Q(order__step__kind__in=Step.WORK, order__superseded=False)
+        ended = Attempt.objects.filter(order__step__wave=self.wave).exclude(outcome=Outcome.RUNNING)
+        return ended.aggregate(
+            orders=Count("order", distinct=True, filter=work),
+            attempts=Count("pk", filter=work),
+            unpriced=Count("pk", filter=Q(cost=None)),
+            spent=Sum("cost"),
+        )
+
+    @cached_property
+    def first_tries(self) -> FirstTries:
+        return first_tries(Attempt.objects.filter(order__step__wave=self.wave))
+
+    @property
+    def recommendation(self) -> str:
+        """Such as "Accept 98, retry 6"."""
+        counts: Counter[str] = Counter()
+        for item in self.open + self.later:
+            counts[wording.verb(item.recommendation).lower()] += 0 if item.kind in UNCOUNTED else item.count
+        return ", ".join(
+            f"{verb} {count:,}" if count else verb for verb, count in counts.items()
+        ).capitalize()

@@ -1,0 +1,128 @@
+"""What lies behind an item: its sample, a pilot's results, a conflict's sides, or a real example."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.core.paginator import Page, Paginator
+
+from coordination.cards.answers import FOR_ALL_ORDERS
+from coordination.cards.verdicts import Tally
+from coordination.models import Attempt, Batch, Item, Order, Sample
+from coordination.rules.endings import Outcome
+from coordination.rules.files import digest
+from dashboard.pages.presenters import wording
+from dashboard.pages.presenters.work import Clash, Work, clashes
+
+TICKABLE = 200  # orders that an answer can be limited to on the page
+A_PAGE = {"pilot": 10, "conflict": 5}
+
+
+@dataclass
+class Reader:
+    """The sample of a batch, opened at one output."""
+
+    batch: Batch
+    asked: int
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return list(self.batch.samples.select_related("attempt__order__job"))
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(self.batch.size, self.samples)
+
+    @property
+    def readers(self) -> list[str]:
+        people = sorted({sample.reader for sample in self.samples} - {""})
+        return people + sorted({f"the agent {s.model_reader}" for s in self.samples if s.model_reader})
+
+    @cached_property
+    def sample(self) -> Sample:
+        asked = [sample for sample in self.samples if sample.pk == self.asked]
+        return (asked or [sample for sample in self.samples if not sample.verdict] or self.samples)[0]
+
+    @property
+    def previous(self) -> Sample:
+        return self.samples[self.samples.index(self.sample) - 1]
+
+    @property
+    def following(self) -> Sample:
+        return self.samples[(self.samples.index(self.sample) + 1) % len(self.samples)]
+
+    @property
+    def replaced(self) -> bool:
+        attempt = self.sample.attempt
+        return attempt.order.superseded or attempt.order.latest_id != attempt.pk
+
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.sample.attempt.order, self.sample.attempt)
+
+
+@dataclass(frozen=True)
+class Result:
+    new: Work
+    old: Work | None  # the result of the round before, after a redo
+
+
+@dataclass
+class Evidence:
+    item: Item
+    sample: int = 0
+    page_number: str | None = None
+
+    @property
+    def draft(self) -> str:
+        """Names a half-typed note in the browser. An item's successor inherits it."""
+        item = self.item
+        return digest(f"{item.wave_id}:{item.kind}:{item.topic}".encode())[:12]
+
+    @property
+    def others(self) -> list[tuple[str, wording.Answer]]:
+        return [
+            (name, wording.answer(name)) for name in self.item.answers if name != self.item.recommendation
+        ]
+
+    @property
+    def tickable(self) -> list[str]:
+        whole = self.item.kind in FOR_ALL_ORDERS or self.item.count < 2 or "fan_out" in self.item.facts
+        return [] if whole else list(self.item.orders[:TICKABLE])
+
+    @cached_property
+    def reader(self) -> Reader | None:
+        batch = Batch.objects.filter(pk=self.item.batch_id or 0).defer("members").first()
+        reader = batch and Reader(batch, self.sample)
+        return reader if reader and reader.samples else None
+
+    @cached_property
+    def example(self) -> Work | None:
+        attempt = self.item.example
+        telling = self.item.kind in (Item.Kind.FAILURE, Item.Kind.QUESTION)
+        return Work(attempt.order, attempt) if attempt and telling else None
+
+    @cached_property
+    def page(self) -> Page[str]:
+        return Paginator(self.item.orders, A_PAGE.get(self.item.kind, 15)).get_page(self.page_number)
+
+    @cached_property
+    def orders(self) -> list[Order]:
+        orders = self.item.wave.job.orders.filter(key__in=list(self.page), superseded=False)
+        return list(orders.select_related("latest").order_by("position"))
+
+    @cached_property
+    def results(self) -> list[Result]:
+        done = Attempt.objects.filter(order__in=self.orders, outcome=Outcome.DONE, latest_of=None)
+        before = {attempt.order_id: attempt for attempt in done.order_by("number")}
+        return [
+            Result(Work(order, order.latest), Work(order, before[order.pk]) if order.pk in before else None)
+            for order in self.orders
+        ]
+
+    @cached_property
+    def conflicts(self) -> list[tuple[Order, list[Clash]]]:
+        return [
+            (order, clashes(order, order.latest))
+            for order in self.orders
+            if order.latest and order.latest.outcome == Outcome.CONFLICT
+        ]

@@ -1,0 +1,109 @@
+"""The numbers of a job or of a wave. Each takes a fixed number of queries, however many orders there are."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from coordination.jobs import reports
+from coordination.models import Attempt, Item, Job, Order, Step
+from coordination.rules.endings import Outcome
+from coordination.rules.status import USES_ATTEMPT
+from dashboard.pages.presenters.marks import Counts, mark
+
+RECENT = 200  # attempts that the time left is judged by
+
+
+@dataclass(frozen=True)
+class Overview:
+    job: Job
+    state: str
+    counts: Counts
+
+
+def overviews(jobs: Iterable[Job]) -> list[Overview]:
+    jobs = list(jobs)
+    counts = count_by("job", Order.objects.current().filter(job__in=jobs))
+    return [Overview(job, reports.state(job), counts[job.pk]) for job in jobs]
+
+
+def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:
+    counts: defaultdict[int, Counts] = defaultdict(Counts)
+    for group, status, approved, count in orders.values_list(column, "status", "approved").annotate(
+        Count("pk")
+    ):
+        counts[group][mark(status, approved)] += count
+    return counts
+
+
+@dataclass(frozen=True)
+class FirstTries:
+    tried: int
+    passed: int
+
+    @property
+    def percent(self) -> int:
+        """Rounded down, so that 100 means all."""
+        return 100 * self.passed // self.tried if self.tried else 0
+
+
+def first_tries(attempts: QuerySet[Attempt]) -> FirstTries:
+    """An attempt that was interrupted or met an outage was no try, and neither is work done by hand."""
+    tries = attempts.filter(outcome__in=USES_ATTEMPT, author="", order__step__kind__in=Step.WORK)
+    earlier = Attempt.objects.filter(order=OuterRef("order"), pk__lt=OuterRef("pk"), outcome__in=USES_ATTEMPT)
+    first = tries.filter(~Exists(earlier), order__superseded=False).exclude(outcome=Outcome.IN_REVIEW)
+    return FirstTries(
+        **first.aggregate(tried=Count("pk"), passed=Count("pk", filter=Q(outcome=Outcome.DONE)))
+    )
+
+
+@dataclass
+class Figures:
+    job: Job
+
+    @cached_property
+    def state(self) -> str:
+        return reports.state(self.job)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return count_by("job", self.job.orders.current())[self.job.pk]
+
+    @cached_property
+    def first_tries(self) -> FirstTries:
+        return first_tries(self.job.attempts.all())
+
+    @cached_property
+    def running(self) -> list[Attempt]:
+        attempts = self.job.attempts.live().select_related("order", "agent").order_by("pk")
+        return list(
+            attempts.only("job", "started_at", "progress", "stop", "number", "order__key", "agent__name")
+        )
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return list(self.job.items.pending().select_related("wave").defer("orders", "detail"))
+
+    @cached_property
+    def causes(self) -> list[tuple[str, int]]:
+        failed = self.job.attempts.filter(outcome=Outcome.FAILED).exclude(cause="")
+        return list(failed.values_list("cause").annotate(count=Count("pk")).order_by("-count", "cause")[:5])
+
+    @property
+    def budget_used(self) -> float:
+        return float(min(100 * self.job.spent / self.job.budget, 100)) if self.job.budget else 100
+
+    @cached_property
+    def time_left(self) -> timedelta | None:
+        """The slot time that an order has lately taken, over the slots that the rest can use."""
+        left = self.counts["waiting"] + self.counts["ready"] + self.counts["running"]
+        ended = self.job.attempts.filter(author="").exclude(ended_at=None).order_by("-pk")
+        recent = list(ended.values_list("started_at", "ended_at", "order", "order__subject")[:RECENT])
+        orders = {order for _, _, order, subject in recent if subject is None}
+        if not (left and orders):
+            return None
+        spent = sum((end - start for start, end, _, _ in recent if end), timedelta())
+        return spent / len(orders) * left / min(self.job.slots, left)

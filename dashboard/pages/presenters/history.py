@@ -1,0 +1,70 @@
+"""A job's events, as sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from coordination.models import Event, Job
+from coordination.rules.words import dollars
+from dashboard.pages.presenters.wording import past
+
+SENTENCES = {
+    "job.submitted": "{actor} submitted the plan",
+    "job.paused": "{actor} paused the job",
+    "job.resumed": "{actor} resumed the job",
+    "job.cancelled": "{actor} cancelled the job",
+    "job.finished": "The job finished",
+    "job.exported": "{actor} exported to {to}",
+    "orders.issued": "Orders were issued: {new} new, {kept} kept",
+    "order.issued": "Issued",
+    "order.reopened": "Round {round} was opened",
+    "order.skipped": "Skipped by {actor}",
+    "order.cancelled": "Cancelled by {actor}",
+    "order.superseded": "Superseded",
+    "attempt.started": "Attempt {number} started",
+    "attempt.ended": "An attempt ended: {outcome}",
+    "attempt.refused": "A late hand-in was refused",
+    "attempt.reviewed": "Reviewed by {actor}: {outcome}",
+    "batch.frozen": "Wave {wave} put up a batch of {size}",
+    "sample.drawn": "A sample was drawn",
+    "sample.read": "Read by {actor}: {verdict}",
+    "sample.counted": "People had read {read_by_people} of the sample",
+    "item.issued": "Asked: {title}",
+    "item.withdrawn": "An item was withdrawn",
+    "outputs.approved": "{actor} approved outputs",
+    "agent.paused": "The agent {agent} was paused",
+    "agent.resumed": "The agent {agent} is back",
+    "step.stopped": "The step {step} was stopped",
+    "step.resumed": "The step {step} goes on",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    event: Event
+    sentence: str
+    remark: str
+    order: int | None
+
+
+def lines(job: Job, events: Iterable[Event]) -> list[Line]:
+    events = list(events)
+    named = job.orders.filter(key__in={event.order for event in events}).order_by("-superseded", "pk")
+    orders = dict(named.values_list("key", "pk"))
+    return [Line(event, _sentence(event), _remark(event), orders.get(event.order)) for event in events]
+
+
+def _sentence(event: Event) -> str:
+    data = event.data
+    if event.kind == "decision":
+        return f"{event.actor} decided: {past(data['answer'])}"
+    if event.kind == "job.set":
+        slots = [f"slots to {data['slots']}"] if "slots" in data else []
+        budget = [f"the budget to {dollars(data['budget'])}"] if data.get("budget") is not None else []
+        return f"{event.actor} set {' and '.join(slots + budget)}"
+    sentence = SENTENCES.get(event.kind, "{kind}, by {actor}")
+    return sentence.format_map(defaultdict(str, data | {"actor": event.actor, "kind": event.kind}))
+
+
+def _remark(event: Event) -> str:
+    return str(event.data.get("note") or event.data.get("cause") or event.data.get("why") or "")

@@ -1,0 +1,62 @@
+"""An order's mark is its status, with approved told apart from done."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from coordination.rules.status import UNFINISHED, Status
+
+APPROVED = "approved"
+
+# In the order of a progress bar, and in the order in which they call for a look.
+MARKS = (APPROVED, "done", "waived", "skipped", "cancelled", "stuck", "running", "ready", "waiting")
+BY_URGENCY = ("stuck", "running", "ready", "waiting", "waived", "cancelled", "skipped", "done", APPROVED)
+
+
+def mark(status: str, approved: bool) -> str:
+    return APPROVED if approved and status == Status.DONE else status
+
+
+def having(name: str) -> Q:
+    if name in (APPROVED, Status.DONE):
+        return Q(status=Status.DONE, approved=name == APPROVED)
+    return Q(status=name)
+
+
+def number(text: str | None) -> int:
+    """From an address, where anything may stand. 0 is none."""
+    return int(text) if text and text.isdecimal() and len(text) < 20 and int(text) < 2**63 else 0
+
+
+@dataclass(frozen=True)
+class Segment:
+    mark: str
+    count: int
+    start: float  # per cent
+    width: float
+
+
+class Counts(Counter[str]):
+    """Of orders, by mark."""
+
+    @property
+    def passed(self) -> int:
+        return self[APPROVED] + self[Status.DONE]
+
+    @property
+    def ended(self) -> int:
+        return self.total() - sum(self[status] for status in UNFINISHED)
+
+    @property
+    def segments(self) -> list[Segment]:
+        segments, start = [], 0.0
+        for name in filter(self.__getitem__, MARKS):
+            segments.append(Segment(name, self[name], start, width := 100 * self[name] / self.total()))
+            start += width
+        return segments
+
+    def __missing__(self, name: str) -> int:
+        if name not in MARKS:  # a template tries a key before an attribute
+            raise KeyError(name)
+        return 0

@@ -1,0 +1,121 @@
+"""An order's attempts, and the decisions about it, newest first."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Q
+
+from coordination import store
+from coordination.models import Attempt, Decision, Item, Order, Sample
+from coordination.rules.endings import Outcome
+from coordination.rules.status import UNFINISHED, Status
+from coordination.rules.words import trimmed
+from dashboard.pages.presenters.work import Work, between
+from dashboard.pages.rendering.files import Shown
+
+A_PAGE = 8
+TEXT = 12_000  # characters of a brief or a log. The whole is a download.
+REASONS = (
+    "# Why earlier attempts failed",
+    "# Why this order runs again",
+    "# Notes from the person in charge",
+)
+AFTER_REASONS = ("\n\nThe files of the last draft are in", "\n\n# Your role\n", "\n\n# Order ")
+
+
+@dataclass
+class Entry:
+    attempt: Attempt
+    earlier: Attempt | None  # the last one before it that left an output
+    newest: bool
+
+    @property
+    def at(self) -> datetime:
+        return self.attempt.started_at
+
+    @property
+    def length(self) -> timedelta | None:
+        return self.attempt.ended_at - self.attempt.started_at if self.attempt.ended_at else None
+
+    @cached_property
+    def brief(self) -> str:
+        return trimmed(store.text(self.attempt.brief), TEXT)
+
+    @cached_property
+    def log(self) -> str:
+        return trimmed(store.text(self.attempt.log), TEXT)
+
+    @property
+    def given(self) -> str:
+        """The start of its brief, where that says why it runs."""
+        if not self.brief.startswith(REASONS):
+            return ""
+        end = min((self.brief.index(each) for each in AFTER_REASONS if each in self.brief), default=TEXT)
+        return trimmed(self.brief[:end].removeprefix(REASONS[0]), 3000)
+
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.attempt.order, self.attempt)
+
+    @cached_property
+    def differences(self) -> list[Shown]:
+        return between(self.earlier, self.attempt) if self.earlier and self.attempt.output else []
+
+    @property
+    def sample(self) -> Sample | None:
+        return getattr(self.attempt, "sample", None)
+
+
+@dataclass
+class Timeline:
+    order: Order
+    page_number: str | None
+
+    @cached_property
+    def page(self) -> Page[Attempt]:
+        ended = self.order.attempts.exclude(outcome=Outcome.RUNNING).order_by("-number")
+        attempts = ended.select_related("agent", "sample").prefetch_related("checks", "readings__step")
+        return Paginator(attempts, A_PAGE).get_page(self.page_number)
+
+    @cached_property
+    def running(self) -> Entry | None:
+        attempt = self.order.attempts.live().select_related("agent").first()
+        return attempt and Entry(attempt, None, newest=False)
+
+    @cached_property
+    def entries(self) -> list[Entry | Decision]:
+        drafts = list(
+            self.order.attempts.exclude(output="").only("order", "number", "output").order_by("-number")
+        )
+        entries: list[Entry | Decision] = [
+            Entry(each, next((d for d in drafts if d.number < each.number), None), each in drafts[:1])
+            for each in self.page
+        ]
+        if self.page.number == 1:
+            about = Q(pk__in=self.order.decisions.values("pk")) | Q(
+                pk__in=self.order.attempts.values("approval")
+            )
+            entries += Decision.objects.filter(about).order_by("-pk")[:50]
+        return sorted(entries, key=lambda entry: entry.at, reverse=True)
+
+    @cached_property
+    def item(self) -> Item | None:
+        """The item on a card that asks about this order."""
+        if self.order.approved or self.order.superseded or self.order.status == Status.RUNNING:
+            return None
+        pending = self.order.step.wave.items.pending()
+        return next((item for item in pending if self.order.key in item.orders), None)
+
+    @property
+    def commands(self) -> list[str]:
+        status = self.order.status
+        if (
+            self.order.job.cancelled
+            or self.order.superseded
+            or self.order.step.kind not in self.order.step.WORK
+        ):
+            return []
+        ended = status not in (Status.WAITING, Status.READY, Status.RUNNING)
+        return [*(["retry"] if ended else []), *(["skip", "cancel"] if status in UNFINISHED else [])]

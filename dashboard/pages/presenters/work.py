@@ -1,0 +1,98 @@
+"""What an order was given, and what an attempt made of it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.utils.safestring import SafeString
+
+from coordination import store
+from coordination.models import Attempt, Order
+from coordination.rules.cells import Cell
+from coordination.rules.files import Change
+from coordination.rules.words import trimmed
+from dashboard.pages.rendering import files, text
+from dashboard.pages.rendering.files import Shown
+
+FILES = 3  # on each side. The rest are a link away.
+
+
+@dataclass
+class Work:
+    order: Order
+    attempt: Attempt | None = None
+
+    @cached_property
+    def _reads(self) -> list[tuple[str, str]]:
+        if not self.order.reads:
+            return []
+        tree = store.tree(self.order.job, (self.attempt or self.order).bases)
+        return [(path, tree[path].digest) for path in Cell(self.order.reads).select(tree)]
+
+    @cached_property
+    def inputs(self) -> list[Shown]:
+        return [files.stored(path, digest) for path, digest in self._reads[:FILES]]
+
+    @property
+    def more_inputs(self) -> list[tuple[str, str]]:
+        return self._reads[FILES:100]
+
+    @cached_property
+    def rows(self) -> list[tuple[str, SafeString | None]]:
+        """The variables that are rows of a table. The others stand in the order's id."""
+        return [
+            (
+                name,
+                text.fields(json.dumps({column: trimmed(str(cell), 2000) for column, cell in row.items()})),
+            )
+            for name, row in self.order.variables.items()
+            if isinstance(row, dict)
+        ]
+
+    @cached_property
+    def changes(self) -> tuple[Change, ...]:
+        return store.output(self.attempt.output).changes if self.attempt else ()
+
+    @cached_property
+    def outputs(self) -> list[Shown]:
+        return [files.changed(change) for change in self.changes[:FILES]]
+
+    @property
+    def more_outputs(self) -> int:
+        return max(len(self.changes) - FILES, 0)
+
+
+def between(earlier: Attempt, later: Attempt) -> list[Shown]:
+    """The files that two attempts left differently, as diffs."""
+    old, new = ({c.path: c for c in store.output(each.output).changes} for each in (earlier, later))
+    ends = {
+        path: (
+            old[path].after if path in old else new[path].before,
+            new[path].after if path in new else old[path].before,
+        )
+        for path in sorted(old | new)
+    }
+    differing = [Change(path, before, after) for path, (before, after) in ends.items() if before != after]
+    shown = [files.changed(change) for change in differing[:FILES]]
+    for each in shown:
+        del each.views[1:]
+    if len(differing) > FILES:
+        shown[-1].remarks.append(f"{len(differing) - FILES:,} more files differ.")
+    return shown
+
+
+@dataclass(frozen=True)
+class Clash:
+    earlier: Shown  # as the job has it now
+    later: Shown  # as the order handed it in
+
+
+def clashes(order: Order, attempt: Attempt) -> list[Clash]:
+    """Each side is shown as its changes to the file that the attempt started from."""
+    tree = store.tree(order.job, order.bases)
+    pairs = (
+        (change._replace(after=tree[change.path].digest if change.path in tree else None), change)
+        for change in store.output(attempt.output).changes
+    )
+    clashing = [(now, change) for now, change in pairs if now.after != change.before]
+    return [Clash(files.changed(now), files.changed(change)) for now, change in clashing[:10]]

@@ -1,0 +1,1 @@
+"""Untrusted bytes become bounded, inert HTML."""

@@ -1,0 +1,14 @@
+"""A stored file's address is signed, so only what a page has shown can be fetched: not a plan, say."""
+
+from django.core.signing import Signer
+from django.urls import reverse
+
+SALT = "wavecard.file"
+
+
+def download(digest: str, name: str) -> str:
+    return reverse("file", args=[Signer(salt=SALT).sign(digest)], query={"name": name})
+
+
+def digest_in(token: str) -> str:
+    return Signer(salt=SALT).unsign(token)

@@ -1,0 +1,22 @@
+from django.urls import path
+
+from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, orders
+
+urlpatterns = [
+    path("", inbox.inbox, name="inbox"),
+    path("new/", new_job.new_job, name="new-job"),
+    path("jobs/", jobs.jobs, name="jobs"),
+    path("jobs/<str:name>/", jobs.job, name="job"),
+    path("jobs/<str:name>/history/", jobs.history, name="history"),
+    path("jobs/<str:name>/steer/", jobs.steer, name="steer"),
+    path("jobs/<str:name>/limits/", jobs.limits, name="limits"),
+    path("jobs/<str:name>/results.zip", downloads.results, name="results"),
+    path("jobs/<str:name>/waves/<int:number>/", cards.card, name="card"),
+    path("jobs/<str:name>/orders/<int:pk>/", orders.order, name="order"),
+    path("jobs/<str:name>/orders/<int:pk>/steer/", orders.steer, name="steer-order"),
+    path("jobs/<str:name>/orders/<int:pk>/fix/", fixing.fix, name="fix"),
+    path("jobs/<str:name>/orders/<int:pk>/attempts/<int:number>/", orders.attempt, name="attempt"),
+    path("items/<int:pk>/answer/", cards.answer, name="answer"),
+    path("samples/<int:pk>/verdict/", cards.verdict, name="verdict"),
+    path("files/<str:token>/", downloads.file, name="file"),
+]

@@ -1,0 +1,45 @@
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from coordination.models import Order, User
+from coordination.rules import briefs, cells, words
+from dashboard.pages.presenters import marks, wording
+from dashboard.pages.rendering import links
+
+register = template.Library()
+
+register.filter("counted", words.counted)
+register.filter("dollars", words.dollars)
+register.filter("trimmed", words.trimmed)
+register.filter("pattern", cells.show)
+register.filter("check", briefs.describe)
+register.filter("duration", wording.duration)
+register.filter("verb", wording.verb)
+register.filter("past", wording.past)
+register.filter("subject", wording.subject)
+register.filter("download", links.download)
+
+
+@register.filter
+def may(user: object, role: str) -> bool:
+    return isinstance(user, User) and user.may(role)
+
+
+@register.filter
+def mark(order: Order) -> str:
+    return marks.mark(order.status, order.approved)
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    """In UTC. The script turns it into "5 minutes ago", and keeps that true."""
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{moment:%d %b, %H:%M} UTC")
+
+
+@register.filter
+def exactly(moment: datetime) -> SafeString:
+    text = f"{moment:%d %b %Y, %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" data-exact>{}</time>', moment.isoformat(), text)

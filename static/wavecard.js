@@ -1,0 +1,122 @@
+// Every page works without this script. It adds keys, local times, kept drafts and gentle live updates.
+"use strict";
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const typing = (element) => element.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+
+// Keys. An element names its own key with data-key, so a key does exactly what a click does.
+
+function press(element) {
+  if (!typing(element)) return element.click();
+  element.focus();
+}
+
+function walk(step) {
+  const rows = all("[data-row]");
+  const at = rows.indexOf(document.activeElement);
+  rows[Math.max(0, Math.min(rows.length - 1, at + step))]?.focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.repeat || event.isComposing) return;
+  if (typing(event.target)) {
+    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.dataset.send) {
+      document.getElementById(event.target.dataset.send).click();
+    }
+    return;
+  }
+  if (event.metaKey || event.ctrlKey !== event.altKey) return; // both at once are AltGr, which types [ and ]
+  if (event.key !== "?" && document.querySelector(":popover-open")) return;
+  const element = all("[data-key]").find((each) => each.dataset.key === event.key);
+  if (element) press(element);
+  else if (event.key === "j" || event.key === "k") walk(event.key === "j" ? 1 : -1);
+  else return;
+  event.preventDefault();
+});
+
+// A note that is half typed survives moving between items and outputs, and a reload.
+
+for (const field of all("[data-draft]")) {
+  const key = `draft:${field.dataset.draft}`;
+  field.value ||= sessionStorage.getItem(key) ?? "";
+  const keep = () => sessionStorage.setItem(key, field.value);
+  keep();
+  field.addEventListener("input", keep);
+  field.form.addEventListener("submit", () => sessionStorage.removeItem(key));
+}
+
+// A second press while the first is on its way would be told that it came too late.
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.timeStamp - event.target.sentAt < 2000) event.preventDefault();
+  else event.target.sentAt = event.timeStamp;
+});
+
+// Times. The server writes UTC.
+
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const relative = new Intl.RelativeTimeFormat("en");
+const absolute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+function tellTimes() {
+  for (const time of all("time[datetime]")) {
+    const then = new Date(time.dateTime);
+    const seconds = (Date.now() - then) / 1000;
+    const [unit, length] = UNITS.find(([, length]) => seconds >= length) ?? [];
+    const ago = seconds < 10 ? "just now" : relative.format(-Math.floor(seconds / length), unit);
+    time.title = absolute.format(then);
+    const text = "exact" in time.dataset ? time.title : ago;
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+// Live updates leave alone what has not changed, and keep open sections and the focus.
+
+const served = new Map(all("[hx-swap-oob]").map((part) => [part.id, content(part)]));
+let focused = null;
+
+function content(part) {
+  return part.id === "pulse" ? part.getAttribute("hx-headers") : part.innerHTML;
+}
+
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const selecting = !typing(document.activeElement) && !getSelection().isCollapsed;
+  if (selecting || document.querySelector("a:active")) event.preventDefault();
+});
+
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const { xhr, requestConfig } = event.detail;
+  const moved = new URL(xhr.responseURL).pathname !== new URL(requestConfig.path, location).pathname;
+  const signedOut = moved || xhr.status === 401 || xhr.getResponseHeader("HX-Redirect") !== null;
+  document.getElementById("signed-out").hidden = !signedOut;
+  document.getElementById("offline").hidden = signedOut || xhr.status < 400;
+  if (signedOut) event.preventDefault();
+});
+
+for (const name of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(name, () => (document.getElementById("offline").hidden = false));
+}
+
+document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
+  const [old, fresh] = [detail.target, detail.fragment.firstElementChild];
+  detail.shouldSwap = served.get(old.id) !== content(fresh);
+  if (!detail.shouldSwap) return;
+  served.set(old.id, content(fresh));
+  for (const section of all("details[id]", fresh)) {
+    section.open = document.getElementById(section.id)?.open ?? section.open;
+  }
+  if (old.contains(document.activeElement)) {
+    const href = document.activeElement.getAttribute("href");
+    focused = all("a", fresh).find((link) => link.getAttribute("href") === href);
+  }
+});
+
+document.addEventListener("htmx:oobAfterSwap", () => {
+  focused?.focus({ preventScroll: true });
+  focused = null;
+  tellTimes();
+});
+
+tellTimes();
+setInterval(tellTimes, 5000);
