@@ -9,6 +9,7 @@ from coordination.gate import record
 from coordination.line import holds
 from coordination.models import Attempt, Batch, Job, Order, Step, Wave
 from coordination.rules import sampling
+from coordination.rules.seals import seal
 
 
 def freeze_due(job: Job) -> None:
@@ -30,7 +31,7 @@ def pilot_settled(step: Step) -> bool:
     frontier = holds.frontier(step.job)
     if frontier is None or frontier > step.wave.number:
         return True
-    in_review = step.job.orders.filter(subject__order__step=step, step__kind=Step.Kind.REVIEW).unfinished()
+    in_review = step.job.orders.filter(subject__order__step=step, step__kind=Step.Kind.REVIEW).under_way()
     return frontier == step.wave.number and not holds.moving(step) and not in_review.exists()
 
 
@@ -51,5 +52,14 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
     )
     for ids in chunks(attempt for attempt, _ in members.values()):
         Attempt.objects.filter(pk__in=ids).update(batch=batch)
-    record(job, "batch.frozen", batch=batch.pk, wave=wave.number, size=batch.size, drawn=batch.drawn)
+    record(
+        job,
+        "batch.frozen",
+        batch=batch.pk,
+        wave=wave.number,
+        size=batch.size,
+        drawn=batch.drawn,
+        rule=[spec.one_in, spec.min, spec.max],
+        seal=seal([members]),
+    )
     readings.issue_readings(job, verdicts.draw(batch))

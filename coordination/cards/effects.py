@@ -131,6 +131,8 @@ def _keep_later(item: Item, orders: Sequence[Order], decision: Decision) -> None
 def _confirm(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     for chunk in chunks(order.pk for order in orders):
         Order.objects.filter(pk__in=chunk).update(confirmed=True)
+    serials = [order.pk for order in orders]
+    record(item.job, "orders.confirmed", actor=decision.actor, decision=decision.pk, serials=serials)
     rounds.tell(decision, (order.pk for order in orders))
 
 

@@ -10,6 +10,7 @@ from coordination.cards.asking import blocks, results, stuck
 from coordination.cards.asking.wanted import Wanted
 from coordination.gate import record
 from coordination.models import Item, Job
+from coordination.rules import seals
 
 SOURCES = (
     results.pilots,
@@ -39,4 +40,12 @@ def put_up(job: Job, wanted: Iterable[Wanted]) -> None:
     for want in missing.values():
         item = want.item(job)
         item.save()
-        record(job, "item.issued", item=item.pk, kind=item.kind, wave=item.wave.number, title=item.title)
+        record(
+            job,
+            "item.issued",
+            item=item.pk,
+            kind=item.kind,
+            wave=item.wave.number,
+            title=item.title,
+            seal=seals.seal_of(item, seals.ITEM),
+        )

@@ -12,6 +12,7 @@ from coordination.models import Attempt, Job, Order, Sample, Step
 from coordination.plans.spec import ReviewSpec
 from coordination.rules.cells import escape
 from coordination.rules.endings import Outcome
+from coordination.rules.seals import seal
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.words import some, storable
 
@@ -117,7 +118,14 @@ def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:
     attempt.save(update_fields=["outcome", "cause", "reason"])
     order = attempt.order
     record(
-        order.job, "attempt.reviewed", order, reader, attempt=attempt.pk, outcome=attempt.outcome, note=note
+        order.job,
+        "attempt.reviewed",
+        order,
+        reader,
+        attempt=attempt.pk,
+        outcome=attempt.outcome,
+        note=note,
+        reason_seal=seal([attempt.reason]),
     )
     standing.restate(order)
     troubles.note_streak(order, attempt.cause)

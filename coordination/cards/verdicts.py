@@ -39,7 +39,15 @@ def note_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_mod
         sample.verdict, sample.note, sample.reader = verdict, note, reader
     sample.save()
     record(
-        order.job, "sample.read", order, reader, batch=batch.pk, verdict=verdict, note=note, model=by_model
+        order.job,
+        "sample.read",
+        order,
+        reader,
+        batch=batch.pk,
+        sample=sample.key,
+        verdict=verdict,
+        note=note,
+        model=by_model,
     )
     if verdict != Sample.Verdict.DEFECT:
         return []

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from coordination import store
 from coordination.bulk import chunks, update_rows
-from coordination.gate import record
+from coordination.gate import WAVECARD, record
 from coordination.line import rounds, standing
 from coordination.models import Job, Order, Step, Wave
-from coordination.rules import limits
+from coordination.rules import limits, seals
 from coordination.rules.cells import Index
 from coordination.rules.endings import Outcome
 from coordination.rules.files import canonical, digest
@@ -80,8 +80,9 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
                 moves.append([*place, order.pk])
     update_rows(Order, PLACE, moves)
 
+    placed = [move[-1] for move in moves]
     for chunk in chunks(matching.fresh, 2000):
-        Order.objects.bulk_create(
+        created = Order.objects.bulk_create(
             Order(
                 job=job,
                 step=by_name[draft.step],
@@ -102,11 +103,21 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
             )
             for draft in chunk
         )
+        placed += [order.pk for order in created]
     _set_pilots(steps, drafts, matching)
     if matching.fresh or matching.outdated or moves:
         mark_shared(job)
-        record(job, "orders.issued", new=len(matching.fresh), kept=len(matching.kept), moved=len(moves))
+        counts = {"new": len(matching.fresh), "kept": len(matching.kept), "moved": len(moves)}
+        record(job, "orders.issued", None, WAVECARD, **counts, seals=sealed(placed))
     return matching
+
+
+def sealed(order_ids: Iterable[int]) -> dict[int, str]:
+    """For the event that issues or moves these. They are read back, as PostgreSQL respells numbers."""
+    rows = Order.objects.values_list("pk", "key", "step__name", *seals.ORDER)
+    return {
+        pk: seals.seal(values) for ids in chunks(order_ids, 2000) for pk, *values in rows.filter(pk__in=ids)
+    }
 
 
 def _set_pilots(steps: Sequence[Step], drafts: Sequence["Draft"], matching: Matching) -> None:
@@ -160,5 +171,5 @@ def added_order(step: Step, **fields: Any) -> Order:
         job=step.job, step=step, digest=digest(canonical(fixed)), urgent=True, **fields
     )
     standing.restate(order, [])
-    record(step.job, "order.issued", order, digest=order.digest)
+    record(step.job, "order.issued", order, digest=order.digest, seals=sealed([order.pk]))
     return order

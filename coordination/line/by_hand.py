@@ -44,6 +44,7 @@ def hand_in(order_id: int, bases: Sequence[str], work: Work, author: str) -> Att
             "attempt.started",
             order,
             author,
+            serial=order.pk,
             attempt=attempt.pk,
             number=attempt.number,
             order_digest=order.digest,

@@ -51,7 +51,9 @@ def next_order(claimant: Claimant) -> Order | None:
         return None
     live = [
         Running(*row)
-        for row in Attempt.objects.live().values_list("job", "agent", "order__step", "order", "reserved")
+        for row in Attempt.objects.live().values_list(
+            "job", "agent", "order__step", "order", "reserved", "stop"
+        )
     ]
     open_steps = [step for step in ready if _has_room(step, live)]
 
@@ -73,6 +75,7 @@ class Running:
     step: int
     order: int
     reserved: Decimal
+    stop: str
 
 
 def _has_room(step: Step, live: Sequence[Running]) -> bool:
@@ -94,20 +97,24 @@ def _has_room(step: Step, live: Sequence[Running]) -> bool:
 
 def _head(step: Step, live: Sequence[Running]) -> Iterator[Order]:
     """The step's first order that may start, if there is one."""
-    busy = [running.order for running in live if running.job == step.job_id]
+    in_job = [running for running in live if running.job == step.job_id]
     due = Q(not_before=None) | Q(not_before__lte=timezone.now())
     candidates = step.orders.filter(due, status="ready").order_by("-urgent", "position")
     while order := candidates.first():
-        if order.pk not in busy and not (order.shared and _overlaps(order, busy)):
+        if not _collides(order, in_job):
             order.job = step.job
             yield order
             return
         candidates = candidates.exclude(pk=order.pk)
 
 
-def _overlaps(order: Order, busy: Sequence[int]) -> bool:
-    """The queue keeps writers apart, but one that was told to stop has left the queue and may still run."""
-    return any(order.cell.overlaps(other.cell) for other in Order.objects.filter(pk__in=busy, shared=True))
+def _collides(order: Order, live: Sequence[Running]) -> bool:
+    """The queue keeps writers apart, but an attempt that was told to stop has left it, and may still run."""
+    if any(running.order == order.pk for running in live):
+        return True
+    others = [running.order for running in live if running.stop or order.shared]
+    writers = Order.objects.filter(pk__in=others, step__kind__in=Step.WORK).only("writes")
+    return bool(others) and any(order.cell.overlaps(other.cell) for other in writers)
 
 
 def _lease(order: Order, claimant: Claimant) -> Claim:
@@ -133,6 +140,7 @@ def _lease(order: Order, claimant: Claimant) -> Claim:
         "attempt.started",
         order,
         claimant.name,
+        serial=order.pk,
         attempt=attempt.pk,
         number=attempt.number,
         order_digest=order.digest,

@@ -14,6 +14,7 @@ from coordination.line import holds, standing, troubles
 from coordination.line.advance import advance
 from coordination.models import Attempt, Check, Order, Step
 from coordination.models.fields import money
+from coordination.rules import seals
 from coordination.rules.endings import Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
 from coordination.rules.status import USES_ATTEMPT, Status
@@ -89,6 +90,8 @@ def close(attempt: Attempt, work: Work) -> None:
         output=attempt.output,
         log=attempt.log,
         checks={check.kind: check.passed for check in checks},
+        check_seals={check.kind: seals.seal_of(check, seals.CHECK) for check in checks},
+        reason_seal=seals.seal([attempt.reason]),
         cost=None if attempt.cost is None else float(attempt.cost),
     )
 

@@ -40,7 +40,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
         )
     for order in orders:
         actor = decision.actor if decision else WAVECARD
-        record(job, "order.reopened", order, actor, round=order.round + 1, why=why)
+        record(job, "order.reopened", order, actor, serial=order.pk, round=order.round + 1, why=why)
     if decision:
         tell(decision, (order.pk for order in orders))
 
@@ -51,7 +51,7 @@ def drop(job: Job, orders: Sequence[Order], decision: Decision) -> None:
         these.update(ruling=decision)
     kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
     for order in orders:
-        record(job, kind, order, decision.actor, decision=decision.pk)
+        record(job, kind, order, decision.actor, serial=order.pk, decision=decision.pk)
     tell(decision, (order.pk for order in orders))
 
 
@@ -59,7 +59,7 @@ def supersede(job: Job, orders: Sequence[Order]) -> None:
     for these in _stopped(orders, "Its order was superseded."):
         these.update(superseded=True)
     for order in orders:
-        record(job, "order.superseded", order, digest=order.digest)
+        record(job, "order.superseded", order, serial=order.pk, digest=order.digest)
 
 
 def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
@@ -75,5 +75,7 @@ def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
         readings = Order.objects.filter(subject__order__in=ids).unfinished()
         Attempt.objects.live().filter(order__in=ids).update(stop=why)
         Attempt.objects.live().filter(order__in=readings).update(stop=why)
+        for reading in readings.filter(superseded=False).light().select_related("job"):
+            record(reading.job, "order.superseded", reading, serial=reading.pk, digest=reading.digest)
         readings.update(superseded=True)
         yield Order.objects.filter(pk__in=ids)

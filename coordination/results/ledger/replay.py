@@ -1,0 +1,140 @@
+"""What the events alone say that each record must hold."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from coordination.results.ledger.records import Event
+from coordination.rules import sampling
+
+Facts = dict[str, Any]
+Told = dict[str, dict[Any, Facts]]  # by kind of record, then by its id
+
+UNREAD = dict.fromkeys(("verdict", "note", "reader", "model_verdict", "model_note", "model_reader"), "")
+
+
+@dataclass
+class Replay:
+    told: Told = field(default_factory=lambda: defaultdict(dict))
+    names: dict[tuple[str, Any], str] = field(default_factory=dict)  # for records that have gone missing
+    yeses: Counter[int] = field(default_factory=Counter)  # per order, confirmations not yet used
+    faults: list[str] = field(default_factory=list)
+
+    def follow(self, event: Event) -> None:
+        """Raises if the event is about something that no earlier one brought in."""
+        follow = {
+            "job": self._job,
+            "order": self._order,
+            "orders": self._order,
+            "attempt": self._attempt,
+            "outputs": self._attempt,
+            "batch": self._sample,
+            "sample": self._sample,
+            "item": self._card,
+            "decision": self._card,
+        }.get(event.kind.partition(".")[0])
+        if follow:
+            follow(event, event.data)
+
+    def _job(self, event: Event, data: Facts) -> None:
+        job = self.told["job"].setdefault(0, {"paused": False, "cancelled": False})
+        match event.kind:
+            case "job.submitted":
+                job.update(plan=data["plan"], source=data["source"], seed=data["seed"])
+            case "job.paused" | "job.resumed":
+                job["paused"] = event.kind == "job.paused"
+            case "job.cancelled":
+                job["cancelled"] = True
+
+    def _order(self, event: Event, data: Facts) -> None:
+        orders = self.told["order"]
+        match event.kind:
+            case "order.issued" | "orders.issued":
+                for serial, seal in data["seals"].items():
+                    order = orders.setdefault(int(serial), {"round": 1, "ruling": None})
+                    order.update(seal=seal, superseded=False)
+            case "order.reopened":
+                orders[data["serial"]].update(round=data["round"], ruling=None)
+            case "order.skipped" | "order.cancelled":
+                orders[data["serial"]]["ruling"] = data["decision"]
+            case "order.superseded":
+                orders[data["serial"]]["superseded"] = True
+            case "orders.confirmed":
+                self.yeses.update(data["serials"])
+
+    def _attempt(self, event: Event, data: Facts) -> None:
+        attempts = self.told["attempt"]
+        match event.kind:
+            case "attempt.started":
+                self.yeses[data["serial"]] = 0
+                self.names["order", data["serial"]] = f"the order {event.order}"
+                self.names["attempt", data["attempt"]] = f"attempt {data['number']} of {event.order}"
+                attempts[data["attempt"]] = {
+                    "order": data["serial"],
+                    "round": self.told["order"][data["serial"]]["round"],
+                    "number": data["number"],
+                    "by": event.actor,
+                    "brief": data["brief"],
+                    "outcome": "running",
+                    "output": "",
+                    "approval": None,
+                }
+            case "attempt.ended":
+                ended = {name: data[name] for name in ("outcome", "output", "log", "cost")}
+                attempts[data["attempt"]].update(ended, seal=data["reason_seal"])
+                for kind, seal in data["check_seals"].items():
+                    key = data["attempt"], kind
+                    self.told["check"][key] = {"passed": data["checks"][kind], "seal": seal}
+                    self.names["check", key] = f"the {kind} of {self.names['attempt', data['attempt']]}"
+            case "attempt.reviewed":
+                attempts[data["attempt"]].update(outcome=data["outcome"], seal=data["reason_seal"])
+            case "outputs.approved":
+                for number, output in data["outputs"].items():
+                    attempts[int(number)]["approval"] = data["decision"]
+                    if attempts[int(number)]["output"] != output:
+                        self.faults.append(f"Event {event.seq} approves an output that was not handed in.")
+
+    def _sample(self, event: Event, data: Facts) -> None:
+        batches, samples = self.told["batch"], self.told["sample"]
+        match event.kind:
+            case "batch.frozen":
+                drawn, seed = sampling.size(data["size"], *data["rule"]), self.told["job"][0]["seed"]
+                batches[data["batch"]] = {
+                    "wave": data["wave"],
+                    "seed": seed,
+                    "drawn": drawn,
+                    "seal": data["seal"],
+                }
+            case "sample.drawn":
+                batch = batches[data["batch"]]
+                if not batch["drawn"] <= data["drawn"] <= 2 * batch["drawn"]:
+                    self.faults.append(f"Event {event.seq} draws a sample of the wrong size.")
+                batch["drawn"] = data["drawn"]
+                for order in data["orders"]:
+                    samples.setdefault((data["batch"], order), dict(UNREAD))
+                    self.names["sample", (data["batch"], order)] = (
+                        f"the sample {order} of batch {data['batch']}"
+                    )
+            case "sample.read":
+                whose = "model_" if data["model"] else ""
+                reading = {"verdict": data["verdict"], "note": data["note"], "reader": event.actor}
+                samples[data["batch"], data["sample"]].update(
+                    {whose + name: said for name, said in reading.items()}
+                )
+            case "sample.counted":
+                self.told["decision"][data["decision"]]["read"] = data["read_by_people"]
+
+    def _card(self, event: Event, data: Facts) -> None:
+        items = self.told["item"]
+        match event.kind:
+            case "item.issued":
+                items[data["item"]] = {name: data[name] for name in ("kind", "wave", "title", "seal")} | {
+                    "state": "open"
+                }
+            case "item.withdrawn":
+                items[data["item"]]["state"] = "withdrawn"
+            case "decision":
+                said = {name: data[name] for name in ("item", "answer", "note")}
+                self.told["decision"][data["id"]] = said | {"actor": event.actor, "read": None}
+                if data["item"]:
+                    items[data["item"]]["state"] = "later" if data["answer"] == "later" else "answered"

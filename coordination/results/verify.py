@@ -1,0 +1,17 @@
+"""Whether a job's statuses, samples and history follow from its evidence. Each gives the faults."""
+
+from pathlib import Path
+
+from coordination.models import Job
+from coordination.results.ledger import database, faults, folders, layout
+
+
+def verify_job(job: Job) -> list[str]:
+    """It reads one moment of the job, which may be running."""
+    ledger = database.load(job)
+    return list(faults.find(ledger, layout.contents(ledger)))
+
+
+def verify_folder(folder: Path) -> list[str]:
+    """It touches no database."""
+    return folders.Reader(folder).verify()

@@ -1,0 +1,31 @@
+"""A seal is a short digest of a record's fixed fields. An event holds it, so a later edit shows."""
+
+from collections.abc import Iterable, Sequence
+
+from coordination.rules.files import canonical, digest
+
+# An order's seal also covers its id and its step's name, before these.
+ORDER = (
+    "position",
+    "needs",
+    "pilot",
+    "digest",
+    "task",
+    "variables",
+    "reads",
+    "writes",
+    "checks",
+    "guarded",
+    "allow_unchanged",
+    "confirm",
+)
+CHECK = ("kind", "order_digest", "output", "passed", "reason")
+ITEM = ("detail", "recommendation", "advice", "orders")
+
+
+def seal(values: Iterable[object]) -> str:
+    return digest(canonical(list(values)))[:16]
+
+
+def seal_of(record: object, fields: Sequence[str]) -> str:
+    return seal(getattr(record, name) for name in fields)
