@@ -19,6 +19,7 @@ from django.conf import settings
 from filelock import BaseFileLock, FileLock, Timeout
 
 from coordination.errors import BadInput, Refused
+from dashboard import notifications
 
 if TYPE_CHECKING:
     from django.core.handlers.wsgi import WSGIHandler
@@ -58,6 +59,7 @@ class Dashboard:
                 standing_by.start()
                 stack.callback(standing_by.join)
                 stack.callback(self._leaving.set)
+            stack.enter_context(notifications.sending(lambda: self.url))
             self._stack = stack.pop_all()
         return self
 

@@ -26,7 +26,7 @@ def stage(plan_text: str, files: Mapping[str, bytes], name: str | None) -> Submi
     root: Path = settings.WAVECARD_HOME / "uploads"
     root.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root, prefix=".") as scratch:
-        fresh = Path(scratch, "upload")
+        fresh = Path(scratch)  # no plan can guess its name, so a source that leaves it cannot come back
         _write(fresh, {**files, PLAN: plan_text.encode(errors="surrogatepass")})
         with _relative_to(fresh):
             file = read_plan(fresh / PLAN)

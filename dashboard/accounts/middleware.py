@@ -6,12 +6,24 @@ from typing import Any
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django_htmx.middleware import HtmxDetails
+
+from coordination.rules import limits
+
+View = Callable[..., HttpResponseBase]
+FORM_BYTES = 16 * limits.KB
 
 
 class SignInRequired(LoginRequiredMiddleware):
-    def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., HttpResponseBase]) -> Any:
-        if htmx := HtmxDetails(request):  # it would follow a redirect, and swap the form into the page
-            sign_in = redirect_to_login(htmx.current_url_abs_path or "/")
-            return HttpResponse(status=401, headers={"HX-Redirect": sign_in.url})
+    def process_view(self, request: HttpRequest, view_func: View, view_args: Any, view_kwargs: Any) -> Any:
+        if refusal := super().process_view(request, view_func, view_args, view_kwargs):
+            return refusal
+        # The CSRF check reads a whole form into memory. Only people who are signed in may send a large one.
+        large = int(request.headers.get("Content-Length") or 0) > FORM_BYTES
+        if large and not request.user.is_authenticated and not getattr(view_func, "csrf_exempt", False):
+            return HttpResponse("This form is too large.", content_type="text/plain", status=413)
+        return None
+
+    def handle_no_permission(self, request: HttpRequest, view_func: View) -> Any:
+        if "HX-Request" in request.headers:  # a redirect would replace the page, and what is typed in it
+            return HttpResponse(status=401)
         return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")

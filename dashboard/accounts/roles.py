@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
@@ -10,32 +10,25 @@ from django.http import HttpRequest
 from coordination.models import User
 
 Role = Literal["viewer", "reviewer", "operator"]
-Request = TypeVar("Request", bound=HttpRequest)
-Rest = ParamSpec("Rest")
-Response = TypeVar("Response")
+View = TypeVar("View", bound=Callable[..., Any])
 
 
 def may(request: HttpRequest, role: Role) -> bool:
     return isinstance(request.user, User) and request.user.may(role)
 
 
-def requires(
-    role: Role,
-) -> Callable[
-    [Callable[Concatenate[Request, Rest], Response]], Callable[Concatenate[Request, Rest], Response]
-]:
-    """For a view, or an operation of the API. It leaves `role` on the view, for the test of every route."""
+def demand(request: HttpRequest, role: Role) -> None:
+    if not may(request, role):
+        raise PermissionDenied(f"This takes the role of {role}, which {request.user} does not have.")
 
-    def decorate(
-        view: Callable[Concatenate[Request, Rest], Response],
-    ) -> Callable[Concatenate[Request, Rest], Response]:
+
+def requires(role: Role) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
         @wraps(view)
-        def guarded(request: Request, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Response:
-            if not may(request, role):
-                raise PermissionDenied(f"This takes the role of {role}, which {request.user} does not have.")
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            demand(request, role)
             return view(request, *args, **kwargs)
 
-        vars(guarded)["role"] = role
-        return guarded
+        return cast(View, guarded)
 
     return decorate

@@ -5,9 +5,11 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm, UsernameField
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.views import LoginView
 from django.core.exceptions import DisallowedHost
+from django.forms import TextInput
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -19,7 +21,13 @@ from coordination.models import User
 from dashboard.accounts import links
 
 
+class SignInForm(AuthenticationForm):
+    # Django's takes any length, and the table of failures does not.
+    username = UsernameField(max_length=150, widget=TextInput({"autofocus": True}))
+
+
 class SignIn(LoginView):
+    form_class = SignInForm
     template_name = "accounts/sign_in.html"
     redirect_authenticated_user = True
 

@@ -1,0 +1,1 @@
+"""Django's admin, for finding and reading evidence. Only its actions change anything."""

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from coordination import models
+from dashboard.accounts import roles
+from dashboard.admin import history, work
+
+
+class Site(admin.AdminSite):
+    site_header = site_title = "Wavecard admin"
+    index_title = "Orders and their evidence"
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return roles.may(request, "viewer")
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """There is one way to sign in, and whoever gets here has taken it."""
+        return redirect("admin:index")
+
+
+site = Site()
+site.disable_action("delete_selected")
+site.register(models.Job, work.JobAdmin)
+site.register(models.Wave, work.WaveAdmin)
+site.register(models.Order, work.OrderAdmin)
+site.register(models.Attempt, work.AttemptAdmin)
+site.register(models.Check, work.CheckAdmin)
+site.register(models.Item, history.ItemAdmin)
+site.register(models.Sample, history.SampleAdmin)
+site.register(models.Decision, history.DecisionAdmin)
+site.register(models.Event, history.EventAdmin)

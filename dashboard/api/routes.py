@@ -1,0 +1,95 @@
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from coordination.cards import answers
+from coordination.errors import BadInput, Refused
+from coordination.jobs import reports, steering
+from coordination.jobs.reports import Report
+from coordination.jobs.submit import submit
+from coordination.models import Job
+from dashboard import uploads
+from dashboard.api import shapes
+from dashboard.api.auth import Token
+
+router = Router()
+
+
+@router.get("/jobs", response=shapes.Jobs)
+def list_jobs(request: HttpRequest, paging: Query[shapes.Paging]) -> Report:
+    """Oldest first."""
+    jobs = Job.objects.order_by("pk")
+    return {"jobs": list(map(reports.summary, jobs[paging.rows()])), "next": paging.next(jobs.count())}
+
+
+@router.post("/jobs", response=shapes.Submitted, auth=Token("operator"))
+def submit_plan(request: HttpRequest, upload: shapes.Upload) -> Report:
+    """Makes a job, or brings the job of that name up to date. For operators."""
+    if twice := upload.files.keys() & upload.files_base64.keys():
+        raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
+    texts = {path: text.encode(errors="surrogatepass") for path, text in upload.files.items()}
+    submission = uploads.stage(upload.plan, texts | upload.files_base64, upload.name)
+    job = submit(submission, request.user.get_username(), agreed=upload.yes, keep=upload.keep)
+    if job.cancelled:
+        raise Refused(f"{job} was cancelled. To start again, give it another name.")
+    return reports.summary(job) | {"warnings": submission.warnings}
+
+
+@router.get("/jobs/{name}", response=shapes.Status)
+def job_status(request: HttpRequest, name: str, paging: Query[shapes.Paging]) -> Report:
+    """The job, and a page of its orders."""
+    status = reports.status(steering.find_job(name), paging.rows())
+    return status | {"next": paging.next(status["counts"].total())}
+
+
+@router.get("/jobs/{name}/order", response=shapes.Order)
+def show_order(request: HttpRequest, name: str, id: str) -> Report:
+    """One order, with every attempt."""
+    return reports.order(steering.find_order(steering.find_job(name), id))
+
+
+@router.get("/jobs/{name}/cards", response=shapes.Cards)
+def list_cards(request: HttpRequest, name: str) -> Report:
+    """The items that are open, or put off until later."""
+    return reports.cards(steering.find_job(name))
+
+
+@router.post("/items/{item}/answer", response=shapes.Decision, auth=Token("reviewer"))
+def answer_item(request: HttpRequest, item: int, given: shapes.Answer) -> Report:
+    """For reviewers and operators. An item that was answered or withdrawn meanwhile gives 409."""
+    actor = request.user.get_username()
+    decision = answers.answer(item, given.answer, actor, given.note, given.orders or ())
+    return {"item": item, "answer": decision.answer, "actor": decision.actor}
+
+
+@router.get("/jobs/{name}/events", response=shapes.Events)
+def list_events(
+    request: HttpRequest,
+    name: str,
+    after: int = Query(0, ge=0, le=shapes.LAST_ROW),  # type: ignore[type-arg]
+    limit: int = Query(1000, ge=1, le=shapes.MOST_ROWS),  # type: ignore[type-arg]
+) -> Report:
+    """The job's history, oldest first. To go on, pass the last `seq` that you have seen as `after`."""
+    job = steering.find_job(name)
+    events = job.events.filter(seq__gt=after, seq__lte=job.seq)[:limit]
+    return {"events": [event.line() for event in events], "last": job.seq}
+
+
+@router.post("/jobs/{name}/steer", response=shapes.Job, auth=Token("operator"))
+def steer_job(request: HttpRequest, name: str, command: shapes.JobCommand) -> Report:
+    """For operators."""
+    job = steering.find_job(name)
+    act = {"pause": steering.pause, "resume": steering.resume, "cancel": steering.cancel}[command.action]
+    act(job, request.user.get_username())
+    return reports.summary(job)
+
+
+@router.post("/jobs/{name}/steer-orders", response=shapes.Job, auth=Token("operator"))
+def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand) -> Report:
+    """For operators. If one order is refused, none is changed."""
+    job, actor = steering.find_job(name), request.user.get_username()
+    orders = [steering.find_order(job, key) for key in command.orders]
+    if command.action == "retry":
+        steering.retry(job, orders, actor, command.note)
+    else:
+        steering.drop_orders(job, orders, command.action, actor, command.note)
+    return reports.summary(job)

@@ -1,0 +1,152 @@
+"""What the API takes and gives. The replies are built in `coordination.jobs.reports`, and described here."""
+
+from base64 import b64decode
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+MOST_ROWS = 10_000
+LAST_ROW = 2**31 - 1
+
+# pydantic's own type skips what is not base64, which would damage a file without a word.
+Base64 = Annotated[bytes, AfterValidator(lambda text: b64decode(b"".join(text.split()), validate=True))]
+
+
+class Request(BaseModel, extra="forbid"):
+    """A misspelt `orders` must not turn an answer for some into one for all."""
+
+
+class Reply(BaseModel, extra="allow"):
+    """Readers must expect new keys and new values."""
+
+
+class Paging(BaseModel):
+    limit: int = Field(1000, ge=1, le=MOST_ROWS)
+    offset: int = Field(0, ge=0, le=LAST_ROW)
+
+    def rows(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
+
+    def next(self, total: int) -> int | None:
+        return end if (end := self.offset + self.limit) < total else None
+
+
+class Upload(Request):
+    plan: str = Field(description="The plan file's text, as YAML or JSON.")
+    files: dict[str, str] = Field({}, description="The source's text files, by path.")
+    files_base64: dict[str, Base64] = Field({}, description="Its other files.")
+    name: str | None = Field(None, description="Overrides the plan's name.")
+    yes: bool = Field(False, description="Agrees to redo the orders that changed.")
+    keep: list[str] = Field([], description="Steps whose results are kept although they changed.")
+
+
+class Answer(Request):
+    answer: str = Field(description="yes, later, or one of the item's answers.")
+    note: str = ""
+    orders: list[str] | None = Field(None, min_length=1, description="Limits the answer to these.")
+
+
+class JobCommand(Request):
+    action: Literal["pause", "resume", "cancel"]
+
+
+class OrdersCommand(Request):
+    action: Literal["retry", "skip", "cancel"]
+    orders: list[str] = Field(min_length=1, max_length=MOST_ROWS)
+    note: str = ""
+
+
+class Job(Reply):
+    job: str
+    state: str = Field(description="running, waiting, paused, finished or cancelled.")
+    spent: float = Field(description="US dollars.")
+    unpriced: int = Field(description="Attempts whose cost is unknown.")
+    budget: float | None
+    slots: int
+    counts: dict[str, int] = Field(description="Of its orders, by status.")
+
+
+class Submitted(Job):
+    warnings: list[str]
+
+
+class Page(Reply):
+    next: int | None = Field(description="The offset of the next page, if there is one.")
+
+
+class Jobs(Page):
+    jobs: list[Job]
+
+
+class OrderRow(Reply):
+    id: str
+    wave: int
+    status: str
+    approved: bool
+    attempts: int = Field(description="Used in its current round.")
+
+
+class Status(Page, Job):
+    orders: list[OrderRow]
+
+
+class Attempt(Reply):
+    number: int
+    outcome: str
+    reason: str
+    brief: str
+    log: str
+
+
+class Order(Reply):
+    id: str
+    status: str
+    task: str
+    attempts: list[Attempt]
+
+
+class Item(Reply):
+    id: int
+    kind: str
+    state: str = Field(description="open or later.")
+    orders: list[str]
+    recommendation: str = Field(description="The answer that yes stands for.")
+    answers: list[str]
+    title: str
+    advice: str = Field(description="What yes starts and costs.")
+
+
+class Sample(Reply):
+    seed: str
+    orders: list[str] = Field(description="In rank order.")
+
+
+class Card(Reply):
+    wave: int
+    samples: list[Sample]
+    items: list[Item]
+
+
+class Cards(Reply):
+    job: str
+    cards: list[Card]
+
+
+class Decision(Reply):
+    item: int
+    answer: str = Field(description="Yes is recorded as the answer that it stood for.")
+    actor: str
+
+
+class Event(Reply):
+    seq: int
+    at: str
+    kind: str
+    order: str | None
+    actor: str
+    data: dict[str, Any]
+
+
+class Events(Reply):
+    events: list[Event]
+    last: int = Field(description="The seq of the job's newest event.")

@@ -1,0 +1,199 @@
+"""Tells people, once, that a card needs them.
+
+Every process with a dashboard looks for such cards. The database settles who sends what, so nothing goes
+out twice, and each delivery has a thread of its own, so a target that hangs holds up nothing else.
+"""
+
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache, partial
+
+from django import db
+from django.conf import settings
+from django.db.models import Max, Q
+from django.urls import reverse
+from django.utils import timezone
+
+from coordination import store
+from coordination.errors import Refused
+from coordination.models import Item, Job, Wave
+from coordination.rules.files import digest
+from coordination.rules.words import counted, some
+from dashboard.models import Notification
+
+log = logging.getLogger(__name__)
+
+BACKOFF = (5, 30, 300)  # seconds before each retry
+FLUSH = 8  # seconds that leaving may take
+SILENCE = timedelta(minutes=2)  # after which a delivery that never ended is shown as failed
+VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
+OWN_SECRETS = ("WAVECARD_SECRET_KEY", "WAVECARD_DATABASE_URL", "WAVECARD_BROKER_URL")
+
+
+@dataclass(frozen=True)
+class Target:
+    written: str
+    place: str
+
+    @property
+    def label(self) -> str:
+        """Any part of an address may be its secret, except the scheme."""
+        start = VARIABLE.fullmatch(self.written) or re.match(r"\w{1,20}://", self.written)
+        return f"{start[0]} ({self.place})" if start else self.place
+
+    @property
+    def unset(self) -> list[str]:
+        names = VARIABLE.findall(self.written)
+        return [name for name in names if name in OWN_SECRETS or not os.environ.get(name)]
+
+    @property
+    def url(self) -> str:
+        return self.written if self.unset else VARIABLE.sub(lambda name: os.environ[name[1]], self.written)
+
+
+def failures() -> list[str]:
+    """For the cards that still need someone."""
+    waiting = Item.objects.filter(state=Item.State.OPEN).values("wave")
+    rows = Notification.objects.filter(item__wave__in=waiting)
+    newest = rows.values("item__wave", "target").annotate(last=Max("pk")).values("last")
+    silent = Q(tried_at__lt=timezone.now() - SILENCE)
+    failed = Notification.objects.filter(~Q(error="") | silent, pk__in=newest, sent=False).order_by("pk")
+    return [
+        f"Could not notify {label} about {job}: {error or 'the process ended before it had an answer'}."
+        for label, job, error in dict.fromkeys(failed.values_list("label", "item__job__name", "error"))
+    ]
+
+
+@contextmanager
+def sending(base_url: Callable[[], str]) -> Iterator[None]:
+    leaving = threading.Event()
+    thread = threading.Thread(target=_watch, args=[base_url, leaving], name="notifications", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join(FLUSH)
+
+
+def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
+    opener = lru_cache(_opener)  # it reads a job's history, and its answer never changes
+    deliveries: list[threading.Thread] = []
+    last = False
+    while not last:
+        last = leaving.wait(1)
+        deliveries = [thread for thread in deliveries if thread.is_alive()]
+        with _surviving():
+            open_items = Item.objects.filter(state=Item.State.OPEN).values_list("wave").order_by()
+            for wave_id, newest in open_items.annotate(Max("pk")):
+                wave = Wave.objects.select_related("job").get(pk=wave_id)
+                for target in _targets(wave.job):
+                    if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
+                        deliveries.append(threading.Thread(target=delivery, daemon=True))
+                        deliveries[-1].start()
+    for thread in deliveries:
+        thread.join()
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """The database may be away, or the job deleted. The next look starts afresh."""
+    try:
+        with suppress(db.Error, Wave.DoesNotExist, Refused):
+            yield
+    finally:
+        db.connection.close()
+
+
+def _targets(job: Job) -> list[Target]:
+    lists = {"WAVECARD_NOTIFY": settings.WAVECARD_NOTIFY, "the plan's notify": store.plan(job).notify}
+    targets: dict[str, Target] = {}
+    for source, entries in lists.items():
+        for number, written in enumerate(entries, 1):
+            target = Target(written, f"entry {number} of {source}")
+            targets.setdefault(target.url, target)
+    return list(targets.values())
+
+
+def _opener(wave: Wave, newest: int) -> int:
+    """The item that last put this card in the inbox. Those that join or replace it are no news.
+
+    Nor is one that follows at once from the answer that emptied the card: whoever gave it is looking.
+    """
+    events = wave.job.events
+    moves = events.filter(kind__in=["attempt.started", "attempt.ended", "decision", "job.submitted"])
+    lines = events.filter(kind__in=["item.issued", "item.withdrawn", "decision"])
+    ours = set(wave.items.filter(pk__lte=newest).values_list("pk", flat=True))
+    up: set[int] = set()
+    opener, emptied = newest, 0
+    for seq, kind, item in lines.values_list("seq", "kind", "data__item"):
+        if kind == "item.issued" and item in ours:
+            if not up and moves.filter(seq__gt=emptied, seq__lt=seq).exists():
+                opener = item
+            up.add(item)
+        elif item in up:
+            up.remove(item)
+            emptied = seq
+    return opener
+
+
+def _claim(wave: Wave, opener: int, target: Target, base_url: str, last: bool) -> Callable[[], None] | None:
+    key = digest(target.written.encode(errors="surrogateescape"))
+    row, _ = Notification.objects.get_or_create(item_id=opener, target=key, defaults={"label": target.label})
+    unchanged = Notification.objects.filter(pk=row.pk, tries=row.tries)
+    if target.unset:  # this uses no try: a process that was started from another shell may have them
+        if not row.tries and not row.error:
+            unchanged.update(error=(error := f"{some(target.unset)} is not set where Wavecard runs"))
+            log.warning("Could not notify %s: %s.", row, error)
+        return None
+    if not _due(row, last):
+        return None
+    title, body = _message(wave, base_url)
+    if not unchanged.update(tries=row.tries + 1, tried_at=timezone.now(), error=""):
+        return None
+    return partial(_deliver, row, target.url, title, body)
+
+
+def _due(row: Notification, last: bool) -> bool:
+    if row.tried_at is None:
+        return True
+    if not row.error or row.tries > len(BACKOFF):  # with no error it was sent, or may have been
+        return False
+    return last or timezone.now() >= row.tried_at + timedelta(seconds=BACKOFF[row.tries - 1])
+
+
+def _message(wave: Wave, base_url: str) -> tuple[str, str]:
+    """Nothing that an agent wrote or a row holds: the target is another's service, and reads mark-up."""
+    items = wave.items.filter(state=Item.State.OPEN).values_list("kind", "count")
+    asked = some([f"{kind} ({counted(count, 'order')})" if count else kind for kind, count in items])
+    link = base_url + reverse("card", args=[wave.job.name, wave.number])
+    return f"{wave.job}: {wave} needs a decision", f"Waiting for you: {asked}.\n{link}"
+
+
+def _deliver(row: Notification, url: str, title: str, body: str) -> None:
+    error = _send(url, title, body)
+    if error and not row.tries:
+        log.warning("Could not notify %s: %s.", row, error)
+    with _surviving():
+        Notification.objects.filter(pk=row.pk).update(sent=not error, error=error)
+
+
+_loading = threading.Lock()  # Apprise finds its plug-ins on first use
+
+
+def _send(url: str, title: str, body: str) -> str:
+    """Why it failed, in our own words: Apprise's may quote the address."""
+    with _loading:
+        import apprise
+
+        service = apprise.Apprise.instantiate(url)
+    if service is None:
+        return "it is not an address that Apprise knows"
+    sent = apprise.Apprise(service).notify(body, title, body_format=apprise.NotifyFormat.TEXT)
+    return "" if sent else "it could not be reached, or refused the message"

@@ -1,0 +1,111 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from coordination.models import Decision, Order
+from dashboard.admin.site import site
+from tests.support.plans import step
+from tests.web.conftest import browser
+
+ORDERS = "/admin/coordination/order/"
+SCRIPT = "<script>alert(1)</script>"
+
+
+def pages():
+    """Each list, searched too, and the page of its newest row."""
+    for model in site._registry:
+        name = f"admin:coordination_{model._meta.model_name}"
+        yield reverse(f"{name}_changelist")
+        yield reverse(f"{name}_changelist") + "?q=a"
+        yield reverse(f"{name}_change", args=[model.objects.latest("pk").pk])
+
+
+def act(action, orders, url=ORDERS, **fields):
+    data = {"action": action, "_selected_action": [order.pk for order in orders], **fields}
+    return browser("operator").post(url, data)
+
+
+def listed(query):
+    return sorted(order.key for order in browser("viewer").get(ORDERS + query).context["cl"].result_list)
+
+
+def test_no_page_makes_more_queries_for_a_larger_job(line):
+    client, counts = browser("operator"), []
+    for name, size in [("warm", 2), ("small", 3), ("large", 30)]:
+        line.submit([step("a", size)], name=name)
+        line.run()
+        line.answer("accept")
+        counts.append([])
+        for url in pages():
+            with CaptureQueriesContext(connection) as queries:
+                assert client.get(url).status_code == 200, url
+            counts[-1].append(len(queries))
+    assert counts[1] == counts[2]
+
+
+def test_what_agents_and_people_wrote_stays_text(line):
+    line.submit([step("a"), {"id": "b", "each": {"x": ["<script>"]}, "task": SCRIPT, "writes": ["b"]}])
+    line.run(failing={"b/<script>": SCRIPT})
+    line.answer("failure", "skip", note=SCRIPT)
+    client = browser("operator")
+    texts = [client.get(url).text for url in pages()]
+    texts.append(act("retry", [line.order("b/<script>")], note=SCRIPT).text)
+    assert not [text for text in texts if "<script>" in text]
+    assert sum("&lt;script&gt;" in text for text in texts) >= 10
+
+
+def test_orders_are_found_by_search_and_by_filter(line):
+    job = line.submit([step("a", 2), step("b", needs=["a"], task="Count the herons.")])
+    line.run(failing=["a/2"])
+    assert listed("?q=herons") == listed(f"?job__id__exact={job.pk}&step__wave__number=2") == ["b"]
+    assert listed("?status__exact=stuck") == ["a/2"]
+
+
+def test_an_operator_cannot_set_a_status_or_delete_in_bulk(line):
+    line.submit([step("a")])
+    order, client = line.order("a"), browser("operator")
+    page = client.get(f"{ORDERS}{order.pk}/change/").text
+    assert "Do a." in page
+    assert 'name="status"' not in page
+    assert client.post(f"{ORDERS}{order.pk}/change/", {"status": "done"}).status_code == 403
+    act("delete_selected", [order], post="yes")
+    assert line.statuses() == {"a": "ready"}
+
+
+@pytest.mark.parametrize(
+    ("action", "status"), [("retry", "ready"), ("skip", "skipped"), ("cancel", "cancelled")]
+)
+def test_an_action_asks_first_and_is_recorded_with_its_actor(line, action, status):
+    line.submit([step("a", 2)])
+    line.run(failing=["a/1", "a/2"])
+    assert f"{action.capitalize()} 1 order?" in act(action, [line.order("a/1")]).text
+    assert not Decision.objects.exists()
+    act(action, [line.order("a/1")], confirmed="yes", note="Because.")
+    assert line.statuses() == {"a/1": status, "a/2": "stuck"}
+    assert Decision.objects.values_list("answer", "actor", "note").get() == (action, "operator", "Because.")
+
+
+def test_select_all_acts_on_what_the_filter_shows(line):
+    line.submit([step("a", 3)])
+    line.run(failing=["a/1", "a/2"])
+    act("skip", [line.order("a/1")], ORDERS + "?status__exact=stuck", select_across="1", confirmed="yes")
+    assert line.statuses() == {"a/1": "skipped", "a/2": "skipped", "a/3": "done"}
+
+
+def test_a_refused_action_changes_no_job_and_keeps_the_note(line):
+    line.submit([step("a")], name="stuck")
+    line.run(failing=["a"])
+    line.submit([step("b")], name="ready")
+    response = act("retry", Order.objects.all(), confirmed="yes", note="Try harder.")
+    assert (response.status_code, Decision.objects.count()) == (409, 0)
+    assert "b is ready" in response.text
+    assert "Try harder." in response.text
+
+
+def test_jobs_are_paused_resumed_and_cancelled(line):
+    job, states = line.submit([step("a")]), []
+    for action in ("pause", "resume", "cancel"):
+        act(action, [job], "/admin/coordination/job/", confirmed="yes")
+        states.append(line.state())
+    assert states == ["paused", "running", "cancelled"]

@@ -1,0 +1,166 @@
+import threading
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+
+from coordination.jobs import steering
+from dashboard import notifications
+from dashboard.models import Notification
+from tests.support.plans import step
+from tests.support.services import wait_for
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def sending():
+    return notifications.sending(lambda: "https://cards.example.org")
+
+
+def visit():
+    """As a process does that starts and leaves at once."""
+    with sending():
+        pass
+
+
+def titles(hook):
+    visit()
+    return [message["title"].removesuffix(" needs a decision") for message in hook.received]
+
+
+@pytest.fixture
+def told(settings, hook):
+    settings.WAVECARD_NOTIFY = [hook.url]
+    return hook
+
+
+def test_a_card_is_told_once_with_its_link_whatever_its_orders_and_items(line, told):
+    line.submit([step("a", 12)], attempts=1)
+    assert titles(told) == []
+    line.run(failing={"a/1": "<!channel>", "a/2": "<!channel>"})
+    assert titles(told) == titles(told) == ["job: wave 1"]
+    assert told.received[0]["message"].splitlines() == [
+        "Waiting for you: accept (10 orders), failure (2 orders).",
+        "https://cards.example.org/jobs/job/waves/1/",
+    ]
+
+
+def test_an_item_that_replaces_the_one_told_is_no_news(line, told):
+    line.submit([step("a", 3)], attempts=1)
+    line.run(failing=["a/1", "a/2", "a/3"])
+    visit()
+    steering.drop_orders(line.job, [line.order("a/1")], "skip", "owner")
+    visit()
+    line.answer("failure", "skip", orders=["a/2"])
+    assert (line.item().orders, line.job.items.count()) == (["a/3"], 3)
+    assert titles(told) == ["job: wave 1"]
+
+
+def test_an_item_that_joins_the_one_told_is_no_news(line, told):
+    line.submit([step("a", 2)], attempts=1)
+    line.run(failing=["a/1"])
+    visit()
+    line.answer("failure", "retry")
+    line.run()
+    assert len(line.items("accept")) == 2
+    assert titles(told) == ["job: wave 1"]
+
+
+def test_a_card_that_comes_back_is_told_again_and_so_is_the_next(line, told):
+    line.submit([step("a", 6, pilot=2), step("b", needs=["a"])])
+    for kind in ("pilot", "accept", "accept"):
+        line.run()
+        visit()
+        line.answer(kind)
+    assert titles(told) == ["job: wave 1", "job: wave 1", "job: wave 2"]
+
+
+def test_a_card_that_was_put_off_is_not_told(line, told):
+    line.submit([step("a")])
+    line.run()
+    line.answer("accept", "later")
+    assert titles(told) == []
+
+
+def test_what_the_plan_approves_is_not_told_but_a_failure_is(line, told):
+    line.submit([step("a"), step("b", needs=["a"])], approve="auto")
+    line.run(failing=["b"])
+    assert titles(told) == ["job: wave 2"]
+
+
+def test_senders_at_once_tell_a_card_once(line, told):
+    line.submit([step("a")], notify=[told.url])
+    line.run()
+    threads = [threading.Thread(target=visit) for _ in range(6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(told.received) == 1
+
+
+def test_a_variable_that_is_missing_is_shown_until_a_process_has_it(line, hook, monkeypatch):
+    line.submit([step("a")], notify=["$TEAM_HOOK"])
+    line.run()
+    visit()
+    assert notifications.failures() == [
+        "Could not notify $TEAM_HOOK (entry 1 of the plan's notify) about job: "
+        "TEAM_HOOK is not set where Wavecard runs."
+    ]
+    monkeypatch.setenv("TEAM_HOOK", hook.url)
+    assert (titles(hook), notifications.failures()) == (["job: wave 1"], [])
+
+
+def test_a_plan_cannot_send_wavecards_own_secrets(line, hook, monkeypatch):
+    monkeypatch.setenv("WAVECARD_SECRET_KEY", "marker")
+    line.submit([step("a")], notify=[f"{hook.url}/$WAVECARD_SECRET_KEY"])
+    line.run()
+    assert (titles(hook), len(notifications.failures())) == ([], 1)
+
+
+def test_a_failing_target_is_tried_four_times_and_shown_without_its_secret(line, told):
+    told.status = 500
+    line.submit([step("a")], notify=["s3cret", "nonsense://s3cret"])
+    line.run()
+    for _ in range(6):
+        visit()
+    assert len(told.received) == 4
+    assert notifications.failures() == [
+        "Could not notify json:// (entry 1 of WAVECARD_NOTIFY) about job: "
+        "it could not be reached, or refused the message.",
+        "Could not notify entry 1 of the plan's notify about job: it is not an address that Apprise knows.",
+        "Could not notify nonsense:// (entry 2 of the plan's notify) about job: "
+        "it is not an address that Apprise knows.",
+    ]
+    assert "s3cret" not in str(list(Notification.objects.values()))
+    line.answer("accept")
+    assert notifications.failures() == []
+
+
+def test_a_target_that_recovers_is_told_after_the_backoff(line, told):
+    told.status = 500
+    line.submit([step("a")])
+    line.run()
+    with sending():
+        wait_for(notifications.failures, "the failure")
+        told.status = 200
+        Notification.objects.update(tried_at=F("tried_at") - timedelta(seconds=5))
+        wait_for(lambda: Notification.objects.get().sent, "the retry")
+    assert (len(told.received), notifications.failures()) == (2, [])
+
+
+def test_a_target_that_hangs_holds_up_neither_leaving_nor_work_and_is_not_told_twice(line, hook, monkeypatch):
+    monkeypatch.setattr(notifications, "FLUSH", 0.1)
+    hook.answering.clear()
+    line.submit([step("a")], notify=[f"{hook.url}?rto=600"])
+    line.run()
+    with sending():
+        wait_for(lambda: hook.received, "the request")
+        line.submit([step("b")], name="other")
+        assert line.run() == ["b"]
+    Notification.objects.update(tried_at=F("tried_at") - timedelta(hours=1))
+    monkeypatch.undo()
+    assert titles(hook) == ["job: wave 1"]
+    assert "ended before it had an answer" in notifications.failures()[0]
+    hook.answering.set()
+    wait_for(lambda: Notification.objects.get().sent, "the answer")
