@@ -7,11 +7,11 @@ from typing import Self
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django.utils.functional import SimpleLazyObject
 
-from coordination.models import Item, Job, Worker
+from coordination.line import roster
+from coordination.models import Item, Job
 from coordination.rules.files import digest
 from dashboard import notifications
 
@@ -28,10 +28,10 @@ class Frame:
 
     @classmethod
     def now(cls) -> Self:
-        workers = list(Worker.objects.filter(alive_until__gt=timezone.now()))
+        workers = list(roster.alive())
         served = {worker.job_id for worker in workers}
         unfinished = Job.objects.filter(finished_at=None, cancelled=False).order_by("name")
-        unserved = unfinished.none() if None in served else unfinished.exclude(pk__in=served)
+        unserved = unfinished.none() if None in served else unfinished.exclude(pk__in=filter(None, served))
         return cls(
             waiting=Item.objects.filter(state=Item.State.OPEN).count(),
             no_worker=not workers,

@@ -1,8 +1,9 @@
+import re
 from datetime import datetime
 
 from django import template
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Order, User
 from coordination.rules import briefs, cells, words
@@ -31,6 +32,12 @@ def may(user: object, role: str) -> bool:
 @register.filter
 def mark(order: Order) -> str:
     return marks.mark(order.status, order.approved)
+
+
+@register.filter
+def sentence(text: str) -> SafeString:
+    """Text, with what stands in backticks set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, OuterRef, Q, Subquery, Sum
 from django.urls import reverse
 
 from coordination.models import Attempt, Decision, Item, Step, Wave
@@ -33,7 +33,8 @@ class Card:
     @cached_property
     def items(self) -> list[Item]:
         """Answered items keep their place, and a successor takes that of its forerunner: nothing jumps."""
-        every = list(self.wave.items.defer("orders", "detail"))
+        last = Decision.objects.filter(item=OuterRef("pk")).order_by("-pk").values("answer")[:1]
+        every: list[Item] = list(self.wave.items.defer("orders", "detail").annotate(answer=Subquery(last)))
         first: dict[tuple[str, str], int] = {}
         for item in every:
             first.setdefault((item.kind, item.topic), item.pk)
@@ -96,6 +97,13 @@ class Card:
     @cached_property
     def successor(self) -> Item | None:
         return self.item.successor() if self.item else None
+
+    @cached_property
+    def waves(self) -> list[Wave]:
+        """This wave and its neighbours, each with the number of its open items."""
+        near = self.wave.job.waves.filter(number__range=(self.wave.number - 4, self.wave.number + 4))
+        asking = Count("items", filter=Q(items__state=Item.State.OPEN))
+        return list(near.annotate(asking=asking).order_by("number"))
 
     @cached_property
     def steps(self) -> str:

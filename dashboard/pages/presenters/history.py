@@ -16,6 +16,7 @@ SENTENCES = {
     "job.finished": "The job finished",
     "job.exported": "{actor} exported to {to}",
     "orders.issued": "Orders were issued: {new} new, {kept} kept",
+    "orders.confirmed": "{actor} confirmed a run",
     "order.issued": "Issued",
     "order.reopened": "Round {round} was opened",
     "order.skipped": "Skipped by {actor}",

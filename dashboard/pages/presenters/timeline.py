@@ -82,7 +82,7 @@ class Timeline:
     @cached_property
     def running(self) -> Entry | None:
         attempt = self.order.attempts.live().select_related("agent").first()
-        return attempt and Entry(attempt, None, newest=False)
+        return Entry(attempt, None, newest=False) if attempt else None
 
     @cached_property
     def entries(self) -> list[Entry | Decision]:

@@ -43,7 +43,11 @@ class Work:
         return [
             (
                 name,
-                text.fields(json.dumps({column: trimmed(str(cell), 2000) for column, cell in row.items()})),
+                text.fields(
+                    json.dumps(
+                        {column: trimmed(str(cell), 2000) for column, cell in row.items() if column != "_key"}
+                    )
+                ),
             )
             for name, row in self.order.variables.items()
             if isinstance(row, dict)

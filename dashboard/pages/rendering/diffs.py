@@ -1,9 +1,8 @@
 """The lines that differ between two texts, with the changed part of each line marked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
-from os.path import commonprefix
 from typing import NamedTuple
 
 from django.utils.html import format_html, format_html_join
@@ -51,7 +50,8 @@ def _rows(old: list[str], new: list[str]) -> Iterator[Row]:
         yield gap("The rest was not compared. Download the file to see it all.")
 
 
-def _alike(one: list[str], other: list[str]) -> int:
+def _alike(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many lines, or characters, both start with."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
@@ -68,8 +68,8 @@ def _block(tag: str, old: list[str], new: list[str], a: int, b: int) -> Iterator
 
 
 def _marked(line: str, other: str, tag: str) -> SafeString:
-    start = len(commonprefix([line, other]))
-    end = len(line) - len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    start = _alike(line, other)
+    end = len(line) - _alike(line[start:][::-1], other[start:][::-1])
     lead = line[:start] if start <= WIDTH else "…" + line[start - WIDTH : start]
     changed = _clipped(line[start:end].replace("\r", "␍"))
     return format_html("{0}<{1}>{2}</{1}>{3}", lead, tag, changed, _clipped(line[end:]))

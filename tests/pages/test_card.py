@@ -1,0 +1,172 @@
+import pytest
+
+from coordination.jobs import steering
+from coordination.models import Decision
+from coordination.rules.endings import Outcome
+from dashboard.pages.presenters.card import address
+from tests.pages import scenes
+from tests.pages.conftest import words
+from tests.support.plans import step
+
+CARD = "/jobs/job/waves/1/"
+
+
+def answer(visitor, item, choice="yes", **fields):
+    return visitor.post(f"/items/{item.pk}/answer/", {"answer": choice, **fields})
+
+
+def judge(visitor, item, sample, verdict, note=""):
+    return visitor.post(f"/samples/{sample.pk}/verdict/", {"item": item.pk, "verdict": verdict, "note": note})
+
+
+def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_recommended(line, grace):
+    scenes.settled(line)
+    page = grace.read(CARD)
+    assert "What this wave did Ran 6 orders “draft”, in 8 attempts, for $2.00" in page
+    assert "What passed 4 of 6 passed both checks, 66% at first try" in page
+    assert "What needs a decision 2 items 2 orders stuck" in page
+    assert "What we recommend Accept 4, retry 2" in page
+    assert f"Recommended: Accept {line.item('accept').advice}" in page
+    assert f"with the seed {line.job.seed}" in page
+
+
+def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
+    line.submit([step("draft")])
+    line.run(cost=None)
+    assert "in 1 attempt, at an unknown cost" in grace.read(CARD)
+    assert "Spent Unknown 1 attempt of unknown cost" in grace.read("/jobs/job/")
+
+
+def test_yes_is_recorded_under_the_persons_name_and_moves_to_the_next_item(line, grace):
+    accept, failure = scenes.settled(line)
+    assert answer(grace, accept).url == address(failure)
+    assert list(Decision.objects.values_list("answer", "actor", "read")) == [("accept", "grace", 0)]
+    page = grace.read(address(failure))
+    assert "1 of 2 answered" in page
+    assert "For example, draft/1: Too short in draft/1" in page
+
+
+def test_later_holds_the_next_wave_and_can_still_be_answered(line, grace):
+    accept, failure = scenes.settled(line)
+    answer(grace, failure, "skip")
+    assert answer(grace, accept, "later", orders=[0]).url == address(accept)
+    assert line.statuses()["index"] == "waiting"
+    assert "Put off by grace" in grace.read(CARD)
+    answer(grace, accept)
+    assert line.statuses()["index"] == "ready"
+    assert "This card is answered." in grace.read(CARD)
+
+
+def test_a_note_is_in_the_next_brief(line, grace):
+    _, failure = scenes.settled(line)
+    answer(grace, failure, note="Write two lines.\r\nIn Norwegian: blåbær.")
+    assert "Write two lines.\nIn Norwegian: blåbær." in line.claim().brief.text
+
+
+def test_ticked_orders_are_answered_alone_and_the_rest_asked_again(line, grace):
+    _, failure = scenes.settled(line)
+    answer(grace, failure, "skip", orders=[1])
+    assert (line.statuses()["draft/2"], line.item("failure").orders) == ("skipped", ["draft/1"])
+
+
+@pytest.mark.parametrize("place", ["2", "-1", "x"])
+def test_a_tick_that_names_no_order_does_not_become_all_of_them(line, grace, place):
+    _, failure = scenes.settled(line)
+    assert "not part of this item" in words(answer(grace, failure, "skip", orders=[place]))
+    assert not Decision.objects.exists()
+
+
+def test_the_second_of_two_answers_is_told_who_won_and_keeps_its_note(line, ada, grace):
+    accept, _ = scenes.settled(line)
+    answer(ada, accept)
+    late = answer(grace, accept, "redo", note="Too formal.")
+    assert late.status_code == 409
+    assert "Your answer was not taken. ada has already answered: accepted." in words(late)
+    assert "Your note, which was not sent Too formal." in words(late)
+    assert Decision.objects.count() == 1
+
+
+def test_a_yes_to_a_withdrawn_item_shows_its_successor_with_the_note(line, grace):
+    accept, _ = scenes.settled(line)
+    steering.retry(line.job, [line.order("draft/3")], "ada")
+    late = answer(grace, accept, note="Well done.")
+    assert (late.status_code, late.context["item"]) == (409, line.item("accept"))
+    assert "what it showed has changed. This is what is asked now. 3 outputs passed" in words(late)
+    assert "Well done.</textarea>" in late.text
+    assert line.approved() == []
+
+
+def test_a_successor_keeps_the_place_of_its_forerunner(line, grace):
+    scenes.settled(line)
+    steering.retry(line.job, [line.order("draft/3")], "ada")
+    assert [item.kind for item in grace.get(CARD).context["card"].items] == ["accept", "failure"]
+
+
+def test_a_question_needs_its_answer(line, grace):
+    line.submit([step("draft")])
+    line.end(line.claim(), Outcome.ASKED, "Formal or informal?")
+    assert "Formal or informal?" in grace.read(CARD)
+    assert "A question needs a note" in words(answer(grace, line.item()))
+    answer(grace, line.item(), note="Informal.")
+    assert "The answer: Informal." in line.claim().brief.text
+
+
+def test_budget_outage_and_confirm_items_are_answered_like_any_other(line, grace):
+    line.submit([step("paid", 3)], name="budget", budget=1)
+    line.run(cost=0.6)
+    line.submit([step("send", confirm=True)], name="confirm")
+    line.submit([step("draft")], name="outage")
+    line.end(line.claim(), Outcome.BROKEN, "The program is missing.")
+    for name, button in {"budget": "raise the budget", "confirm": "run once", "outage": "retry"}.items():
+        line.name = name
+        item = line.item(name)
+        assert f"Yes, {button}" in grace.read(address(item))
+        answer(grace, item)
+        assert item.decisions.get().answer == item.recommendation
+
+
+def test_verdicts_move_through_the_sample_and_the_card_says_what_they_show(line, grace):
+    accept, _ = scenes.settled(line, 22)
+    first, second, third = accept.batch.samples.all()
+    assert judge(grace, accept, first, "fine").url == f"{address(accept)}&sample={second.pk}#sample"
+    judge(grace, accept, second, "fine")
+    assert judge(grace, accept, third, "fine").url == address(accept)
+    shown = "3 of 3 read, by grace. 0 defects in 3 read of 20: with 95% confidence, at most 11 are bad."
+    assert shown in grace.read(CARD)
+
+
+def test_a_defect_needs_a_note_then_sends_its_order_back_and_widens_the_sample(line, grace):
+    accept, _ = scenes.settled(line, 22)
+    sample = accept.batch.samples.first()
+    assert "A defect needs a note" in words(judge(grace, accept, sample, "defect"))
+    onward = judge(grace, accept, sample, "defect", "The title is missing.").url
+    assert onward.startswith(address(line.item("accept")))
+    page = grace.read(CARD, sample=sample.pk)
+    assert "1 of 6 read, by grace" in page
+    assert f"{sample.key} sent back defect Read by grace: The title is missing." in page
+
+
+def test_a_pilot_shows_every_result_with_the_old_beside_the_new(line, grace):
+    results = grace.read(address(scenes.piloted(line))).partition("Every result of the pilot")[2]
+    assert results.count("Before the redo") == 2
+    assert results.count("The first wording. Now") == results.count("The second wording.") == 2
+
+
+def test_a_conflict_shows_both_sides(line, grace):
+    page = grace.read(address(scenes.conflicted(line)))
+    earlier, later = page.partition("what the job has now")[2].split("what this order handed in")
+    assert ("+ by hand" in earlier, "by the agent" in earlier) == (True, False)
+    assert ("+ by the agent" in later, "by hand" in later) == (True, False)
+
+
+def test_a_viewer_reads_the_card_and_is_offered_no_answer(line, viewer):
+    scenes.settled(line)
+    page = viewer.get(CARD).text
+    assert "4 outputs passed both checks." in page
+    assert "/answer/" not in page
+    assert "/verdict/" not in page
+
+
+def test_a_wave_that_has_not_settled_says_so(line, grace):
+    line.submit([step("draft")])
+    assert "Nothing to decide yet." in grace.read(CARD, item="²", sample="9" * 5000, page="x")
