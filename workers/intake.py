@@ -2,17 +2,22 @@
 
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coordination.errors import BadInput
-from coordination.jobs import submission
 from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
 from workers import agents
 from workers.tools.table import known_tools
 
+if TYPE_CHECKING:
+    from coordination.jobs.submission import Submission
 
-def prepare(path: Path, name: str | None = None) -> submission.Submission:
+
+def prepare(path: Path, name: str | None = None) -> "Submission":
+    from coordination.jobs import submission  # `vet` also runs in the sandbox, where Django cannot start
+
     file = read_plan(path)
     vet(file)
     try:

@@ -14,6 +14,10 @@ def main() -> None:
             from workers.tools import mcp
 
             sys.exit(mcp.main())
+        case ["check-draft", name]:  # the check that `wavecard plan` gives its order
+            from dashboard.starting import validation
+
+            sys.exit(validation.main(name))
         case _:
             sys.exit(_run())
 

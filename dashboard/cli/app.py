@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coordination import database
-from dashboard.cli import accounts, reading, results, running, starting, steering
+from dashboard.cli import accounts, reading, results, running, starting, steering, upkeep
 from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -41,7 +41,7 @@ def mcp() -> None:
 
 
 PANELS = {
-    "Start": [starting.demo],
+    "Start": [starting.demo, starting.init, starting.plan, starting.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [reading.status, reading.card, reading.show, reading.log],
     "Steer": [
@@ -53,7 +53,7 @@ PANELS = {
         steering.set_,
     ],
     "Results": [results.export],
-    "Upkeep": [running.login],
+    "Upkeep": [upkeep.backup, upkeep.restore, upkeep.delete, running.login],
     "For agents": [tool, mcp],  # listed here, and run by `main`
 }
 for panel, commands in PANELS.items():

@@ -16,6 +16,7 @@ from dashboard.accounts.links import owner_name, sign_in_link
 from dashboard.cli import following
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
 from dashboard.cli.terminal import agrees, complain, say, say_json
+from dashboard.monitoring import checks
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
@@ -63,7 +64,7 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
                 if environment.setting("SLOTS")
                 else max(settings.WAVECARD_SLOTS, job.slots)
             )
-            _warn_without_sandbox(stack.enter_context(running_worker(slots, job.pk)).site.sandboxed)
+            warn_without_sandbox(stack.enter_context(running_worker(slots, job.pk)).site.sandboxed)
             dashboard = stack.enter_context(Dashboard(port))
             following.invite(dashboard.url, job, browser=browser and not until_idle)
         code = following.follow(job, interrupted, until_idle=until_idle)
@@ -117,9 +118,10 @@ def serve(
     from dashboard.server import Dashboard
     from workers.embedded import running_worker
 
+    checks.warn()
     with following.signals() as interrupted, ExitStack() as stack:
         if embedded():
-            _warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
+            warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         if embedded():
             following.invite(dashboard.url, None, browser=not no_browser)
@@ -132,8 +134,9 @@ def worker(slots: Slots = None) -> None:
     """Run a Celery worker. A first signal lets its attempts finish, and a second releases them."""
     from workers.embedded import running_worker
 
+    checks.warn()
     with following.signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS) as working:
-        _warn_without_sandbox(working.site.sandboxed)
+        warn_without_sandbox(working.site.sandboxed)
         say(f"Worker {working.site.name} is ready, with {counted(working.slots, 'slot')}.")
         interrupted.wait()
         interrupted.clear()
@@ -157,6 +160,6 @@ def embedded() -> bool:
     return bool(settings.WAVECARD_BROKER_URL.startswith("memory:"))
 
 
-def _warn_without_sandbox(sandboxed: bool) -> None:
+def warn_without_sandbox(sandboxed: bool) -> None:
     if not sandboxed and settings.WAVECARD_SANDBOX != "off":
         complain("Warning: this system has no sandbox, so agents can read and write whatever you can.")
