@@ -51,7 +51,7 @@ def budget(job: Job) -> Iterator[Wanted]:
     if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
         return
     orders = _listed(job.orders.filter(step__in=steps, status=Status.READY))
-    projected = estimate(job.orders.unfinished().exclude(status=Status.STUCK).values_list("step", flat=True))
+    projected = estimate(job.orders.under_way().values_list("step", flat=True))
     needed = max(step.reservation or Decimal(0) for step in steps)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100

@@ -51,7 +51,7 @@ def pilots(job: Job) -> Iterator[Wanted]:
 
 
 def _being_read(batch: Batch) -> bool:
-    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).unfinished().exists()
+    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).under_way().exists()
 
 
 def _accept(batch: Batch, orders: Sequence[Order]) -> Wanted:

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.support.plans import step
+
+
+def test_a_bad_plan_exits_2_with_file_line_and_cause_and_stores_nothing(cli):
+    (cli.project / "plan.yaml").write_text(
+        "agents: {s: {command: 'true'}}\nsteps:\n"
+        "  - {id: a, task: A, writes: [a], needs: [b]}\n"
+        "  - {id: b, task: B, writes: [b], needs: [a]}\n"
+    )
+
+    assert "plan.yaml:3: The steps form a cycle: a needs b needs a." in cli("run", "plan.yaml", code=2).stderr
+    assert cli.json("status") == {"jobs": []}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "code", "words"),
+    [
+        (["status", "jbo"], {}, 2, "Did you mean 'job'?"),
+        (["show", "job", "a/9"], {}, 2, "has no order 'a/9'"),
+        (["answer", "99", "yes"], {}, 2, "There is no item 99."),
+        (["retry", "job", "a/1"], {}, 1, "a/1 is ready"),
+        (["set", "job", "--budget", "nan"], {}, 2, "US dollars"),
+        (["status"], {"WAVECARD_LEASE": "soon"}, 2, "WAVECARD_LEASE must be a number"),
+    ],
+)
+def test_a_mistake_is_one_message_that_names_it(cli, arguments, env, code, words):
+    cli.plan([step("a", 2)])
+    cli("submit", "plan.json")
+
+    assert words in cli(*arguments, code=code, **env).stderr
+
+
+def test_a_changed_plan_is_not_run_without_consent(cli):
+    cli.plan([step("a")], approve="auto")
+    cli.run(code=0)
+    cli.plan([step("a", task="Reworded.")], approve="auto")
+
+    assert "1 for a change in its task: a" in cli.run(code=1).stderr
+    assert "1 order will be redone" in cli.run("--yes", code=0).stdout
+    assert cli.json("show", "job", "a")["task"] == "Reworded."

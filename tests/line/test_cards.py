@@ -1,0 +1,162 @@
+import hashlib
+
+import pytest
+
+from coordination.cards import answers
+from coordination.errors import BadInput, Refused
+from coordination.jobs import reports, steering
+from coordination.results.outputs import final_changes
+from tests.support.plans import step
+
+PAIRS = [step("a", 3), step("b", 3, needs=["a/{{ n }}"])]
+
+
+def test_a_wave_has_one_card_that_groups_failures_by_cause(line):
+    line.submit([step("a", 6)], sample={"seed": "s"})
+    line.run({"a/2": "Too short", "a/3": "Wrong tone", "a/5": "Too short"})
+
+    (card,) = reports.cards(line.job)["cards"]
+    ranked = sorted(["a/1", "a/4", "a/6"], key=lambda key: hashlib.sha256(f"s:{key}".encode()).hexdigest())
+    assert (card["wave"], card["samples"]) == (1, [{"seed": "s", "orders": ranked, "of": 3}])
+    assert [(item["kind"], item["orders"], item["recommendation"]) for item in card["items"]] == [
+        ("accept", ["a/1", "a/4", "a/6"], "accept"),
+        ("failure", ["a/2", "a/5"], "retry"),
+        ("failure", ["a/3"], "retry"),
+    ]
+    assert "will need a note or a fix" in card["items"][1]["advice"]
+
+
+def test_a_card_stays_short_however_many_causes_there_are(line):
+    line.submit([step("a", 30)], attempts=1)
+    line.run({f"a/{n}": f"Cause {n}" for n in range(1, 31)})
+
+    assert [item.count for item in line.items()] == [1, 1, 1, 1, 26]
+
+
+def test_the_items_of_a_card_can_be_answered_one_after_another(line):
+    line.submit([step("a", 4), step("b", needs=["a"])], attempts=1)
+    line.run({"a/1": "Too short", "a/2": "Wrong tone"})
+
+    for item in reversed(line.items()):
+        answers.answer(item.pk, "yes", "owner")
+
+    assert line.run() == ["a/1", "a/2"]
+    assert line.item().orders == ["a/1", "a/2"]
+    assert line.job.waves.get(number=1).batches.count() == 2
+
+
+def test_later_holds_only_what_depends_on_it_and_never_becomes_yes(line):
+    line.submit(PAIRS, approve="auto")
+    line.run({"a/2"})
+    line.answer("failure", "later")
+
+    assert line.run() == []
+    assert line.approved() == ["a/1", "a/3", "b/1", "b/3"]
+    assert (line.statuses()["b/2"], line.state(), line.item().state) == ("waiting", "waiting", "later")
+    line.answer("failure")
+    assert line.run() == ["a/2", "b/2"]
+    assert line.state() == "finished"
+    assert set(line.job.decisions.filter(answer="accept").values_list("actor", flat=True)) == {"plan"}
+
+
+def test_a_note_reaches_the_orders_that_its_answer_releases_or_reruns(line):
+    line.submit(PAIRS)
+    line.run({"a/2"})
+    line.answer("accept", note="Keep it formal.")
+    line.answer("failure", note="Use the glossary.")
+
+    briefs = {claim.attempt.order.key: claim.brief for claim in iter(line.claim, None)}
+    assert {key: brief.notes for key, brief in briefs.items()} == {
+        "a/2": ["Use the glossary."],
+        "b/1": ["Keep it formal."],
+        "b/3": ["Keep it formal."],
+    }
+    assert briefs["a/2"].reason == "Too short in a/2\n\nUse the glossary."
+    assert (line.order("a/2").used, briefs["a/2"].draft != "") == (0, True)
+
+
+def test_skipping_skips_what_needs_the_order_and_tells_what_needs_its_step(line):
+    line.submit([*PAIRS, step("index", needs=["a"])])
+    line.run({"a/2"})
+    line.answer("accept")
+    assert line.statuses()["index"] == "waiting"
+    line.answer("failure", "skip")
+
+    assert line.statuses()["b/2"] == "skipped"
+    index = next(claim for claim in iter(line.claim, None) if claim.attempt.order.key == "index")
+    assert "These orders were skipped, so their files are missing: a/2." in index.brief.text
+
+
+def test_what_needs_a_step_that_ended_with_nothing_is_skipped_until_that_is_retried(line):
+    line.submit([step("a"), step("b", needs=["a"]), step("c", needs=["b"])])
+    line.run({"a"})
+    line.answer("failure", "skip")
+    assert (set(line.statuses().values()), line.state()) == ({"skipped"}, "finished")
+
+    with pytest.raises(Refused, match="Retry that first"):
+        steering.retry(line.job, [line.order("b")], "owner")
+    steering.retry(line.job, [line.order("a")], "owner")
+    assert (line.statuses(), line.state()) == ({"a": "ready", "b": "waiting", "c": "waiting"}, "running")
+
+
+def test_a_waived_draft_is_approved_but_never_done(line):
+    line.submit([step("a"), step("b", needs=["a"])])
+    line.run({"a"})
+    line.answer("failure", "waive")
+
+    assert (line.statuses(), line.approved()) == ({"a": "waived", "b": "ready"}, ["a"])
+    assert list(final_changes(line.job)) == ["a.txt"]
+
+
+def test_an_order_without_a_draft_cannot_be_waived_and_its_item_stays(line):
+    line.submit([step("a")])
+    line.run({"a"}, files=lambda order: {})
+
+    with pytest.raises(Refused, match="a left no draft"):
+        line.answer("failure", "waive")
+    assert line.item().state == "open"
+
+
+def test_a_yes_on_a_withdrawn_item_is_refused_and_shows_the_new_one(line):
+    line.submit([step("a", 3)])
+    line.run()
+    old = line.item()
+    steering.retry(line.job, [line.order("a/2")], "owner")
+
+    with pytest.raises(answers.Outdated, match=f"Item {line.item().pk} stands in its place") as refusal:
+        answers.answer(old.pk, "yes", "owner")
+    assert (refusal.value.successor.orders, line.approved()) == (["a/1", "a/3"], [])
+
+
+def test_cancelling_withdraws_the_items_and_keeps_what_is_done(line):
+    line.submit([step("a", 2), step("b", needs=["a"])])
+    line.run({"a/2"})
+    item = line.item("accept")
+    steering.cancel(line.job, "owner")
+
+    assert (line.items(), line.state()) == ([], "cancelled")
+    assert line.statuses() == {"a/1": "done", "a/2": "cancelled", "b": "cancelled"}
+    with pytest.raises(Refused, match="its job was cancelled"):
+        answers.answer(item.pk, "yes", "owner")
+
+
+@pytest.mark.parametrize(
+    ("choice", "orders", "error"),
+    [("waive", [], "Its answers are: yes, later, accept, redo"), ("redo", ["a/9"], "is not about a/9")],
+)
+def test_a_wrong_answer_says_what_would_be_right(line, choice, orders, error):
+    line.submit([step("a", 2)])
+    line.run()
+
+    with pytest.raises(BadInput, match=error):
+        line.answer("accept", choice, orders=orders)
+
+
+def test_ten_orders_stuck_in_a_row_stop_their_step_with_one_item(line):
+    line.submit([step("a", 40)], attempts=1)
+
+    assert len(line.run({f"a/{n}" for n in range(1, 41)})) == 10
+    assert (line.state(), line.item().count) == ("waiting", 10)
+    assert "which stopped a" in line.item().title
+    line.answer("failure")
+    assert len(line.run()) == 40

@@ -1,0 +1,83 @@
+import pytest
+
+from coordination.errors import Refused
+from coordination.jobs.submit import NeedsConsent
+from tests.support.line import Line
+from tests.support.plans import step
+
+PAGES = {f"docs/{n}.md": f"Page {n}" for n in range(5)}
+TRANSLATE = {
+    "id": "t",
+    "each": {"page": {"files": "docs/*.md"}, "lang": ["de", "fr", "no"]},
+    "reads": ["{{ page }}"],
+    "writes": ["{{ lang }}/{{ page }}"],
+}
+ROWS = {
+    "id": "r",
+    "each": {"row": {"rows": "t.csv"}},
+    "task": "{{ row.sku }}",
+    "writes": ["{{ row.sku }}.txt"],
+}
+
+
+@pytest.fixture
+def translated(line):
+    line.submit([TRANSLATE], PAGES, approve="auto")
+    line.run(cost=0.5)
+    return line
+
+
+def test_running_the_same_plan_again_changes_nothing(translated):
+    events = translated.job.seq
+    translated.submit([TRANSLATE], approve="auto")
+
+    assert (translated.job.seq, translated.run()) == (events, [])
+
+
+def test_three_edited_pages_mean_nine_translations_after_asking(translated):
+    edits = {f"docs/{n}.md": "Edited" for n in range(3)}
+    with pytest.raises(
+        NeedsConsent, match=r"9 orders will be redone, for about \$4.50.\n  9 for a change in its input"
+    ):
+        translated.submit([TRANSLATE], edits, approve="auto")
+    assert translated.state() == "finished"
+
+    translated.submit([TRANSLATE], agreed=True, approve="auto")
+    assert sorted(translated.run()) == [
+        f"t/docs/{n}.md/{lang}" for n in range(3) for lang in ("de", "fr", "no")
+    ]
+    assert (len(translated.approved()), translated.job.orders.filter(status="superseded").count()) == (15, 9)
+
+
+def test_a_new_page_and_other_settings_need_no_consent(translated):
+    translated.submit([TRANSLATE], {"docs/new.md": "New"}, approve="auto", slots=9, env={"A": "b"})
+
+    assert len(translated.run()) == 3
+
+
+def test_keep_keeps_a_steps_results_for_good(translated):
+    reworded = [{**TRANSLATE, "task": "Reworded."}]
+    translated.submit(reworded, keep=["t"], approve="auto")
+    translated.submit(reworded, {"unrelated.txt": "new"}, approve="auto")
+
+    assert (translated.run(), len(translated.approved())) == ([], 15)
+
+
+def test_undoing_a_change_brings_the_results_back(translated):
+    translated.submit([{**TRANSLATE, "task": "A slip."}], agreed=True, approve="auto")
+    translated.submit([TRANSLATE], approve="auto")
+
+    assert (translated.run(), len(translated.approved())) == ([], 15)
+
+
+def test_sorting_the_sheet_costs_nothing(line):
+    line.submit([ROWS, step("sum", needs=["r"])], {"t.csv": "sku\nb\na\nc\n"}, approve="auto")
+    line.run()
+    line.submit([ROWS, step("sum", needs=["r"])], {"t.csv": "sku\na\nb\nc\n"}, approve="auto")
+
+    assert (line.run(), line.order("r/1").task, line.state()) == ([], "a", "finished")
+
+
+def test_a_name_from_another_folder_is_refused(translated, tmp_path):
+    with pytest.raises(Refused, match="another name"):
+        Line(tmp_path / "elsewhere").submit([step("a")])

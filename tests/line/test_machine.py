@@ -1,0 +1,216 @@
+"""Random sequences of everything that can happen to a job, against what must always hold."""
+
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from coordination import store
+from coordination.cards import answers
+from coordination.errors import Refused
+from coordination.jobs import steering
+from coordination.line import leases, standing
+from coordination.line.advance import advance
+from coordination.models import Agent, Attempt, Order, Sample
+from coordination.results.outputs import finished_orders
+from coordination.rules.endings import Outcome
+from coordination.rules.status import WITH_RESULT
+from tests.line.test_overlaps import hand_in
+from tests.line.test_samples import AGENTS, judging
+from tests.support.line import Line
+from tests.support.plans import step
+
+EXAMPLES = 40
+picks = st.integers(0, 11)
+rarely = st.sampled_from([False, False, False, True])
+
+
+@st.composite
+def plans(draw):
+    steps = []
+    for name in "abcd"[: draw(st.integers(2, 4))]:
+        keys = {"agent": "script", "needs": []}
+        for earlier in steps:
+            keys["needs"] += draw(st.sampled_from([[], [earlier["id"]], [earlier["id"] + "/{{ n }}"]]))
+        extras = [{}, {}, {}, {"pilot": 1}, {"confirm": True}, {"review": {"agent": "critic"}}]
+        cells = [{}, {}, {"writes": ["shared.txt"]}, {"writes": ["shared/{{ n }}.txt"]}]
+        steps.append(step(name, 2, **keys, **draw(st.sampled_from(extras)), **draw(st.sampled_from(cells))))
+    keys = {"agents": AGENTS, "slots": draw(st.integers(1, 3)), "attempts": draw(st.integers(1, 2))}
+    for extra in (
+        {"approve": "auto"},
+        {"budget": 0.5},
+        {"wave_checks": [{"run": "true"}]},
+        {"sample": {"reviewer": "critic"}},
+    ):
+        keys |= extra if draw(rarely) else {}
+    return steps, keys
+
+
+def pick(things, number):
+    things = list(things)
+    return things[number % len(things)] if things else None
+
+
+class JobMachine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.line = Line(Path(self.folder.name))
+        self.claims = []
+        self.savepoint = transaction.savepoint()
+
+    def teardown(self):
+        try:
+            self.finish_by_saying_yes()
+        finally:
+            transaction.savepoint_rollback(self.savepoint)
+            self.folder.cleanup()
+
+    @initialize(plan=plans())
+    def submit(self, plan):
+        self.steps, self.keys = plan
+        self.line.submit(self.steps, **self.keys)
+
+    @rule()
+    def claim(self):
+        Order.objects.update(not_before=None)
+        Agent.objects.update(paused_until=None)
+        while claim := self.line.claim():
+            self.claims.append(claim)
+            self.check_needs_are_approved(claim.attempt.order)
+
+    def check_needs_are_approved(self, order):
+        orders = order.job.orders.current()
+        assert all(needed.approved for needed in orders.filter(key__in=order.needs))
+        for needed in orders.filter(step__name__in=order.step.needs):
+            assert needed.approved or needed.status in ("skipped", "cancelled")
+
+    @precondition(lambda self: self.claims)
+    @rule(number=picks, fails=rarely, differently=rarely)
+    def hand_in(self, number, fails, differently):
+        claim = self.claims.pop(number % len(self.claims))
+        attempt, order = Attempt.objects.get(pk=claim.attempt.pk), claim.attempt.order
+        files = judging([order.variables.get("reviewed")] if differently else [])(order)
+        if differently and not files and not order.allow_unchanged:
+            files = dict.fromkeys(order.cell.literals, f"attempt {attempt.pk}\n")
+
+        taken = self.line.finish(claim, files, "Too short" if fails else "", cost=0.1)
+        assert taken == (attempt.outcome == "running" and not attempt.stop)
+
+    @rule()
+    def work_through(self):
+        self.claim()
+        while self.claims:
+            self.hand_in(0, fails=False, differently=False)
+            self.claim()
+
+    @precondition(lambda self: self.claims)
+    @rule(number=picks, outcome=st.sampled_from(["interrupted", "released", "outage", "broken", "asked"]))
+    def end_otherwise(self, number, outcome):
+        self.line.end(self.claims.pop(number % len(self.claims)), Outcome(outcome), "Why?")
+
+    @precondition(lambda self: self.claims)
+    @rule(number=picks)
+    def lose_lease(self, number):
+        Attempt.objects.filter(pk=pick(self.claims, number).attempt.pk).update(lease_until=timezone.now())
+        leases.expire()
+
+    @precondition(lambda self: self.line.items())
+    @rule(number=picks, choice=picks, partly=rarely)
+    def answer(self, number, choice, partly):
+        item = pick(self.line.items(), number)
+        chosen = pick(["yes", "yes", "later", *item.answers], choice)
+        with suppress(Refused):
+            answers.answer(item.pk, chosen, "owner", "A note.", item.orders[:1] if partly else ())
+
+    @rule(number=picks, action=st.sampled_from(["retry", "retry", "cancel", "defect", "by hand"]))
+    def intervene(self, number, action):
+        order = pick(self.line.job.orders.current().order_by("position"), number)
+        with suppress(Refused):
+            if action == "retry":
+                steering.retry(order.job, [order], "owner")
+            elif action == "cancel":
+                steering.drop_orders(order.job, [order], "cancel", "owner")
+            elif action == "by hand":
+                hand_in(self.line, order.key, dict.fromkeys(order.cell.literals, f"by hand {number}\n"))
+            elif sample := pick(Sample.objects.all(), number):
+                answers.give_verdict(sample.pk, "defect", "owner", "Wrong.")
+
+    @rule(number=picks)
+    def change_the_plan(self, number):
+        if number == 7 and self.line.state() != "finished":
+            steering.cancel(self.line.job, "owner")
+        pick(self.steps, number)["task"] = f"Wording {number % 3}."
+        self.line.submit(self.steps, agreed=True, **self.keys)
+
+    @invariant()
+    def limits_hold(self):
+        job, live = self.line.job, list(Attempt.objects.live().select_related("order"))
+        assert len(live) <= job.slots
+        paths = Counter(
+            path for a in live if a.order.step.kind in ("plan", "repair") for path in a.order.writes
+        )
+        assert max(paths.values(), default=1) == 1
+
+    @invariant()
+    def nothing_is_done_without_evidence(self):
+        for order in self.line.job.orders.filter(status="done"):
+            attempt = order.latest
+            assert (attempt.round, attempt.outcome) == (order.round, "done")
+            assert attempt.checks.filter(
+                kind="re-check", passed=True, order_digest=order.digest, output=attempt.output
+            )
+            assert all(store.read(change.after) for change in store.output(attempt.output).changes)
+
+    @invariant()
+    def approved_outputs_fit_on_each_other(self):
+        files = {}
+        for change in store.history(finished_orders(self.line.job).values_list("latest__output", flat=True)):
+            assert change.before == files.get(change.path)
+            files[change.path] = change.after
+
+    @invariant()
+    def nothing_waits_for_ever_without_an_item(self):
+        state = self.line.state()
+        if state == "waiting":
+            assert self.line.items()
+        if state in ("finished", "cancelled"):
+            assert not self.line.items()
+            assert not self.line.job.orders.current().unfinished()
+        if state == "finished":
+            assert not self.line.job.orders.current().filter(status__in=WITH_RESULT, approved=False)
+        if state != "running" and not Attempt.objects.live():
+            events = self.line.job.seq
+            advance(self.line.job)
+            assert (self.line.job.seq, standing.survey(self.line.job)[1]) == (events, {})
+
+    def finish_by_saying_yes(self):
+        """Whatever has happened, good work and yes bring the job to its end."""
+        for _ in range(60):
+            self.work_through()
+            if not self.line.items():
+                break
+            answers.answer(self.line.items()[0].pk, "yes", "owner", "A note.")
+        assert self.line.state() in ("finished", "cancelled")
+        self.nothing_waits_for_ever_without_an_item()
+        self.approved_outputs_fit_on_each_other()
+
+
+@pytest.mark.timeout(900)
+def test_random_histories_keep_the_invariants(db):
+    options = settings(max_examples=EXAMPLES, stateful_step_count=25, suppress_health_check=list(HealthCheck))
+    run_state_machine_as_test(JobMachine, settings=options)

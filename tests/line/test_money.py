@@ -1,0 +1,132 @@
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.utils import timezone
+
+from coordination.errors import BadInput
+from coordination.jobs import reports, steering
+from coordination.models import Agent, Attempt
+from coordination.rules.endings import Outcome
+from tests.line.test_claims import claim_all, lose_leases
+from tests.support.plans import step
+
+UNPRICED = {"script": {"model": "openai:home-made", "base_url": "http://127.0.0.1:9/v1"}}
+
+
+def spend(line, cost):
+    """With every slot kept busy."""
+    running = claim_all(line)
+    while running:
+        line.finish(running.pop(0), cost=cost)
+        running += claim_all(line)
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_cost": 0.1}])
+def test_with_eight_slots_at_ten_cents_a_dollar_starts_ten_attempts(line, limit):
+    line.submit([step("a", 30)], agents={"script": {"command": "true", **limit}}, slots=8, budget=1)
+    assert len(claim_all(line)) == (8 if limit else 1)
+    for attempt in Attempt.objects.live():
+        line.finish(type("Claim", (), {"attempt": attempt}), cost=0.1)
+    spend(line, 0.1)
+
+    assert (Attempt.objects.count(), line.job.spent) == (10, Decimal(1))
+    assert [item.kind for item in line.items()] == ["accept", "budget"]
+    assert (
+        line.item("budget").advice
+        == "Raises the budget by $2.40, to $3.40. What is left should cost about $2.00."
+    )
+    line.answer("budget")
+    spend(line, 0.1)
+    assert (set(line.statuses().values()), line.job.budget) == ({"done"}, Decimal("3.4"))
+
+
+def test_a_lost_attempt_is_charged_its_reservation(line):
+    line.submit([step("a", 30)], agents={"script": {"command": "true", "max_cost": 0.1}}, slots=8, budget=1)
+    claim_all(line)
+    lose_leases()
+    spend(line, 0.1)
+
+    assert (Attempt.objects.count(), line.job.spent) == (10, Decimal(1))
+
+
+def test_stop_cancels_the_rest_and_keeps_what_is_done_on_the_card(line):
+    line.submit([step("a", 3), step("b", needs=["a"])], budget=0.2)
+    line.run(cost=0.1)
+    line.answer("budget", "stop")
+    line.answer("accept")
+
+    assert line.statuses() == {"a/1": "done", "a/2": "done", "a/3": "cancelled", "b": "cancelled"}
+    assert line.state() == "finished"
+
+
+def test_setting_the_budget_withdraws_its_item_and_outlasts_a_resume(line):
+    line.submit([step("a", 3)], budget=0.2)
+    line.run(cost=0.1)
+    steering.set_limits(line.job, "owner", budget=5)
+    line.submit([step("a", 3)], {"unrelated.txt": "new"}, budget=0.2)
+
+    assert (line.items("budget"), line.run(cost=0.1)) == ([], ["a/3"])
+
+
+def test_the_card_projects_what_yes_will_cost(line):
+    line.submit([step("a", 2), step("b", 10, needs=["a"])])
+    line.run(cost=0.25)
+
+    assert line.item().advice == "Approves 2 outputs. Lets 10 orders of b start, for about $2.50."
+
+
+def test_unknown_cost_is_never_zero(line):
+    line.submit([step("a", 2), step("b", needs=["a"])], agents=UNPRICED)
+    line.run(cost=None)
+
+    assert reports.status(line.job)["unpriced"] == 2
+    assert "at a cost that is not known yet" in line.item().advice
+
+
+def test_a_budget_over_a_model_without_a_price_is_refused(line):
+    with pytest.raises(BadInput, match=r"plan.json:\d+: .*`prices` or `max_cost`"):
+        line.submit([step("a")], agents=UNPRICED, budget=5)
+
+
+def test_one_429_pauses_that_agent_until_its_reset_and_uses_no_attempt(line):
+    agents = {"script": {"command": "true"}, "other": {"command": "true"}}
+    line.submit([step("a", 3, agent="script"), step("b", agent="other")], agents=agents)
+    line.end(line.claim(), Outcome.OUTAGE, "429", retry_after=120)
+
+    assert (line.run(), line.items(), line.state()) == (["b"], [], "running")
+    Agent.objects.update(paused_until=timezone.now() - timedelta(seconds=1))
+    (probe,) = claim_all(line)
+    line.finish(probe)
+    assert (len(claim_all(line)), line.order("a/1").used) == (2, 1)
+
+
+@pytest.mark.parametrize(("outcome", "wait"), [(Outcome.OUTAGE, 3600), (Outcome.BROKEN, None)])
+def test_a_lasting_outage_or_a_broken_set_up_is_one_item(line, outcome, wait):
+    line.submit([step("a", 9)])
+    for claim in claim_all(line):
+        line.end(claim, outcome, "Set the key.", wait)
+
+    (item,) = line.job.items.all()
+    assert (item.kind, item.detail, line.claim(), line.state()) == ("outage", "Set the key.", None, "waiting")
+    line.answer("outage")
+    assert len(line.run()) == 9
+    assert {order.used for order in line.job.orders.all()} == {1}
+
+
+def test_equal_questions_are_one_item_and_the_answer_reaches_every_asker(line):
+    line.submit([step("a", 4)])
+    first, second, slow, other = claim_all(line)
+    line.end(first, Outcome.ASKED, "Formal or informal?")
+    line.end(second, Outcome.ASKED, "formal  or informal")
+    assert line.item("question").orders == ["a/1", "a/2"]
+    with pytest.raises(BadInput, match="the note is the answer"):
+        line.answer("question")
+
+    line.answer("question", note="Formal.")
+    line.end(slow, Outcome.ASKED, "Formal or informal?")
+    line.end(other, Outcome.ASKED, "Which country?")
+    assert [claim.brief.reason for claim in claim_all(line)] == [
+        "You asked: Formal or informal?\nThe answer: Formal."
+    ] * 3
+    assert line.item("question").orders == ["a/4"]

@@ -1,0 +1,121 @@
+import json
+
+import pytest
+
+from coordination.cards import answers, readings
+from coordination.cards.verdicts import Tally
+from coordination.errors import BadInput, Refused
+from coordination.models import Batch
+from coordination.rules import sampling
+from tests.support.plans import step
+
+AGENTS = {"script": {"command": "true"}, "critic": {"command": "true"}}
+
+
+@pytest.fixture
+def batch(line):
+    line.submit([step("a", 40)], sample={"seed": "s", "min": 4})
+    line.run()
+    return Batch.objects.get()
+
+
+def judging(defective):
+    def files(order):
+        if order.subject:
+            verdict = "defect" if order.variables["reviewed"] in defective else "fine"
+            return {readings.VERDICT_FILE: json.dumps({"verdict": verdict, "note": "A line is missing."})}
+        return None
+
+    return files
+
+
+def test_fine_verdicts_state_the_bound_and_leave_the_item_as_it_is(line, batch):
+    item = line.item()
+    for sample in batch.samples.all():
+        answers.give_verdict(sample.pk, "fine", "owner")
+
+    assert str(Tally.of(batch)) == "0 defects in 4 read of 40: with 95% confidence, at most 20 are bad."
+    assert answers.answer(item.pk, "yes", "owner").read == 4
+
+
+def test_a_yes_without_reading_is_recorded_as_such(line, batch):
+    assert line.answer("accept").read == 0
+
+
+def test_a_defect_redoes_its_order_and_doubles_the_sample_once_down_the_same_ranking(line, batch):
+    ranked = sampling.ranking("s", [f"a/{n}" for n in range(1, 41)])
+    first, second = batch.samples.all()[:2]
+    answers.give_verdict(first.pk, "defect", "owner", "The title is wrong.")
+
+    assert [sample.key for sample in batch.samples.all()] == ranked[:8]
+    assert (line.item().count, line.item().recommendation) == (39, "accept")
+    assert line.claim().brief.reason == "The title is wrong."
+
+    answers.give_verdict(second.pk, "defect", "owner", "So is this one.")
+    assert batch.samples.count() == 8
+    assert (line.item().count, line.item().recommendation) == (38, "redo")
+    line.answer("accept")
+    assert line.approved() == []
+    assert "The title is wrong." in line.order(ranked[-1]).reopened
+
+
+def test_a_defect_needs_a_note_and_cannot_be_taken_back(line, batch):
+    sample = batch.samples.first()
+    with pytest.raises(BadInput, match="needs a note"):
+        answers.give_verdict(sample.pk, "defect", "owner", " ")
+
+    answers.give_verdict(sample.pk, "defect", "owner", "Wrong.")
+    line.run()
+    with pytest.raises(Refused, match="no longer up for approval"):
+        answers.give_verdict(sample.pk, "fine", "owner")
+    assert Tally.of(batch).defects == 1
+
+
+def test_the_reviewer_reads_before_the_card_is_up_and_a_clean_reading_lets_the_plan_approve(line):
+    line.submit([step("a", 5, agent="script")], agents=AGENTS, sample={"reviewer": "critic"}, approve="auto")
+    for _ in range(5):
+        line.finish(line.claim())
+    assert (line.items(), line.approved(), line.state()) == ([], [], "running")
+
+    assert len(line.run(files=judging([]))) == 3
+    assert {(s.model_verdict, s.model_reader, s.verdict) for s in Batch.objects.get().samples.all()} == {
+        ("fine", "critic", "")
+    }
+    assert (len(line.statuses()), line.state()) == (5, "finished")
+
+
+def test_a_reviewer_that_never_relents_is_left_to_a_person(line):
+    line.submit([step("a", agent="script")], agents=AGENTS, sample={"reviewer": "critic"}, approve="auto")
+
+    assert line.run(files=judging(["a"])) == ["a", "reading:a"] * 3
+    assert (line.item("accept").orders, line.approved()) == (["a"], [])
+
+
+def test_an_unreadable_reading_is_no_pass(line):
+    line.submit([step("a", agent="script")], agents=AGENTS, sample={"reviewer": "critic"}, approve="auto")
+    line.run({"reading:a"})
+
+    assert (line.item().kind, line.approved(), Tally.of(Batch.objects.get()).read) == ("accept", [], 0)
+
+
+def test_a_reviews_objection_is_the_writers_retry_reason(line):
+    line.submit([step("a", agent="script", review={"agent": "critic", "ask": "Is it whole?"})], agents=AGENTS)
+    line.finish(line.claim())
+    review = line.claim()
+    assert (line.statuses(), "Is it whole?" in review.brief.text) == ({"a": "waiting"}, True)
+
+    line.finish(review, judging(["a"])(review.attempt.order))
+    retry = line.claim()
+    assert retry.brief.reason == "The reviewer critic objected: A line is missing."
+    line.finish(retry)
+    line.run(files=judging([]))
+    assert (line.statuses(), line.order("a").used, line.item().kind) == ({"a": "done"}, 2, "accept")
+
+
+def test_an_unreadable_review_puts_the_draft_to_a_person_without_rewriting_it(line):
+    line.submit([step("a", agent="script", review={"agent": "critic"})], agents=AGENTS)
+
+    assert line.run({"review:a"}) == ["a", "review:a", "review:a", "review:a"]
+    assert "gave no readable verdict" in line.item("failure").title
+    line.answer("failure", "waive")
+    assert line.statuses() == {"a": "waived"}
