@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from django.db import connection, transaction
 from django.utils import timezone
 
+from coordination import database
 from coordination.models import Event, Gate, Job, Order
 from coordination.rules.files import chained
 
@@ -34,13 +35,24 @@ def change(*, durable: bool = False) -> Iterator[None]:
     events: list[Event] = []
     token = _events.set(events)
     try:
-        with _in_process, _synced(durable), transaction.atomic():
+        with _turn(), _synced(durable), transaction.atomic():
             if connection.features.has_select_for_update:  # SQLite has locked the whole file already
                 Gate.objects.select_for_update().get_or_create(pk=1)
             yield
             _append(events)
     finally:
         _events.reset(token)
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    if not _in_process.acquire(blocking=False):
+        database.release()  # the queue could hold the whole pool, and the thread at its head have none
+        _in_process.acquire()
+    try:
+        yield
+    finally:
+        _in_process.release()
 
 
 def record(job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object) -> None:

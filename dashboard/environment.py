@@ -44,6 +44,13 @@ def origin(name: str) -> str:
     return value.removesuffix(":443" if value.startswith("https:") else ":80")
 
 
+def broker() -> str:
+    url = setting("BROKER_URL", "memory://localhost/")
+    if not re.fullmatch(r"(memory|rediss?)://([^/@]*@)?([\w.-]*|\[[\w:]+\])(:\d{1,5})?(/\d*)?(\?.*)?", url):
+        raise BadInput("WAVECARD_BROKER_URL should look like redis://:PASSWORD@HOST:6379/0.")
+    return url
+
+
 def home() -> Path:
     folder = Path(setting("HOME") or platformdirs.user_data_dir("wavecard")).expanduser().resolve()
     try:
@@ -76,10 +83,19 @@ def database(url: str, folder: Path) -> dict[str, Any]:
             "timeout": 60,
         }
     elif engine.endswith("postgresql"):
-        config["CONN_HEALTH_CHECKS"] = True
+        config["ENGINE"] = "coordination.postgresql"
         options = {
-            "pool": {"min_size": 1, "max_size": 8, "timeout": 15},
+            "pool": {
+                "min_size": 1,
+                "max_size": 8,
+                "timeout": 15,
+                # Once a second, for ever. Left alone, the pool doubles its pauses and outsleeps an outage.
+                "reconnect_timeout": 1,
+                "reconnect_failed": lambda pool: pool.check(),
+            },
             "connect_timeout": 10,
+            "keepalives_idle": 10,  # with the next, a server that vanished is missed within 20 s
+            "tcp_user_timeout": 20_000,
             # A frozen process must not hold the gate for ever.
             "options": "-c idle_in_transaction_session_timeout=30s -c lock_timeout=60s",
         }

@@ -12,9 +12,10 @@ from dashboard import environment as env
 WAVECARD_HOME = env.home()
 WAVECARD_URL = env.origin("URL")
 WAVECARD_NOTIFY = env.setting("NOTIFY").split()
-WAVECARD_BROKER_URL = env.setting("BROKER_URL", "memory://localhost/")
+WAVECARD_BROKER_URL = env.broker()
 WAVECARD_SLOTS = int(env.number("SLOTS", 16, least=1))
 WAVECARD_LEASE = env.number("LEASE", 60, least=1)
+WAVECARD_LOG = env.choice("LOG", ["text", "json"])
 WAVECARD_SANDBOX = env.choice("SANDBOX", ["auto", "require", "off"])
 
 SECRET_KEY = env.setting("SECRET_KEY") or (WAVECARD_HOME / "secret-key").read_text()
@@ -142,9 +143,12 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.ORDERS + 100
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "text": {"format": "%(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "dashboard.monitoring.logs.JsonLines"},
+    },
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "level": "WARNING"},
+        "stderr": {"class": "logging.StreamHandler", "formatter": WAVECARD_LOG},
         "nowhere": {"class": "logging.NullHandler"},
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
@@ -152,6 +156,8 @@ LOGGING = {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},  # a refusal is told to whoever asked
         "django.security.DisallowedHost": {"handlers": ["nowhere"], "propagate": False},  # so is this
+        "workers": {"level": "INFO" if WAVECARD_LOG == "json" else "WARNING"},  # a line for each attempt
+        "psycopg": {"level": "ERROR"},  # it warns at each try; the worker says it once
         "waitress.queue": {"level": "ERROR"},
         "apprise": {"handlers": ["nowhere"], "propagate": False},  # it logs addresses, which hold secrets
     },

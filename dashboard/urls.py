@@ -6,6 +6,7 @@ urlpatterns = [
     path("admin/", site.urls),
     path("api/v1/", include("dashboard.api.urls")),
     path("", include("dashboard.accounts.urls")),
+    path("", include("dashboard.monitoring.urls")),
     path("", include("dashboard.pages.urls")),
 ]
 

@@ -17,6 +17,7 @@ from coordination.rules.endings import Ending, Outcome
 from coordination.rules.files import Output
 from workers import agents, environment
 from workers.agents.base import Assignment
+from workers.bench.venvs import BadVenv
 from workers.desk import Desk
 from workers.processes.runner import Exit, Stop
 from workers.site import Slot
@@ -25,6 +26,7 @@ from workers.tools.table import Toolbox
 
 logger = logging.getLogger(__name__)
 
+WORKER_FAILED = "The worker failed"
 HALTS = {
     "cancelled": Ending(Outcome.CANCELLED),
     "released": Ending(Outcome.RELEASED, "Its worker was shut down."),
@@ -43,13 +45,16 @@ class Run:
         stage = self.stage
         try:
             work = self._work()
+        except BadVenv as problem:
+            self.desk.usage.add(0)
+            work = Work(Ending(Outcome.BROKEN, str(problem), "The venv cannot be used"))
         except Refused as refusal:
             work = Work(Ending(Outcome.FAILED, str(refusal), "Its files could not be laid out"))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
             logger.warning(
                 "%s was interrupted: %r", self.attempt.order, error, exc_info=not isinstance(error, OSError)
             )
-            work = Work(Ending(Outcome.INTERRUPTED, f"The worker failed: {error!r}", "The worker failed"))
+            work = Work(Ending(Outcome.INTERRUPTED, f"The worker failed: {error!r}", WORKER_FAILED))
         if stage.halt.why and work.ending.outcome != Outcome.DONE:
             work = Work(HALTS[stage.halt.why])
         ending = replace(
@@ -96,6 +101,7 @@ class Run:
                     stop=desk.stop,
                     log=stage.log,
                     usage=desk.usage,
+                    sandboxed=stage.slot.site.sandboxed,
                 )
             )
             timed_out = desk.stop.why == "timeout"

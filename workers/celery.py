@@ -2,17 +2,20 @@
 
 The database is the only truth, and a message is only a wake-up. So messages are acknowledged early, and
 nothing uses a countdown, a revoke or a time limit: past Redis's visibility timeout those start a task twice.
+Each worker has its own queue: in a shared one, a worker that cannot run an order would use up its wake-up.
 """
 
 import logging
 import os
+from functools import partial
 from typing import Any
 
 import django
 from celery import Celery, bootsteps
+from celery.worker import state
 from django.apps import apps
 from django.conf import settings
-from kombu.exceptions import OperationalError
+from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 if not apps.ready:
@@ -41,11 +44,12 @@ app.conf.update(
     worker_concurrency=settings.WAVECARD_SLOTS,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second
 )
 if EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
-    app.conf.update(broker_transport_options={"polling_interval": 0.05}, worker_prefetch_multiplier=0)
-else:  # a busy worker would otherwise hold back a message that an idle one could use
-    app.conf.update(worker_disable_prefetch=True)
+    app.conf.update(broker_transport_options={"polling_interval": 0.05})
+else:
+    app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})
 
 
 class Crew(bootsteps.StartStopStep):
@@ -63,7 +67,8 @@ class Crew(bootsteps.StartStopStep):
         if self.given is None:
             database.ensure_migrated()
         Crew.worker = self.given or Worker(parent.concurrency)
-        self.sweep = Sweep(Crew.worker, wake)
+        app.amqp.queues.select_add(_queue(Crew.worker))
+        self.sweep = Sweep(Crew.worker, partial(wake, Crew.worker), partial(_heed_signals, Crew.worker))
         self.sweep.start()
 
     def close(self, parent: Any) -> None:
@@ -93,8 +98,24 @@ def work() -> None:
         Crew.worker.work()
 
 
-def wake() -> None:
+def wake(worker: Worker) -> None:
     try:
-        work.apply_async()
-    except OperationalError as error:  # the next sweep sends another
-        logger.warning("Cannot reach the broker: %s", error)
+        work.apply_async(queue=_queue(worker).name)
+        worker.broker_trouble = ""
+    except Exception as error:  # each transport has errors of its own; the next sweep sends another
+        if not worker.broker_trouble:
+            logger.warning("Cannot reach the broker: %s", error)
+        worker.broker_trouble = "It cannot reach the broker."
+
+
+def _queue(worker: Worker) -> Queue:
+    name = f"wavecard.{worker.site.name}"
+    return Queue(name, routing_key=name, expires=600)  # so that a killed worker leaves nothing in Redis
+
+
+def _heed_signals(worker: Worker) -> None:
+    """Celery waits for its tasks before it tells its steps, and ours would go on claiming."""
+    if state.should_terminate is not None:
+        worker.release()
+    elif state.should_stop is not None:
+        worker.drain()

@@ -1,5 +1,7 @@
-"""A real Celery worker on a thread of this process, so that the main thread keeps the terminal and its signals."""
+"""A real Celery worker on a thread, so that the main thread keeps the terminal and its signals."""
 
+import os
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +24,16 @@ def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
     )
     crew = next(step for step in controller.steps if isinstance(step, Crew))
     crew.start(controller)  # here, so that it has started by the time it can be stopped
-    threading.Thread(target=controller.start, name="celery", daemon=True).start()
+    leaving = threading.Event()
+
+    def consume() -> None:
+        controller.start()
+        if not leaving.is_set():  # Celery has given up, and said why: do not stay on as if at work
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=consume, name="celery", daemon=True).start()
     try:
         yield worker
     finally:
+        leaving.set()
         crew.terminate(controller)

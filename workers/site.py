@@ -1,5 +1,6 @@
 """What one process keeps on this machine while it works: its slots' folders, its cache and its socket."""
 
+import logging
 import os
 import queue
 import secrets
@@ -7,21 +8,31 @@ import shlex
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from django.conf import settings
 from django.db import connection, connections
+from django.db.models import Min
+from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from coordination import store
+from coordination import database, store
 from coordination.errors import Refused
+from coordination.models import Attempt
+from coordination.rules.limits import MB
+from workers.bench.repositories import Repository
 from workers.processes import landlock
 from workers.processes.runner import Runner, end_leftovers
 from workers.tools.server import ToolServer
 from workers.workbench import BlobCache, Workbench, remove
+
+logger = logging.getLogger(__name__)
+
+LEAST_SPACE, LEAST_FILES = MB, 100  # with less room than this, a disk counts as full
 
 
 def sandboxed() -> bool:
@@ -39,14 +50,17 @@ class Slot:
         self.scratch, self.given = folder / "scratch", folder / "given"
         for each in (self.scratch, self.given):
             each.mkdir(parents=True)
-        self.site = site
+        self.folder, self.site = folder, site
         self.bench = Workbench(folder / "bench", site.cache)
         self.runner = Runner(settings.WAVECARD_LEASE, site.name)
         self.side_runner = Runner(settings.WAVECARD_LEASE, site.name)  # for a check that an agent calls
+        self.renewed = 0.0
 
-    def renew(self) -> None:
-        self.runner.renew()
-        self.side_runner.renew()
+    def renew(self, at: float | None = None) -> None:
+        """The lease held at that monotonic time, or now."""
+        self.renewed = max(self.renewed, time.monotonic() if at is None else at)
+        self.runner.renew(self.renewed)
+        self.side_runner.renew(self.renewed)
 
     def rest(self) -> None:
         self.runner.close()
@@ -70,11 +84,17 @@ class Site:
         sockets = Path(tempfile.mkdtemp(prefix="wavecard-", dir=short))
         (self.folder / "sockets").symlink_to(sockets)
         self.tools = ToolServer(sockets, after_call=connections.close_all)
-        self.cache = BlobCache(settings.WAVECARD_HOME / "cache", store.fetch)
+        self.cache = BlobCache(_cache(), _fetch)
         self.bin = _write_command(self.folder / "bin")
         self.hidden = [settings.WAVECARD_HOME, *_database_files()]
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
         self._numbers = count(1)
+        self._was_full = False
+        self._repositories: dict[str, Repository] = {}
+
+    def repository(self, job: str) -> Repository:
+        """Its folder is only made for a git source."""
+        return self._repositories.setdefault(job, Repository(self.folder / "git" / secrets.token_hex(8)))
 
     @contextmanager
     def slot(self) -> Iterator[Slot]:
@@ -89,15 +109,32 @@ class Site:
 
     def rest(self) -> None:
         """Ends the idle slots' supervisors. Their workbenches stay."""
-        resting = []
-        while not self._idle.empty():
-            try:
-                resting.append(self._idle.get_nowait())
-            except queue.Empty:
-                break
-        for slot in reversed(resting):
+        for slot in reversed(list(self._take_idle())):
             slot.rest()
             self._idle.put(slot)
+
+    def _take_idle(self) -> Iterator[Slot]:
+        with suppress(queue.Empty):
+            while True:
+                yield self._idle.get_nowait()
+
+    def full(self) -> bool:
+        disk = os.statvfs(self.folder)
+        return disk.f_bavail * disk.f_frsize < LEAST_SPACE or disk.f_favail < min(disk.f_files, LEAST_FILES)
+
+    def mind_the_disk(self) -> None:
+        """When it is full, gives up what is kept only for speed. An agent may have filled its slot."""
+        was_full, self._was_full = self._was_full, self.full()
+        if self._was_full:
+            if not was_full:
+                logger.warning(
+                    "The disk under %s is full. No order starts here until there is room.", _root()
+                )
+            for slot in self._take_idle():
+                slot.rest()
+                remove(slot.folder)
+            if self.full():
+                uncache(os.listdir(_cache()))
 
     def close(self) -> None:
         self.rest()
@@ -109,15 +146,30 @@ class Site:
 
 def dead_sites() -> Iterator[str]:
     """Ends what dead processes left running. Each one's folder goes once the caller has dealt with its name."""
-    with FileLock(_root() / "lock"):
+    with suppress(Timeout), FileLock(_root() / "lock", blocking=False):  # its holder may be frozen
         for folder in [path for path in _root().iterdir() if path.is_dir()]:
-            try:
-                with FileLock(folder / "alive", blocking=False):
-                    end_leftovers(folder.name)
-                    yield folder.name
-                    _remove(folder)
-            except Timeout:
-                continue
+            with suppress(Timeout), FileLock(folder / "alive", blocking=False):
+                end_leftovers(folder.name)
+                yield folder.name
+                _remove(folder)
+
+
+def uncache(digests: Iterable[str]) -> None:
+    """Spares what a running attempt may have put there: until its hand-in, that is the only copy."""
+    since = Attempt.objects.live().aggregate(first=Min("started_at"))["first"] or timezone.now()
+    for file in (_cache() / digest for digest in digests):
+        with suppress(FileNotFoundError):
+            if file.stat().st_mtime < since.timestamp():
+                file.unlink()
+
+
+def _cache() -> Path:
+    return Path(settings.WAVECARD_HOME, "cache")
+
+
+def _fetch(digests: list[str]) -> Iterator[tuple[str, bytes]]:
+    yield from store.fetch(digests)
+    database.release()  # or slots that wait their turn to fetch could hold the whole pool
 
 
 def _root() -> Path:

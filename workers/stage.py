@@ -9,12 +9,13 @@ from pathlib import Path
 from coordination import database, store
 from coordination.line.handin import Checked
 from coordination.models import Check, Order
-from coordination.plans.spec import CheckSpec
+from coordination.plans.spec import CheckSpec, Plan
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.endings import Verdict
-from coordination.rules.files import Change, Output, changed, digest
+from coordination.rules.files import Change, Output, Tree, changed, digest
 from workers import checker, environment
+from workers.bench import venvs
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.site import Slot
@@ -33,10 +34,15 @@ class Stage:
         self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
 
     def set_up(self) -> None:
+        job = self.order.job
+        self.furnish(store.source(job), store.plan(job), store.tree(job, self.bases))
+
+    def furnish(self, source: store.Source, plan: Plan, tree: Tree) -> None:
+        """A dry run calls this too, with an order and a job that are not stored."""
         slot, job = self.slot, self.order.job
-        self.source, self.plan = store.source(job), store.plan(job)
-        self.tree = store.tree(job, self.bases)
-        slot.bench.lay(self.tree)
+        self.source, self.plan, self.tree = source, plan, tree
+        database.release()  # laying can take long, or wait for a slot that needs a connection
+        self._lay(tree)
         for path in self.order.cell.literals:
             if "/" in path:
                 (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +59,20 @@ class Stage:
             if not folder.exists():  # the sandbox can only allow what exists
                 folder.mkdir(parents=True, exist_ok=True)
         self.env |= self.plan.env | self._order_env()
+        if plan.venv:
+            venv = venvs.locate(job.origin, plan.venv)
+            mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
+            self.env |= mirror.activate(self.env)
         database.release()
+
+    def _lay(self, tree: Tree) -> None:
+        """In a git job, HEAD is what the attempt started from, so the re-check sees the same diff."""
+        slot, job = self.slot, self.order.job
+        slot.bench.lay(tree)
+        if self.source.commit:
+            repository = slot.site.repository(job.name)
+            if start := repository.start((job.source, self.bases), self.tree, slot.site.cache.read):
+                start.install(slot.bench.path, self.source.ignore)
 
     def _order_env(self) -> dict[str, str]:
         slot, literals = self.slot, self.order.cell.literals
@@ -109,7 +128,7 @@ class Stage:
             return None
         return Sandbox(
             writable=[slot.bench.path, slot.scratch, *self.writable, *more],
-            readable=[slot.given, site.bin],
+            readable=[slot.given, site.bin, site.repository(self.order.job.name).folder],
             hidden=[*site.hidden, *map(Path, self.source.hidden)],
         )
 
@@ -141,7 +160,7 @@ class Stage:
             if any(
                 check.run for check in self.terms.checks
             ):  # the other kinds read the kept bytes themselves
-                self.slot.bench.lay(changed(self.tree, draft.changes))
+                self._lay(changed(self.tree, draft.changes))
                 empty(self.slot.scratch)
             checks.append(self._checked(Check.Kind.RE, Draft(draft.changes), output))
         return output, checks

@@ -1,11 +1,9 @@
-"""The plain thread in each worker that keeps it going: leases, stops, wake-ups.
+"""The plain threads in each worker that keep it going: leases, stops, wake-ups.
 
 Everything here is read from the database again and again, so a lost or repeated message changes nothing.
 """
 
 import logging
-import os
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -14,9 +12,9 @@ from dataclasses import astuple, dataclass
 from django.db import connection
 
 from coordination import database
-from coordination.line import claims, leases, roster
+from coordination.line import claims, leases
 from workers.site import dead_sites
-from workers.worker import DATABASE_DOWN, Worker
+from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
@@ -28,66 +26,81 @@ REST_AFTER = 30  # idle seconds, after which the supervisors end
 @dataclass
 class Chore:
     do: Callable[[], None]
-    every: float
+    every: float = 0
     due: float = 0
 
 
-class Sweep(threading.Thread):
-    def __init__(self, worker: Worker, wake: Callable[[], None]) -> None:
-        super().__init__(name="sweep", daemon=True)
+class Sweep:
+    def __init__(self, worker: Worker, wake: Callable[[], None], heed: Callable[[], None]) -> None:
+        """`wake` sends this worker one wake-up. `heed` passes on a request to shut down."""
         self.worker, self.wake = worker, wake
         self.lease = worker.claimant.lease
         self._ending = threading.Event()
-        self._renewed = self._worked = time.monotonic()
+        self._worked = time.monotonic()
         self._reported: dict[int, object] = {}
-        self._chores = [
-            Chore(self.renew, min(self.lease / 10, 5)),
-            Chore(self.stop_unwanted, 0),
-            Chore(self.clear_up, 1),
-            Chore(self.report, 1),
-            Chore(self.send_wake_ups, 0),
+        self._in_touch = True
+        # A thread for each thing that can hang, so that none of them costs a lease.
+        threads = {
+            "watch": [Chore(self.watch_leases), Chore(heed)],  # waits for nothing
+            "renew": [Chore(self.renew, min(self.lease / 10, 5))],  # for the database
+            "wake": [
+                Chore(self.stop_unwanted),
+                Chore(self.check_in, 1),
+                Chore(self.send_wake_ups),
+            ],  # the broker
+            "clear": [Chore(self.clear_up, 1), Chore(self.report, 1)],  # for the gate
+        }
+        self._threads = [
+            threading.Thread(target=self._keep_doing, args=[chores], name=name, daemon=True)
+            for name, chores in threads.items()
         ]
 
-    def run(self) -> None:
-        while True:
-            for chore in self._chores:
-                if time.monotonic() >= chore.due:
-                    self._do(chore)
-            self._watch_lease()
-            database.release()
-            if self._ending.wait(min(TICK, self.lease / 10)):
-                connection.close()
-                return
+    def start(self) -> None:
+        for chore in (self.check_in, self.free_the_dead):  # before the first claim
+            self._do(Chore(chore))
+        database.release()
+        for thread in self._threads:
+            thread.start()
 
     def end(self) -> None:
         self._ending.set()
-        self.join()
+        for thread in self._threads:
+            thread.join()
+
+    def _keep_doing(self, chores: list[Chore]) -> None:
+        while not self._ending.is_set():
+            for chore in chores:
+                if time.monotonic() >= chore.due:
+                    self._do(chore)
+            database.release()
+            self._ending.wait(
+                max(min(chore.due for chore in chores) - time.monotonic(), min(TICK, self.lease / 10))
+            )
+        connection.close()
 
     def _do(self, chore: Chore) -> None:
         try:
             chore.do()
             chore.due = time.monotonic() + chore.every
-        except DATABASE_DOWN as error:  # it is tried again at the next tick, so a short outage costs nothing
-            logger.warning("Cannot reach the database: %s", error)
+        except database.DOWN as error:  # it is tried again at the next tick, so a short outage costs nothing
+            if self._in_touch:
+                logger.warning("Cannot reach the database: %s", error)
+            self._in_touch = False
             connection.close()
         except Exception:
             logger.exception("The sweep failed to %s", chore.do.__name__.replace("_", " "))
             chore.due = time.monotonic() + 1
 
     def renew(self) -> None:
-        worker, runs, asked = self.worker, dict(self.worker.runs), time.monotonic()
-        held = leases.renew(runs, self.lease) if runs else set()
-        if time.monotonic() - asked < self.lease / 8:  # an answer that took longer is about a shorter lease
-            self._renewed = asked
-            for attempt_id in held:
-                runs[attempt_id].stage.slot.renew()
-        site, job_id = worker.site, worker.claimant.job_id
-        roster.check_in(site.name, socket.gethostname(), os.getpid(), worker.slots, job_id, site.sandboxed)
+        if runs := dict(self.worker.runs):
+            asked = time.monotonic()  # the lease counts from here, however late the answer comes
+            for attempt_id in leases.renew(runs, self.lease):
+                runs[attempt_id].stage.slot.renew(asked)
 
-    def _watch_lease(self) -> None:
+    def watch_leases(self) -> None:
         """The supervisors have a timer of their own. This one is for agents that run inside the worker."""
-        if time.monotonic() - self._renewed > self.lease / 2:
-            for run in list(self.worker.runs.values()):
+        for run in list(self.worker.runs.values()):
+            if time.monotonic() - run.stage.slot.renewed > self.lease / 2:
                 run.stage.halt.set("lease")
 
     def stop_unwanted(self) -> None:
@@ -95,13 +108,28 @@ class Sweep(threading.Thread):
             for attempt_id in runs.keys() - leases.wanted(runs):
                 runs[attempt_id].stage.halt.set("cancelled")
 
-    def clear_up(self) -> None:
+    def check_in(self) -> None:
+        self.worker.post.check_in(self.worker.hold_up)
+        self._in_touch = True
+
+    def send_wake_ups(self) -> None:
         worker = self.worker
+        if worker.free_slots > 0 and (order := claims.next_order(worker.claimant)):
+            database.release()
+            for _ in range(min(worker.free_slots, order.job.slots)):
+                self.wake()
+                if worker.broker_trouble:
+                    break
+
+    def free_the_dead(self) -> None:
         for name in dead_sites():
             leases.free(name)
-        leases.expire()
-        if worker.claimant.job_id is None:
-            worker.others_jobs = roster.jobs_with_own_worker()
+
+    def clear_up(self) -> None:
+        worker = self.worker
+        worker.site.mind_the_disk()
+        self.free_the_dead()
+        leases.expire_patiently()
         if worker.busy:
             self._worked = time.monotonic()
         elif time.monotonic() - self._worked > REST_AFTER:
@@ -117,9 +145,3 @@ class Sweep(threading.Thread):
                 self._reported[attempt_id] = news = (tail, progress, astuple(usage))
                 if news != before[attempt_id]:
                     leases.report(attempt_id, tail, progress, usage)
-
-    def send_wake_ups(self) -> None:
-        worker = self.worker
-        if worker.free_slots > 0 and (order := claims.next_order(worker.claimant)):
-            for _ in range(min(worker.free_slots, order.job.slots)):
-                self.wake()

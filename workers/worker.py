@@ -1,44 +1,62 @@
 """A worker claims an order, runs it, hands it in, and claims again until none is left."""
 
 import logging
+import math
 import threading
 import time
+from dataclasses import replace
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
+from django.utils import timezone
 
 from coordination import database
 from coordination.line import claims, leases
 from coordination.line.handin import Work, hand_in
-from coordination.models import Step
+from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
+from coordination.rules.endings import Ending, Outcome
 from workers import agents
-from workers.attempt import Run
+from workers.attempt import WORKER_FAILED, Run
+from workers.post import Post
 from workers.site import Site, Slot
 from workers.tools.table import TOOLS
 
 logger = logging.getLogger(__name__)
 
-DATABASE_DOWN = (OperationalError, InterfaceError)
+DISK_FULL = "Its worker's disk was full"
+BREATHER = 2  # seconds without a claim, after a failure of its own
 
 
 class Worker:
     def __init__(self, slots: int, job_id: int | None = None) -> None:
         self.site = Site()
         self.slots = slots
+        self.post = Post(self.site, slots, job_id)
         self.claimant = claims.Claimant(
-            self.site.name, settings.WAVECARD_LEASE, job_id, self._can_run, _manual
+            self.site.name, settings.WAVECARD_LEASE, job_id, self.post.takes, _manual
         )
-        self.others_jobs: set[int] = set()  # those that have a worker of their own, with that shell's keys
         self.runs: dict[int, Run] = {}  # by attempt
         self.busy = 0
+        self.broker_trouble = ""
         self._changed = threading.Condition()
         self._draining = False
         self._releasing = False
+        self._failed_at = -math.inf
 
     @property
     def free_slots(self) -> int:
-        return 0 if self._draining else self.slots - self.busy
+        return self.slots - self.busy if self._claiming() else 0
+
+    @property
+    def hold_up(self) -> str:
+        if self._draining:
+            return "It is shutting down."
+        return "Its disk is full." if self.site.full() else self.broker_trouble
+
+    def _claiming(self) -> bool:
+        """A worker that cannot work would take every order from the others, just to fail it."""
+        return not (self._draining or time.monotonic() - self._failed_at < BREATHER or self.site.full())
 
     def work(self) -> None:
         with self._changed:
@@ -47,9 +65,9 @@ class Worker:
             self.busy += 1
         try:
             with self.site.slot() as slot:
-                while not self._draining and (claim := claims.claim(self.claimant)):
+                while self._claiming() and (claim := claims.claim(self.claimant)):
                     self._run(claim, slot)
-        except DATABASE_DOWN as error:
+        except (*database.DOWN, OSError) as error:
             logger.warning("Cannot claim: %s", error)
             connection.close()
         finally:
@@ -59,30 +77,47 @@ class Worker:
                 self._changed.notify_all()
 
     def _run(self, claim: claims.Claim, slot: Slot) -> None:
-        slot.renew()
-        run = self.runs[claim.attempt.pk] = Run(claim, slot)
+        attempt = claim.attempt
+        assert attempt.lease_until
+        # Not from now: this process may have been frozen since the claim, and the order given to another.
+        left = (attempt.lease_until - timezone.now()).total_seconds()
+        slot.renew(time.monotonic() + left - self.claimant.lease)
+        run = self.runs[attempt.pk] = Run(claim, slot)
         try:
             if self._releasing:
                 run.stage.halt.set("released")
-            self._hand_in(claim.attempt.pk, run.perform())
+            _log(attempt, "started")
+            work = run.perform()
+            if work.ending.outcome in (Outcome.FAILED, Outcome.BROKEN) and self.site.full():
+                work = _interrupted(work, f"{DISK_FULL}.\n{work.ending.reason}", DISK_FULL)
+            if work.ending.cause in (DISK_FULL, WORKER_FAILED):
+                self._failed_at = time.monotonic()
+            self._hand_in(attempt, work)
         finally:
-            del self.runs[claim.attempt.pk]
+            del self.runs[attempt.pk]
 
-    def _hand_in(self, attempt_id: int, work: Work) -> None:
+    def _hand_in(self, attempt: Attempt, work: Work) -> None:
         """Finished work is worth waiting for the database. Handing in twice changes nothing."""
+        waiting = False
         while True:
             try:
-                hand_in(attempt_id, work)
-                return
-            except DATABASE_DOWN as error:
+                taken = hand_in(attempt.pk, work)
+            except database.DOWN as error:
                 connection.close()
                 if self._releasing:
                     raise
-                logger.warning("Cannot hand in yet: %s", error)
+                if not waiting:
+                    logger.warning("Cannot hand in %s yet: %s", attempt.order, error)
+                waiting = True
                 time.sleep(0.5)
-
-    def _can_run(self, step: Step) -> bool:
-        return step.job_id not in self.others_jobs
+            except Exception as error:  # or the order would wait out its lease, and nobody be told why
+                if work.output is None:
+                    raise
+                logger.exception("Cannot store the output of %s", attempt.order)
+                work = _interrupted(work, f"Its output could not be stored: {error!r}", WORKER_FAILED)
+            else:
+                _log(attempt, work.ending.outcome if taken else "refused")
+                return
 
     def drain(self) -> None:
         """Claims no more. What is running goes on."""
@@ -101,9 +136,19 @@ class Worker:
     def close(self) -> None:
         try:
             leases.free(self.site.name)
-        except DATABASE_DOWN as error:
+        except database.DOWN as error:
             logger.warning("Cannot sign off: %s", error)
         self.site.close()
+
+
+def _interrupted(work: Work, reason: str, cause: str) -> Work:
+    return replace(work, ending=Ending(Outcome.INTERRUPTED, reason, cause), output=None, checks=())
+
+
+def _log(attempt: Attempt, what: str) -> None:
+    job, key = attempt.job.name, attempt.order.key
+    fields = {"worker": attempt.worker, "job": job, "order": key, "attempt": attempt.number, "event": what}
+    logger.info("%s %s: %s", job, key, what, extra={"fields": fields})
 
 
 def _manual(spec: AgentSpec) -> str:

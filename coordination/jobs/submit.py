@@ -34,15 +34,14 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
     _admit(submission, agreed, keep)
 
     # The snapshot can be large, so it is stored before the gate is taken.
-    digests = {file.digest for file in submission.source.tree.values()}
-    store.put_all(map(submission.read, digests - store.sizes(digests).keys()))
-    plan_digest, source_digest = store.put_all([canonical(plan.dump()), submission.source.encode()])
+    plan_digest, source_digest = _store(submission)
 
     with change(durable=True):
         job = _admit(submission, agreed, keep)
         if job and job.cancelled:
             return job
         if job is None or (job.plan, job.source) != (plan_digest, source_digest):
+            _store(submission)  # again: nothing named these files yet, so a delete may have freed them
             before = store.plan(job) if job else None
             job = job or Job(name=submission.name, origin=submission.origin, seed=submission.file.digest[:16])
             job.plan, job.source = plan_digest, source_digest
@@ -54,6 +53,13 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
         _try_broken_agents(job)
         advance(job)
         return job
+
+
+def _store(submission: Submission) -> list[str]:
+    """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
+    digests = {file.digest for file in submission.source.tree.values()}
+    store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
+    return store.put_all([canonical(submission.file.plan.dump()), submission.source.encode()])
 
 
 def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job | None:

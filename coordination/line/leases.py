@@ -1,24 +1,38 @@
 """A worker renews the leases of its attempts. Those that nobody renews are lost."""
 
+import time
 from collections.abc import Collection
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
+from coordination import database
 from coordination.gate import change
 from coordination.line.handin import Work, hand_in
 from coordination.models import Attempt, Worker
 from coordination.rules.endings import Ending, Outcome, Usage
 from coordination.rules.words import storable
 
+GRACE = 3  # seconds; a worker that has lost the database tries it again about once a second
+
 
 def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
-    """Gives those that still hold their lease. It skips the gate, which a large submit can hold for long."""
-    now = timezone.now()
-    held = Attempt.objects.live().filter(pk__in=attempt_ids)
-    held.update(lease_until=now + timedelta(seconds=seconds))
-    return set(held.values_list("pk", flat=True))
+    """Gives those that were renewed. It skips the gate, which a large submit can hold for long."""
+    until = timezone.now() + timedelta(seconds=seconds)
+    _unlocked(attempt_ids).update(lease_until=until)
+    return set(Attempt.objects.filter(pk__in=attempt_ids, lease_until=until).values_list("pk", flat=True))
+
+
+def _unlocked(attempt_ids: Collection[int]) -> QuerySet[Attempt]:
+    """Waiting for a row that a change holds would keep the other leases waiting, or deadlock with it."""
+    if connection.vendor == "sqlite":
+        return Attempt.objects.live().filter(pk__in=attempt_ids)
+    # Raw, as `select_for_update` needs a transaction, in which a frozen worker would keep the locks.
+    rows = f"SELECT id FROM {Attempt._meta.db_table} WHERE id = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED"
+    return Attempt.objects.live().filter(pk__in=RawSQL(rows, [list(attempt_ids)]))
 
 
 def wanted(attempt_ids: Collection[int]) -> set[int]:
@@ -28,7 +42,7 @@ def wanted(attempt_ids: Collection[int]) -> set[int]:
 
 def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
     """What a running attempt has to show so far. Its cost is kept in case it is lost."""
-    Attempt.objects.live().filter(pk=attempt_id).update(
+    _unlocked([attempt_id]).update(
         tail=storable(tail),
         progress=storable(progress),
         cost=usage.dollars and round(min(usage.dollars, 999_999), 6),
@@ -38,7 +52,21 @@ def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
 
 
 def expire() -> None:
-    _lose(Attempt.objects.live().filter(lease_until__lt=timezone.now()), "Its worker fell silent.")
+    _lose(_overdue(), "Its worker fell silent.")
+
+
+def expire_patiently() -> None:
+    """After an outage every lease is overdue. Whoever is back first lets the others renew or hand in."""
+    if connection.vendor == "sqlite":
+        expire()
+    elif overdue := list(_overdue().values_list("pk", flat=True)):
+        database.release()
+        time.sleep(GRACE)
+        _lose(_overdue().filter(pk__in=overdue), "Its worker fell silent.")
+
+
+def _overdue() -> QuerySet[Attempt]:
+    return Attempt.objects.live().filter(lease_until__lt=timezone.now())
 
 
 def free(worker: str) -> None:

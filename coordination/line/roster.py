@@ -11,18 +11,16 @@ SILENCE = timedelta(seconds=15)  # a worker checks in at least three times as of
 FORGOTTEN = timedelta(days=1)
 
 
-def check_in(name: str, host: str, pid: int, slots: int, job_id: int | None, sandboxed: bool) -> None:
+def check_in(
+    name: str, host: str, pid: int, slots: int, job_id: int | None, sandboxed: bool, **news: object
+) -> None:
+    """`news` are the row's other fields."""
     now = timezone.now()
-    if not Worker.objects.filter(name=name).update(alive_until=now + SILENCE):
+    news["alive_until"] = now + SILENCE
+    if not Worker.objects.filter(name=name).update(**news):
         Worker.objects.filter(alive_until__lt=now - FORGOTTEN).delete()
         Worker.objects.create(
-            name=name,
-            host=host,
-            pid=pid,
-            slots=slots,
-            job_id=job_id,
-            sandboxed=sandboxed,
-            alive_until=now + SILENCE,
+            name=name, host=host, pid=pid, slots=slots, job_id=job_id, sandboxed=sandboxed, **news
         )
 
 
@@ -32,7 +30,3 @@ def alive() -> QuerySet[Worker]:
 
 def serves(job: Job) -> bool:
     return alive().filter(Q(job=job) | Q(job=None)).exists()
-
-
-def jobs_with_own_worker() -> set[int]:
-    return set(alive().exclude(job=None).values_list("job", flat=True))

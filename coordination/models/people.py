@@ -1,5 +1,6 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 
 
 class User(AbstractUser):
@@ -15,14 +16,18 @@ class User(AbstractUser):
 
 
 class Worker(models.Model):
-    """A process that claims orders. The row only informs people: leases are what bind."""
+    """A process that claims orders. The row informs people and other workers: leases are what bind."""
 
     name = models.CharField(max_length=100, primary_key=True)
     host = models.TextField()
     pid = models.PositiveIntegerField()
+    version = models.TextField(blank=True)
     slots = models.PositiveIntegerField()
     job = models.ForeignKey("Job", models.CASCADE, null=True, blank=True, help_text="The only job it claims.")
     sandboxed = models.BooleanField()
+    lacks = models.JSONField(default=dict, blank=True, help_text="Per agent that it cannot run, the reason.")
+    hold_up = models.TextField(blank=True, help_text="Why it starts nothing just now.")
+    started_at = models.DateTimeField(default=timezone.now)
     alive_until = models.DateTimeField()
 
     def __str__(self) -> str:

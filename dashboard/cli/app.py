@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coordination import database
-from dashboard.cli import accounts, reading, results, running, starting, steering, upkeep
+from dashboard.cli import accounts, by_hand, reading, results, running, starting, steering, upkeep
 from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -52,7 +52,7 @@ PANELS = {
         steering.retry,
         steering.set_,
     ],
-    "Results": [results.export],
+    "Results": [results.export, by_hand.take, by_hand.hand_in, results.ledger, results.verify],
     "Upkeep": [upkeep.backup, upkeep.restore, upkeep.delete, running.login],
     "For agents": [tool, mcp],  # listed here, and run by `main`
 }

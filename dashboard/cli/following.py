@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.urls import reverse
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -70,7 +70,7 @@ def follow(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
                 if ended and not (job.attempts.live().exists() and roster.serves(job)):
                     bar.draw(state)
                     break
-            except (OperationalError, InterfaceError):
+            except database.DOWN:
                 connection.close()  # the worker reports it, and waits for the database too
             database.release()
             interrupted.wait(POLL)

@@ -19,7 +19,7 @@ from dashboard.cli.terminal import command, say, say_json, say_table
 
 def status(name: Annotated[str | None, Argument(metavar="[JOB]")] = None, as_json: Json = False) -> None:
     """Show how far a job is, or list the jobs."""
-    leases.expire()  # with no worker left, nobody else would
+    leases.expire_patiently()  # with no worker left, nobody else would
     if name is None:
         _list_jobs(as_json)
     elif as_json:

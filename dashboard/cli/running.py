@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
 
 DryRun = Annotated[bool, Option("--dry-run", help="Print the waves and briefs, and store nothing.")]
+Checks = Annotated[bool, Option("--checks", help="With --dry-run: try the checks on the untouched source.")]
 Slots = Annotated[
     int | None, Option(min=1, max=10_000, help="Attempts at once. Default: WAVECARD_SLOTS, or 16.")
 ]
@@ -31,6 +32,7 @@ def run(
     plan: PlanPath,
     until_idle: UntilIdle = False,
     dry_run: DryRun = False,
+    checks: Checks = False,
     yes: Yes = False,
     keep: Keep = None,
     name: Name = None,
@@ -39,11 +41,15 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Submit or resume a plan's job, and follow it until it is finished."""
-    from dashboard.cli.previews import say_preview
+    from dashboard.cli.previews import say_preview, say_trials
 
     if as_json and not dry_run:
         raise BadInput("--json goes with --dry-run. For a job's progress, use `wavecard status JOB --json`.")
+    if checks and not dry_run:
+        raise BadInput("--checks goes with --dry-run.")
     submission = prepared(plan, name)
+    if checks:
+        raise Exit(say_trials(submission, as_json=as_json))
     if dry_run:
         say_json(submission.report()) if as_json else say_preview(submission)
         return

@@ -57,6 +57,10 @@ TABLE = {
     "steer-order": action("operator", command="retry"),
     "new-job": Rule("operator", "operator", {"plan": PLAN}),
     "fix": Rule("operator", "operator", status=400),
+    # Monitoring
+    "health": Rule("anyone"),
+    "metrics": Rule(),
+    "workers": Rule(),
     # The API
     "api:api-root": Rule(status=404),
     "api:openapi-view": Rule(),
@@ -105,7 +109,7 @@ def entry(name):
 
 
 def is_call(name):
-    return name.startswith("api:") and name not in ("api:api-root", "api:openapi-view")
+    return name.startswith(("api:", "metrics")) and name not in ("api:api-root", "api:openapi-view")
 
 
 @pytest.fixture

@@ -59,9 +59,9 @@ class Runner:
         self._busy = threading.Lock()
         self._closing = False
 
-    def renew(self) -> None:
-        """Says that the lease holds. Half a lease without this ends the running command."""
-        self._deadline = time.monotonic() + self._lease / 2
+    def renew(self, at: float | None = None) -> None:
+        """Says that the lease held at that monotonic time, or now. Half a lease later the command is ended."""
+        self._deadline = (time.monotonic() if at is None else at) + self._lease / 2
         if self._busy.locked():
             self._bell.ring()
 

@@ -1,0 +1,1 @@
+"""Looking after the database: upgrades, backups and deleting."""
