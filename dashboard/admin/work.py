@@ -1,5 +1,7 @@
 """Jobs, and what was done for them."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -17,6 +19,12 @@ ATTEMPT_TEXTS = ["bases", "tail", "reason"]
 
 def orders_link(query: str) -> str:
     return format_html('<a href="{}?{}">List them</a>', reverse("admin:coordination_order_changelist"), query)
+
+
+class ByWave(admin.AllValuesFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "wave"  # and not the field's "number"
 
 
 class WaveRows(Rows):
@@ -83,7 +91,7 @@ class WaveAdmin(Listing):
 class OrderAdmin(Listing):
     list_display = ["key", "job", "step", "status", "approved", "round", "used"]
     list_select_related = ["job", "step"]
-    list_filter = ["job", "status", "approved", "step__wave__number", "step__kind"]
+    list_filter = ["job", "status", "approved", ("step__wave__number", ByWave), "step__kind"]
     search_fields = ["key", "task"]
     heavy = ORDER_TEXTS
     details = [

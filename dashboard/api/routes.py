@@ -11,7 +11,7 @@ from dashboard import uploads
 from dashboard.api import shapes
 from dashboard.api.auth import Token
 
-router = Router()
+router = Router(tags=["Jobs and cards"])
 
 
 @router.get("/jobs", response=shapes.Jobs)

@@ -46,7 +46,7 @@ api = NinjaAPI(
     description="Make a token with `wavecard user token NAME`, and send it as `Authorization: Bearer TOKEN`.",
     urls_namespace="api",
     auth=Token("viewer"),
-    docs=LocalSwagger(),
+    docs=LocalSwagger({"deepLinking": False}),  # it nests a link in each button, which screen readers lose
     docs_decorator=for_either,
 )
 api.add_router("", router)

@@ -13,8 +13,8 @@ import json, sys, django
 from django.conf import settings
 django.setup()
 import dashboard.accounts.links, dashboard.server
-names = ["ALLOWED_HOSTS", "CSRF_TRUSTED_ORIGINS", "SESSION_COOKIE_NAME", "SESSION_COOKIE_SECURE", "CSRF_COOKIE_SECURE"]
-print(json.dumps({name: getattr(settings, name) for name in names} | {"modules": list(sys.modules)}))
+found = {name: getattr(settings, name) for name in dir(settings) if name.isupper()}
+print(json.dumps(found | {"modules": list(sys.modules)}, default=str))
 """
 
 
