@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test test-agents chaos lint
 
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
@@ -12,6 +12,12 @@ demo: .venv/product
 test: .venv/tools
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgres $(ARGS)
+
+test-agents: .venv/tools
+	sh tests/agents/real-clis.sh $(ARGS)
+
+chaos: .venv/tools
+	WAVECARD_TEST_CHAOS=long $(BIN)/pytest tests/chaos --capture=no $(ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .

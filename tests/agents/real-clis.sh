@@ -10,4 +10,4 @@ npm install --prefix .agent-clis --no-audit --no-fund --save-exact \
 clis=$PWD/.agent-clis/node_modules/.bin
 exec unshare --map-root-user --net \
     env -i AGENT_CLIS="$clis" PATH="$(dirname "$(command -v node)"):/usr/bin:/bin:/usr/sbin:/sbin" \
-    sh -c 'ip link set lo up && exec "$@"' - "${PYTHON:-.venv/bin/python}" -m pytest tests/agents/test_real_clis.py "$@"
+    sh -c 'ip link set lo up && exec "$@"' - .venv/bin/python -m pytest tests/agents/test_real_clis.py "$@"
