@@ -1,6 +1,7 @@
 """An order done or corrected by a person. It goes through the same checker, in this process."""
 
 import threading
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
@@ -36,7 +37,7 @@ def correct(
             check_path(path)
         except ValueError as error:
             raise BadInput(str(error)) from error
-    with closing(Site()) as site, site.slot() as slot, _kept_alive(slot):
+    with closing(Site()) as site, site.slot() as slot, kept_alive(slot):
         brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
         stage = Stage(slot, order, bases, brief, order.started + 1)
         stage.set_up()
@@ -58,15 +59,15 @@ def correct(
 
 
 @contextmanager
-def _kept_alive(slot: Slot) -> Iterator[None]:
+def kept_alive(slot: Slot) -> Iterator[None]:
     """A person holds no lease, but the supervisor still ends a check once it hears nothing."""
     ended = threading.Event()
 
     def renew() -> None:
         while not ended.wait(settings.WAVECARD_LEASE / 10):
-            slot.renew()
+            slot.renew(time.monotonic())
 
-    slot.renew()
+    slot.renew(time.monotonic())
     threading.Thread(target=renew, daemon=True).start()
     try:
         yield

@@ -1,5 +1,6 @@
 """Reads a plan, and refuses what only the workers' side can know to be wrong."""
 
+import os
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
 from workers import agents
+from workers.bench import venvs
 from workers.tools.table import known_tools
 
 if TYPE_CHECKING:
@@ -24,7 +26,25 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
         name = check_name(name) if name is not None else file.name
     except ValueError as error:
         raise BadInput(str(error)) from error
-    return submission.prepare(file, name)
+    warnings = _vet_venv(file)
+    prepared = submission.prepare(file, name)
+    prepared.warnings.extend(warnings)
+    return prepared
+
+
+def _vet_venv(file: PlanFile) -> list[str]:
+    """Without `venv`, the shell's own environment would have checks import the user's files."""
+    if not (named := file.plan.venv or os.environ.get("VIRTUAL_ENV")):
+        return []
+    try:
+        editable = venvs.has_editable(venvs.locate(file.folder, named), file.source)
+    except venvs.BadVenv as problem:
+        if file.plan.venv:
+            raise file.error(("venv",), str(problem)) from None
+        return []
+    if editable and not file.plan.venv:
+        return [f"Checks would import the original code, not an attempt's. Add to the plan: venv: {named}"]
+    return []
 
 
 def vet(file: PlanFile) -> None:

@@ -127,9 +127,7 @@ class Site:
         was_full, self._was_full = self._was_full, self.full()
         if self._was_full:
             if not was_full:
-                logger.warning(
-                    "The disk under %s is full. No order starts here until there is room.", _root()
-                )
+                logger.warning("The disk under %s is full. No order starts until there is room.", _root())
             for slot in self._take_idle():
                 slot.rest()
                 remove(slot.folder)
@@ -145,7 +143,7 @@ class Site:
 
 
 def dead_sites() -> Iterator[str]:
-    """Ends what dead processes left running. Each one's folder goes once the caller has dealt with its name."""
+    """Ends what dead processes left running. Each folder goes once the caller has dealt with its name."""
     with suppress(Timeout), FileLock(_root() / "lock", blocking=False):  # its holder may be frozen
         for folder in [path for path in _root().iterdir() if path.is_dir()]:
             with suppress(Timeout), FileLock(folder / "alive", blocking=False):

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +12,11 @@ from coordination.errors import BadInput
 from coordination.gate import change, record
 from coordination.models import Job
 from coordination.results.outputs import final_changes
-from coordination.rules.files import Change, File, Tree, canonical, digest
+from coordination.rules.files import Change, File, Read, Tree, canonical, digest
 
-Record = dict[str, list[str | None]]  # per path, what this job may have left there; None is no file
+# Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
+# folder's absolute path, with `table:` or `branch:` before it for those kinds of export.
+Record = dict[str, list[str | None]]
 
 
 @dataclass
@@ -21,31 +25,46 @@ class Exported:
     deleted: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)  # paths that were not touched, with the reason
+    outdated: list[str] = field(default_factory=list)  # from an earlier export, and no longer a result
 
 
 def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> Exported:
-    folder = folder.resolve()
+    folder = made(folder)
+    changes = final_changes(job, unapproved=unapproved)
+    result = deliver(job, str(folder), changes, store.read, actor, store.source(job).tree)
+    for path, digests in sorted(recorded(job, str(folder)).items()):
+        with suppress(OSError):
+            if path not in changes and (found := _found(folder / path)) and found in digests:
+                result.outdated.append(path)
+    return result
+
+
+def made(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput(f"Cannot export to {folder}: {error.strerror}.") from error
-    changes = final_changes(job, unapproved=unapproved)
-    snapshot, last = store.source(job).tree, _record(job, str(folder))
-    expected = {
-        path: last.get(path) or [snapshot[path].digest if path in snapshot else None] for path in changes
-    }
+    return folder.resolve()
+
+
+def deliver(
+    job: Job, place: str, changes: Mapping[str, Change], read: Read, actor: str, known: Tree
+) -> Exported:
+    """Where this job has exported nothing yet, only a file that is as in `known` may be replaced."""
+    folder, last = _folder(place), recorded(job, place)
+    expected = {path: last.get(path) or [known[path].digest if path in known else None] for path in changes}
 
     # Recorded first, so that whatever an interrupted export leaves is known to be ours.
-    _save(job, folder, last | {path: [*expected[path], changes[path].after] for path in changes})
+    save(job, place, last | {path: [*expected[path], changes[path].after] for path in changes})
     result, now = Exported(), dict(last)
     for path, wanted in sorted(changes.items(), key=lambda pair: (pair[1].after is not None, pair[0])):
         try:
-            _write(folder, wanted, expected[path], result)
+            _write(folder, wanted, expected[path], read, result)
             now[path] = [wanted.after]
         except OSError as error:
             result.left[path] = error.strerror or str(error)
     with change(durable=True):
-        _save(job, folder, now)
+        save(job, place, now)
         record(
             job,
             "job.exported",
@@ -57,11 +76,9 @@ def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> E
     return result
 
 
-def _write(folder: Path, wanted: Change, expected: list[str | None], result: Exported) -> None:
+def _write(folder: Path, wanted: Change, expected: list[str | None], read: Read, result: Exported) -> None:
     target = folder / wanted.path
-    if target.resolve() != target:
-        raise OSError("a symbolic link leads elsewhere")
-    found = digest(target.read_bytes()) if target.exists() else None
+    found = None if wanted.after is None and target.is_dir() else _found(target)
     same_mode = found is None or bool(target.stat().st_mode & 0o100) == wanted.executable
     if found == wanted.after and same_mode:
         result.unchanged.append(wanted.path)
@@ -70,15 +87,26 @@ def _write(folder: Path, wanted: Change, expected: list[str | None], result: Exp
     elif wanted.after is None:
         target.unlink()
         result.deleted.append(wanted.path)
+        with suppress(OSError):  # as git does, and a file may be about to take the folder's name
+            for parent in Path(wanted.path).parents[:-1]:
+                (folder / parent).rmdir()
     else:
-        _replace(target, store.read(wanted.after), wanted.executable)
+        _replace(target, read(wanted.after), wanted.executable)
         result.written.append(wanted.path)
+
+
+def _found(target: Path) -> str | None:
+    if os.path.realpath(target) != str(target) or target.is_symlink():
+        raise OSError("a symbolic link leads elsewhere")
+    if target.exists() and not target.is_file():
+        raise OSError("something other than a file is there")
+    return digest(target.read_bytes()) if target.exists() else None
 
 
 def _replace(target: Path, data: bytes, executable: bool) -> None:
     """Whole or not at all. The temporary name is fixed, so a repeated export clears what a kill left."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".wavecard-{digest(target.name.encode())[:12]}")
+    partial = target.with_name(f".wavecard-{digest(os.fsencode(target.name))[:12]}")
     partial.unlink(missing_ok=True)
     try:
         with partial.open("xb") as file:
@@ -91,12 +119,12 @@ def _replace(target: Path, data: bytes, executable: bool) -> None:
 
 
 def without_exports(job: Job, source: Path, tree: Tree) -> Tree:
-    """A file that this job exported counts as its earlier self, so exporting into the source redoes nothing."""
+    """A file that this job exported counts as its earlier self, so exporting to the source redoes nothing."""
     result: dict[str, File] = dict(tree)
     earlier = store.source(job).tree
-    for folder in job.exports:
-        for exported, digests in _record(job, folder).items():
-            if not (target := Path(folder, exported)).is_relative_to(source):
+    for place in job.exports:
+        for exported, digests in recorded(job, place).items():
+            if not (target := _folder(place) / exported).is_relative_to(source):
                 continue
             path = target.relative_to(source).as_posix()
             if (tree[path].digest if path in tree else None) in digests:
@@ -106,12 +134,16 @@ def without_exports(job: Job, source: Path, tree: Tree) -> Tree:
     return result
 
 
-def _record(job: Job, folder: str) -> Record:
-    return dict(json.loads(store.read(job.exports[folder]))) if folder in job.exports else {}
+def _folder(place: str) -> Path:
+    return Path(place[place.index("/") :])
 
 
-def _save(job: Job, folder: Path, written: Record) -> None:
+def recorded(job: Job, place: str) -> Record:
+    return dict(json.loads(store.read(job.exports[place]))) if place in job.exports else {}
+
+
+def save(job: Job, place: str, written: Record) -> None:
     with change(durable=True):
         job.refresh_from_db(fields=["exports"])
-        job.exports[str(folder)] = store.put(canonical(written))
+        job.exports[place] = store.put(canonical(written))
         job.save(update_fields=["exports"])

@@ -1,10 +1,11 @@
 """What a plan would do."""
 
+from dataclasses import asdict
 from itertools import groupby
 
 from coordination.jobs.submission import Submission
 from coordination.rules.words import counted, some, trimmed
-from dashboard.cli.terminal import say
+from dashboard.cli.terminal import say, say_json
 
 
 def say_preview(submission: Submission, *, briefs: bool = True) -> None:
@@ -32,3 +33,28 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
                     ),
                     4,
                 )
+
+
+def say_trials(submission: Submission, *, as_json: bool) -> int:
+    """The preview, and how each check fares on the untouched source. Gives the exit code."""
+    from workers.trial import try_checks
+
+    trials = []
+    if not as_json:
+        say_preview(submission)
+        say("\nChecks, on the untouched source")
+    for trial in try_checks(submission):
+        trials.append(trial)
+        if not as_json:
+            say(f"{trial.order}: {trial.check}", 2)
+            say(f"It {trial.finding}. {trial.meaning}", 4)
+            for line in trimmed(trial.reason, 1500).splitlines():
+                say(f"| {line}", 4)
+    if as_json:
+        say_json(submission.report() | {"checks": list(map(asdict, trials))})
+    else:
+        if untried := [step.id for step in submission.expansion.steps if step.deferred and step.spec.checks]:
+            say(f"Not tried, as they have no orders yet: {some(untried)}.", 2)
+        unexpected = sum(not trial.expected for trial in trials)
+        say(f"\n{counted(len(trials), 'check')} tried, {unexpected:,} to look at before you run the plan.")
+    return int(any(trial.fatal for trial in trials))

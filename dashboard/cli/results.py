@@ -1,29 +1,106 @@
-"""The commands that take a job's files out, or bring a person's work in."""
+"""The commands that take a job's results out."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Exit, Option
 
-from coordination.errors import Refused
+from coordination import database
+from coordination.errors import BadInput, Refused
 from coordination.jobs.steering import find_job
+from coordination.models import Job
 from coordination.results import exports
-from coordination.rules.words import counted
+from coordination.rules.words import counted, some
 from dashboard.accounts.links import owner_name
-from dashboard.cli.options import Folder, JobName
-from dashboard.cli.terminal import say
+from dashboard.cli.options import Folder, JobName, Json
+from dashboard.cli.terminal import say, say_json
 
-Unapproved = Annotated[bool, Option("--unapproved", help="Add the outputs that are done but not approved.")]
+SHOWN_FAULTS = 100
 
 
-def export(name: JobName, folder: Folder, unapproved: Unapproved = False) -> None:
-    """Write a job's approved outputs into a folder."""
-    job = find_job(name)
+def export(
+    name: JobName,
+    folder: Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)] = None,
+    table: Annotated[Path | None, Option(metavar="FILE", help="Write a table: .csv, .tsv or .xlsx.")] = None,
+    step: Annotated[str | None, Option(help="The step whose table it is.")] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="Write a git branch.")] = None,
+    unapproved: Annotated[bool, Option("--unapproved", help="Add the outputs that are only done.")] = False,
+) -> None:
+    """Write a job's approved outputs into a folder, a table or a git branch."""
+    if [folder, table, branch].count(None) != 2:
+        raise BadInput("Say where to, with one of DIR, --table FILE and --branch NAME.")
+    if step is not None and table is None:
+        raise BadInput("--step goes with --table.")
+    job, left = find_job(name), {}
+    if folder is not None:
+        left = _to_folder(job, folder, unapproved)
+    elif table is not None:
+        _to_table(job, table, step, unapproved)
+    elif branch is not None:
+        _to_branch(job, branch, unapproved)
+    if not unapproved and (waiting := job.orders.unapproved().count()):
+        say(f"Left out: {counted(waiting, 'output')} not approved yet. --unapproved adds them.")
+    if lines := [f"  {path}: {why}" for path, why in left.items()]:
+        advice = "To get the job's version of one, move yours away and export again."
+        raise Refused("\n".join([f"{counted(len(lines), 'file')} left untouched:", *lines, advice]))
+
+
+def _to_folder(job: Job, folder: Path, unapproved: bool) -> dict[str, str]:
     result = exports.export(job, folder, owner_name(), unapproved=unapproved)
     more = {"deleted": result.deleted, "already up to date": result.unchanged}
     rest = "".join(f", {len(paths):,} {what}" for what, paths in more.items() if paths)
     say(f"{counted(len(result.written), 'file')} written to {folder}{rest}.")
-    if not unapproved and (waiting := job.orders.unapproved().count()):
-        say(f"Left out: {counted(waiting, 'output')} not approved yet. --unapproved adds them.")
-    if result.left:
-        lines = [f"  {path}: {why}" for path, why in result.left.items()]
-        raise Refused("\n".join([f"{counted(len(lines), 'file')} left untouched:", *lines]))
+    if result.outdated:
+        say(f"Still there from an earlier export, but not part of this one: {some(result.outdated, 20)}.")
+    return result.left
+
+
+def _to_table(job: Job, file: Path, step: str | None, unapproved: bool) -> None:
+    from coordination.results.tables import export_table
+
+    counts = export_table(job, file, step, owner_name(), unapproved=unapproved)
+    say(
+        f"Wrote {file}: {', '.join(f'{n:,} {status}' for status, n in counts.most_common()) or 'no results'}."
+    )
+
+
+def _to_branch(job: Job, name: str, unapproved: bool) -> None:
+    from coordination.results.branches import export_branch
+
+    branch = export_branch(job, name, owner_name(), unapproved=unapproved)
+    has = "has" if branch.moved else "already has"
+    say(f"The branch {name} {has} {counted(branch.commits, 'commit')} on top of {branch.base[:12]}.")
+
+
+def ledger(name: JobName, folder: Folder) -> None:
+    """Write the whole job as plain files."""
+    from coordination.results.ledger.writing import write_ledger
+
+    written = write_ledger(find_job(name), folder)
+    counts = f"{counted(len(written.orders), 'order')} and {counted(len(written.events), 'event')}"
+    say(f"Wrote {counts} to {folder}. Start at its README.md.\nThe last event's hash: {written.job.head}")
+
+
+def verify(
+    target: Annotated[str, Argument(metavar="JOB|DIR", help="A job, or a ledger's folder.")],
+    as_json: Json = False,
+) -> None:
+    """Recompute status, samples and the event chain, from the database or from a ledger alone."""
+    from coordination.results.verify import is_ledger, verify_folder, verify_job
+
+    if "/" in target or target in (".", "..") or is_ledger(Path(target)):
+        if not Path(target).is_dir():
+            raise BadInput(f"There is no folder {target}.")
+        subject, faults = f"The ledger in {target}", verify_folder(Path(target))
+    else:
+        database.ensure_migrated()
+        subject, faults = f"The job {target}", verify_job(find_job(target))
+    if as_json:
+        say_json({"ok": not faults, "faults": faults})
+    elif faults:
+        more = [f"and {len(faults) - SHOWN_FAULTS:,} more, which --json lists"] * (len(faults) > SHOWN_FAULTS)
+        say(f"{subject} has {counted(len(faults), 'fault')}:")
+        say("\n".join(faults[:SHOWN_FAULTS] + more), 2)
+    else:
+        say(f"{subject} is sound: its events, files, checks, samples and statuses all agree.")
+    raise Exit(1 if faults else 0)

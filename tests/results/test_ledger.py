@@ -1,3 +1,4 @@
+# ruff: noqa: E501  (the table of edits has one to a line)
 import json
 import shutil
 
@@ -235,7 +236,8 @@ def test_awkward_ids_and_paths_stay_distinct_and_inside_the_folder(line, tmp_pat
     line.submit([{"id": "s", "each": {"v": values}, "task": "{{ v }}", "writes": ["o/**"]}])
     line.run(files=lambda order: {path: f"{order.key} {path}" for path in paths})
     before = set(tmp_path.iterdir())
-    assert sound(line, folder := tmp_path / "ledger")
+    folder = tmp_path / "ledger"
+    assert sound(line, folder)
     assert set(tmp_path.iterdir()) == before | {folder}
     found = list(folder.rglob("*"))
     assert len({str(path).casefold() for path in found}) == len(found)

@@ -70,7 +70,8 @@ def _is_foreign(entry: os.DirEntry[str], leave_out: Collection[str]) -> bool:
     if entry.name == ".git" or entry.path in leave_out:
         return True
     return entry.is_dir() and any(
-        os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")
+        os.path.exists(f"{entry.path}/{mark}")
+        for mark in ("pyvenv.cfg", "conda-meta", "wavecard-ledger.json", ".wavecard-take")
     )
 
 

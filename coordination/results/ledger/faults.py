@@ -98,7 +98,7 @@ def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
         ):
             yield f"The order {order.id} is marked {order.status}, but its evidence says {status}."
         elif order.approved != bool(place and place.approved):
-            yield f"The order {order.id} is marked {'' if order.approved else 'not '}approved, against its evidence."
+            yield f"The order {order.id} is marked {'' if order.approved else 'un'}approved, without grounds."
         elif not order.superseded and order.latest != (own.latest.id if own.latest else None):
             yield f"The order {order.id} names another attempt than the one that its status rests on."
 

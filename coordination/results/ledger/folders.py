@@ -105,7 +105,7 @@ class Reader:
         return None
 
     def _records(self, shape: type[R], pattern: str) -> list[R]:
-        found = []
+        found: list[R] = []
         for place in sorted(filter(re.compile(pattern).fullmatch, self.places)):
             for where, data in _documents(place, self._read(place)):
                 try:

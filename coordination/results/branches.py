@@ -1,0 +1,136 @@
+"""A job's results as a branch in the repository that it came from: one commit per order."""
+
+import math
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordination import store
+from coordination.errors import BadInput, Refused
+from coordination.gate import change, record
+from coordination.models import Job, Order
+from coordination.results import exports, git
+from coordination.results.outputs import finished_orders
+from coordination.rules.files import Change, Output
+from coordination.rules.words import trimmed
+
+
+@dataclass(frozen=True)
+class Branch:
+    commits: int
+    base: str
+    moved: bool
+
+
+def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) -> Branch:
+    """The same results give the same commits. Only a branch that is as this job left it is moved."""
+    source = store.source(job)
+    if not source.commit:
+        raise BadInput(f"A branch needs a job whose plan has `source: {{git: PATH}}`, and {job} has not.")
+    repository, ref = Path(source.folder), f"refs/heads/{name}"
+    _check_name(repository, name)
+    found, work = _tip(repository, ref), _unmerged(source, _in_order(job, unapproved))
+    if not work:
+        kind = "done" if unapproved else "approved"
+        raise Refused(f"{job} has no {kind} change that the commit {source.commit[:12]} lacks.")
+    tip = git.import_commits(repository, _commits(job, source, work))
+    if found != tip:
+        if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
+            raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
+        if (
+            found
+            and not job.events.filter(kind="job.exported", data__branch=name, data__commit=found).exists()
+        ):
+            raise Refused(f"The branch {name} exists, and is not as {job} left it. Choose another name.")
+        git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
+    with change(durable=True):
+        _remember(job, f"branch:{source.folder}", [output for _, output in work])
+        record(job, "job.exported", actor=actor, to=f"the branch {name}", branch=name, commit=tip)
+    return Branch(len(work), source.commit, found != tip)
+
+
+def _check_name(repository: Path, name: str) -> None:
+    git.git(repository, "rev-parse", "--git-dir")
+    try:
+        valid = git.git(repository, "check-ref-format", "--branch", name) == name  # it expands @{-1}
+    except Refused:
+        valid = False
+    if not valid:
+        raise BadInput(f"{name!r} is not a name that git allows for a branch.")
+
+
+def _tip(repository: Path, ref: str) -> str:
+    lines = git.git(repository, "for-each-ref", "--format=%(objectname) %(refname)", ref).split("\n")
+    return next((line.partition(" ")[0] for line in lines if line.partition(" ")[2] == ref), "")
+
+
+def _in_order(job: Job, unapproved: bool) -> list[tuple[Order, Output]]:
+    """An order's bases lie in an earlier wave, or earlier in its own wave's queue."""
+    orders = sorted(
+        finished_orders(job, unapproved=unapproved).select_related("latest", "step__wave"),
+        key=lambda o: (o.step.wave.number, (o.turn or math.inf, not o.pilot) if o.shared else (), o.position),
+    )
+    names = {order: order.latest.output for order in orders if order.latest}
+    outputs = store.outputs(names.values())
+    return [(order, outputs[name]) for order, name in names.items()]
+
+
+def _unmerged(source: store.Source, work: Sequence[tuple[Order, Output]]) -> list[tuple[Order, Output]]:
+    """A merged export is in the snapshot's commit, although the snapshot counts it as its earlier self."""
+    final = {each.path: each for _, output in work for each in output.changes}
+    listing = git.git(Path(source.folder), "ls-tree", "-r", "-z", source.commit).split("\0")[:-1]
+    committed = {path: fields.split() for fields, _, path in (line.partition("\t") for line in listing)}
+
+    def is_merged(each: Change) -> bool:
+        if each.after is None or each.path not in committed:
+            return each.after is None and each.path in source.tree and each.path not in committed
+        mode, _, blob = committed[each.path]
+        same = mode == git.mode(each.executable) and blob == git.blob_id(store.read(each.after), len(blob))
+        return same and source.tree.get(each.path) != (each.after, each.executable)
+
+    merged = {path for path, each in final.items() if is_merged(each)}
+    left = ((order, tuple(c for c in output.changes if c.path not in merged)) for order, output in work)
+    return [(order, Output(changes)) for order, changes in left if changes]
+
+
+def _commits(job: Job, source: store.Source, work: Sequence[tuple[Order, Output]]) -> Iterator[bytes]:
+    identity, seconds = _identity(Path(source.folder)), 0
+    yield b"reset %s\nfrom %s\n\n" % (git.SCRATCH_REF, source.commit.encode())
+    for order, output in work:
+        if order.latest and order.latest.ended_at:
+            seconds = max(seconds, int(order.latest.ended_at.timestamp()))
+        yield git.commit(identity, seconds, _message(job, order))
+        for each in sorted(output.changes, key=lambda each: each.after is not None):
+            path = posixpath.join(source.prefix, each.path)
+            if each.after is None:
+                yield b"D %s\n" % git.quoted(path)
+            else:
+                yield git.file(path, each.executable) + git.data(store.read(each.after))
+
+
+def _identity(repository: Path) -> str:
+    name, email = (git.git(repository, "config", "--default=", f"user.{key}") for key in ("name", "email"))
+    return f"{name} <{email}>" if name and email and not set("<>\n") & set(name + email) else git.IDENTITY
+
+
+def _message(job: Job, order: Order) -> str:
+    """The task is indented, so that no line of it reads as a trailer."""
+    task = "\n".join(f"    {line}".rstrip() for line in trimmed(order.task, 2000).splitlines())
+    trailers = {
+        "Job": job.name,
+        "Status": order.status if order.approved else "unapproved",
+        "By": order.latest.author if order.latest else "",
+    }
+    lines = [f"Wavecard-{name}: {value}" for name, value in trailers.items() if value]
+    return "\n".join([" ".join(order.key.split()), "", task, "", *lines, ""]).replace("\0", "")
+
+
+def _remember(job: Job, place: str, outputs: Sequence[Output]) -> None:
+    """So that merging the branch and running the plan again redoes nothing."""
+    job.refresh_from_db(fields=["exports"])
+    known = exports.recorded(job, place)
+    for each in (each for output in outputs for each in output.changes):
+        if each.after not in known.setdefault(each.path, []):
+            known[each.path].append(each.after)
+    exports.save(job, place, known)

@@ -1,0 +1,45 @@
+"""The commands for doing an order by hand, or in another tool."""
+
+from typer import Exit
+
+from coordination.errors import Refused
+from coordination.jobs.steering import find_job, find_order
+from coordination.rules.endings import Outcome
+from coordination.rules.words import some
+from dashboard.accounts.links import owner_name
+from dashboard.cli.options import Folder, JobName, OrderId
+from dashboard.cli.terminal import command, say
+
+
+def take(name: JobName, key: OrderId, folder: Folder) -> None:
+    """Copy an order's files, last draft and brief into a folder, to work on there."""
+    from workers import takes
+
+    taken = takes.take(find_order(find_job(name), key), folder)
+    say(f"The brief is {folder / takes.BRIEF}.")
+    if taken.laid:
+        say(f"From the last attempt: {some(taken.laid)}.")
+    if taken.aside:
+        say(f"Changed by others since the last attempt: {some(taken.aside)}.")
+        say(f"That attempt's versions are in {folder / takes.OWN / 'draft'}, for you to merge.")
+    say(f"When you have finished: {command('hand-in', folder)}")
+
+
+def hand_in(folder: Folder) -> None:
+    """Check the work in a folder that came from `take`, and hand it in."""
+    from workers import takes
+
+    attempt = takes.hand_in(folder, owner_name())
+    order = attempt.order
+    order.refresh_from_db()
+    if attempt.outcome == Outcome.CONFLICT:
+        say(f"{attempt.reason} The conflict is on the card: {command('card', order.job)}")
+        raise Exit(3)
+    if order.round != attempt.round:
+        raise Refused(
+            f"What {order} starts from was replaced after you took it, so it runs again, with your work as "
+            "its draft. To finish it yourself, take it again into a new folder."
+        )
+    say(f"{order} passed its checks, and is {'approved' if order.approved else 'done'}.")
+    if not order.approved:
+        say(f"It goes on its wave's card like any output: {command('card', order.job)}")

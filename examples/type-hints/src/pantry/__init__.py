@@ -1,0 +1,1 @@
+"""Scaling recipes, and shopping for them."""

@@ -1,0 +1,92 @@
+"""A small git repository in the workbench, whose one commit is the files that the attempt started from.
+
+The objects are written once per job, where agents can only read them. An attempt gets a new `.git` of a
+few files that borrows them, so it starts no process and inherits no hook, stash or branch.
+"""
+
+import shutil
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordination.results import git
+from coordination.rules.files import Read, Tree
+from workers.bench.ignoring import CACHES
+
+REMEMBERED = 8  # trees, for each job
+CONFIG = """\
+[core]
+repositoryformatversion = 0
+autocrlf = false
+fsmonitor = false
+[user]
+name = Wavecard
+email = wavecard@localhost
+[commit]
+gpgsign = false
+[gc]
+auto = 0
+[maintenance]
+auto = false
+"""
+
+
+@dataclass(frozen=True)
+class Start:
+    objects: Path
+    commit: str
+    index: bytes  # without file times: git fills those in if the agent uses it
+
+    def install(self, bench: Path, ignore: Sequence[str]) -> None:
+        """Into a workbench that has just been laid, which leaves no `.git`."""
+        files = {
+            "HEAD": b"ref: refs/heads/main\n",
+            "config": CONFIG.encode(),
+            "index": self.index,
+            "info/exclude": "\n".join([*CACHES, *ignore, ""]).encode(),
+            "objects/info/alternates": git.quoted(str(self.objects)) + b"\n",
+            "refs/heads/main": f"{self.commit}\n".encode(),
+        }
+        for name, data in files.items():
+            (path := bench / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+
+
+class Repository:
+    """One job's objects on this worker. They come from the snapshot, so no excluded file is among them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._blobs: dict[str, str] = {}  # git's ids, by our digests
+        self._starts: dict[Hashable, Start] = {}
+        self._lock = threading.Lock()
+
+    def start(self, name: Hashable, tree: Tree, read: Read) -> Start | None:
+        """`name` stands for the tree. Where git is not installed, nobody can miss the repository."""
+        with self._lock:
+            if name not in self._starts and shutil.which("git"):
+                if len(self._starts) >= REMEMBERED:
+                    del self._starts[next(iter(self._starts))]
+                self._starts[name] = self._commit(tree, read)
+            return self._starts.get(name)
+
+    def _commit(self, tree: Tree, read: Read) -> Start:
+        folder, blobs = self.folder, dict(self._blobs)
+        if not (folder / "HEAD").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            git.git(folder, "init", "--bare", "--template=", "--object-format=sha1")
+            git.git(folder, "config", "core.splitIndex", "false")
+
+        def commands() -> Iterator[bytes]:
+            for digest in {file.digest for file in tree.values()} - blobs.keys():
+                data = read(digest)
+                blobs[digest] = git.blob_id(data)
+                yield b"blob\n" + git.data(data)
+            yield git.commit(git.IDENTITY, 0, "The files that this order starts from\n")
+            yield from (git.file(path, file.executable, blobs[file.digest]) for path, file in tree.items())
+
+        commit = git.import_commits(folder, commands())
+        git.git(folder, "read-tree", commit)
+        self._blobs = blobs
+        return Start(folder / "objects", commit, (folder / "index").read_bytes())

@@ -1,0 +1,130 @@
+"""An order taken into a folder, to be done there by a person or in any other tool, and handed in."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from coordination import store
+from coordination.errors import BadInput, Refused
+from coordination.line.briefing import brief_for
+from coordination.line.by_hand import ensure_open
+from coordination.models import Attempt, Job, Order
+from coordination.rules.files import File, Tree, changed
+from coordination.rules.words import some
+from workers.bench.draft import Collector, Draft
+from workers.bench.folders import Folder
+from workers.bench.ignoring import Ignored
+from workers.by_hand import correct
+from workers.workbench import BlobCache
+
+OWN = ".wavecard-take"
+BRIEF, MARKER = f"{OWN}/brief.md", f"{OWN}/take.json"
+LITTER = (f"/{OWN}/", "*~", ".*.sw?", ".#*", "\\#*#", ".~lock.*#", "~$*", ".idea/", ".vscode/", ".venv/")
+
+
+class Marker(BaseModel):
+    job: str
+    order: str
+    serial: int
+    digest: str
+    source: str
+    bases: list[str]
+    attempts: int  # that the order had by then
+
+
+@dataclass(frozen=True)
+class Taken:
+    laid: list[str]  # from its last draft or result
+    aside: list[str]  # the same, where the file under it has changed since
+
+
+def take(order: Order, folder: Path) -> Taken:
+    ensure_open(order)
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refused(f"{folder} is not empty. Name a new or empty folder.")
+    tree = store.tree(order.job, order.bases)
+    last = order.attempts.exclude(output="").order_by("number").last()
+    last = order.latest if order.latest and order.latest.output else last
+    changes = store.output(last.output).changes if last else ()
+    fitting = [c for c in changes if c.before == (tree[c.path].digest if c.path in tree else None)]
+    aside = changed({}, set(changes) - set(fitting))
+    _write(folder, changed(tree, fitting) | {f"{OWN}/draft/{path}": file for path, file in aside.items()})
+    for path in order.cell.literals:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / OWN).mkdir(exist_ok=True)
+    (folder / BRIEF).write_bytes(replace(brief_for(order), draft="").text.encode())
+    marker = Marker(
+        job=order.job.name,
+        order=order.key,
+        serial=order.pk,
+        digest=order.digest,
+        source=order.job.source,
+        bases=order.bases,
+        attempts=order.started,
+    )
+    _mark(folder, marker)  # last, so that half a take cannot be handed in as deletions
+    return Taken([change.path for change in fitting], sorted(aside))
+
+
+def hand_in(folder: Path, author: str) -> Attempt:
+    marker = _marker(folder)
+    order = Order.objects.filter(pk=marker.serial, job__name=marker.job, digest=marker.digest).first()
+    if order is None:
+        raise Refused(
+            f"{folder} was taken from {marker.order} of {marker.job}, and there is no such order here."
+        )
+    ensure_open(order)
+    if other := order.attempts.filter(number__gt=marker.attempts).exclude(author="").first():
+        raise Refused(f"{other.author} handed in {order} after {folder} was taken. Take it again, and merge.")
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = BlobCache(Path(scratch), store.fetch)
+        draft = _collect(folder, order, marker, cache)
+        files = {change.path: cache.read(change.after) if change.after else None for change in draft.changes}
+    if draft.strays or draft.problems:
+        strays = [f"These are changed, and outside the order's cell: {some(draft.strays, 20)}."] * bool(
+            draft.strays
+        )
+        raise Refused("\n".join(["Nothing was handed in.", *strays, *draft.problems[:20]]))
+    attempt = correct(order, files, marker.bases, author, {c.path for c in draft.changes if c.executable})
+    _mark(folder, marker.model_copy(update={"attempts": attempt.number}))
+    return attempt
+
+
+def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Draft:
+    """Against the snapshot of the take: the plan may have been run on a newer one since."""
+    then = Job(source=marker.source)
+    tree: Tree = store.tree(then, marker.bases)
+    laid = Folder()
+    for path, file in tree.items():
+        laid.add(path, file)
+    ignored = Ignored(order.cell, [*store.source(then).ignore, *LITTER])
+    return Collector(tree, cache, order.cell, ignored).collect(os.path.realpath(folder), laid)
+
+
+def _write(folder: Path, files: Mapping[str, File]) -> None:
+    paths: dict[str, list[str]] = {}
+    for path, file in files.items():
+        paths.setdefault(file.digest, []).append(path)
+    for digest, data in store.fetch(paths):
+        for path in paths[digest]:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            mode = 0o777 if files[path].executable else 0o666
+            with open(os.open(folder / path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+                stream.write(data)
+
+
+def _mark(folder: Path, marker: Marker) -> None:
+    (folder / MARKER).write_bytes(marker.model_dump_json(indent=2).encode() + b"\n")
+
+
+def _marker(folder: Path) -> Marker:
+    try:
+        return Marker.model_validate_json((folder / MARKER).read_bytes())
+    except (OSError, ValidationError):
+        raise BadInput(
+            f"{folder} did not come from `wavecard take`: {MARKER} is missing or damaged."
+        ) from None
