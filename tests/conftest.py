@@ -7,7 +7,8 @@ from hypothesis import settings as hypothesis_settings
 
 from dashboard import environment
 from tests.support.cli import Cli
-from tests.support.services import Postgres
+from tests.support.services import Postgres, Redis
+from tests.support.team import Team
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -63,3 +64,16 @@ def cli(tmp_path, migrated_home):
     shutil.copytree(migrated_home, cli.home, ignore=shutil.ignore_patterns("secret-key"))
     yield cli
     cli.close()
+
+
+@pytest.fixture(scope="session")
+def migrated_database(postgres, tmp_path_factory):
+    url = postgres.new_database()
+    Cli(tmp_path_factory.mktemp("migrating"))("status", WAVECARD_DATABASE_URL=url)
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def team(cli, postgres, migrated_database):
+    with Redis() as redis:
+        yield Team(cli, postgres.new_database(like=migrated_database), redis)

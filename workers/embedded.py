@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from workers.celery import Crew, app
 from workers.worker import Worker
@@ -14,7 +15,7 @@ from workers.worker import Worker
 def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
     """Leaving stops what is running and releases its leases, which uses no attempt."""
     worker = Worker(slots, job_id)
-    controller = app.WorkController(
+    controller: Any = app.WorkController(
         wavecard=worker,
         concurrency=slots,
         hostname=f"wavecard@{worker.site.name}",

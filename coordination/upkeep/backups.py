@@ -106,7 +106,7 @@ def _prepare(backup: BaseDatabaseWrapper, file: Path) -> None:
                 raise DatabaseError(found)
         schema.build(schema.latest)
         for name, data in Blob.objects.using(ALIAS).values_list("pk", "data").iterator(1):
-            if digest(data) != name:
+            if digest(bytes(data)) != name:
                 raise DatabaseError(f"the stored file {name} has other contents")
     except DatabaseError as error:
         raise BadInput(f"{file} is damaged, or is not a backup of Wavecard: {error}.") from error

@@ -65,10 +65,10 @@ class Postgres:
     def url(self, name="postgres"):
         return f"postgres://wavecard@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, like="template1"):
         name = f"wavecard_{secrets.token_hex(4)}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {like}")
         return self.url(name)
 
     def _run(self, program, *arguments):

@@ -1,0 +1,22 @@
+# The agent keeps its own log, and the test judges by it. A killed agent writes no last line, so who is
+# running is told by file locks: they last exactly as long as a process of the attempt does.
+note() { echo "$1 $WAVECARD_ORDER $WAVECARD_ATTEMPT" >>"$OUT/$2"; }
+
+exec 7>>"$OUT/locks/$WAVECARD_VAR_N-${WAVECARD_ORDER%/*}" 9>>"$OUT/locks/choosing"
+flock -n 7 || note twice-at-once breaches
+
+flock 9 # nobody takes a slot meanwhile, so if all look taken, they were
+slot=1
+until exec 8>>"$OUT/locks/slot-$slot" && flock -n 8; do slot=$((slot + 1)); done
+exec 9>&-
+[ "$slot" -le "$SLOTS" ] || note past-the-slots breaches
+
+setsid sleep 900 & # it holds both locks, and only the supervisor can end it
+note start starts
+wavecard tool cost 0.01 >/dev/null || exit 75
+note paid paid
+
+# The test lets the job through in stretches, so that every fault finds work under way.
+until [ -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ]; do sleep 0.2; done
+echo "$WAVECARD_ORDER $WAVECARD_ATTEMPT" >"$WAVECARD_OUTPUT"
+note end ends

@@ -1,0 +1,110 @@
+"""A job of two waves under a budget, the processes that run it, and the person who answers its cards."""
+
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+from tests.support.plans import step
+from tests.support.team import fetch, until
+
+SLOTS = 6  # the workers have more, so it is the job's limit that holds
+LEASE = 8
+CENTS = 0.4  # of the job's cost, the share that the first budget covers
+
+
+class Storm:
+    def __init__(self, team, postgres, orders, faults, seed):
+        self.team, self.postgres, self.cli = team, postgres, team.cli
+        self.orders, self.faults, self.random = orders, faults, random.Random(seed)
+        self.stretch = orders // (len(faults) + 1)
+        self.cents = int(orders * CENTS)
+        self.decisions = {}  # those that the server confirmed: the answer, by item
+        self.paid_at_first_cap = None
+        self.struck = Counter()
+        self.workers = {}
+        self.cli.env |= {"WAVECARD_LEASE": str(LEASE), "WAVECARD_SLOTS": "4"}
+
+    def start(self, machines):
+        cli = self.cli
+        (cli.outside / "locks").mkdir()
+        (cli.outside / "ends").touch()
+        cli.plan(
+            [step("a", self.orders // 2), step("b", self.orders // 2, needs=["a"])],
+            {"agent.sh": Path(__file__).with_name("agent.sh").read_text()},
+            command="exec sh agent.sh",
+            agent={"max_cost": 0.01},
+            slots=SLOTS,
+            budget=self.cents / 100,
+            env={"SLOTS": str(SLOTS), "STRETCH": str(self.stretch)},
+        )
+        self.server = self.team.serve()
+        for machine in machines:
+            self.start_worker(machine)
+        cli("user", "add", "reviewer", "--role", "reviewer", "--no-password")
+        self.token = cli("user", "token", "reviewer").stdout.strip()
+        cli("submit", "plan.json")
+        for worker in self.workers.values():
+            self.team.name_of(worker)
+
+    def start_worker(self, machine):
+        start = self.team.celery if machine == "celery" else self.team.worker
+        self.workers[machine] = start(machine, slots=4)
+
+    def blow(self):
+        """Each fault strikes at a random point of its own stretch of the job."""
+        for number, fault in enumerate(self.random.sample(self.faults, len(self.faults))):
+            self.allow(number)
+            moment = number * self.stretch + self.random.randrange(1, self.stretch)
+            self.attend(lambda moment=moment: len(self.cli.lines("ends")) >= moment and self.running())
+            fault(self)
+            self.struck[fault.__name__] += 1
+        for number in range(len(self.faults), 2 * self.orders // self.stretch):
+            self.allow(number)
+        self.attend(lambda: self.team.sql("SELECT 1 FROM coordination_job WHERE finished_at IS NOT NULL"))
+
+    def allow(self, stretch):
+        (self.cli.outside / f"until-{stretch}").touch()
+
+    def attend(self, condition):
+        """Answers cards until the condition holds. It fails only when nothing moves any more."""
+        while not condition():
+            ends = len(self.cli.lines("ends"))
+            until(
+                lambda ends=ends: len(self.cli.lines("ends")) > ends or self.answer() or condition(),
+                "the job to move",
+            )
+
+    def answer(self):
+        """Says yes, and at once kills what has just taken the answer."""
+        for item, kind in self.team.sql("SELECT id, kind FROM coordination_item WHERE state = 'open'"):
+            if kind == "budget" and self.paid_at_first_cap is None:
+                self.paid_at_first_cap = len(self.cli.lines("paid"))
+            status, text = fetch(self.server, f"/api/v1/items/{item}/answer", self.token, {"answer": "yes"})
+            assert status in (200, 409), text
+            if status == 200:
+                self.decisions[item] = json.loads(text)["answer"]
+                self.kill_server()
+                if self.postgres:
+                    self.postgres.stop()
+                    self.postgres.start()
+                self.server = self.team.serve()
+                return True
+        return False
+
+    def kill_server(self):
+        self.server.process.kill()
+        self.server.wait()
+
+    def running(self):
+        """The pids of the workers that hold a lease."""
+        holders = "SELECT worker FROM coordination_attempt WHERE outcome = 'running'"
+        return {
+            pid for (pid,) in self.team.sql(f"SELECT pid FROM coordination_worker WHERE name IN ({holders})")
+        }
+
+    def victim(self):
+        """The machine of a worker that is at work, or of any if the server has all the work."""
+        running = self.running()
+        busy = [machine for machine, worker in self.workers.items() if worker.pid in running]
+        return self.random.choice(busy or list(self.workers))

@@ -1,0 +1,88 @@
+"""`make chaos` runs the long form. The seed fixes the faults' order and moments, but not the scheduler's."""
+
+import json
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.chaos import faults
+from tests.chaos.storm import Storm
+from tests.support.team import Team, until
+
+LONG = os.environ.get("WAVECARD_TEST_CHAOS") == "long"
+SEED = int(os.environ.get("WAVECARD_TEST_SEED", 1))
+
+pytestmark = pytest.mark.timeout(3600 if LONG else 600)
+
+
+def test_a_team_comes_through_every_fault(team, postgres):
+    # A worker that is frozen in the gate holds it until the server ends its session: by default, for 30 s.
+    team.cli.env["WAVECARD_DATABASE_URL"] += "?options=-c%20idle_in_transaction_session_timeout%3D8s"
+    storm = Storm(team, postgres, 2000 if LONG else 110, faults.TEAM * (3 if LONG else 1), SEED)
+    weather(storm, ["one", "two", "celery"])
+
+
+def test_the_embedded_stack_comes_through_every_kill(cli):
+    storm = Storm(Team(cli), None, 2000 if LONG else 50, faults.EMBEDDED * (5 if LONG else 1), SEED)
+    weather(storm, ["one"])
+
+
+def weather(storm, machines):
+    began = time.monotonic()
+    storm.start(machines)
+    storm.blow()
+    seconds = time.monotonic() - began
+    until(lambda: not left_running(storm.cli), "the last of the agents' processes to end")
+    assert [process.stop() for process in storm.workers.values()] == [0] * len(machines)
+    judge(storm)
+    print(
+        f"\n{storm.orders} orders in {seconds:.0f} s, seed {SEED}: {len(storm.cli.lines('starts'))} starts,",
+        f"{storm.struck.total()} faults, {len(storm.decisions)} decisions,",
+        dict(Counter(storm.team.outcomes())),
+    )
+
+
+def judge(storm):
+    cli, half = storm.cli, range(1, storm.orders // 2 + 1)
+    keys = {f"{step}/{number}" for step in "ab" for number in half}
+    events = [json.loads(line) for line in cli("log", "job", "--json").stdout.splitlines()]
+    status = cli.json("status", "job")
+
+    assert cli.lines("breaches") == []
+    assert {order["id"]: (order["status"], order["approved"]) for order in status["orders"]} == dict.fromkeys(
+        keys, ("done", True)
+    )
+
+    # Each order was accepted once, and its file is from an attempt that the agent saw through.
+    accepted = Counter(
+        e["order"] for e in events if e["kind"] == "attempt.ended" and e["data"]["outcome"] == "done"
+    )
+    assert accepted == dict.fromkeys(keys, 1)
+    files = cli.exported()
+    assert {path: text.split()[0] for path, text in files.items()} == {f"{key}.txt": key for key in keys}
+    assert {f"end {text.strip()}" for text in files.values()} <= set(cli.lines("ends"))
+    assert len(set(starts := cli.lines("starts"))) == len(starts)
+
+    assert 0 < storm.paid_at_first_cap <= storm.cents
+    assert len(cli.lines("paid")) <= round(status["spent"] * 100)
+
+    decided = {e["data"]["item"]: e["data"]["answer"] for e in events if e["kind"] == "decision"}
+    assert decided == storm.decisions
+    assert {"raise", "accept"} <= set(decided.values())
+
+    assert "lost" in storm.team.outcomes()  # the faults did strike
+    cli("verify", "job")
+    assert [each.output for each in cli.started if "Traceback" in each.output] == []
+
+
+def left_running(cli):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("OUT") == str(cli.outside):
+                found.append(process)
+    return found

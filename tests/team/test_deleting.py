@@ -1,0 +1,97 @@
+import pytest
+
+from coordination import store
+from coordination.errors import Refused
+from coordination.jobs import steering, submit
+from coordination.line.handin import hand_in
+from coordination.models import Blob, Job
+from coordination.results.exports import export
+from coordination.results.verify import verify_job
+from coordination.upkeep import deleting
+from tests.support.plans import step
+
+STEPS = [step("a", 3), step("b", needs=["a"])]
+
+
+def stored():
+    return set(Blob.objects.values_list("pk", flat=True))
+
+
+def test_deleting_frees_exactly_what_no_other_job_names(line, tmp_path):
+    line.submit(STEPS, {"both.txt": "shared", "old.txt": "first"}, name="kept", approve="auto")
+    line.run(failing=["a/2"])
+    line.answer("failure")
+    line.run()
+    export(line.job, tmp_path / "out", "owner")
+    kept = line.submit(STEPS, {"old.txt": "second"}, name="kept", approve="auto", agreed=True)
+    before = stored()
+    gone = line.submit([*STEPS, step("c")], {"own.txt": "its own"}, name="gone", approve="auto")
+    line.run()
+    its_own = stored() - before
+
+    freed = deleting.delete(gone)
+
+    assert (stored(), freed.digests) == (before, its_own)
+    assert freed.size > len("its own")
+    assert verify_job(kept) == []
+    deleting.delete(kept)
+    assert stored() == set()
+
+
+def test_a_job_is_not_deleted_under_its_agents_until_it_is_cancelled(line):
+    job = line.submit(STEPS)
+    claim = line.claim()
+    work = line.work_of(claim)
+    with pytest.raises(Refused, match="Cancel it first"):
+        deleting.delete(job)
+
+    steering.cancel(job, "owner")
+    deleting.delete(job)
+
+    assert not hand_in(claim.attempt.pk, work)
+    assert (Job.objects.count(), stored()) == (0, set())
+
+
+def test_a_submit_under_way_loses_no_file_to_a_delete(line, monkeypatch):
+    freed, change = [], submit.change
+
+    def delete_then_change(**options):
+        freed.extend(deleting.free_blobs().digests)
+        return change(**options)
+
+    monkeypatch.setattr(submit, "change", delete_then_change)
+    job = line.submit(STEPS, {"page.txt": "text"})
+
+    assert store.source(job).tree["page.txt"].digest in freed
+    assert set(freed) <= stored()
+
+
+def test_a_hand_in_under_way_loses_no_file_to_a_delete(line, monkeypatch):
+    job = line.submit([step("a")])
+    claim, change = line.claim(), deleting.change
+    wanted, unwanted = store.put(b"left by a deleted job"), store.put(b"and this too")
+
+    def hand_in_then_change():
+        line.finish(claim, {"a.txt": "left by a deleted job"})
+        return change()
+
+    monkeypatch.setattr(deleting, "change", hand_in_then_change)
+
+    assert deleting.free_blobs().digests == {unwanted}
+    assert wanted in stored()
+    assert verify_job(job) == []
+
+
+def test_the_command_gives_the_space_back_and_leaves_the_users_folder(cli):
+    def size():
+        return sum(path.stat().st_size for path in cli.home.rglob("*") if path.is_file())
+
+    cli.plan([step("a")], {"large.bin": b"x" * 12_000_000})
+    cli.run()
+    project, before = {path: path.read_bytes() for path in cli.project.iterdir()}, size()
+
+    assert "Deleted job" in cli("delete", "job").stdout
+
+    assert before - size() > 2 * 11_900_000  # in the database, and in the cache
+    assert {path: path.read_bytes() for path in cli.project.iterdir()} == project
+    assert "no job named" in cli("delete", "job", code=2).stderr
