@@ -5,6 +5,7 @@ from coordination.models.history import Blob, Event, Gate
 from coordination.models.jobs import Agent, Job, Step, Wave
 from coordination.models.orders import Attempt, Check, Order
 from coordination.models.people import User, Worker
+from coordination.models.team import Note, RecordVersion
 
 __all__ = [
     "Agent",
@@ -17,7 +18,9 @@ __all__ = [
     "Gate",
     "Item",
     "Job",
+    "Note",
     "Order",
+    "RecordVersion",
     "Sample",
     "Step",
     "User",

@@ -22,6 +22,7 @@ class Job(models.Model):
     unpriced = models.PositiveIntegerField(default=0, help_text="Attempts whose cost is unknown.")
     paused = models.BooleanField(default=False)
     cancelled = models.BooleanField(default=False)
+    messaged = models.BooleanField(default=False, help_text="Until then, no claim need look for messages.")
     exports = models.JSONField(
         default=dict, blank=True, help_text="Per folder, the record of its last export."
     )
@@ -77,11 +78,12 @@ class Step(models.Model):
     class Kind(models.TextChoices):
         PLAN = "plan"
         REPAIR = "repair"  # mends a failed wave check
+        LANE = "lane"  # the lanes of an improve step
         REVIEW = "review"  # reads every output of a step
         READING = "reading"  # reads a sample
         WAVE_CHECK = "wave-check"
 
-    WORK = (Kind.PLAN, Kind.REPAIR)  # the kinds whose outputs are the job's files
+    WORK = (Kind.PLAN, Kind.REPAIR, Kind.LANE)  # the kinds that work on the job's files
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="steps")
     wave = models.ForeignKey(Wave, models.CASCADE, related_name="steps")

@@ -17,12 +17,19 @@ class OrderQuerySet(models.QuerySet["Order"]):
         """The orders that people see: neither superseded ones, nor readings and wave checks."""
         return self.filter(superseded=False, step__kind__in=Step.WORK)
 
+    def planned(self) -> Self:
+        """Without children, whose outputs count only as a part of their parent's."""
+        return self.current().filter(parent=None)
+
     def unfinished(self) -> Self:
         return self.filter(status__in=UNFINISHED)
 
+    def under_way(self) -> Self:
+        return self.unfinished().exclude(status=Status.STUCK)
+
     def unapproved(self) -> Self:
         """Done on bases that stand, and not yet accepted."""
-        return self.current().filter(status=Status.DONE, held=False, latest__approval=None)
+        return self.planned().filter(status=Status.DONE, held=False, latest__approval=None)
 
     def light(self) -> Self:
         """For long lists, without the large columns."""
@@ -55,6 +62,8 @@ class Order(models.Model):
     subject = models.ForeignKey(
         "Attempt", models.CASCADE, null=True, blank=True, related_name="readings", help_text="What it reads."
     )
+    parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="children")
+    spawned_in = models.PositiveIntegerField(default=0, help_text="The number of its parent's attempt.")
 
     # The current round.
     round = models.PositiveIntegerField(default=1)
@@ -62,6 +71,7 @@ class Order(models.Model):
     replay = models.CharField(**DIGEST, blank=True, help_text="An output to hand in, in the agent's place.")
     ruling = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="+")
     confirmed = models.BooleanField(default=False)
+    redos = models.PositiveIntegerField(default=0, help_text="Rounds in a row that a changed premise opened.")
     superseded = models.BooleanField(default=False)
     started = models.PositiveIntegerField(default=0, help_text="Attempts, over all rounds.")
     turn = models.BigIntegerField(null=True, blank=True, help_text="Its place among overlapping writers.")
@@ -115,6 +125,10 @@ class Attempt(models.Model):
     lease_until = models.DateTimeField(null=True, blank=True)
     stop = models.TextField(blank=True, help_text="Why it has been told to stop.")
     progress = models.TextField(blank=True)
+    heard_at = models.DateTimeField(default=timezone.now, help_text="When it last showed a sign of life.")
+    spawned = models.BooleanField(default=False)
+    premises = models.JSONField(default=dict, blank=True, help_text="Per record, the fields as it read them.")
+    outdated = models.JSONField(default=list, blank=True, help_text="Records it must read before it writes.")
     tail = models.TextField(blank=True, help_text="The end of its log, while it runs.")
 
     outcome = models.CharField(max_length=12, choices=choices(Outcome), default=Outcome.RUNNING.value)
@@ -122,6 +136,7 @@ class Attempt(models.Model):
     cause = models.TextField(blank=True)
     log = models.CharField(**DIGEST, blank=True)
     output = models.CharField(**DIGEST, blank=True)
+    score = models.FloatField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
     reserved = models.DecimalField(**DOLLARS, default=Decimal(0))
