@@ -57,7 +57,7 @@ def test_the_best_agent_found_drafts_a_plan_that_is_kept_elsewhere(cli):
     with ModelServer(script) as server:
         keys = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": server.url}
         said = cli("plan", "Copy the pages", "--output", "../copy.yaml", **keys).stdout
-    assert "docs/a.md" in server.requests[1].results[0]
+    assert server.requests[1].results == ["docs/"]
     assert '- `{model: "anthropic:' in server.requests[0].prompt
     assert re.search(r"Drafting cost \$0\.\d*[1-9]", said)
     assert (cli.folder / "copy.yaml").read_text() == f"{PLAN}source: project\n"

@@ -59,7 +59,9 @@ def call(node: Definition) -> str:
     if isinstance(node, ast.ClassDef) or any("property" in ast.unparse(each) for each in node.decorator_list):
         return node.name
     arguments = re.sub(r"^(self|cls)\b(, /)?(, )?", "", ast.unparse(node.args))
-    return f"{node.name}({arguments if len(arguments) <= 50 else '…'})"
+    if len(arguments) > 50:
+        arguments = ", ".join([*re.findall(r"(?:^|, )(\w+)", re.split(r"[=*]", arguments)[0])[:3], "…"])
+    return f"{node.name}({arguments})"
 
 
 def first_paragraph(node: ast.Module | Definition) -> str:
