@@ -182,6 +182,7 @@ def test_a_reply_becomes_the_file_and_is_asked_for_in_the_schemas_shape(talk, ap
     assert request.tools == []
     assert "## File: in.md\n\n````\n```\nthe input\n```\n````" in request.prompt
     assert "the draft" in request.prompt
+    assert request.prompt.endswith(assignment.brief)
     assert '"type": "json_schema"' in json.dumps(request.body)
 
 

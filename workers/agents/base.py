@@ -1,7 +1,7 @@
 """What every kind of agent is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -46,3 +46,4 @@ class Assignment:
     log: Log
     usage: Usage
     sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start
+    mounts: Mapping[str, Path] = field(default_factory=dict)  # read-only folders, by their variable

@@ -21,6 +21,7 @@ class Files:
         self._assignment = assignment
         self._bench = assignment.bench.resolve()
         self._scratch = assignment.scratch.resolve()
+        self._mounts = {f"${name}": folder.resolve() for name, folder in assignment.mounts.items()}
 
     def list_files(self, path: str = ".") -> str:
         with self._at(path) as folder, os.scandir(folder) as entries:
@@ -80,11 +81,16 @@ class Files:
     @contextmanager
     def _at(self, path: str, write: bool = False) -> Iterator[Path]:
         """Where a path leads. No process of the attempt outlives `run`, so no link can change meanwhile."""
-        given = str(self._scratch) + path.removeprefix(SCRATCH) if path.startswith(SCRATCH) else path
+        start, _, rest = path.partition("/")
+        if start in self._mounts and write:
+            raise Refused(f"{start} is read-only.")
+        root = self._mounts.get(start) or (self._scratch if start == SCRATCH else None)
+        given = f"{root}/{rest}" if root else path
         try:
             real = Path(os.path.realpath(self._bench / given))
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
-            if not self._is_inside(real) or any(part.is_symlink() for part in (real, *real.parents)):
+            inside = real.is_relative_to(self._mounts[start]) if start in self._mounts else self._is_inside(real)
+            if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
             if write:
                 self._admit(real, path)

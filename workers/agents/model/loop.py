@@ -16,7 +16,7 @@ TURNS = 100
 
 def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     files = Toolbox(Files(assignment), assignment.spec.tools, FILE_TOOLS)
-    chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.tools])
+    chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.listed])
     parts: list[ModelRequestPart] = [UserPromptPart(assignment.brief)]
     for _ in range(TURNS):
         response = chat.send(parts)

@@ -47,7 +47,8 @@ def _prompt(assignment: Assignment, files: Files, path: str) -> str:
     if assignment.schema:
         schema = _fence(json.dumps(assignment.schema, ensure_ascii=False))
         sections.append(f"## Your reply must be JSON that fits this schema\n\n{schema}")
-    return "\n\n".join([assignment.brief.rstrip(), *sections])
+    # The brief comes last: a small model that has just read a schema invents data to fit it.
+    return "\n\n".join([*sections, assignment.brief])
 
 
 def _fence(text: str) -> str:
