@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 
 from django.db.models import BinaryField
@@ -95,6 +95,7 @@ class Source:
     hidden: Sequence[str] = ()
     commit: str = ""
     prefix: str = ""
+    skills: Mapping[str, str] = field(default_factory=dict)  # the digests of the plan's manuals, by name
 
     def encode(self) -> bytes:
         return files.canonical(asdict(self))

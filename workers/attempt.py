@@ -8,20 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coordination import store
 from coordination.errors import Refused
 from coordination.line.claims import Claim
 from coordination.line.handin import Checked, Work
 from coordination.plans.spec import AgentSpec
+from coordination.rules import scores
 from coordination.rules.endings import Ending, Outcome
 from coordination.rules.files import Output
+from coordination.rules.words import trimmed
+from coordination.team import improving
 from workers import agents, environment
 from workers.agents.base import Assignment
 from workers.bench.venvs import BadVenv
-from workers.desk import Desk
 from workers.processes.runner import Exit, Stop
 from workers.site import Slot
 from workers.stage import Stage
+from workers.team_desk import TeamDesk
 from workers.tools.table import Toolbox
 
 logger = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ class Run:
     def __init__(self, claim: Claim, slot: Slot) -> None:
         attempt = self.attempt = claim.attempt
         self.stage = Stage(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
-        self.desk = Desk(self.stage)
+        self.desk = TeamDesk(self.stage, attempt.pk)
 
     def perform(self) -> Work:
         stage = self.stage
@@ -61,28 +63,56 @@ class Run:
             work.ending, reason=stage.log.mask(work.ending.reason), cause=stage.log.mask(work.ending.cause)
         )
         return replace(
-            work, ending=ending, log=stage.log.text(), usage=self.desk.usage, read=stage.slot.site.cache.read
+            work,
+            ending=ending,
+            log=stage.log.text(),
+            usage=self.desk.usage,
+            read=stage.slot.site.cache.read,
+            progress=self.desk.last_progress,
         )
 
     def _work(self) -> Work:
         stage, order = self.stage, self.attempt.order
         stage.set_up()
+        improve = improving.spec_of(order)
+        if improve and not stage.spec and not stage.brief.carried:
+            return self._scored(Work(Ending(Outcome.YIELDED), Output((), stage.bases)), improve.score)
         if order.replay:
             self.desk.usage.add(0)
-            stage.apply(store.output(order.replay).changes)
         elif stage.spec and (ending := self._run_agent(stage.spec)):
             return Work(ending, Output(stage.collect().changes, stage.bases))
         if stage.halt.why:
             return Work(HALTS[stage.halt.why])
+        if self.desk.children:
+            return self._yielded()
         output, checks = stage.check_twice()
-        return Work(ending_of(checks), output, checks)
+        work = Work(ending_of(checks), output, checks)
+        is_evaluation = stage.spec and work.ending.outcome == Outcome.DONE
+        return self._scored(work, improve.score) if improve and is_evaluation else work
+
+    def _yielded(self) -> Work:
+        """The checks wait for the whole. The cell rule does not."""
+        draft = self.stage.collect()
+        verdict = self.stage.check_cell(draft)
+        outcome = Outcome.YIELDED if verdict.passed else Outcome.FAILED
+        return Work(Ending(outcome, verdict.reason, verdict.cause), Output(draft.changes, self.stage.bases))
+
+    def _scored(self, work: Work, command: str) -> Work:
+        """A scorer that fails gives no score, so it is never taken for a bad one."""
+        assert work.output is not None
+        ended, printed, said = self.stage.measure(command, work.output.changes)
+        if ended.code == 0 and not ended.stopped and (score := scores.parse(printed)) is not None:
+            return replace(work, score=score)
+        what = f"exited with code {ended.code}" if ended.code else "did not print a number as its last line"
+        reason = f"The scorer `{command}` {'timed out' if ended.stopped else what}.\n{trimmed(said, 4000)}"
+        return replace(work, ending=Ending(Outcome.FAILED, reason, "The scorer gave no score"))
 
     def _run_agent(self, spec: AgentSpec) -> Ending | None:
         stage, desk = self.stage, self.desk
-        if missing := environment.missing_secrets(spec):
+        if missing := environment.missing_secrets(spec) or stage.missing_mounts():
             desk.usage.add(0)
-            return Ending(Outcome.BROKEN, missing, "A secret is not set")
-        toolbox = Toolbox(desk, spec.tools)
+            return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
+        toolbox = Toolbox(desk, spec.tools, told=stage.brief.tools)
         with stage.slot.site.tools.serve(toolbox) as line, stage.timed() as desk.stop:
             self.env = stage.env | stage.agent_env | line
             ending = agents.run(
@@ -101,6 +131,7 @@ class Run:
                     stop=desk.stop,
                     log=stage.log,
                     usage=desk.usage,
+                    mounts=stage.mounts,
                     sandboxed=stage.slot.site.sandboxed,
                 )
             )

@@ -28,6 +28,7 @@ class Terms:
     checks: Sequence[CheckSpec] = ()
     guarded: Sequence[str] = ()  # the files that the checks name
     allow_unchanged: bool = False
+    partial: bool = False  # more is to come, so no file need be there yet
 
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
@@ -69,7 +70,7 @@ def _check_cell(draft: Draft, subject: Subject, guarded: Sequence[str]) -> Itera
 
 
 def _check_presence(draft: Draft, subject: Subject, terms: Terms) -> Iterator[Failure]:
-    if terms.allow_unchanged and not draft.changes:
+    if terms.partial or (terms.allow_unchanged and not draft.changes):
         return
     hollow = all(change.before is None and change.after == NO_BYTES for change in draft.changes)
     if hollow and not terms.allow_unchanged and not draft.problems:

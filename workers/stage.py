@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from coordination import database, store
 from coordination.line.handin import Checked
 from coordination.models import Check, Order
+from coordination.plans.keys.values import mount_variable
 from coordination.plans.spec import CheckSpec, Plan
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
@@ -29,13 +31,16 @@ class Stage:
         self.spec = order.step.agent.spec if order.step.agent else None
         self.env = environment.inherited(slot.site.bin)  # for agents and checks alike
         self.agent_env = environment.for_agent(self.spec) if self.spec else {}
-        self.log = Log(environment.secret_values(self.spec, self.env | self.agent_env))
+        self.log = self._new_log()
         checks = [CheckSpec.model_validate(check) for check in order.checks]
         self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
 
     def set_up(self) -> None:
         job = self.order.job
         self.furnish(store.source(job), store.plan(job), store.tree(job, self.bases))
+        for output in self.brief.carried:
+            self.apply(store.output(output).changes)
+        database.release()
 
     def furnish(self, source: store.Source, plan: Plan, tree: Tree) -> None:
         """A dry run calls this too, with an order and a job that are not stored."""
@@ -58,7 +63,11 @@ class Stage:
         for folder in self.writable:
             if not folder.exists():  # the sandbox can only allow what exists
                 folder.mkdir(parents=True, exist_ok=True)
-        self.env |= self.plan.env | self._order_env()
+        self.mounts = {
+            mount_variable(name): Path(job.origin, os.path.expanduser(path))
+            for name, path in plan.mounts.items()
+        }
+        self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
         if plan.venv:
             venv = venvs.locate(job.origin, plan.venv)
             mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
@@ -132,24 +141,45 @@ class Stage:
             hidden=[*site.hidden, *map(Path, self.source.hidden)],
         )
 
+    def missing_mounts(self) -> str:
+        gone = [str(folder) for folder in self.mounts.values() if not folder.exists()]
+        return f"The mount {', '.join(gone)} does not exist on this worker's machine." if gone else ""
+
     def reads(self) -> list[str]:
         return Cell(self.order.reads).select(self.tree) if self.order.reads else []
 
     def collect(self) -> Draft:
         return self.slot.bench.collect(self.order.cell, self.source.ignore)
 
-    def check(self, draft: Draft, stop: Stop, runner: Runner | None = None) -> Verdict:
+    def check(
+        self, draft: Draft, stop: Stop, runner: Runner | None = None, terms: checker.Terms | None = None
+    ) -> Verdict:
         def shell(command: str) -> tuple[Exit, str]:
-            said = Log(environment.secret_values(self.spec, self.env | self.agent_env))
-            argv = ["sh", "-c", command]
-            return self.run(
-                runner or self.slot.runner, argv, self.env, stop, said.write, said.write
-            ), said.text()
+            said = self._new_log()
+            ended = self.run(
+                runner or self.slot.runner, ["sh", "-c", command], self.env, stop, said.write, said.write
+            )
+            return ended, said.text()
 
-        verdict = checker.check(self.slot.bench, draft, self.terms, shell)
-        return Verdict(
-            verdict.passed, self.log.mask(verdict.reason), self.log.mask(verdict.cause), verdict.broken
-        )
+        verdict = checker.check(self.slot.bench, draft, terms or self.terms, shell)
+        return replace(verdict, reason=self.log.mask(verdict.reason), cause=self.log.mask(verdict.cause))
+
+    def check_cell(self, draft: Draft) -> Verdict:
+        """Only that it wrote nowhere else. What it must write may be left to its children."""
+        terms = replace(self.terms, checks=(), partial=True)
+        return self.check(draft, self.halt, terms=terms)
+
+    def measure(self, command: str, changes: Sequence[Change]) -> tuple[Exit, str, str]:
+        """Runs a scorer on a clean tree. Gives its exit, its standard output, and all that it said."""
+        self._lay(changed(self.tree, changes))
+        empty(self.slot.scratch)
+        out, err = self._new_log(), self._new_log()
+        with self.timed() as stop:
+            ended = self.run(self.slot.runner, ["sh", "-c", command], self.env, stop, out.write, err.write)
+        return ended, out.text(), out.text() + err.text()
+
+    def _new_log(self) -> Log:
+        return Log(environment.secret_values(self.spec, self.env | self.agent_env))
 
     def check_twice(self) -> tuple[Output, list[Checked]]:
         """The self-check on the workbench as it was left. Then the re-check, on nothing but the kept bytes."""
@@ -157,9 +187,7 @@ class Stage:
         output = Output(draft.changes, self.bases)
         checks = [self._checked(Check.Kind.SELF, draft, output)] if self.spec else []
         if all(checked.verdict.passed for checked in checks):
-            if any(
-                check.run for check in self.terms.checks
-            ):  # the other kinds read the kept bytes themselves
+            if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
                 self._lay(changed(self.tree, draft.changes))
                 empty(self.slot.scratch)
             checks.append(self._checked(Check.Kind.RE, Draft(draft.changes), output))

@@ -98,7 +98,9 @@ def _skip(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     drafts = []
     for order in orders:
-        failed = order.attempts.filter(round=order.round, outcome__in=[Outcome.FAILED, Outcome.UNREAD])
+        failed = order.attempts.filter(
+            round=order.round, outcome__in=[Outcome.FAILED, Outcome.UNREAD, Outcome.OUTDATED]
+        )
         draft = failed.exclude(output="").order_by("number").last()
         if draft is None:
             raise Refused(f"{order.key} left no draft to waive. Retry or skip it, or name the other orders.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from coordination import store
 from coordination.cards import verdicts
-from coordination.gate import record
+from coordination.gate import WAVECARD, record
 from coordination.jobs.issuing import added_order, added_step
 from coordination.line import standing, troubles
 from coordination.models import Attempt, Job, Order, Sample, Step
@@ -37,7 +37,7 @@ Give your verdict as JSON: {{"note": "what is wrong, and where", "verdict": "def
 
 
 def review_of(order: Order) -> ReviewSpec | None:
-    steps = store.plan(order.job).steps
+    steps = [] if order.parent_id else store.plan(order.job).steps
     return next((step.review for step in steps if step.id == order.step.name), None)
 
 
@@ -108,25 +108,24 @@ def _verdict(reading: Order) -> tuple[str, str]:
 
 def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:
     if verdict == Sample.Verdict.FINE:
-        attempt.outcome = Outcome.DONE
+        overrule(attempt, Outcome.DONE, "", note, reader)
     elif verdict == Sample.Verdict.DEFECT:
-        attempt.outcome, attempt.cause = Outcome.FAILED, f"The reviewer {reader} objected"
-        attempt.reason = f"{attempt.cause}: {note}"
+        overrule(attempt, Outcome.FAILED, f"The reviewer {reader} objected", note, reader)
     else:
-        attempt.outcome, attempt.cause = Outcome.UNREAD, f"The reviewer {reader} gave no readable verdict"
-        attempt.reason = f"{attempt.cause}.\n{note}".strip()
-    attempt.save(update_fields=["outcome", "cause", "reason"])
+        overrule(attempt, Outcome.UNREAD, f"The reviewer {reader} gave no readable verdict", note, reader)
+    return attempt.order
+
+
+def overrule(attempt: Attempt, outcome: Outcome, cause: str, note: str, actor: str = WAVECARD) -> None:
+    """A second look at an attempt that passed the checker."""
     order = attempt.order
-    record(
-        order.job,
-        "attempt.reviewed",
-        order,
-        reader,
-        attempt=attempt.pk,
-        outcome=attempt.outcome,
-        note=note,
-        reason_seal=seal([attempt.reason]),
+    attempt.outcome, attempt.cause, attempt.reason = (
+        outcome,
+        cause,
+        cause and f"{cause}: {note}".removesuffix(": "),
     )
+    attempt.save(update_fields=["outcome", "cause", "reason"])
+    facts = {"attempt": attempt.pk, "outcome": outcome, "note": note, "reason_seal": seal([attempt.reason])}
+    record(order.job, "attempt.reviewed", order, actor, **facts)
     standing.restate(order)
-    troubles.note_streak(order, attempt.cause)
-    return order
+    troubles.note_streak(order, cause)

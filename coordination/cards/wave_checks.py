@@ -33,7 +33,7 @@ def issue_due(job: Job) -> None:
 def _issue(job: Job, wave: Wave) -> None:
     from coordination.plans.expand import guarded_by
 
-    results = job.orders.current().filter(status__in=WITH_RESULT, held=False)
+    results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
     outputs = results.filter(step__wave__number__lte=wave.number).values_list("latest__output", flat=True)
     combined = Output(bases=tuple(set(outputs))).encode()
     checks = [check.dump() for check in store.plan(job).wave_checks]

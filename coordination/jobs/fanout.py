@@ -41,7 +41,7 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
     """What approving these steps' outputs would issue, for their card."""
     names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
     for step in job.steps.filter(deferred=True, current=True).order_by("position"):
-        sources = job.orders.current().filter(step__name__in=step.needs)
+        sources = job.orders.planned().filter(step__name__in=step.needs)
         if names.intersection(step.needs) and not job.steps.filter(
             name__in=step.needs, issued_from=None, deferred=True
         ):
@@ -55,7 +55,7 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
 def redraft(job: Job, submission: "Submission") -> list["Draft"]:
     """What a changed plan's deferred steps would give, if their sources stayed as they are."""
     known = {draft.id: draft.digest for draft in submission.expansion.orders}
-    issued = set(job.orders.current().values_list("step__name", flat=True).distinct())
+    issued = set(job.orders.planned().values_list("step__name", flat=True).distinct())
     drafts: list[Draft] = []
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
         if step.deferred and step.id in issued:
@@ -71,7 +71,7 @@ def redraft(job: Job, submission: "Submission") -> list["Draft"]:
 
 
 def _stored_drafts(job: Job, name: str) -> list["Draft"]:
-    rows = job.orders.current().values_list("key", "digest", "kept_for")
+    rows = job.orders.planned().values_list("key", "digest", "kept_for")
     known = {key: kept_for or digest for key, digest, kept_for in rows}
     return _drafts(job, store.plan(job), name, store.source(job).tree, store.read, known)
 
@@ -91,7 +91,7 @@ def _drafts(
 
 def _written(job: Job, name: str) -> Tree:
     """The files that a step's own orders wrote, as the last of them, or its wave's repair, left them."""
-    results = job.orders.current().filter(status__in=WITH_RESULT, held=False)
+    results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
     own = list(results.filter(step__name=name).values_list("latest__output", flat=True))
     paths = {change.path for output in store.outputs(own).values() for change in output.changes}
     repairs = results.filter(step__kind=Step.Kind.REPAIR, step__wave__steps__name=name)

@@ -56,7 +56,7 @@ def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[s
 
 
 def issued(steps: Iterable[Step]) -> list[Order]:
-    orders = Order.objects.filter(step__in=steps).select_related("latest")
+    orders = Order.objects.filter(step__in=steps, parent=None).select_related("latest")
     return list(orders.defer("task", "reads", "checks", "guarded", "latest__reason"))
 
 
@@ -98,7 +98,7 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
                 writes=draft.writes,
                 checks=draft.checks,
                 guarded=draft.guarded,
-                allow_unchanged=specs[draft.step].allow_unchanged,
+                allow_unchanged=specs[draft.step].allow_unchanged or bool(specs[draft.step].improve),
                 confirm=specs[draft.step].confirm,
             )
             for draft in chunk
@@ -133,7 +133,7 @@ def _set_pilots(steps: Sequence[Step], drafts: Sequence["Draft"], matching: Matc
 
 def mark_shared(job: Job) -> None:
     """Notes which cells overlap another, so that all the other orders can skip the queue's rules."""
-    orders = job.orders.current()
+    orders = job.orders.planned()
     writers: dict[str, list[int]] = defaultdict(list)
     for pk, writes in orders.values_list("pk", "writes"):
         for pattern in writes:

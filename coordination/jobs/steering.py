@@ -11,10 +11,11 @@ from coordination.errors import BadInput, NotFound, Refused
 from coordination.gate import change, record
 from coordination.line import rounds
 from coordination.line.advance import advance
-from coordination.models import Job, Order
+from coordination.models import Job, Order, Step
 from coordination.models.fields import money
 from coordination.rules.status import UNFINISHED, Status
 from coordination.rules.words import storable
+from coordination.team import children
 
 MOST_SLOTS = 10_000
 
@@ -79,8 +80,15 @@ def drop_orders(job: Job, orders: Sequence[Order], answer: str, actor: str, note
         for order in orders:
             if order.status not in UNFINISHED:
                 raise Refused(f"{order.key} is {order.status}, so there is nothing to {answer}.")
+        orders = [each for order in orders for each in _lanes(order) or [order]]
         rounds.drop(job, orders, rounds.decide(job, answer, actor, clean_note(note)))
         advance(job)
+
+
+def _lanes(order: Order) -> list[Order]:
+    """Stopping an improve order stops its search. The best output so far is still its result."""
+    lanes = order.children.current().filter(step__kind=Step.Kind.LANE).unfinished()
+    return list(lanes) if order.status == Status.WAITING else []
 
 
 def retry(job: Job, orders: Sequence[Order], actor: str, note: str = "") -> None:
@@ -91,6 +99,10 @@ def retry(job: Job, orders: Sequence[Order], actor: str, note: str = "") -> None
             if order.status in (Status.WAITING, Status.READY, Status.RUNNING):
                 raise Refused(
                     f"{order.key} is {order.status}: it has not ended, so there is nothing to retry."
+                )
+            if order.parent and not children.awaited(order):
+                raise Refused(
+                    f"{order.parent} no longer waits for {order.key}. Retry {order.parent} instead."
                 )
             if order.status == Status.SKIPPED and order.ruling_id is None:
                 raise Refused(f"{order.key} was skipped because something it needs was. Retry that first.")

@@ -11,7 +11,9 @@ from coordination.models import Job
 from coordination.plans.expand import Draft, Expansion, expand
 from coordination.plans.reading import PlanFile
 from coordination.plans.snapshot import take_snapshot
+from coordination.plans.sources.skills import read_skills
 from coordination.results import exports
+from coordination.rules import files
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read
@@ -54,12 +56,17 @@ def prepare(file: PlanFile, name: str) -> Submission:
     if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
         tree = exports.without_exports(job, file.source, tree)
     on_disk = {entry.digest for entry in snapshot.tree.values()}
+    manuals = read_skills(file)
+    skills = {name: files.digest(text) for name, text in manuals.items()}
+    in_memory = {skills[name]: text for name, text in manuals.items()}
 
     def read(digest: str) -> bytes:
+        if digest in in_memory:
+            return in_memory[digest]
         return snapshot.read(digest) if digest in on_disk else store.read(digest)
 
     source = store.Source(
-        str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix
+        str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix, skills
     )
     expansion = expand(file, tree, read)
     return Submission(name, file, source, read, expansion, [*snapshot.warnings, *expansion.warnings])

@@ -15,6 +15,7 @@ from coordination.models.fields import money
 from coordination.plans.spec import Plan
 from coordination.rules.files import canonical
 from coordination.rules.words import some
+from coordination.team import records
 
 
 class NeedsConsent(Refused):
@@ -49,6 +50,7 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
             job.save()
             record(job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed)
             _set_agents(job, plan)
+            records.create_missing(job)
             _set_orders(job, submission, keep)
         _try_broken_agents(job)
         advance(job)
@@ -57,7 +59,7 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
 
 def _store(submission: Submission) -> list[str]:
     """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
-    digests = {file.digest for file in submission.source.tree.values()}
+    digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
     store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
     return store.put_all([canonical(submission.file.plan.dump()), submission.source.encode()])
 
@@ -96,7 +98,7 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
     for position, draft in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
         settings = {
             "wave": Wave.objects.get_or_create(job=job, number=draft.wave)[0],
-            "agent": agents[draft.spec.agent or ""],
+            "agent": None if draft.spec.improve else agents[draft.spec.agent or ""],  # its lanes have it
             "position": position,
             "current": True,
             "needs": sorted({*draft.needs, *draft.sources}),

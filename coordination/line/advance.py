@@ -11,6 +11,7 @@ from coordination.models import Job, Order
 from coordination.models.jobs import STREAK
 from coordination.rules.board import Board
 from coordination.rules.status import Status
+from coordination.team import premises
 
 STALE = "An output that it started from has been replaced."
 
@@ -32,6 +33,8 @@ def _step_forward(job: Job) -> bool:
     if fanout.issue_due(job, board) or _reopen_stale(job, board) or readings.conclude_dropped(job):
         return True
     _resume_steps(job)
+    if premises.redo_due(job):
+        return True
     batches.freeze_due(job)
     wave_checks.issue_due(job)
     items.put_up(job, items.wanted(job))

@@ -1,42 +1,80 @@
 """Collects what an order's next attempt must know."""
 
-from coordination.models import Order
+from collections.abc import Callable, Collection
+
+from coordination.models import Attempt, Order
+from coordination.plans.spec import AgentSpec
 from coordination.rules.briefs import Brief
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED
+from coordination.team import children, context, improving
 
-REMEMBERED = 5  # earlier attempts, and notes, in one brief
-TOLD = (Outcome.FAILED, Outcome.CONFLICT, Outcome.UNREAD)
+REMEMBERED = 5  # earlier attempts in one brief
+NOTES = 10
+TOLD = (Outcome.FAILED, Outcome.CONFLICT, Outcome.UNREAD, Outcome.OUTDATED)
+
+Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent calls those tools
 
 
-def brief_for(order: Order, manual: str = "") -> Brief:
-    step = order.step
-    failures, draft = [], ""
-    if order.started:
-        for attempt in order.attempts.filter(outcome__in=[*TOLD, Outcome.DONE]).order_by("-number")[
-            :REMEMBERED
-        ]:
-            draft = draft or attempt.output
-            if attempt.outcome == Outcome.DONE:
-                break  # what failed before it was mended by it
-            failures.append((attempt.number, attempt.reason))
-
-    notes = order.decisions.exclude(note="").order_by("-pk").values_list("item__kind", "item__detail", "note")
-    missing = order.job.orders.current().filter(step__name__in=step.needs, status__in=DROPPED)
+def brief_for(order: Order, manual: Manual = lambda spec, tools: "") -> Brief:
+    spec = order.step.agent.spec if order.step.agent else None
+    failures, draft = _earlier(order)
+    yielded = children.last_yield(order) if order.started else None
+    sections = list(context.sections(order, yielded)) if spec else []
+    tools = context.tools(spec, order.task, sections) if spec else set()
     return Brief(
         key=order.key,
         task=order.task,
         reads=order.reads,
         writes=order.writes,
         checks=order.checks,
-        instructions=step.agent.spec.instructions if step.agent else "",
+        instructions=spec.instructions if spec else "",
         failures=failures,
         reopened=order.reopened,
-        notes=[
-            f"You asked: {question}\nThe answer: {note}" if kind == "question" else note
-            for kind, question, note in notes[: REMEMBERED * 2]
-        ],
-        missing=list(missing.order_by("position").values_list("key", flat=True)) if step.needs else [],
+        notes=_notes(order),
+        missing=_missing(order),
         draft=draft,
-        manual=manual,
+        carried=_carried(order, yielded),
+        sections=sections,
+        tools=tools,
+        manual=manual(spec, tools) if spec else "",
     )
+
+
+def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
+    """Why attempts failed since the last that passed, and the newest draft."""
+    failures: list[tuple[int, str]] = []
+    draft = ""
+    ended = order.attempts.filter(outcome__in=[*TOLD, Outcome.DONE]).order_by("-number")
+    for attempt in ended[:REMEMBERED] if order.started else ():
+        draft = draft or attempt.output
+        if attempt.outcome == Outcome.DONE:
+            break
+        failures.append((attempt.number, attempt.reason))
+    return failures, draft
+
+
+def _notes(order: Order) -> list[str]:
+    """A note for an order is for its children too."""
+    family = [order.pk, order.parent_id] if order.parent_id else [order.pk]
+    decisions = order.job.decisions.filter(orders__in=family).exclude(note="").distinct().order_by("-pk")
+    return [
+        f"You asked: {question}\nThe answer: {note}" if kind == "question" else note
+        for kind, question, note in decisions.values_list("item__kind", "item__detail", "note")[:NOTES]
+    ]
+
+
+def _missing(order: Order) -> list[str]:
+    if not order.step.needs:
+        return []
+    dropped = order.job.orders.planned().filter(step__name__in=order.step.needs, status__in=DROPPED)
+    return list(dropped.order_by("position").values_list("key", flat=True))
+
+
+def _carried(order: Order, yielded: Attempt | None) -> list[str]:
+    if order.replay:
+        return [order.replay]
+    if improving.spec_of(order):
+        best = improving.best_of(order) if yielded or order.parent_id else None
+        return [best.output] if best else []
+    return children.carried(yielded) if yielded else []

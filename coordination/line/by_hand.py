@@ -8,6 +8,7 @@ from coordination.line import rounds, standing
 from coordination.line.advance import advance
 from coordination.line.handin import Work, close
 from coordination.models import Attempt, Order
+from coordination.team import children
 
 
 def ensure_open(order: Order) -> None:
@@ -17,6 +18,8 @@ def ensure_open(order: Order) -> None:
         raise Refused(f"{order.key} was superseded by a change to the plan. Take it again.")
     if order.step.kind not in order.step.WORK:
         raise Refused(f"{order.key} is a {order.step.kind}, which cannot be done by hand.")
+    if order.parent_id and not children.awaited(order):
+        raise Refused(f"{order.parent} no longer waits for {order.key}. Correct {order.parent} instead.")
     if order.held:
         raise Refused(f"{order.key} waits for something that is not approved yet.")
 

@@ -11,9 +11,8 @@ from django.utils import timezone
 from coordination import store
 from coordination.gate import change, record
 from coordination.line import holds, standing
-from coordination.line.briefing import brief_for
+from coordination.line.briefing import Manual, brief_for
 from coordination.models import Attempt, Order, Step
-from coordination.plans.spec import AgentSpec
 from coordination.rules.briefs import Brief
 from coordination.rules.status import Trace
 
@@ -26,7 +25,7 @@ class Claimant:
     lease: float  # seconds
     job_id: int | None = None  # the only job that it takes
     can_run: Callable[[Step], bool] = lambda step: True
-    manual: Callable[[AgentSpec], str] = lambda spec: ""  # the brief's section on tools
+    manual: Manual = lambda spec, tools: ""
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def next_order(claimant: Claimant) -> Order | None:
     live = [
         Running(*row)
         for row in Attempt.objects.live().values_list(
-            "job", "agent", "order__step", "order", "reserved", "stop"
+            "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
         )
     ]
     open_steps = [step for step in ready if _has_room(step, live)]
@@ -76,12 +75,13 @@ class Running:
     order: int
     reserved: Decimal
     stop: str
+    alone: bool  # it is redone for a changed premise, and another writer would change that again
 
 
 def _has_room(step: Step, live: Sequence[Running]) -> bool:
     job, agent = step.job, step.agent
     in_job = [running for running in live if running.job == job.pk]
-    if step.stopped or len(in_job) >= job.slots:
+    if step.stopped or len(in_job) >= job.slots or any(running.alone for running in in_job):
         return False
     if agent is None:
         return True
@@ -101,6 +101,8 @@ def _head(step: Step, live: Sequence[Running]) -> Iterator[Order]:
     due = Q(not_before=None) | Q(not_before__lte=timezone.now())
     candidates = step.orders.filter(due, status="ready").order_by("-urgent", "position")
     while order := candidates.first():
+        if order.redos and in_job:
+            return
         if not _collides(order, in_job):
             order.job = step.job
             yield order
@@ -120,7 +122,7 @@ def _collides(order: Order, live: Sequence[Running]) -> bool:
 def _lease(order: Order, claimant: Claimant) -> Claim:
     job, step = order.job, order.step
     earlier = standing.traces(Q(order=order))[order.pk] if order.started else []
-    brief = brief_for(order, claimant.manual(step.agent.spec) if step.agent else "")
+    brief = brief_for(order, claimant.manual)
     attempt = Attempt.objects.create(
         job=job,
         order=order,

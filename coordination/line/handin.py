@@ -19,6 +19,7 @@ from coordination.rules.endings import Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
 from coordination.rules.status import USES_ATTEMPT, Status
 from coordination.rules.words import some, storable, trimmed
+from coordination.team import children, improving
 
 REASON = 20_000  # characters
 
@@ -39,6 +40,8 @@ class Work:
     log: str = ""
     usage: Usage = field(default_factory=Usage)
     read: Read = store.read  # gives the bytes of the output's files
+    progress: str = ""
+    score: float | None = None
 
 
 def hand_in(attempt_id: int, work: Work) -> bool:
@@ -65,6 +68,7 @@ def close(attempt: Attempt, work: Work) -> None:
     attempt.outcome, attempt.ended_at, attempt.tail = ending.outcome, timezone.now(), ""
     attempt.reason = storable(trimmed(ending.reason, REASON))
     attempt.cause = storable(ending.cause[:300])
+    attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
     store.put_all(_keep(attempt, work))
     _charge(attempt, work.usage)
     attempt.save()
@@ -92,6 +96,7 @@ def close(attempt: Attempt, work: Work) -> None:
         checks={check.kind: check.passed for check in checks},
         check_seals={check.kind: seals.seal_of(check, seals.CHECK) for check in checks},
         reason_seal=seals.seal([attempt.reason]),
+        score=attempt.score,
         cost=None if attempt.cost is None else float(attempt.cost),
     )
 
@@ -120,7 +125,9 @@ def _keep(attempt: Attempt, work: Work) -> Iterable[bytes]:
     if work.log:
         blobs.append(storable(work.log).encode())
         attempt.log = digest(blobs[-1])
-    if work.output is None or not (work.output.changes or work.ending.outcome == Outcome.DONE):
+    if work.output is None or not (
+        work.output.changes or work.ending.outcome in (Outcome.DONE, Outcome.YIELDED)
+    ):
         return blobs
     blobs.append(work.output.encode())
     attempt.output = digest(blobs[-1])
@@ -151,6 +158,10 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
     if order.step.agent_id == attempt.agent_id:
         order.step.agent = attempt.agent
     troubled = troubles.note_agent(attempt, ending)
+    if attempt.spawned:
+        children.release(attempt)
+    if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:
+        improving.issue_lanes(attempt, improve)
     evidence = standing.restate(order, urgent=True)
     if order.status == Status.READY and evidence.interruptions and attempt.outcome == Outcome.INTERRUPTED:
         order.not_before = timezone.now() + timedelta(seconds=2 ** (evidence.interruptions - 1))
@@ -161,9 +172,14 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
         readings.issue_review(attempt)
     elif attempt.outcome == Outcome.ASKED:
         questions.answer_again(attempt)
+    elif improve and order.parent_id and attempt.outcome == Outcome.DONE:
+        improving.evaluated(attempt, improve)
+    if order.parent:
+        standing.restate(order.parent)
     subject = readings.conclude(order) if order.subject_id else None
     unusual = (
         troubled
+        or improve
         or order.held
         or attempt.bases != order.bases
         or attempt.outcome in (Outcome.ASKED, Outcome.CONFLICT, Outcome.CANCELLED)

@@ -45,6 +45,7 @@ def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
     _unlocked([attempt_id]).update(
         tail=storable(tail),
         progress=storable(progress),
+        heard_at=timezone.now(),
         cost=usage.dollars and round(min(usage.dollars, 999_999), 6),
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,

@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 from coordination.bulk import chunks
 from coordination.gate import WAVECARD, record
 from coordination.models import Attempt, Decision, Item, Job, Order
-from coordination.rules.status import CANCELLING
+from coordination.rules.status import CANCELLING, UNFINISHED
 
 
 def decide(job: Job, answer: str, actor: str, note: str = "", item: Item | None = None) -> Decision:
@@ -28,6 +28,8 @@ def tell(decision: Decision, order_ids: Iterable[int]) -> None:
 
 def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:
     """A new round, with fresh attempts."""
+    if offspring := _children(orders):
+        supersede(job, offspring)
     for these in _stopped(orders, "Its order got a new round."):
         these.update(
             round=F("round") + 1,
@@ -35,6 +37,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
             replay="",
             ruling=None,
             confirmed=False,
+            redos=0,
             urgent=True,
             not_before=None,
         )
@@ -47,6 +50,8 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
 
 def drop(job: Job, orders: Sequence[Order], decision: Decision) -> None:
     """Skips or cancels, as the decision says."""
+    if offspring := [child for child in _children(orders) if child.status in UNFINISHED]:
+        drop(job, offspring, decision)
     for these in _stopped(orders, f"Stopped by {decision.actor}."):
         these.update(ruling=decision)
     kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
@@ -56,6 +61,8 @@ def drop(job: Job, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def supersede(job: Job, orders: Sequence[Order]) -> None:
+    if offspring := _children(orders):
+        supersede(job, offspring)
     for these in _stopped(orders, "Its order was superseded."):
         these.update(superseded=True)
     for order in orders:
@@ -67,6 +74,13 @@ def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
         Attempt.objects.filter(pk__in=chunk).update(approval=decision)
     outputs = {attempt.pk: attempt.output for attempt in attempts}
     record(job, "outputs.approved", actor=decision.actor, decision=decision.pk, outputs=outputs)
+
+
+def _children(orders: Sequence[Order]) -> list[Order]:
+    """Stopping a parent stops its descendants."""
+    ids = {order.pk for order in orders}
+    found = (Order.objects.current().light().filter(parent__in=chunk) for chunk in chunks(ids))
+    return [child for children in found for child in children if child.pk not in ids]
 
 
 def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:

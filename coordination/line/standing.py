@@ -13,6 +13,7 @@ from coordination import store
 from coordination.bulk import update_rows
 from coordination.models import Attempt, Blob, Check, Job, Order, Step
 from coordination.rules.board import Board, Entry, Place, StepEntry, lay_out
+from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
 
 DERIVED = ("status", "approved", "held", "bases", "used", "latest", "turn", "confirmed")
@@ -51,6 +52,8 @@ def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) 
         confirm=order.confirm,
         confirmed=order.confirmed,
     )
+    if evidence.last == Outcome.YIELDED:
+        evidence.children = order.children.current().unfinished().exists()
     order.status = derive(evidence, held=order.held)
     order.used = evidence.used
     order.latest_id = evidence.latest.id if evidence.latest else None
@@ -74,7 +77,18 @@ def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
     attempts = traces(Q(job=job))
     orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
     writes = dict(orders.filter(shared=True).values_list("pk", "writes"))
-    facts = ("pk", "key", "step_id", "position", "needs", "pilot", "superseded", "confirm", "ruling__answer")
+    facts = (
+        "pk",
+        "key",
+        "step_id",
+        "position",
+        "needs",
+        "pilot",
+        "parent",
+        "superseded",
+        "confirm",
+        "ruling__answer",
+    )
     rows = list(orders.values(*facts, *DERIVED))
 
     evidence = {
@@ -103,6 +117,7 @@ def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
                     cell,
                     row["turn"],
                     row["pilot"],
+                    row["parent"],
                 )
 
     board = lay_out(planned.values(), entries())

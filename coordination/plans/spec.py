@@ -17,6 +17,7 @@ from coordination.plans.errors import Mistake, listing, suggest
 from coordination.plans.keys import values as v
 from coordination.plans.keys.base import Spec
 from coordination.plans.keys.each import EachSpec
+from coordination.plans.keys.team import ImproveSpec, RecordSpec
 
 
 class Prices(Spec):
@@ -213,6 +214,9 @@ class StepSpec(Spec):
     confirm: bool = False
     """The step acts on the outside world: it gets one attempt per yes."""
     review: ReviewSpec | None = None
+    context: Literal["outputs", "relay"] = "outputs"
+    """With relay, a brief also holds the work logs of the orders that it needs."""
+    improve: ImproveSpec | None = None
 
     @field_serializer("each", mode="wrap")
     def _keep_order(self, each: object, serialize: Any) -> list[dict[str, Any]]:
@@ -231,6 +235,8 @@ class StepSpec(Spec):
     def _is_whole(self) -> Self:
         if not self.writes and not self.allow_unchanged:
             raise Mistake("Say what the step writes or, if it need not write, set allow_unchanged: true.")
+        if self.improve:
+            self.refuse(["confirm"], "does not go with improve, which runs many times")
         if len({name.upper() for name in self.each}) < len(self.each):
             raise Mistake("Two variables differ only in letter case.", "each")
         return self
@@ -264,6 +270,14 @@ class Plan(Spec):
     """Run on a wave's combined result before its card."""
     notify: v.FilledTexts = []
     """Where to announce a card."""
+    records: dict[v.Name, RecordSpec] = {}
+    """Versioned documents that the job's agents share."""
+    mounts: dict[v.EnvName, v.Filled] = {}
+    """Outside folders that agents may read, by name."""
+    skills: v.FilledTexts = []
+    """Manuals that agents open on demand: Markdown files, or folders of them."""
+    lessons: v.FilledTexts = []
+    """The topics whose lessons from earlier jobs go into every brief."""
     agents: dict[v.Name, AgentSpec] = Field(min_length=1)
     steps: list[StepSpec] = Field(min_length=1)
 
@@ -275,6 +289,10 @@ class Plan(Spec):
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         self._check_agent(self.sample.reviewer, "sample", "reviewer")
+        for name, record in self.records.items():
+            for field, writers in record.writers.items():
+                for writer in writers:
+                    self._check_agent(writer, "records", name, "writers", field)
         seen = set()
         for position, step in enumerate(self.steps):
             if step.id in seen:

@@ -11,24 +11,28 @@ from coordination.models.orders import OrderQuerySet
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change
 from coordination.rules.status import WITH_RESULT, Status
+from coordination.team import improving
 
 
 def finished_orders(job: Job, *, unapproved: bool = False) -> OrderQuerySet:
     """An order that is held has lost a base, and no output goes out without its base."""
     which = Q(approved=True) | Q(status=Status.DONE, held=False) if unapproved else Q(approved=True)
-    return job.orders.current().filter(which).order_by("position")
+    return job.orders.planned().filter(which).order_by("position")
 
 
 def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
     """The last change to each path."""
-    heads = finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True)
+    heads = list(finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True))
+    if unapproved:  # a search that was cancelled still has its best
+        stopped = job.orders.planned().filter(status=Status.CANCELLED, held=False, step__agent=None)
+        heads += [best.output for order in stopped if (best := improving.best_of(order))]
     return {change.path: change for change in store.history(heads)}
 
 
 def read_done(job: Job, path: str) -> bytes:
     """A file as the last order that wrote it left it, approved or not."""
     path = posixpath.normpath(path)
-    results = job.orders.current().filter(status__in=WITH_RESULT).order_by("-step__wave__number", "-turn")
+    results = job.orders.planned().filter(status__in=WITH_RESULT).order_by("-step__wave__number", "-turn")
     for writes, output in results.values_list("writes", "latest__output"):
         if Cell(writes).covers(path):
             for change in store.output(output).changes:

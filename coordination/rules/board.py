@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from coordination.rules.cells import Index
+from coordination.rules.endings import Outcome
 from coordination.rules.files import Output, digest
-from coordination.rules.status import DROPPED, WITH_RESULT, Evidence, Status, derive
+from coordination.rules.status import DROPPED, UNFINISHED, WITH_RESULT, Evidence, Status, derive
 
 
 @dataclass(slots=True)
@@ -38,6 +39,7 @@ class Entry:
     writes: Sequence[str] = ()  # left empty where no other cell overlaps it
     turn: int | None = None
     pilot: bool = False
+    parent: int | None = None
 
 
 class Link(NamedTuple):
@@ -71,8 +73,13 @@ def lay_out(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Board:
     steps_by_wave, entries_by_wave = defaultdict(list), defaultdict(list)
     for step in steps:
         steps_by_wave[step.wave].append(step)
-    for entry in entries:
-        entries_by_wave[entry.step.wave].append(entry)
+    by_id = {entry.id: entry for entry in entries}
+    children = sorted((entry for entry in by_id.values() if entry.parent), key=lambda entry: entry.id)
+    for child in reversed(children):  # the youngest first, since a parent waits for its children
+        board.places[child.id] = _place_child(child, by_id[child.parent or 0])
+    for entry in by_id.values():
+        if not entry.parent:
+            entries_by_wave[entry.step.wave].append(entry)
 
     orders: dict[str, Link] = {}
     writers: Index[tuple[int, Link]] = Index()
@@ -96,7 +103,19 @@ def lay_out(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Board:
             whole = _whole(step, board, links[step.name].values())
             board.steps[step.name] = _all([whole, *repairs])
             orders.update({key: _all([link, *repairs]) for key, link in links[step.name].items()})
+
+    for child in children:
+        if child.evidence.result and board.places[child.parent or 0].approved:
+            board.places[child.id] = board.places[child.id]._replace(approved=True)
     return board
+
+
+def _place_child(child: Entry, parent: Entry) -> Place:
+    """A child stands outside the queue: it starts from its parent's draft, once the parent has yielded."""
+    held = parent.evidence.last == Outcome.RUNNING and not child.evidence.attempts
+    status = derive(child.evidence, held=held)
+    parent.evidence.children |= status in UNFINISHED
+    return Place(status, bases=None, held=held, approved=False, stale=False)
 
 
 def _queue_position(entry: Entry) -> tuple[float, bool, int]:

@@ -1,9 +1,9 @@
 """The text that an attempt starts from. The agent needs no other memory."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from coordination.rules.cells import show
 from coordination.rules.words import some, trimmed
@@ -12,6 +12,15 @@ NEWEST_REASON = 6000  # characters
 OLDER_REASON = 1000
 NOTE = 4000
 LISTED_PATHS = 100
+SECTIONS = 32_000  # all of them together
+
+
+class Section(NamedTuple):
+    """A part that only some jobs have, and the tools that go with it."""
+
+    title: str
+    text: str
+    tools: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,10 @@ class Brief:
     notes: Sequence[str] = ()  # from people, newest first
     missing: Sequence[str] = ()  # skipped orders of the steps that it needs
     draft: str = ""  # the digest of the last output that was not kept
-    manual: str = ""  # how this kind of agent calls its tools
+    carried: Sequence[str] = ()  # outputs that are in its workbench already, as if it had written them
+    sections: Sequence[Section] = ()
+    tools: Collection[str] | None = None  # those that it is told about; None is all
+    manual: str = ""  # how this kind of agent calls them
 
     @property
     def reason(self) -> str:
@@ -65,8 +77,22 @@ class Brief:
             yield "# Write\n\nChange no file. Any change fails the attempt."
         if self.checks:
             yield "# What counts as done\n\n" + "\n".join(f"- {describe(check)}" for check in self.checks)
+        yield from _fitting(self.sections)
         if self.manual:
             yield self.manual.strip()
+
+
+def _fitting(sections: Sequence[Section]) -> Iterator[str]:
+    room, left_out = SECTIONS, []
+    for section in sections:
+        text = trimmed(section.text, SECTIONS // 4)
+        if len(text) > room:
+            left_out.append(section.title)
+        else:
+            room -= len(text)
+            yield f"# {section.title}\n\n{text}"
+    if left_out:
+        yield f"Left out, to keep this brief short: {some(left_out, 20)}."
 
 
 def _paths(patterns: Sequence[str]) -> str:

@@ -18,6 +18,8 @@ class Outcome(StrEnum):
     IN_REVIEW = "in-review"  # passed the checker, and waits for the step's reviewer
     UNREAD = "unread"  # the step's reviewer gave no verdict that could be read
     CONFLICT = "conflict"  # its files were changed under it
+    OUTDATED = "outdated"  # the records that it read kept changing
+    YIELDED = "yielded"  # to its children
 
 
 @dataclass(frozen=True)

@@ -10,3 +10,5 @@ SNAPSHOT_BYTES = 2048 * MB
 SNAPSHOT_FILES = 200_000
 OUTPUT_BYTES = 256 * MB
 LOG_END_BYTES = 512 * KB  # a log keeps this much of its start, and as much of its end
+SHARED_BYTES = 256 * KB  # a record, a message, a note or a skill
+SPAWN_DEPTH = 3

@@ -28,8 +28,8 @@ UNFINISHED = (Status.WAITING, Status.READY, Status.RUNNING, Status.STUCK)
 
 CANCELLING = ("cancel", "stop")  # the other answers that drop an order skip it
 
-USES_ATTEMPT = (Outcome.DONE, Outcome.FAILED, Outcome.IN_REVIEW, Outcome.UNREAD)
-NEEDS_PERSON = (Outcome.ASKED, Outcome.UNREAD, Outcome.CONFLICT)
+USES_ATTEMPT = (Outcome.DONE, Outcome.FAILED, Outcome.IN_REVIEW, Outcome.UNREAD, Outcome.OUTDATED)
+NEEDS_PERSON = (Outcome.ASKED, Outcome.UNREAD, Outcome.CONFLICT, Outcome.OUTDATED)
 INTERRUPTED = (Outcome.INTERRUPTED, Outcome.LOST)
 
 
@@ -52,6 +52,11 @@ class Evidence:
     superseded: bool = False
     confirm: bool = False  # it acts on the outside world, so each attempt takes a yes
     confirmed: bool = False
+    children: bool = False  # some are unfinished
+
+    @property
+    def last(self) -> str | None:
+        return self.attempts[-1].outcome if self.attempts else None
 
     @property
     def result(self) -> Trace | None:
@@ -80,7 +85,7 @@ class Evidence:
 
 def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -> Status:
     """`held`: something it starts from is not released. `abandoned`: something it needs never will be."""
-    last = evidence.attempts[-1].outcome if evidence.attempts else None
+    last = evidence.last
     if evidence.superseded:
         return Status.SUPERSEDED
     if result := evidence.result:
@@ -93,7 +98,7 @@ def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -
         return Status.SKIPPED
     if last in NEEDS_PERSON:
         return Status.STUCK
-    if last == Outcome.IN_REVIEW:
+    if last == Outcome.IN_REVIEW or evidence.children:
         return Status.WAITING
     if evidence.confirm:
         return Status.READY if evidence.confirmed and not held else Status.WAITING

@@ -14,8 +14,9 @@ from mcp import Client, StdioServerParameters
 from coordination.errors import BadInput, Refused
 from tests.agents.conftest import PATH, Desk
 from workers.tools import client, wire
+from workers.tools.rows import COUNT, Kind, Parameter, Tool
 from workers.tools.server import CALLS_AT_ONCE, ToolServer
-from workers.tools.table import COUNT, Kind, Parameter, Tool, Toolbox, known_tools
+from workers.tools.table import Toolbox, known_tools
 
 WAVECARD = str(Path(sys.executable).with_name("wavecard"))
 

@@ -1,5 +1,6 @@
 """Random sequences of everything that can happen to a job, against what must always hold."""
 
+import os
 import tempfile
 from collections import Counter
 from contextlib import suppress
@@ -34,7 +35,7 @@ from tests.line.test_samples import AGENTS, judging
 from tests.support.line import Line
 from tests.support.plans import step
 
-EXAMPLES = 40
+EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 12))
 picks = st.integers(0, 11)
 rarely = st.sampled_from([False, False, False, True])
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from coordination.errors import Refused
 from workers.tools import wire
-from workers.tools.table import TOOLS, Parameter
+from workers.tools.rows import Parameter
+from workers.tools.table import TOOLS
 
 
 def main(argv: list[str]) -> int:
@@ -49,7 +50,7 @@ def _add(command: argparse.ArgumentParser, parameter: Parameter) -> None:
     }
     if parameter.flag:
         action = "append" if parameter.repeated else "store"
-        command.add_argument(f"--{parameter.name}", action=action, required=not parameter.optional, **options)
+        command.add_argument(parameter.option, action=action, required=not parameter.optional, **options)
     elif parameter.repeated:
         command.add_argument(parameter.name, nargs="*" if parameter.optional else "+", **options)
     else:

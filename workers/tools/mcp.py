@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from coordination.errors import Refused
 from workers.tools import wire
-from workers.tools.table import TOOLS, Tool
+from workers.tools.rows import Tool
+from workers.tools.table import TOOLS
 
 
 def main() -> int:

@@ -135,6 +135,6 @@ def _dispatch(line: _Line, request: bytes) -> str:
             if not (token.isascii() and secrets.compare_digest(token, line.token)):
                 raise Refused("That is not this attempt's token.")
             if tool is None:
-                return " ".join(row.name for row in line.toolbox.tools)
+                return " ".join(row.name for row in line.toolbox.listed)
             return line.toolbox.call(tool, arguments)
     raise BadInput("A tool call is one line of JSON, with a token, a tool and its arguments.")

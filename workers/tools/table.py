@@ -1,113 +1,22 @@
 """The one table of tools, behind `wavecard tool`, `wavecard mcp` and the model agent.
 
-A new tool is a row in `TOOLS` and a method of `Desk`, named like it with `_` for `-`.
+A new tool is a row in `TOOLS` and a method of the attempt's desk, named like it with `_` for `-`. The method
+refuses a call by raising `Refused`.
 """
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
-from coordination.errors import BadInput, Refused
-
-
-class Desk(Protocol):
-    """Answers an attempt's calls. It refuses one by raising `Refused`."""
-
-    def check(self) -> str: ...
-    def progress(self, text: str) -> str: ...
-    def cost(self, dollars: float) -> str: ...
-    def ask(self, question: str) -> str: ...
-    def read(self, path: str) -> str: ...
+from coordination.errors import Refused
+from workers.tools.rows import AMOUNT, COUNT, OBJECT, TEXT, WORDS, Kind, Parameter, Tool
 
 
-@dataclass(frozen=True)
-class Kind:
-    """A type of value. On the command line a string is given as it is, and anything else as JSON."""
-
-    name: str
-    schema: Mapping[str, Any]
-    fits: Callable[[Any], bool]
+def _flag(name: str, description: str, kind: Kind = WORDS, *, repeated: bool = False) -> Parameter:
+    return Parameter(name, description, kind, flag=True, optional=True, repeated=repeated)
 
 
-def _is_text(value: Any) -> bool:
-    # Neither a NUL nor half a surrogate pair can be stored, and JSON can carry both.
-    return isinstance(value, str) and "\0" not in value and value.encode(errors="replace").decode() == value
-
-
-TEXT = Kind("UTF-8 text without a NUL", {"type": "string"}, _is_text)
-WORDS = Kind("UTF-8 text that is not blank", {"type": "string"}, lambda v: _is_text(v) and bool(v.strip()))
-AMOUNT = Kind(
-    "a finite number that is not negative",
-    {"type": "number", "minimum": 0},
-    lambda v: type(v) in (int, float) and 0 <= v <= sys.float_info.max,
-)
-COUNT = Kind("a whole number from 0", {"type": "integer", "minimum": 0}, lambda v: type(v) is int and v >= 0)
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    description: str
-    kind: Kind = WORDS
-    flag: bool = False  # `--name VALUE` on the command line, rather than a position
-    optional: bool = False  # when it is left out, the method's own default holds
-    repeated: bool = False  # the value is a list
-
-    @property
-    def schema(self) -> dict[str, Any]:
-        shape = {"type": "array", "items": self.kind.schema} if self.repeated else self.kind.schema
-        return {**shape, "description": self.description}
-
-    @property
-    def usage(self) -> str:
-        text = f"--{self.name} {self.name.upper()}" if self.flag else self.name.upper()
-        return (f"[{text}]" if self.optional else text) + ("..." if self.repeated else "")
-
-    def fits(self, value: Any) -> bool:
-        if self.repeated:
-            return isinstance(value, list) and all(map(self.kind.fits, value))
-        return self.kind.fits(value)
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    parameters: tuple[Parameter, ...] = ()
-    verbatim: bool = False  # the command line adds no newline, so that its output is a copy
-
-    @property
-    def method(self) -> str:
-        return self.name.replace("-", "_")
-
-    @property
-    def usage(self) -> str:
-        return " ".join([self.name, *(parameter.usage for parameter in self.parameters)])
-
-    @property
-    def schema(self) -> dict[str, Any]:
-        return {
-            "type": "object",
-            "properties": {parameter.name: parameter.schema for parameter in self.parameters},
-            "required": [parameter.name for parameter in self.parameters if not parameter.optional],
-            "additionalProperties": False,
-        }
-
-    def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments for the tool's method. Models send null for what they leave out."""
-        given = {name: value for name, value in arguments.items() if value is not None}
-        if extra := given.keys() - {parameter.name for parameter in self.parameters}:
-            raise BadInput(f"{self.name} takes no {min(extra)!r}. Use: {self.usage}")
-        for parameter in self.parameters:
-            if parameter.name not in given:
-                if not parameter.optional:
-                    raise BadInput(f"{self.name} needs {parameter.name!r}. Use: {self.usage}")
-            elif not parameter.fits(given[parameter.name]):
-                wanted = "a list, each item " * parameter.repeated + parameter.kind.name
-                raise BadInput(f"{self.name}: {parameter.name!r} must be {wanted}.")
-        return given
-
+_RECORD = Parameter("name", "The record's name.")
+_TOPIC = _flag("topic", "A word that groups notes.")
 
 TOOLS = (
     Tool("check", "Run this order's checks on the work so far. If one fails, the answer says why."),
@@ -132,6 +41,58 @@ TOOLS = (
         "Read a file that another order of this job has finished, even if it is not in your workbench.",
         (Parameter("path", "Relative to the workbench."),),
         verbatim=True,
+    ),
+    Tool(
+        "record-get",
+        "Read a record. The fields that you read become premises of your output.",
+        (_RECORD, _flag("fields", "Only these, separated by commas.")),
+    ),
+    Tool(
+        "record-put",
+        "Set fields of a record. If it has changed since that version, read it again and decide anew.",
+        (
+            _RECORD,
+            Parameter("base", "The version that you read.", COUNT, flag=True),
+            Parameter("json", "The fields to set.", OBJECT),
+            _flag("ref", "A source that you relied on.", repeated=True),
+            _flag("kind", "observation (the default) or decision."),
+        ),
+    ),
+    Tool(
+        "send",
+        "Send a message.",
+        (
+            Parameter("to", "An order's id, a step's id, or * for everyone."),
+            Parameter("body", "The message."),
+            _flag("kind", "A word of your own, such as question."),
+            _flag("reply_to", "The id of the message that this answers.", COUNT),
+            _flag("path", "A file that it is about.", repeated=True),
+        ),
+    ),
+    Tool("inbox", "Read your new messages.", (_flag("wait", "Seconds to wait if there are none.", AMOUNT),)),
+    Tool("ps", "List the job's running orders with their progress, and your children."),
+    Tool(
+        "spawn",
+        "Hand a part of your order to a child. Children start when you end, and you then run again with "
+        "their outputs.",
+        (
+            Parameter("name", "A short name, new among your children."),
+            Parameter("task", "All that the child needs to know."),
+            Parameter("writes", "A path inside your own cell.", flag=True, repeated=True),
+            _flag("check", "A command that must pass on its output."),
+        ),
+    ),
+    Tool("cancel", "Cancel one of your children.", (Parameter("child", "Its name."),)),
+    Tool("note", "Write down what others could learn from.", (Parameter("text", "The note."), _TOPIC)),
+    Tool(
+        "notes",
+        "Search the job's notes and lessons, newest first.",
+        (Parameter("words", "Each must occur.", optional=True), _TOPIC),
+    ),
+    Tool(
+        "skill",
+        "Open a skill or, given a text, write one.",
+        (Parameter("name", "The skill's name."), Parameter("text", "What works, and why.", optional=True)),
     ),
 )
 
@@ -176,11 +137,18 @@ def known_tools() -> list[str]:
 class Toolbox:
     """The tools that one attempt may call. Every front goes through `call`, so the gate is in one place."""
 
-    def __init__(self, desk: object, allowed: Sequence[str] | None, table: Sequence[Tool] = TOOLS) -> None:
+    def __init__(
+        self,
+        desk: object,
+        allowed: Sequence[str] | None,
+        table: Sequence[Tool] = TOOLS,
+        told: Collection[str] | None = None,
+    ) -> None:
         self.desk = desk
         self.tools = [
             tool for tool in table if (allowed is None or tool.name in allowed) and hasattr(desk, tool.method)
         ]
+        self.listed = [tool for tool in self.tools if told is None or tool.name in told]  # for a model to see
         self.on_call: Callable[[], None] = lambda: None  # runs after each call that was answered
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:

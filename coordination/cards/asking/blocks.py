@@ -100,7 +100,7 @@ def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> Wanted:
 
 def fan_outs(job: Job) -> Iterator[Wanted]:
     for step in job.steps.filter(current=True).exclude(problem=""):
-        sources = _listed(job.orders.current().filter(step__name__in=step.needs, status__in=WITH_RESULT))
+        sources = _listed(job.orders.planned().filter(step__name__in=step.needs, status__in=WITH_RESULT))
         if all(order.approved for order in sources):
             yield Wanted(
                 Item.Kind.FAILURE,

@@ -39,9 +39,9 @@ def batches(job: Job) -> Iterator[Wanted]:
 
 def pilots(job: Job) -> Iterator[Wanted]:
     for step in job.steps.filter(piloting=True, current=True).select_related("wave", "agent"):
-        pilot = step.orders.current().filter(pilot=True).light().order_by("position")
+        pilot = step.orders.planned().filter(pilot=True).light().order_by("position")
         done = list(pilot.unapproved().exclude(latest__batch=None))
-        rest = step.orders.current().filter(pilot=False, status=Status.WAITING).count()
+        rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
         if not done and (not rest or pilot.unfinished().exists()):
             continue
         batch = Batch.objects.filter(attempts__latest_of__in=done).defer("members").last()
@@ -93,7 +93,7 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order], rest: int) 
 
 
 def _wave_check(check: Order, orders: Sequence[Order]) -> Wanted:
-    step = orders[0].step
+    agent = orders[0].step.agent or orders[0].job.agents.earliest("pk")  # an improve order has none
     return Wanted(
         Item.Kind.WAVE_CHECK,
         check.step.wave,
@@ -103,9 +103,9 @@ def _wave_check(check: Order, orders: Sequence[Order]) -> Wanted:
         detail=check.latest.reason if check.latest else "",
         answers=["repair", "accept", "redo"],
         advice=lambda: (
-            f"Gives {step.agent} one repair order, with this failure as its reason{cost_of(orders[:1])}."
+            f"Gives {agent} one repair order, with this failure as its reason{cost_of(orders[:1])}."
         ),
-        facts={"agent": str(step.agent)},
+        facts={"agent": agent.name},
         rests_on=[check.latest_id, [order.latest_id for order in orders]],
     )
 

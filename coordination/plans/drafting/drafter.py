@@ -60,9 +60,11 @@ class Drafter:
 
     def draft(self, step: StepDraft, variables: list[Variable]) -> list[Draft]:
         form, spec = self.forms[step.id], step.spec
-        guarded = guarded_by([check.fields for check in form.checks], self.snapshot.tree)
+        scorer = [{"run": spec.improve.score}] if spec.improve else []
+        guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
         review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
         rules = [review, spec.allow_unchanged, spec.confirm, self._contents(map(escape, guarded))]
+        rules += [spec.context, spec.improve and spec.improve.dump()]
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
         shared = Shared(

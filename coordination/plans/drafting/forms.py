@@ -92,6 +92,7 @@ class StepForm:
         yield from (((*agent, "env", name), value) for name, value in self.agent.env.items())
         yield from ((("env", name), value) for name, value in plan.env.items())
         yield (*self.location, "review", "ask"), spec.review.ask if spec.review else ""
+        yield (*self.location, "improve", "score"), spec.improve.score if spec.improve else ""
         for index, check in enumerate(spec.checks):
             yield (*self.location, "checks", index, "run"), check.run or ""
 

@@ -46,9 +46,11 @@ class Node:
         return node.line
 
     def data(self, location: Location = ()) -> Any:
-        """Texts all the way down, but for a key without a value and an inline JSON Schema."""
+        """Texts all the way down, but for a key without a value, an inline JSON Schema and a record."""
         if isinstance(self.value, dict):
             if location[-1:] == ("schema",) and {"checks", "wave_checks"} & set(location[-3:-1]):
+                return self.typed()
+            if location[:1] == ("records",) and location[2:] == ("data",):
                 return self.typed()
             return {key: node.data((*location, key)) for key, node in self.value.items()}
         if isinstance(self.value, list):

@@ -51,6 +51,10 @@ def variable_name(name: str, column: str | None = None) -> str:
     return "_".join(["WAVECARD_VAR", *slugs]) if all(slugs) else ""
 
 
+def mount_variable(name: str) -> str:
+    return f"WAVECARD_MOUNT_{name.upper()}"
+
+
 def check_schema(schema: object) -> None:
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
@@ -117,6 +121,11 @@ def _file_or_schema(value: object) -> object:
     if isinstance(value, str):
         return _filled(check_text(value))
     check_schema(value)
+    check_json(value)
+    return value
+
+
+def check_json(value: object) -> None:
     pending = [value]
     while pending:
         match pending.pop():
@@ -127,8 +136,7 @@ def _file_or_schema(value: object) -> object:
             case str(text):
                 check_text(text)
             case float(number) if number - number != 0:
-                raise ValueError("A JSON Schema holds only finite numbers.")
-    return value
+                raise ValueError("JSON holds only finite numbers.")
 
 
 SCALAR = {"type": ["string", "number", "boolean"]}

@@ -12,7 +12,7 @@ from coordination.rules.board import Entry, StepEntry, lay_out
 from coordination.rules.files import Output, digest
 from coordination.rules.status import Evidence, Status, Trace, derive
 
-WORK = ("plan", "repair")  # the kinds of step whose outputs are the job's files
+WORK = ("plan", "repair", "lane")  # the kinds of step that work on the job's files
 
 
 def find(ledger: Ledger, kept: Mapping[str, layout.Kept]) -> Iterator[str]:
@@ -80,6 +80,7 @@ def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
                 o.writes if o.shared else (),
                 o.turn,
                 o.pilot,
+                o.parent,
             )
             for o in ledger.orders
             if o.step in planned and not o.superseded

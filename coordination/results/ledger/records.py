@@ -56,6 +56,7 @@ class Order(Record):
     digest: str
     position: int
     pilot: bool
+    parent: int | None
     round: int
     ruling: int | None
     confirmed: bool
@@ -74,6 +75,7 @@ class Attempt(Record):
     outcome: str
     reason: str
     cost: float | None
+    score: float | None
     bases: list[str]
     brief: str
     log: str

@@ -80,7 +80,7 @@ class Replay:
                     "approval": None,
                 }
             case "attempt.ended":
-                ended = {name: data[name] for name in ("outcome", "output", "log", "cost")}
+                ended = {name: data[name] for name in ("outcome", "output", "log", "cost", "score")}
                 attempts[data["attempt"]].update(ended, seal=data["reason_seal"])
                 for kind, seal in data["check_seals"].items():
                     key = data["attempt"], kind

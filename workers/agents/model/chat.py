@@ -21,7 +21,7 @@ from workers.agents import endings
 from workers.agents.base import Assignment
 from workers.agents.model.providers import PROVIDERS, Endpoint
 from workers.agents.prices import Tokens, price
-from workers.tools.table import Tool
+from workers.tools.rows import Tool
 
 SAFE_REPLY_TOKENS = 8192  # a provider refuses a cap above its model's own, and none is lower than this
 

@@ -89,7 +89,9 @@ class Files:
         try:
             real = Path(os.path.realpath(self._bench / given))
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
-            inside = real.is_relative_to(self._mounts[start]) if start in self._mounts else self._is_inside(real)
+            inside = (
+                real.is_relative_to(self._mounts[start]) if start in self._mounts else self._is_inside(real)
+            )
             if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
             if write:

@@ -1,0 +1,129 @@
+"""`improve` steps. The order scores the original and yields to its lanes, which are its children.
+
+Each evaluation is one round of a lane. When the lanes end, the order hands in the best output, through the
+checker again. It has no agent of its own, so that still happens once the budget is spent.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from django.db.models import QuerySet
+
+from coordination import store
+from coordination.gate import WAVECARD
+from coordination.jobs.issuing import added_order, added_step
+from coordination.line import rounds
+from coordination.models import Attempt, Note, Order, Step
+from coordination.plans.spec import ImproveSpec, StepSpec
+from coordination.rules import scores
+from coordination.rules.endings import Outcome
+from coordination.rules.words import counted, trimmed
+
+NOTES = 12  # in one brief
+
+
+def step_spec(order: Order) -> StepSpec | None:
+    name = order.step.name.removeprefix(f"{Step.Kind.LANE}:")
+    return next((step for step in store.plan(order.job).steps if step.id == name), None)
+
+
+def spec_of(order: Order) -> ImproveSpec | None:
+    """For an improve order and for its lanes."""
+    step = step_spec(order) if order.step.agent_id is None or order.step.kind == Step.Kind.LANE else None
+    return step.improve if step else None
+
+
+def evaluations(order: Order) -> QuerySet[Attempt]:
+    """Of an improve order's current round, oldest first. The first is the original's."""
+    yields = order.attempts.filter(round=order.round, outcome=Outcome.YIELDED).order_by("-pk")
+    original = Attempt.objects.filter(pk__in=yields.values("pk")[:1])
+    lanes = Attempt.objects.filter(order__parent=order, order__superseded=False, outcome=Outcome.DONE)
+    return (original | lanes).exclude(score=None).order_by("ended_at", "pk")
+
+
+def best(attempts: Sequence[Attempt], goal: str) -> Attempt:
+    return attempts[scores.best_index(_scores(attempts), goal)]
+
+
+def best_of(order: Order) -> Attempt | None:
+    """An improve order's best evaluation, or a lane's. Either may be the original."""
+    spec, found = spec_of(order), _own(order)
+    return best(found, spec.goal) if spec and found else None
+
+
+def _own(order: Order) -> list[Attempt]:
+    if order.parent is None:
+        return list(evaluations(order))
+    return list(evaluations(order.parent).filter(order__in=[order, order.parent]))
+
+
+def _scores(attempts: Sequence[Attempt]) -> list[float]:
+    return [attempt.score for attempt in attempts if attempt.score is not None]
+
+
+def score_for(order: Order, kind: str) -> float | None:
+    """A lane's note is about its last evaluation. A skill sums up all lanes, so it gets the best score."""
+    if order.step.kind != Step.Kind.LANE or order.parent is None:
+        return None
+    attempt = best_of(order.parent) if kind == Note.Kind.SKILL else _own(order)[-1]
+    return attempt.score if attempt else None
+
+
+def _reached(attempt: Attempt, spec: ImproveSpec) -> bool:
+    return spec.target is not None and not scores.beats(spec.target, attempt.score or 0, spec.goal)
+
+
+def issue_lanes(original: Attempt, spec: ImproveSpec) -> None:
+    order, planned = original.order, step_spec(original.order)
+    rounds.supersede(order.job, list(order.children.current()))  # they started from bases that have changed
+    if planned is None or _reached(original, spec):
+        return
+    step = added_step(order.step.wave, Step.Kind.LANE, planned.agent or "", order.step.name)
+    step.attempts, step.timeout, step.needs = order.step.attempts, order.step.timeout, order.step.needs
+    step.save(update_fields=["attempts", "timeout", "needs"])
+    copied = ("position", "task", "reads", "writes", "checks", "guarded", "allow_unchanged")
+    for number in range(1, min(spec.lanes, spec.evaluations) + 1):
+        added_order(
+            step,
+            key=f"{order.key}/lane-{number}",
+            parent=order,
+            spawned_in=original.number,
+            variables=order.variables | {"lane": number},
+            bases=original.bases,
+            **{name: getattr(order, name) for name in copied},
+        )
+
+
+def evaluated(attempt: Attempt, spec: ImproveSpec) -> None:
+    """Gives the lane its next round, or ends the search."""
+    lane, job = attempt.order, attempt.job
+    assert lane.parent is not None
+    done = list(evaluations(lane.parent))[1:]
+    others = lane.parent.children.current().exclude(pk=lane.pk)
+    if _reached(attempt, spec) or len(done) >= spec.evaluations:
+        if left := list(others.unfinished()):
+            rounds.drop(job, left, rounds.decide(job, "skip", WAVECARD))
+    elif len(done) + others.under_way().count() < spec.evaluations:
+        rounds.reopen(job, [lane], why="\n\n".join(_advice(lane, done, spec)))
+
+
+def _advice(lane: Order, done: Sequence[Attempt], spec: ImproveSpec) -> Iterator[str]:
+    own = _scores(_own(lane))
+    yield (
+        f"Your last evaluation scored {own[-1]:g}. First write down with `note` what you tried, and what that "
+        "taught you. Then try to do better."
+    )
+    notes = Note.objects.filter(kind=Note.Kind.NOTE, attempt__order__parent=lane.parent_id)
+    if scores.stagnant(own, spec.goal):
+        since = counted(scores.since_best(own, spec.goal), "evaluation")
+        yield f"You have gone {since} without beating your best. Change your approach: try something different."
+        yield from _listed("Notes of the other lanes:", notes.exclude(attempt__order=lane))
+    if len(done) % scores.CONSOLIDATE == 0:
+        before = done[: -scores.CONSOLIDATE]
+        yield "Also consolidate the lanes' new notes into what is worth keeping, with `skill NAME TEXT`."
+        yield from _listed("New notes:", notes.filter(at__gt=before[-1].ended_at) if before else notes)
+
+
+def _listed(title: str, notes: QuerySet[Note]) -> Iterator[str]:
+    newest = list(notes.order_by("-pk")[:NOTES])
+    if lines := [f"- {note.author}, scored {note.score:g}: {trimmed(note.body, 400)}" for note in newest]:
+        yield "\n".join([title, *reversed(lines)])

@@ -1,0 +1,101 @@
+"""What agents write down for each other, and what a person keeps of it for later jobs."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from coordination import store
+from coordination.errors import BadInput, NotFound
+from coordination.gate import change, record
+from coordination.models import Job, Note, Order, Step
+from coordination.rules.words import some, storable
+from coordination.team import improving
+from coordination.team.attempts import check_size, live
+
+FOUND = 50  # notes in one answer
+
+
+def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
+    check_size(f"A {kind}", len(f"{topic}{body}".encode()))
+    with change():
+        attempt = live(attempt_id)
+        order = attempt.order
+        note = attempt.job.notes.create(
+            kind=kind,
+            topic=topic or order.key.partition("/")[0],
+            body=body,
+            author=order.key,
+            attempt=attempt,
+            score=improving.score_for(order, kind),
+        )
+        record(attempt.job, f"{kind}.added", order, order.key, id=note.pk, topic=note.topic)
+        return note
+
+
+def search(notes: QuerySet[Note], words: str = "", topic: str = "") -> QuerySet[Note]:
+    """Those that hold every word, newest first."""
+    for word in storable(words).split()[:20]:
+        notes = notes.filter(Q(body__icontains=word) | Q(topic__icontains=word))
+    return (notes.filter(topic=storable(topic)) if topic else notes).order_by("-pk")
+
+
+def search_for(order: Order, words: str, topic: str) -> dict[str, Any]:
+    """A lane finds only its own notes: reading each other's at will would make the lanes alike."""
+    notes = order.job.notes.filter(kind=Note.Kind.NOTE)
+    if order.step.kind == Step.Kind.LANE:
+        notes = notes.filter(Q(attempt__order=order) | ~Q(attempt__order__step=order.step))
+    found = search(notes | lessons_of(order.job), words, topic)
+    return {"notes": [report(note) for note in found[:FOUND]], "more": max(found.count() - FOUND, 0)}
+
+
+def report(note: Note) -> dict[str, Any]:
+    names = ("id", "kind", "topic", "author", "body", "score")
+    return {name: getattr(note, name) for name in names}
+
+
+def skill_names(job: Job) -> list[str]:
+    written = job.notes.filter(kind=Note.Kind.SKILL).values_list("topic", flat=True)
+    return sorted({*store.source(job).skills, *written})
+
+
+def open_skill(job: Job, name: str) -> str:
+    """The plan's manuals are read-only, so they win over anything written under their name."""
+    if manual := store.source(job).skills.get(name):
+        return store.text(manual)
+    if skill := job.notes.filter(kind=Note.Kind.SKILL, topic=name).last():
+        return skill.body if skill.score is None else f"{skill.body}\n\n(This scored {skill.score:g}.)"
+    raise NotFound(f"There is no skill {name!r}. There are: {some(skill_names(job), 50) or 'none'}.")
+
+
+def lessons() -> QuerySet[Note]:
+    return Note.objects.filter(job=None, kind=Note.Kind.LESSON, retired_at=None)
+
+
+def lessons_of(job: Job) -> QuerySet[Note]:
+    return lessons().filter(topic__in=store.plan(job).lessons)
+
+
+def keep_lesson(note_id: int, actor: str, topic: str = "") -> Note:
+    with change(durable=True):
+        note = Note.objects.filter(pk=note_id).exclude(kind=Note.Kind.LESSON).select_related("job").first()
+        if note is None or note.job is None:
+            raise NotFound(f"There is no note {note_id}.")
+        topic = storable(topic).strip() or note.topic
+        if len(topic) > 200:
+            raise BadInput("A lesson's topic holds at most 200 characters.")
+        lesson, new = lessons().get_or_create(
+            kind=Note.Kind.LESSON,
+            topic=topic,
+            body=note.body,
+            defaults={"author": actor, "score": note.score},
+        )
+        if new:
+            record(note.job, "lesson.kept", actor=actor, id=lesson.pk, note=note.pk, topic=topic)
+        return lesson
+
+
+def retire_lesson(lesson_id: int) -> None:
+    with change(durable=True):
+        if not lessons().filter(pk=lesson_id).update(retired_at=timezone.now()):
+            raise NotFound(f"There is no lesson {lesson_id}.")
