@@ -45,10 +45,11 @@ def try_checks(submission: Submission) -> Iterator[Trial]:
 
 
 def _orders(submission: Submission) -> Iterator[tuple[Order, bool]]:
-    """The first order of each step stands for the rest. None of these is saved."""
+    """A step's first, middle and last orders stand for the rest. None of these is saved."""
     plan, job = submission.file.plan, Job(name=submission.name, origin=submission.origin)
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
-        if draft := next((draft for draft in submission.expansion.orders if draft.step == step.id), None):
+        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
+        for draft in (draft for n, draft in enumerate(drafts) if n in (0, len(drafts) // 2, len(drafts) - 1)):
             terms = {
                 name: getattr(draft, name)
                 for name in ("task", "variables", "reads", "writes", "checks", "guarded")

@@ -82,7 +82,7 @@ def _results(step: Step, variable: str, unapproved: bool) -> dict[str, dict[str,
     outputs = store.outputs(shown.values())
     files = dict(store.fetch(c.after for output in outputs.values() for c in output.changes if c.after))
     results: dict[str, dict[str, Result]] = defaultdict(dict)
-    orders = step.job.orders.current().filter(step=step).order_by("position")
+    orders = step.job.orders.planned().filter(step=step).order_by("position")
     for pk, variables, status, approved in orders.values_list("pk", "variables", "status", "approved"):
         others = ", ".join(key_of(value) for name, value in sorted(variables.items()) if name != variable)
         results[others][key_of(variables[variable])] = Result(

@@ -9,6 +9,7 @@ ORDER = (
     "position",
     "needs",
     "pilot",
+    "parent",
     "digest",
     "task",
     "variables",
@@ -20,6 +21,7 @@ ORDER = (
     "confirm",
 )
 CHECK = ("kind", "order_digest", "output", "passed", "reason")
+NOTE = ("kind", "topic", "body", "author", "to", "paths")
 ITEM = ("detail", "recommendation", "advice", "orders")
 
 

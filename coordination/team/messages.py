@@ -10,7 +10,7 @@ from django.utils import timezone
 from coordination.errors import NotFound
 from coordination.gate import change, record
 from coordination.models import Attempt, Job, Note, Order
-from coordination.rules import limits
+from coordination.rules import limits, seals
 from coordination.rules.words import storable
 from coordination.team.attempts import check_size, live
 
@@ -49,7 +49,15 @@ def send(
             paths=list(paths),
         )
         Job.objects.filter(pk=job.pk).update(messaged=True)
-        record(job, "message.sent", attempt.order if attempt else None, author, id=message.pk, to=to)
+        record(
+            job,
+            "message.sent",
+            attempt.order if attempt else None,
+            author,
+            id=message.pk,
+            to=to,
+            seal=seals.seal_of(message, seals.NOTE),
+        )
         return message
 
 

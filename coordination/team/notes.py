@@ -9,6 +9,7 @@ from coordination import store
 from coordination.errors import BadInput, NotFound
 from coordination.gate import change, record
 from coordination.models import Job, Note, Order, Step
+from coordination.rules import seals
 from coordination.rules.words import some, storable
 from coordination.team import improving
 from coordination.team.attempts import check_size, live
@@ -29,7 +30,15 @@ def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
             attempt=attempt,
             score=improving.score_for(order, kind),
         )
-        record(attempt.job, f"{kind}.added", order, order.key, id=note.pk, topic=note.topic)
+        record(
+            attempt.job,
+            f"{kind}.added",
+            order,
+            order.key,
+            id=note.pk,
+            topic=note.topic,
+            seal=seals.seal_of(note, seals.NOTE),
+        )
         return note
 
 

@@ -74,7 +74,8 @@ def test_the_type_hints_job_ends_as_a_branch(cli):
     (site,) = cli.project.glob(".venv/lib/*/site-packages")
     (site / "pantry.pth").write_text(f"{cli.project / 'src'}\n{sysconfig.get_path('purelib')}\n")
     tried = cli("run", "plan.json", "--dry-run", "--checks").stdout
-    assert "0 to look at" in tried
+    assert "missing a type annotation" in tried
+    assert "7 checks tried, 0 to look at" in tried
     cli.run(code=0)
     assert "has 3 commits" in cli("export", "job", "--branch", "hints").stdout
     assert git(cli.project, "status", "--short") == ""

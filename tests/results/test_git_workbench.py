@@ -48,11 +48,12 @@ shop = "shop.price:show"
 """
 PRICE = "def show():\n    print('original')\n"
 INSTALL = """
-import sys, zipfile
+import sys
 from setuptools import build_meta
 from pip._internal.cli.main import main
-wheel = build_meta.build_editable(sys.argv[1])
-main(["install", "--no-index", "--no-deps", "--disable-pip-version-check", f"{sys.argv[1]}/{wheel}"])
+folder = sys.argv[1]
+wheel = build_meta.build_editable(folder)
+main(["install", "--no-index", "--no-deps", "--disable-pip-version-check", f"{folder}/{wheel}"])
 """
 
 

@@ -1,8 +1,10 @@
 # ruff: noqa: E501  (the table of edits has one to a line)
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from coordination.cards import answers
@@ -12,6 +14,8 @@ from coordination.models import Attempt, Batch, Blob, Check, Decision, Event, Jo
 from coordination.results.ledger.writing import write_ledger
 from coordination.results.verify import verify_folder, verify_job
 from coordination.rules.files import digest
+from coordination.team import messages
+from tests.support.line import Line
 from tests.support.plans import step
 
 
@@ -25,6 +29,7 @@ def job(line):
     line.answer("failure", "skip")
     line.answer("accept", note="Keep it short.")
     line.run(failing=["extra"])
+    messages.send(line.job, "index", "Link every page.", "ana")
     return line.job
 
 
@@ -70,7 +75,7 @@ def test_a_job_verifies_at_every_moment_of_its_life(line, tmp_path):
             for claim in claims:
                 assert verify_job(line.job) == []
                 line.finish(claim, cost=0.07)
-        assert sound(line, tmp_path / "ledger")
+        assert verify_job(line.job) == []
 
     line.submit(steps, **keys)
     work()
@@ -94,6 +99,22 @@ def test_a_job_verifies_at_every_moment_of_its_life(line, tmp_path):
     steering.pause(line.job, "ana")
     steering.cancel(line.job, "ana")
     assert sound(line, tmp_path / "ledger")
+
+
+def test_a_job_verifies_while_another_thread_works_on_it(transactional_db, tmp_path):
+    def work():
+        line.run()
+        connection.close()
+
+    line = Line(tmp_path)
+    job, seen = line.submit([step("page", 40)]), set()
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(work)
+        while not working.done():
+            assert verify_job(job) == []
+            seen.add(line.job.seq)
+        working.result()
+    assert len(seen) > 1
 
 
 def test_reviews_and_readings_verify_also_when_they_are_cut_short(line, tmp_path):
@@ -191,7 +212,9 @@ def test_every_file_of_a_ledger_is_missed_and_any_damage_to_it_is_named(ledger):
 
 def test_every_field_of_the_evidence_in_a_folder_is_held_against_the_events(ledger):
     attempt = one(ledger, "orders/*-index/attempt-1")
-    lines = [ledger / f"{name}.jsonl" for name in ("events", "decisions", "samples", "batches", "items")]
+    lines = [
+        ledger / f"{name}.jsonl" for name in ("events", "decisions", "samples", "batches", "items", "notes")
+    ]
     for path in [attempt / "attempt.json", attempt / "checks.json", *lines]:
         text = path.read_text()
         rows = list(map(json.loads, text.splitlines())) if path in lines else json.loads(text)

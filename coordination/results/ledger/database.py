@@ -43,6 +43,7 @@ def load(job: models.Job) -> records.Ledger:
             samples=_rows(records.Sample, models.Sample.objects.filter(batch__wave__job=job), order="key"),
             items=_rows(records.Item, job.items.all(), wave="wave__number"),
             decisions=_rows(records.Decision, job.decisions.all()),
+            notes=_rows(records.Note, job.notes.all()),
             events=[
                 records.Event.model_validate(event.line() | {"hash": event.hash})
                 for event in job.events.all()

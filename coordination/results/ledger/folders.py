@@ -21,6 +21,7 @@ LINES: dict[str, type[records.Record]] = {
     "samples": records.Sample,
     "items": records.Item,
     "decisions": records.Decision,
+    "notes": records.Note,
     "events": records.Event,
 }
 

@@ -22,6 +22,7 @@ GUIDE = """\
 | `orders/*/attempt-*/` | An attempt: `brief.md`, `log.txt`, `checks.json`, and its output in `files/`. |
 | `batches.jsonl`, `samples.jsonl` | What was put up for approval, and what was read. |
 | `items.jsonl`, `decisions.jsonl` | What was asked, and who answered what. |
+| `notes.jsonl` | The agents' messages, notes and skills. |
 | `events.jsonl` | The history. Each line's hash covers the line before. |
 
 To do an order yourself, run `wavecard take JOB ORDER DIR` and then `wavecard hand-in DIR`.

@@ -133,6 +133,18 @@ class Decision(Record):
     read: int | None
 
 
+class Note(Record):
+    """A message, a note or a skill."""
+
+    id: int
+    kind: str
+    topic: str
+    author: str
+    to: str
+    body: str
+    paths: list[str]
+
+
 class Event(Record):
     seq: int
     at: str
@@ -157,5 +169,6 @@ class Ledger:
     samples: list[Sample]
     items: list[Item]
     decisions: list[Decision]
+    notes: list[Note]
     events: list[Event]
     fetch: Fetch

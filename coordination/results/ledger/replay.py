@@ -35,6 +35,8 @@ class Replay:
         }.get(event.kind.partition(".")[0])
         if follow:
             follow(event, event.data)
+        elif event.kind in ("message.sent", "note.added", "skill.added"):
+            self.told["note"][event.data["id"]] = {"seal": event.data["seal"]}
 
     def _job(self, event: Event, data: Facts) -> None:
         job = self.told["job"].setdefault(0, {"paused": False, "cancelled": False})

@@ -15,6 +15,7 @@ SEALED = {
     "check": "its verdict, its reason or what it judged",
     "batch": "its members",
     "item": "what it asks",
+    "note": "its text, its author or its address",
 }
 
 
@@ -99,6 +100,8 @@ def _records(ledger: Ledger) -> Iterator[Held]:
         )
     for item in ledger.items:
         yield Held("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
+    for note in ledger.notes:
+        yield Held("note", note.id, f"{note.kind} {note.id}", note, seals.seal_of(note, seals.NOTE))
     for decision in ledger.decisions:
         yield Held("decision", decision.id, f"decision {decision.id}", decision)
 
