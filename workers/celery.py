@@ -42,6 +42,7 @@ app.conf.update(
     task_publish_retry=False,
     worker_pool="threads",  # a slot only waits for its supervisor, and a process would cost 38 MB
     worker_concurrency=settings.WAVECARD_SLOTS,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # spares ours, and a warning at each loss
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second

@@ -40,13 +40,13 @@ def delete(job: Job) -> Freed:
 
 
 def free_blobs() -> Freed:
-    unnamed = set(Blob.objects.values_list("pk", flat=True))
     last_event = Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
-    _spare(unnamed, after_event=0)  # the long look, which reads the documents, holds nobody up
-    if not unnamed:
+    stored = _stored()
+    kept = stored - _unnamed(stored, after_event=0)  # the long look, which reads documents, holds nobody up
+    if kept == stored:
         return Freed(set(), 0)
-    with change():
-        _spare(unnamed, after_event=last_event)  # what was submitted or handed in meanwhile
+    with change():  # a second look, for what was submitted or handed in meanwhile
+        unnamed = stored & _unnamed(_stored() - kept, after_event=last_event)
         freed = Freed(unnamed, sum(store.sizes(unnamed).values()))
         for chunk in chunks(unnamed):
             Blob.objects.filter(pk__in=chunk).delete()
@@ -54,12 +54,18 @@ def free_blobs() -> Freed:
     return freed
 
 
-def _spare(unnamed: set[str], after_event: int) -> None:
-    """Takes out of `unnamed` whatever a row names, directly or through documents."""
+def _stored() -> set[str]:
+    return set(Blob.objects.values_list("pk", flat=True))
+
+
+def _unnamed(digests: set[str], after_event: int) -> set[str]:
+    """Those that no row names, directly or through documents among them."""
+    unnamed = set(digests)
     texts: Iterable[bytes] = _columns(after_event)
     while named := {name for text in texts for name in _digests(text) if name in unnamed}:
         unnamed -= named
         texts = _documents(named)
+    return unnamed
 
 
 def _digests(text: bytes) -> Iterator[str]:

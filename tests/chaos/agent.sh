@@ -13,10 +13,18 @@ exec 9>&-
 
 setsid sleep 900 & # it holds both locks, and only the supervisor can end it
 note start starts
-wavecard tool cost 0.01 >/dev/null || exit 75
-note paid paid
+if [ $((WAVECARD_VAR_N % PAYS_EVERY)) = 0 ]; then
+    wavecard tool cost 0.01 >/dev/null || exit 75
+    note paid paid
+fi
 
-# The test lets the job through in stretches, so that every fault finds work under way.
-until [ -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ]; do sleep 0.2; done
+# The test lets the job through in stretches, so that every fault finds work under way. Before a fault
+# it calls for one agent to stay, and to say whose it is.
+while
+    if [ -e "$OUT/call" ] && ln -s "${WAVECARD_RUNNER%/*}" "$OUT/staying" 2>/dev/null; then
+        while [ -e "$OUT/call" ]; do sleep 0.2; done
+    fi
+    [ ! -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ]
+do sleep 0.2; done
 echo "$WAVECARD_ORDER $WAVECARD_ATTEMPT" >"$WAVECARD_OUTPUT"
 note end ends

@@ -10,7 +10,8 @@ from tests.support.team import fetch, until
 
 SLOTS = 6  # the workers have more, so it is the job's limit that holds
 LEASE = 8
-CENTS = 0.4  # of the job's cost, the share that the first budget covers
+PAYS_EVERY = 3  # one order in so many costs a cent
+COVERED = 0.6  # the share of that cost which the first budget covers
 
 
 class Storm:
@@ -18,11 +19,12 @@ class Storm:
         self.team, self.postgres, self.cli = team, postgres, team.cli
         self.orders, self.faults, self.random = orders, faults, random.Random(seed)
         self.stretch = orders // (len(faults) + 1)
-        self.cents = int(orders * CENTS)
+        self.cents = int(orders / PAYS_EVERY * COVERED)
         self.decisions = {}  # those that the server confirmed: the answer, by item
         self.paid_at_first_cap = None
         self.struck = Counter()
         self.workers = {}
+        self.call, self.staying = self.cli.outside / "call", self.cli.outside / "staying"
         self.cli.env |= {"WAVECARD_LEASE": str(LEASE), "WAVECARD_SLOTS": "4"}
 
     def start(self, machines):
@@ -36,7 +38,7 @@ class Storm:
             agent={"max_cost": 0.01},
             slots=SLOTS,
             budget=self.cents / 100,
-            env={"SLOTS": str(SLOTS), "STRETCH": str(self.stretch)},
+            env={"SLOTS": str(SLOTS), "STRETCH": str(self.stretch), "PAYS_EVERY": str(PAYS_EVERY)},
         )
         self.server = self.team.serve()
         for machine in machines:
@@ -56,8 +58,12 @@ class Storm:
         for number, fault in enumerate(self.random.sample(self.faults, len(self.faults))):
             self.allow(number)
             moment = number * self.stretch + self.random.randrange(1, self.stretch)
-            self.attend(lambda moment=moment: len(self.cli.lines("ends")) >= moment and self.running())
+            self.attend(lambda moment=moment: len(self.cli.lines("ends")) >= moment)
+            self.call.touch()
+            self.attend(self.staying.is_symlink)
             fault(self)
+            self.call.unlink()
+            self.staying.unlink()
             self.struck[fault.__name__] += 1
         for number in range(len(self.faults), 2 * self.orders // self.stretch):
             self.allow(number)
@@ -104,7 +110,7 @@ class Storm:
         }
 
     def victim(self):
-        """The machine of a worker that is at work, or of any if the server has all the work."""
-        running = self.running()
-        busy = [machine for machine, worker in self.workers.items() if worker.pid in running]
-        return self.random.choice(busy or list(self.workers))
+        """The machine whose agent is staying, or any if that agent is the server's."""
+        name = str(self.staying.readlink())
+        its = [machine for machine, worker in self.workers.items() if f"-{worker.pid}-" in name]
+        return self.random.choice(its or list(self.workers))

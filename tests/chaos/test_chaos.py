@@ -74,7 +74,7 @@ def judge(storm):
     assert decided == storm.decisions
     assert {"raise", "accept"} <= set(decided.values())
 
-    assert "lost" in storm.team.outcomes()  # the faults did strike
+    assert len(starts) >= len(cli.lines("ends")) + 2  # the faults did strike agents at work
     cli("verify", "job")
     assert [each.output for each in cli.started if "Traceback" in each.output] == []
 

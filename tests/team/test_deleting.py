@@ -24,6 +24,7 @@ def test_deleting_frees_exactly_what_no_other_job_names(line, tmp_path):
     line.run()
     export(line.job, tmp_path / "out", "owner")
     kept = line.submit(STEPS, {"old.txt": "second"}, name="kept", approve="auto", agreed=True)
+    assert len(deleting.free_blobs().digests) == 1  # the record that the export kept while it wrote
     before = stored()
     gone = line.submit([*STEPS, step("c")], {"own.txt": "its own"}, name="gone", approve="auto")
     line.run()
