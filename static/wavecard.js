@@ -81,7 +81,9 @@ function content(part) {
 }
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  const selecting = !typing(document.activeElement) && !getSelection().isCollapsed;
+  const selection = getSelection();
+  const holds = (id) => selection.containsNode(document.getElementById(id), true);
+  const selecting = document.hasFocus() && !selection.isCollapsed && [...served.keys()].some(holds);
   if (selecting || document.querySelector("a:active")) event.preventDefault();
 });
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from django.conf import settings
+from django.db.models import Count, Max, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
@@ -55,6 +56,11 @@ class Pulse:
 def context(request: HttpRequest) -> Context:
     """The context processor. Lazy, since the admin's pages have no use for it."""
     return {"frame": SimpleLazyObject(Frame.now)} if request.user.is_authenticated else {}
+
+
+def every_job() -> object:
+    """Facts that change whenever any job does."""
+    return Job.objects.aggregate(Count("pk"), Max("pk"), Sum("seq"))
 
 
 def live(

@@ -1,9 +1,8 @@
-from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from coordination.models import Decision, Item, Job
-from dashboard.pages.frame import Context, live
+from dashboard.pages.frame import Context, every_job, live
 from dashboard.pages.presenters.figures import overviews
 
 MOST_ITEMS = 200
@@ -12,7 +11,7 @@ LATELY = 8
 
 @require_safe
 def inbox(request: HttpRequest) -> HttpResponse:
-    return live(request, "pages/inbox.html", Job.objects.aggregate(Count("pk"), Max("changed_at")), _inbox)
+    return live(request, "pages/inbox.html", every_job(), _inbox)
 
 
 def _inbox() -> Context:

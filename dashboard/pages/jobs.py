@@ -3,7 +3,7 @@ from decimal import Decimal
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, Q
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
@@ -14,7 +14,7 @@ from coordination.jobs import steering
 from coordination.models import Job
 from coordination.rules.words import storable
 from dashboard.accounts.roles import requires
-from dashboard.pages.frame import Context, live
+from dashboard.pages.frame import Context, every_job, live
 from dashboard.pages.presenters.figures import Figures, overviews
 from dashboard.pages.presenters.grid import Grid, Selection
 from dashboard.pages.presenters.history import lines
@@ -41,7 +41,7 @@ def jobs(request: HttpRequest) -> HttpResponse:
         page = Paginator(Job.objects.order_by("-pk"), 25).get_page(request.GET.get("page"))
         return {"page": page, "jobs": overviews(page)}
 
-    return live(request, "pages/jobs.html", Job.objects.aggregate(Count("pk"), Max("changed_at")), build)
+    return live(request, "pages/jobs.html", every_job(), build)
 
 
 @require_safe

@@ -75,3 +75,9 @@ def test_markup_in_outputs_logs_names_rows_and_notes_shows_as_text(line, visit):
     with page.expect_download() as download:
         page.locator(".file", has_text="b.html").get_by_role("link", name="Download").click()
     assert download.value.path().read_text() == scenes.TRAP
+
+
+def test_an_image_in_an_output_is_displayed(line, visit):
+    line.submit([step("draw", writes=["dot.png"])])
+    line.finish(line.claim(), {"dot.png": scenes.PNG})
+    expect(visit(address(line.item())).get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 1)

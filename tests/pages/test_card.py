@@ -22,7 +22,7 @@ def judge(visitor, item, sample, verdict, note=""):
 def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_recommended(line, grace):
     scenes.settled(line)
     page = grace.read(CARD)
-    assert "What this wave did Ran 6 orders “draft”, in 8 attempts, for $2.00" in page
+    assert "What this wave did Ran 6 orders 8 attempts at “draft”, for $2.00" in page
     assert "What passed 4 of 6 passed both checks, 66% at first try" in page
     assert "What needs a decision 2 items 2 orders stuck" in page
     assert "What we recommend Accept 4, retry 2" in page
@@ -33,7 +33,7 @@ def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_rec
 def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
     line.submit([step("draft")])
     line.run(cost=None)
-    assert "in 1 attempt, at an unknown cost" in grace.read(CARD)
+    assert "1 attempt at “draft”, at an unknown cost" in grace.read(CARD)
     assert "Spent Unknown 1 attempt of unknown cost" in grace.read("/jobs/job/")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from coordination import store
 from coordination.rules.files import Change
-from dashboard.pages.rendering import diffs, files, text
+from dashboard.pages.rendering import diffs, files, markup, text
 from tests.pages.scenes import PNG
 
 
@@ -32,6 +32,22 @@ def test_json_keeps_numbers_and_repeated_keys_as_written():
 @pytest.mark.parametrize("source", ["{", "[" * 40 + "]" * 40, "[" * 40_000])
 def test_json_that_is_broken_or_too_deep_is_left_to_its_source(source):
     assert text.fields(source) is None
+
+
+def test_a_text_that_would_take_minutes_is_shown_plain_and_the_next_is_highlighted():
+    brackets = "[a\n" * 50_000
+    assert text.code(brackets, "a.md") == f'<pre class="code">\n{brackets}</pre>'
+    assert '<span class="k">if</span>' in text.code("if a < b", "a.py")
+
+
+def test_markdown_that_would_grow_to_megabytes_is_left_to_its_source():
+    assert text.markdown(f"[a]: https://example.org/{'b' * 20_000}\n\n{'[a] ' * 100}") is None
+
+
+def test_rendering_goes_on_after_its_process_was_killed():
+    markup._process().kill()
+    markup._process().wait()
+    assert "<em>a</em>" in text.markdown("*a*")
 
 
 def test_a_diff_numbers_its_lines_and_marks_what_changed_within_one():

@@ -27,6 +27,8 @@ def gap(text: str) -> Row:
 
 
 def diff(before: str, after: str) -> SafeString:
+    if before.endswith("\n") and after.endswith("\n"):  # where only one does, that shows as a change
+        before, after = before[:-1], after[:-1]
     rows = list(islice(_rows(before.split("\n"), after.split("\n")), ROWS + 1))
     if len(rows) > ROWS:
         rows[-1] = gap("More changes follow. Download the file to see them all.")

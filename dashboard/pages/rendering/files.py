@@ -2,6 +2,7 @@
 
 import codecs
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.template.defaultfilters import filesizeformat
@@ -54,7 +55,7 @@ def stored(path: str, digest: str) -> Shown:
     elif (content := _decoded(data[:SHOWN], whole=size <= SHOWN)) is None:
         shown.remarks = [f"A binary file of {filesizeformat(size)}. Download it to look inside."]
     else:
-        shown.views = _views(path, content)
+        shown.views += _views(path, content)
         if size > SHOWN:
             shown.remarks.append(f"This is the first {SHOWN // KB} KB of {filesizeformat(size)}.")
         if "\ufffd" in content:
@@ -91,10 +92,11 @@ def _decoded(data: bytes, *, whole: bool = True) -> str | None:
     return decoder.decode(data, final=whole)  # a cut may fall inside a character
 
 
+@lru_cache(maxsize=32)  # highlighting is slow, and a live page asks for the same files again and again
 def _views(path: str, content: str) -> list[View]:
     source = View("Source", text.code(content, path))
-    if path.lower().endswith((".md", ".markdown")):
-        return [View("Rendered", text.markdown(content)), source]
+    if path.lower().endswith((".md", ".markdown")) and (prose := text.markdown(content)):
+        return [View("Rendered", prose), source]
     if path.lower().endswith(".json") and (fields := text.fields(content)):
         return [View("Fields", fields), source]
     return [source]

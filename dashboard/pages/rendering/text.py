@@ -1,58 +1,24 @@
 """Markdown, JSON and code, as HTML that holds no script, no style and nothing that loads."""
 
 import json
-from functools import cache
-from pathlib import PurePosixPath
 
-import nh3
-from django.utils.html import escape, format_html, format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
-from markdown_it import MarkdownIt
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_for_filename
-from pygments.util import ClassNotFound
 
 from coordination.rules.words import storable
+from dashboard.pages.rendering import markup
 
-LONGEST_LINE = 2000  # characters. Lexers can take very long over more.
 DEEPEST = 12  # levels of JSON
 
-# Raw HTML stays text. So does an image, since loading one would tell its host who is reading.
-_markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
+
+def markdown(text: str) -> SafeString | None:
+    html = markup.html("markdown", text, "")
+    return None if html is None else format_html('<div class="prose">{}</div>', mark_safe(html))
 
 
-def markdown(text: str) -> SafeString:
-    html = nh3.clean(
-        _markdown.render(text),
-        attributes={"a": {"href", "title"}, "ol": {"start"}},
-        url_schemes={"http", "https", "mailto"},
-        attribute_filter=_only_outward,
-        link_rel="noopener noreferrer nofollow",
-    )
-    return format_html('<div class="prose">{}</div>', mark_safe(html))
-
-
-def _only_outward(tag: str, attribute: str, value: str) -> str | None:
-    """A relative link would point into the dashboard."""
-    return None if attribute == "href" and not value.startswith(("http://", "https://", "mailto:")) else value
-
-
-def code(text: str, path: str = "") -> SafeString:
-    lexer = _lexer(PurePosixPath(path).suffix.lower()[:12])
-    if lexer is None or max(map(len, text.split("\n"))) > LONGEST_LINE:
-        return format_html('<pre class="code">\n{}</pre>', text)
-    html = highlight(text, lexer, HtmlFormatter(nowrap=True))
-    return format_html('<pre class="code">\n{}</pre>', mark_safe(html))
-
-
-@cache
-def _lexer(suffix: str) -> Lexer | None:
-    try:
-        return get_lexer_for_filename(f"file{suffix}", stripnl=False) if suffix else None
-    except ClassNotFound:
-        return None
+def code(text: str, path: str) -> SafeString:
+    html = markup.html("code", text, path)
+    return format_html('<pre class="code">\n{}</pre>', text if html is None else mark_safe(html))
 
 
 class _Literal(str):
@@ -86,7 +52,7 @@ def _value(value: object, depth: int) -> SafeString:
         entries = ((_value(each, depth + 1),) for each in value)
         return format_html('<ol class="values">{}</ol>', format_html_join("", "<li>{}</li>", entries))
     if isinstance(value, str) and value and not isinstance(value, _Literal):
-        return format_html('<span class="value">{}</span>', escape(storable(value)))
+        return format_html('<span class="value">{}</span>', storable(value))
     literal = (
         value if isinstance(value, _Literal) else "{}" if isinstance(value, _Pairs) else json.dumps(value)
     )
