@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-agents chaos lint
+.PHONY: bench demo test test-agents chaos lint
 
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
@@ -18,6 +18,12 @@ test-agents: .venv/tools
 
 chaos: .venv/tools
 	WAVECARD_TEST_CHAOS=long $(BIN)/pytest tests/chaos --capture=no $(ARGS)
+
+bench: .venv/tools .venv/peers/bin/python
+	PEERS_PYTHON=.venv/peers/bin/python $(BIN)/python -m benchmarks $(ARGS)
+
+.venv/peers/bin/python: | $(BIN)/python
+	$(BIN)/python -m venv .venv/peers && .venv/peers/bin/pip install --quiet dbos
 
 lint: .venv/tools
 	$(BIN)/ruff check .

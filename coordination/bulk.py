@@ -1,12 +1,16 @@
-"""Touching tens of thousands of rows at once, on either database."""
+"""Writing rows without compiling SQL each time: tens of thousands at once, or a few for every hand-in."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
+
+AS_THEY_ARE = (str, int, bool, type(None))  # except in a JSON or a decimal column
 
 
 def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
@@ -16,18 +20,67 @@ def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
         yield chunk
 
 
+def insert(instance: M) -> M:
+    sql, fields = _insert(type(instance))
+    instance.pk = _write(f"{sql} RETURNING id", fields, [_values(instance, fields)])
+    instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    return instance
+
+
+def insert_all(instances: Sequence[models.Model], *, unless_there: bool = False) -> None:
+    """They do not learn their ids."""
+    if instances:
+        sql, fields = _insert(type(instances[0]))
+        _write(
+            sql + " ON CONFLICT DO NOTHING" * unless_there, fields, (_values(i, fields) for i in instances)
+        )
+
+
+def save(instance: models.Model, *names: str) -> None:
+    sql, fields = _update(type(instance), names)
+    _write(sql, fields, [_values(instance, fields)])
+
+
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Each row is the fields' values, then the primary key. `bulk_update` is some fifty times slower."""
+    """Each row is the fields' values, then the primary key."""
+    _write(*_update(model, tuple(names)), rows)
+
+
+@cache
+def _insert(model: type[models.Model]) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return (
+        f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})',
+        fields,
+    )
+
+
+@cache
+def _update(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
     fields: list[Any] = [model._meta.get_field(name) for name in names]
-    quote = connection.ops.quote_name
-    columns = ", ".join(f"{quote(field.column)} = %s" for field in fields)
+    columns = ", ".join(f'"{field.column}" = %s' for field in fields)
+    return f'UPDATE "{model._meta.db_table}" SET {columns} WHERE id = %s', [*fields, model._meta.pk]
+
+
+def _values(instance: models.Model, fields: Sequence[Any]) -> list[Any]:
+    return [getattr(instance, field.attname) for field in fields]
+
+
+def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Any:
+    database = connections[DEFAULT_DB_ALIAS]
+    plain = [not isinstance(field, models.JSONField | models.DecimalField) for field in fields]
     values = [
         [
-            *(field.get_db_prep_save(value, connection) for field, value in zip(fields, row, strict=False)),
-            row[-1],
+            value if as_is and type(value) in AS_THEY_ARE else field.get_db_prep_save(value, database)
+            for field, as_is, value in zip(fields, plain, row, strict=True)
         ]
         for row in rows
     ]
-    if values:
-        with connection.cursor() as cursor:
-            cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {columns} WHERE id = %s", values)
+    if not values:
+        return None
+    with database.cursor() as cursor:
+        if len(values) > 1:
+            return cursor.executemany(sql, values)
+        cursor.execute(sql, values[0])
+        return cursor.fetchall()[0][0] if cursor.description else None

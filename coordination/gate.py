@@ -14,8 +14,9 @@ from contextvars import ContextVar
 from django.db import connection, transaction
 from django.utils import timezone
 
-from coordination import database
+from coordination import bulk, database
 from coordination.models import Event, Gate, Job, Order
+from coordination.prepared import Arg, Prepared
 from coordination.rules.files import chained
 
 WAVECARD = "wavecard"  # the actor of what follows from the rules
@@ -24,6 +25,8 @@ PLAN = "plan"  # the actor of `approve: auto`
 # Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
 _in_process = threading.Lock()
 _events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
+_lock_gate = Prepared(Gate.objects.select_for_update().values_list("pk"))
+_chain_end = Prepared(Job.objects.filter(pk=Arg("job")).values_list("seq", "head"))
 
 
 @contextmanager
@@ -36,7 +39,8 @@ def change(*, durable: bool = False) -> Iterator[None]:
     token = _events.set(events)
     try:
         with _turn(), _synced(durable), transaction.atomic():
-            if connection.features.has_select_for_update:  # SQLite has locked the whole file already
+            # SQLite has locked the whole file already.
+            if connection.features.has_select_for_update and not _lock_gate():
                 Gate.objects.select_for_update().get_or_create(pk=1)
             yield
             _append(events)
@@ -69,13 +73,12 @@ def _append(events: list[Event]) -> None:
     for event in events:
         by_job[event.job_id].append(event)
     for job_id, lines in by_job.items():
-        job = Job.objects.filter(pk=job_id)
-        seq, head = job.values_list("seq", "head").get()
+        ((seq, head),) = _chain_end(job=job_id)
         for event in lines:
             event.seq = seq = seq + 1
             event.hash = head = chained(head, event.line())
-        job.update(seq=seq, head=head, changed_at=lines[-1].at)
-    Event.objects.bulk_create(events, batch_size=2000)
+        bulk.update_rows(Job, ["seq", "head", "changed_at"], [[seq, head, lines[-1].at, job_id]])
+    bulk.insert_all(events)
 
 
 @contextmanager

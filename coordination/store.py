@@ -8,7 +8,7 @@ from functools import lru_cache
 from django.db.models import BinaryField
 from django.db.models.functions import Substr
 
-from coordination.bulk import chunks
+from coordination.bulk import chunks, insert_all
 from coordination.errors import Refused
 from coordination.models import Blob, Job
 from coordination.plans.spec import Plan
@@ -35,9 +35,9 @@ def put_all(contents: Iterable[bytes]) -> list[str]:
         pending.append(Blob(digest=names[-1], size=len(data), data=data))
         weight += len(data) + limits.KB
         if weight > 4 * limits.MB:
-            Blob.objects.bulk_create(pending, ignore_conflicts=True)
+            insert_all(pending, unless_there=True)
             pending, weight = [], 0
-    Blob.objects.bulk_create(pending, ignore_conflicts=True)
+    insert_all(pending, unless_there=True)
     return names
 
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from coordination.errors import BadInput
 from coordination.jobs.submission import Submission
+from coordination.models import Job
 from coordination.plans.errors import PlanError, Problem, quote
 from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
@@ -36,6 +37,13 @@ def stage(plan_text: str, files: Mapping[str, bytes], name: str | None) -> Submi
             shutil.rmtree(folder, ignore_errors=True)
             fresh.rename(folder)
             return intake.prepare(folder / PLAN, name or None)
+
+
+def discard(job: Job) -> None:
+    """Only a folder that an upload made: any other is the user's own."""
+    folder = settings.WAVECARD_HOME / "uploads" / _folder_name(job.name)
+    if job.origin == str(folder):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _folder_name(name: str) -> str:

@@ -180,6 +180,6 @@ def ending_of(checks: Sequence[Checked]) -> Ending:
         return Ending(Outcome.DONE)
     if len(checks) > 1:
         # The same check has just run, so it can start: whatever it lacks now was not part of the output.
-        reason = f"It passed in the workbench, but not on a clean copy that held only its output.\n{verdict.reason}"
-        return Ending(Outcome.FAILED, reason, verdict.cause)
+        told = "It passed in the workbench, but not on a clean copy that held only its output."
+        return Ending(Outcome.FAILED, f"{told}\n{verdict.reason}", verdict.cause)
     return Ending(Outcome.BROKEN if verdict.broken else Outcome.FAILED, verdict.reason, verdict.cause)

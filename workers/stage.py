@@ -182,7 +182,7 @@ class Stage:
         return Log(environment.secret_values(self.spec, self.env | self.agent_env))
 
     def check_twice(self) -> tuple[Output, list[Checked]]:
-        """The self-check on the workbench as it was left. Then the re-check, on nothing but the kept bytes."""
+        """The self-check on the workbench as it was left, then the re-check on only the kept bytes."""
         draft = self.collect()
         output = Output(draft.changes, self.bases)
         checks = [self._checked(Check.Kind.SELF, draft, output)] if self.spec else []

@@ -31,7 +31,7 @@ class Outdated(Refused):
 
 
 def answer(item_id: int, choice: str, actor: str, note: str = "", orders: Sequence[str] = ()) -> Decision:
-    """`choice` is yes, later or one of the item's answers. `orders` limits it to some; the rest are asked anew."""
+    """`choice` is yes, later or one of the item's answers. Given `orders`, the others are asked anew."""
     note = clean_note(note)
     with change(durable=True):
         item = Item.objects.select_related("job", "wave").filter(pk=item_id).first()

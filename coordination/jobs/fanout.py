@@ -42,14 +42,16 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
     names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
     for step in job.steps.filter(deferred=True, current=True).order_by("position"):
         sources = job.orders.planned().filter(step__name__in=step.needs)
-        if names.intersection(step.needs) and not job.steps.filter(
-            name__in=step.needs, issued_from=None, deferred=True
-        ):
-            so_far = " from what is done so far" if sources.unfinished().exists() else ""
-            try:
-                yield f"Issues {counted(len(_stored_drafts(job, step.name)), 'order')} of {step.name}{so_far}."
-            except BadInput as error:
-                yield f"But {step.name} cannot use them{so_far}: {error}"
+        unissued = job.steps.filter(name__in=step.needs, issued_from=None, deferred=True)
+        if names.isdisjoint(step.needs) or unissued.exists():
+            continue
+        so_far = " from what is done so far" if sources.unfinished().exists() else ""
+        try:
+            count = len(_stored_drafts(job, step.name))
+        except BadInput as error:
+            yield f"But {step.name} cannot use them{so_far}: {error}"
+        else:
+            yield f"Issues {counted(count, 'order')} of {step.name}{so_far}."
 
 
 def redraft(job: Job, submission: "Submission") -> list["Draft"]:

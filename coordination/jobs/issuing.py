@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from django.db.models import Max
+
 from coordination import store
-from coordination.bulk import chunks, update_rows
+from coordination.bulk import chunks, insert_all, update_rows
 from coordination.gate import WAVECARD, record
 from coordination.line import rounds, standing
 from coordination.models import Job, Order, Step, Wave
@@ -47,9 +49,9 @@ def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[s
         lambda draft: results.get(draft.id, ()) if draft.step in keep else (),
     ):
         for draft in drafts:
-            if draft.id not in matching.kept:
-                if found := next((order for order in candidates(draft) if order.pk in left), None):
-                    matching.kept[draft.id] = left.pop(found.pk)
+            free = (order for order in candidates(draft) if order.pk in left)
+            if draft.id not in matching.kept and (found := next(free, None)):
+                matching.kept[draft.id] = left.pop(found.pk)
     matching.fresh = [draft for draft in drafts if draft.id not in matching.kept]
     matching.outdated = [order for order in left.values() if not order.superseded]
     return matching
@@ -81,29 +83,32 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
     update_rows(Order, PLACE, moves)
 
     placed = [move[-1] for move in moves]
+    newest = Order.objects.aggregate(pk=Max("pk", default=0))["pk"]
     for chunk in chunks(matching.fresh, 2000):
-        created = Order.objects.bulk_create(
-            Order(
-                job=job,
-                step=by_name[draft.step],
-                key=draft.id,
-                position=positions[draft.id],
-                needs=draft.needs,
-                pilot=draft.pilot,
-                digest=draft.digest,
-                parts=draft.parts,
-                task=draft.task,
-                variables=draft.variables,
-                reads=draft.reads,
-                writes=draft.writes,
-                checks=draft.checks,
-                guarded=draft.guarded,
-                allow_unchanged=specs[draft.step].allow_unchanged or bool(specs[draft.step].improve),
-                confirm=specs[draft.step].confirm,
-            )
-            for draft in chunk
+        insert_all(
+            [
+                Order(
+                    job_id=job.pk,
+                    step_id=by_name[draft.step].pk,
+                    key=draft.id,
+                    position=positions[draft.id],
+                    needs=draft.needs,
+                    pilot=draft.pilot,
+                    digest=draft.digest,
+                    parts=draft.parts,
+                    task=draft.task,
+                    variables=draft.variables,
+                    reads=draft.reads,
+                    writes=draft.writes,
+                    checks=draft.checks,
+                    guarded=draft.guarded,
+                    allow_unchanged=specs[draft.step].allow_unchanged or bool(specs[draft.step].improve),
+                    confirm=specs[draft.step].confirm,
+                )
+                for draft in chunk
+            ]
         )
-        placed += [order.pk for order in created]
+    placed += job.orders.filter(pk__gt=newest).values_list("pk", flat=True)
     _set_pilots(steps, drafts, matching)
     if matching.fresh or matching.outdated or moves:
         mark_shared(job)

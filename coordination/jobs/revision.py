@@ -44,7 +44,7 @@ class Revision:
             lines.append(f"Other orders: {tally}.")
         if self.downstream:
             lines.append(
-                f"{self.downstream:,} of those kept will be redone too, if what they need turns out differently."
+                f"{self.downstream:,} of those kept are redone too, if what they need comes out changed."
             )
         return "\n".join(lines)
 

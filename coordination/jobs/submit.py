@@ -94,7 +94,10 @@ def _set_agents(job: Job, plan: Plan) -> None:
 def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
-    job.steps.filter(kind=Step.Kind.PLAN).update(current=False)
+    planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
+    waves = {(draft.id, draft.wave) for draft in submission.expansion.steps}
+    moved = not waves.issuperset(planned.values_list("name", "wave__number"))
+    planned.update(current=False)
     for position, draft in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
         settings = {
             "wave": Wave.objects.get_or_create(job=job, number=draft.wave)[0],
@@ -113,7 +116,7 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
 
     steps = list(job.steps.filter(kind=Step.Kind.PLAN).exclude(deferred=True, current=True))
     matching = issuing.issue(job, steps, submission.expansion.orders, keep)
-    if matching.outdated:  # a repair mended outputs that are now gone
+    if matching.outdated or moved:  # a repair mended a wave that is no longer there
         repairs = job.steps.filter(kind=Step.Kind.REPAIR)
         rounds.supersede(job, list(job.orders.current().filter(step__in=repairs)))
         repairs.update(current=False)

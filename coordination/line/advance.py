@@ -1,4 +1,4 @@
-"""Brings a job up to date with its evidence. It is safe to call at any time, and calling it twice does nothing."""
+"""Brings a job up to date with its evidence. It is safe at any time, and a second call does nothing."""
 
 from django.utils import timezone
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Collection
 
-from coordination.models import Attempt, Order
+from django.db.models import Q
+
+from coordination.models import Attempt, Decision, Order
 from coordination.plans.spec import AgentSpec
+from coordination.prepared import Arg, Prepared
 from coordination.rules.briefs import Brief
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED
@@ -14,6 +17,15 @@ NOTES = 10
 TOLD = (Outcome.FAILED, Outcome.CONFLICT, Outcome.UNREAD, Outcome.OUTDATED)
 
 Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent calls those tools
+
+
+_decided = Prepared(
+    Decision.objects.filter(Q(orders=Arg("order")) | Q(orders=Arg("parent")))
+    .exclude(note="")
+    .order_by("-pk")
+    .values_list("pk", "item__kind", "item__detail", "note")
+    .distinct()[:NOTES]
+)
 
 
 def brief_for(order: Order, manual: Manual = lambda spec, tools: "") -> Brief:
@@ -45,8 +57,10 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
     """Why attempts failed since the last that passed, and the newest draft."""
     failures: list[tuple[int, str]] = []
     draft = ""
+    if not order.started:
+        return failures, draft
     ended = order.attempts.filter(outcome__in=[*TOLD, Outcome.DONE]).order_by("-number")
-    for attempt in ended[:REMEMBERED] if order.started else ():
+    for attempt in ended[:REMEMBERED]:
         draft = draft or attempt.output
         if attempt.outcome == Outcome.DONE:
             break
@@ -56,11 +70,10 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
 
 def _notes(order: Order) -> list[str]:
     """A note for an order is for its children too."""
-    family = [order.pk, order.parent_id] if order.parent_id else [order.pk]
-    decisions = order.job.decisions.filter(orders__in=family).exclude(note="").distinct().order_by("-pk")
+    rows = _decided(order=order.pk, parent=order.parent_id or order.pk)
     return [
         f"You asked: {question}\nThe answer: {note}" if kind == "question" else note
-        for kind, question, note in decisions.values_list("item__kind", "item__detail", "note")[:NOTES]
+        for _, kind, question, note in rows
     ]
 
 

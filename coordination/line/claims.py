@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
-from django.db.models import Q
+from django.db.models import DateTimeField, Q
 from django.utils import timezone
 
 from coordination import store
+from coordination.bulk import insert
 from coordination.gate import change, record
 from coordination.line import holds, standing
 from coordination.line.briefing import Manual, brief_for
 from coordination.models import Attempt, Order, Step
+from coordination.prepared import Arg, Prepared
 from coordination.rules.briefs import Brief
-from coordination.rules.status import Trace
+from coordination.rules.status import Status, Trace
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Claim:
     brief: Brief
 
 
+_ready_steps = Prepared(holds.ready_steps().filter(job__paused=False))
+_running = Prepared(
+    Attempt.objects.live().values_list(
+        "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
+    )
+)
+_candidates = Order.objects.filter(
+    Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
+).order_by("-urgent", "position")
+_first, _first_many = Prepared(_candidates[:1]), Prepared(_candidates[:200])
+
+
 def claim(claimant: Claimant) -> Claim | None:
     with change():
         order = next_order(claimant)
@@ -42,18 +56,12 @@ def claim(claimant: Claimant) -> Claim | None:
 
 def next_order(claimant: Claimant) -> Order | None:
     """Outside the gate, this is only a hint that a claim is worth trying."""
-    steps = holds.ready_steps().filter(job__paused=False)
-    if claimant.job_id:
-        steps = steps.filter(job=claimant.job_id)
-    ready = [step for step in steps if claimant.can_run(step)]
+    ready = [
+        step for step in _ready_steps() if claimant.job_id in (None, step.job_id) and claimant.can_run(step)
+    ]
     if not ready:
         return None
-    live = [
-        Running(*row)
-        for row in Attempt.objects.live().values_list(
-            "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
-        )
-    ]
+    live = [Running(*row) for row in _running()]
     open_steps = [step for step in ready if _has_room(step, live)]
 
     # The job with the fewest slots in use goes first, so a large job cannot starve a small one.
@@ -98,16 +106,14 @@ def _has_room(step: Step, live: Sequence[Running]) -> bool:
 def _head(step: Step, live: Sequence[Running]) -> Iterator[Order]:
     """The step's first order that may start, if there is one."""
     in_job = [running for running in live if running.job == step.job_id]
-    due = Q(not_before=None) | Q(not_before__lte=timezone.now())
-    candidates = step.orders.filter(due, status="ready").order_by("-urgent", "position")
-    while order := candidates.first():
-        if order.redos and in_job:
-            return
-        if not _collides(order, in_job):
-            order.job = step.job
-            yield order
-            return
-        candidates = candidates.exclude(pk=order.pk)
+    for candidates in (_first, _first_many):  # nearly always, the very first will do
+        for order in candidates(step=step.pk, now=timezone.now()):
+            if order.redos and in_job:
+                return
+            if not _collides(order, in_job):
+                order.job, order.step = step.job, step
+                yield order
+                return
 
 
 def _collides(order: Order, live: Sequence[Running]) -> bool:
@@ -115,15 +121,17 @@ def _collides(order: Order, live: Sequence[Running]) -> bool:
     if any(running.order == order.pk for running in live):
         return True
     others = [running.order for running in live if running.stop or order.shared]
+    if not others:
+        return False
     writers = Order.objects.filter(pk__in=others, step__kind__in=Step.WORK).only("writes")
-    return bool(others) and any(order.cell.overlaps(other.cell) for other in writers)
+    return any(order.cell.overlaps(other.cell) for other in writers)
 
 
 def _lease(order: Order, claimant: Claimant) -> Claim:
     job, step = order.job, order.step
-    earlier = standing.traces(Q(order=order))[order.pk] if order.started else []
+    earlier = standing.traces_of(order) if order.started else []
     brief = brief_for(order, claimant.manual)
-    attempt = Attempt.objects.create(
+    attempt = Attempt(
         job=job,
         order=order,
         agent=step.agent,
@@ -135,6 +143,7 @@ def _lease(order: Order, claimant: Claimant) -> Claim:
         lease_until=timezone.now() + timedelta(seconds=claimant.lease),
         reserved=step.reservation or 0,
     )
+    insert(attempt)
     evidence = [*earlier, Trace(attempt.pk, attempt.outcome)]
     standing.restate(order, evidence, started=attempt.number, turn=order.turn or attempt.pk, confirmed=False)
     record(

@@ -8,12 +8,14 @@ from itertools import chain
 from django.utils import timezone
 
 from coordination import store
+from coordination.bulk import insert_all, save
 from coordination.cards import questions, readings
 from coordination.gate import change, record
 from coordination.line import holds, standing, troubles
 from coordination.line.advance import advance
 from coordination.models import Attempt, Check, Order, Step
 from coordination.models.fields import money
+from coordination.prepared import Arg, Prepared
 from coordination.rules import seals
 from coordination.rules.endings import Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
@@ -22,6 +24,10 @@ from coordination.rules.words import some, storable, trimmed
 from coordination.team import children, improving
 
 REASON = 20_000  # characters
+ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output")
+SPENDING = ("cost", "input_tokens", "output_tokens")
+
+_attempt = Prepared(Attempt.objects.select_related("order__job", "order__step", "agent").filter(pk=Arg("id")))
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,7 @@ class Work:
 def hand_in(attempt_id: int, work: Work) -> bool:
     """False if the attempt has lost its lease, or was told to stop: its output is then not taken."""
     with change():
-        related = ("order__job", "order__step__wave", "agent")
-        attempt = Attempt.objects.select_related(*related).filter(pk=attempt_id).first()
+        attempt = next(iter(_attempt(id=attempt_id)), None)
         if attempt is None:  # its job was deleted
             return False
         if attempt.outcome != Outcome.RUNNING:
@@ -63,7 +68,7 @@ def hand_in(attempt_id: int, work: Work) -> bool:
 
 def close(attempt: Attempt, work: Work) -> None:
     order = attempt.order
-    job = order.step.job = order.job
+    job = attempt.job = order.step.job = order.job
     ending = _judged(attempt, work)
     attempt.outcome, attempt.ended_at, attempt.tail = ending.outcome, timezone.now(), ""
     attempt.reason = storable(trimmed(ending.reason, REASON))
@@ -71,8 +76,8 @@ def close(attempt: Attempt, work: Work) -> None:
     attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
     store.put_all(_keep(attempt, work))
     _charge(attempt, work.usage)
-    attempt.save()
-    checks = Check.objects.bulk_create(
+    save(attempt, *ENDING, *SPENDING)
+    checks = [
         Check(
             attempt=attempt,
             kind=checked.kind,
@@ -82,7 +87,8 @@ def close(attempt: Attempt, work: Work) -> None:
             reason=storable(trimmed(checked.verdict.reason, REASON)),
         )
         for checked in work.checks
-    )
+    ]
+    insert_all(checks)
     record(
         job,
         "attempt.ended",
@@ -146,7 +152,7 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     if attempt.cost != 0:
         job.spent += attempt.cost or 0
         job.unpriced += attempt.cost is None
-        job.save(update_fields=["spent", "unpriced"])
+        save(job, "spent", "unpriced")
     measured = attempt.outcome in USES_ATTEMPT and attempt.agent is not None
     if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):
         step.dearest = attempt.cost
@@ -191,5 +197,5 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
 def _came_to_rest(order: Order, step: Step) -> bool:
     """Advancing reads the whole job, so it waits until this hand-in can have changed something else."""
     if order.shared and order.status not in (Status.READY, Status.WAITING):  # the next writer may be free
-        return not order.step.orders.filter(status=Status.READY).exists() or not holds.moving(order.step)
+        return not holds.has(order.step, Status.READY) or not holds.moving(order.step)
     return not any(holds.moving(each) for each in {step, order.step})

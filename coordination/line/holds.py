@@ -3,9 +3,10 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, TextField
 
 from coordination.models import Job, Order, Step
+from coordination.prepared import Arg, Prepared
 from coordination.rules.status import Status
 
 
@@ -19,11 +20,23 @@ def _has(status: Status) -> Exists:
     return Exists(Order.objects.filter(step=OuterRef("pk"), status=status))
 
 
-_ready = Step.objects.filter(_has(Status.READY))
+_ready = Step.objects.filter(_has(Status.READY)).select_related("job", "agent", "wave")
+_any = Prepared(
+    Order.objects.filter(step=Arg("step"), status=Arg("status", TextField())).values_list("pk")[:1]
+)
+_active = Prepared(
+    Step.objects.filter(_has(Status.READY) | _has(Status.RUNNING), job=Arg("job"))
+    .annotate(running=_has(Status.RUNNING))
+    .select_related("job", "agent", "wave")
+)
 
 
 def ready_steps() -> QuerySet[Step]:
-    return _ready.select_related("job", "agent", "wave")
+    return _ready.all()
+
+
+def has(step: Step, status: Status) -> bool:
+    return bool(_any(step=step.pk, status=status))
 
 
 def hold(step: Step) -> Hold | None:
@@ -43,13 +56,11 @@ def affordable(step: Step, reserved: Decimal = Decimal(0)) -> bool:
 
 
 def moving(step: Step) -> bool:
-    statuses = [Status.RUNNING] if hold(step) else [Status.READY, Status.RUNNING]
-    return step.orders.filter(status__in=statuses).exists()
+    return (not hold(step) and has(step, Status.READY)) or has(step, Status.RUNNING)
 
 
 def frontier(job: Job) -> int | None:
     """The first wave in which something can still move. All the waves before it are settled."""
-    # One statement, so that an order that is between running and ready cannot be missed by both halves.
-    steps = Step.objects.filter(job=job).annotate(ready=_has(Status.READY), running=_has(Status.RUNNING))
-    active = steps.filter(Q(ready=True) | Q(running=True)).select_related("job", "agent", "wave")
+    # One statement finds both kinds, so that an order on its way from running to ready is not missed.
+    active = _active(job=job.pk)
     return min((step.wave.number for step in active if step.running or not hold(step)), default=None)

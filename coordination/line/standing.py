@@ -4,14 +4,15 @@ This is the only module that writes an order's status.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef
 
 from coordination import store
-from coordination.bulk import update_rows
+from coordination.bulk import save, update_rows
 from coordination.models import Attempt, Blob, Check, Job, Order, Step
+from coordination.prepared import Arg, Prepared
 from coordination.rules.board import Board, Entry, Place, StepEntry, lay_out
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
@@ -33,9 +34,17 @@ _traces = (
 )
 
 
-def traces(which: Q) -> dict[int, list[Trace]]:
+_of_order = Prepared(_traces.filter(order=Arg("order")))
+_of_job = Prepared(_traces.filter(job=Arg("job")))
+
+
+def traces_of(order: Order) -> list[Trace]:
+    return _by_order(_of_order(order=order.pk))[order.pk]
+
+
+def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
     found = defaultdict(list)
-    for order_id, pk, outcome, output, bases, proven, approval in _traces.filter(which):
+    for order_id, pk, outcome, output, bases, proven, approval in rows:
         found[order_id].append(Trace(pk, outcome, output, bases, proven, approval is not None))
     return found
 
@@ -45,7 +54,7 @@ def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) 
     for name, value in facts.items():
         setattr(order, name, value)
     evidence = Evidence(
-        attempts=traces(Q(order=order))[order.pk] if attempts is None else attempts,
+        attempts=traces_of(order) if attempts is None else attempts,
         allowed=order.step.attempts,
         ruling=order.ruling.answer if order.ruling else "cancel" if order.job.cancelled else "",
         superseded=order.superseded,
@@ -58,7 +67,7 @@ def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) 
     order.used = evidence.used
     order.latest_id = evidence.latest.id if evidence.latest else None
     order.turn = _turn(order.turn, Status(order.status))
-    order.save(update_fields=["status", "used", "latest", "turn", *facts])
+    save(order, *dict.fromkeys(["status", "used", "latest", "turn", *facts]))
     return evidence
 
 
@@ -74,7 +83,7 @@ def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
     """Works out every order from the evidence alone. Also gives the rows whose stored values differ."""
     steps = {step.pk: step for step in job.steps.select_related("wave")}
     planned = {pk: _step_entry(step) for pk, step in steps.items() if step.current and step.kind in Step.WORK}
-    attempts = traces(Q(job=job))
+    attempts = _by_order(_of_job(job=job.pk))
     orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
     writes = dict(orders.filter(shared=True).values_list("pk", "writes"))
     facts = (

@@ -1,4 +1,4 @@
-"""Trouble that is not one order's fault: a provider that is down, a broken set-up, a step that cannot pass."""
+"""Trouble that is not one order's fault: an outage, a broken set-up, a step that cannot pass."""
 
 from datetime import timedelta
 

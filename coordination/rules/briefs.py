@@ -72,7 +72,8 @@ class Brief:
         if self.missing:
             yield f"These orders were skipped, so their files are missing: {some(self.missing, 20)}."
         if self.writes:
-            yield f"# Write\n\nChange only these paths. Any other change fails the attempt.\n\n{_paths(self.writes)}"
+            yield "# Write\n\nChange only these paths. Any other change fails the attempt."
+            yield _paths(self.writes)
         else:
             yield "# Write\n\nChange no file. Any change fails the attempt."
         if self.checks:

@@ -78,8 +78,8 @@ def issue_lanes(original: Attempt, spec: ImproveSpec) -> None:
     if planned is None or _reached(original, spec):
         return
     step = added_step(order.step.wave, Step.Kind.LANE, planned.agent or "", order.step.name)
-    step.attempts, step.timeout, step.needs = order.step.attempts, order.step.timeout, order.step.needs
-    step.save(update_fields=["attempts", "timeout", "needs"])
+    step.attempts, step.timeout = order.step.attempts, order.step.timeout
+    step.save(update_fields=["attempts", "timeout"])
     copied = ("position", "task", "reads", "writes", "checks", "guarded", "allow_unchanged")
     for number in range(1, min(spec.lanes, spec.evaluations) + 1):
         added_order(

@@ -52,7 +52,11 @@ def signals() -> Iterator[threading.Event]:
 
 def invite(url: str, job: Job | None, *, browser: bool) -> None:
     page = reverse("job", args=[job.name]) if job else ""
-    say(f"Dashboard: {sign_in_link(url, next=page)}")
+    try:
+        say(f"Dashboard: {sign_in_link(url, next=page)}")
+    except Refused as refusal:  # the owner's account is disabled, and others can still sign in
+        say(f"Dashboard: {url}\n{refusal}")
+        return
     has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
     if browser and has_screen:
         import webbrowser

@@ -37,6 +37,7 @@ def restore(file: Annotated[Path, Argument(metavar="FILE", show_default=False)])
 def delete(name: JobName, yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False) -> None:
     """Delete a job with its outputs and history, for good. Your own folders are not touched."""
     from coordination.upkeep import deleting
+    from dashboard import uploads
     from workers.site import uncache
 
     job = find_job(name)
@@ -44,5 +45,6 @@ def delete(name: JobName, yes: Annotated[bool, Option("--yes", help="Do not ask 
         raise Refused("Nothing was deleted.")
     freed = deleting.delete(job)
     uncache(freed.digests)
+    uploads.discard(job)
     files = counted(len(freed.digests), "stored file")
     say(f"Deleted {name}. That freed {files}, {filesizeformat(freed.size)}.")

@@ -28,6 +28,7 @@ from coordination.line import leases, standing
 from coordination.line.advance import advance
 from coordination.models import Agent, Attempt, Order, Sample
 from coordination.results.outputs import finished_orders
+from coordination.results.verify import verify_job
 from coordination.rules.endings import Outcome
 from coordination.rules.status import WITH_RESULT
 from tests.line.test_overlaps import hand_in
@@ -207,6 +208,7 @@ class JobMachine(RuleBasedStateMachine):
                 break
             answers.answer(self.line.items()[0].pk, "yes", "owner", "A note.")
         assert self.line.state() in ("finished", "cancelled")
+        assert verify_job(self.line.job) == []
         self.nothing_waits_for_ever_without_an_item()
         self.approved_outputs_fit_on_each_other()
 

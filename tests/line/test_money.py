@@ -14,9 +14,9 @@ from tests.support.plans import step
 UNPRICED = {"script": {"model": "openai:home-made", "base_url": "http://127.0.0.1:9/v1"}}
 
 
-def spend(line, cost):
+def spend(line, cost, running=()):
     """With every slot kept busy."""
-    running = claim_all(line)
+    running = [*running, *claim_all(line)]
     while running:
         line.finish(running.pop(0), cost=cost)
         running += claim_all(line)
@@ -25,10 +25,9 @@ def spend(line, cost):
 @pytest.mark.parametrize("limit", [{}, {"max_cost": 0.1}])
 def test_with_eight_slots_at_ten_cents_a_dollar_starts_ten_attempts(line, limit):
     line.submit([step("a", 30)], agents={"script": {"command": "true", **limit}}, slots=8, budget=1)
-    assert len(claim_all(line)) == (8 if limit else 1)
-    for attempt in Attempt.objects.live():
-        line.finish(type("Claim", (), {"attempt": attempt}), cost=0.1)
-    spend(line, 0.1)
+    first = claim_all(line)
+    assert len(first) == (8 if limit else 1)
+    spend(line, 0.1, first)
 
     assert (Attempt.objects.count(), line.job.spent) == (10, Decimal(1))
     assert [item.kind for item in line.items()] == ["accept", "budget"]

@@ -121,3 +121,16 @@ def test_a_failed_wave_check_can_be_accepted_or_partly_redone(line):
 
     line.answer("wave-check", "accept")
     assert (line.approved(), line.state()) == (["a/1", "a/2"], "finished")
+
+
+def test_a_repair_goes_when_the_steps_that_it_stood_on_are_renamed(line):
+    def steps(first):
+        return [step(first, task="First.", writes=["first.txt"]), step("b", needs=[first])]
+
+    line.submit(steps("a"), approve="auto", **CHECKED)
+    line.run({"wave-check:2"})
+    line.answer("wave-check")
+    line.submit(steps("renamed"), agreed=True, approve="auto", **CHECKED)
+    line.run()
+
+    assert (list(line.statuses()), line.state()) == (["renamed", "b"], "finished")

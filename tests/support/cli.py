@@ -48,7 +48,7 @@ class Background:
 
 
 class Cli:
-    """`project` holds the plan and is the current folder. Agents may write to `outside`, known to them as $OUT."""
+    """`project` holds the plan and is the current folder. Agents may write to `outside`, their $OUT."""
 
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "private" / "home"

@@ -34,7 +34,7 @@ class Line:
         return claims.claim(self.claimant)
 
     def work_of(self, claim, files=None, fails="", cost=0):
-        """`files` maps paths to text, bytes or None. By default each literal path gets the order's id appended."""
+        """`files` maps paths to text, bytes or None. By default, the order's id is appended to each."""
         attempt, order = claim.attempt, claim.attempt.order
         tree = store.tree(order.job, attempt.bases)
         if files is None and not order.allow_unchanged:
@@ -67,7 +67,7 @@ class Line:
         return hand_in(claim.attempt.pk, Work(Ending(outcome, reason, reason, retry_after), usage=Usage(0)))
 
     def run(self, failing=(), cost=0, files=None):
-        """Until nothing can be claimed. `failing` holds ids, or maps them to causes; `files(order)` gives outputs."""
+        """Until nothing is left. `failing` holds ids, or maps them to causes; `files` takes an order."""
         ran = []
         while claim := self.claim():
             order = claim.attempt.order

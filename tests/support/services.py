@@ -32,17 +32,18 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, what="the condition", timeout=60):
+def wait_for(condition, what="the condition", timeout=60, every=0.05):
     """Gives the condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Waited {timeout} s for {what}"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self.fsync = "on" if durable else "off"
         self.bin = Path(need("initdb")).resolve().parent
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="wavecard-postgres-"))
@@ -56,7 +57,7 @@ class Postgres:
         )
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -c unix_socket_directories= -c fsync={self.fsync}"
         self._run("pg_ctl", "start", "--wait", f"--log={self.folder}/log", f"--options={options}")
 
     def stop(self):

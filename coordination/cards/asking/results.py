@@ -99,7 +99,7 @@ def _wave_check(check: Order, orders: Sequence[Order]) -> Wanted:
         check.step.wave,
         "",
         orders,
-        title=f"{counted(len(orders), 'output')} passed their own checks, but fail the wave's checks together.",
+        title=f"{counted(len(orders), 'output')} passed alone, but together they fail the wave checks.",
         detail=check.latest.reason if check.latest else "",
         answers=["repair", "accept", "redo"],
         advice=lambda: (
