@@ -12,11 +12,13 @@ from tests.model_server import Call, in_turn
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def load(cli, example, agent):
+def load(cli, example, agent, **keys):
     shutil.copytree(EXAMPLES / example, cli.project, dirs_exist_ok=True)
     plan = YAML(typ="safe").load(cli.project / "plan.yaml")
     [(name, given)] = plan["agents"].items()
     given.pop("preset", None)
+    plan["steps"][-1].pop("pilot", None)  # it would wait for a person
+    plan |= keys
     (cli.project / "plan.json").write_text(
         json.dumps(plan | {"name": "job", "agents": {name: given | agent}})
     )
@@ -34,10 +36,8 @@ def test_the_translation_job_retries_a_lazy_page_and_reaches_its_export(cli, mod
         return in_turn(Call("write_file", {"path": f"{lang}/{page}", "text": text}))(request)
 
     agent = {"model": "openai:tiny", "base_url": model(script).url, "prices": {"input": 1, "output": 1}}
-    load(cli, "translate", agent)
-    for kind in ("accept", "pilot", "accept"):
-        cli.run()
-        cli.answer(kind)
+    load(cli, "translate", agent, approve="auto")
+    cli.run(code=0)
     pages = ["docs/index.md", "docs/guides/prune.md", "docs/guides/restore.md"]
     assert set(cli.exported()) == {
         "glossary.json",
