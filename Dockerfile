@@ -1,9 +1,9 @@
-FROM python:3.13-slim AS build
+FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/wavecard \
     && /opt/wavecard/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
-FROM python:3.13-slim
+FROM python:3.11-slim
 # git is for `source: {git: ...}` and `export --branch`. tini collects processes whose supervisor was killed.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git tini \

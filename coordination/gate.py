@@ -63,9 +63,15 @@ def record(job: Job, kind: str, /, order: Order | None = None, actor: str = WAVE
     events = _events.get()
     if events is None:
         raise RuntimeError("An event belongs to a change.")
-    plain = json.loads(json.dumps(data, default=str))  # hashed as it will be read back
+    plain = json.loads(json.dumps(data, default=str), parse_float=_number)  # hashed as it will be read back
     key = order.key if order else ""
     events.append(Event(job_id=job.pk, at=timezone.now(), kind=kind, order=key, actor=actor, data=plain))
+
+
+def _number(text: str) -> float:
+    """PostgreSQL gives 1e+18 back as an integer, and -0.0 without its sign."""
+    value = float(text)
+    return int(value) if abs(value) >= 1e16 else value + 0.0
 
 
 def _append(events: list[Event]) -> None:

@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 from django.conf import settings
@@ -151,7 +152,5 @@ def _log(attempt: Attempt, what: str) -> None:
     logger.info("%s %s: %s", job, key, what, extra={"fields": fields})
 
 
-def _manual(spec: AgentSpec) -> str:
-    return agents.preface(
-        spec, [tool.name for tool in TOOLS if spec.tools is None or tool.name in spec.tools]
-    )
+def _manual(spec: AgentSpec, tools: Collection[str]) -> str:
+    return agents.preface(spec, [tool.name for tool in TOOLS if tool.name in tools])

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -5,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
-import coordination.migrations
+import coordination
 from coordination.errors import BadInput, Refused
+from coordination.gate import change, record
+from coordination.results.verify import verify_job
 from coordination.upkeep import backups
 from tests.support.plans import step
 from tests.support.team import Team
+
+pytestmark = pytest.mark.timeout(600)
 
 NEXT_VERSION = """
 from django.db import migrations, models
@@ -20,18 +25,30 @@ class Migration(migrations.Migration):
 """
 
 
+def test_an_events_numbers_hash_alike_on_both_databases(line):
+    job = line.submit([step("a")])
+    with change():
+        record(job, "noted", numbers=[1.5e25, -0.0, 1e-7, 2.0])
+
+    assert verify_job(line.job) == []
+
+
+def events(cli, **env):
+    return [json.loads(line) for line in cli("log", "job", "--json", **env).stdout.splitlines()]
+
+
 def test_a_job_goes_from_sqlite_to_postgres_and_back_and_on_from_its_card(team, tmp_path, migrated_home):
     cli, first, second = team.cli, tmp_path / "first", tmp_path / "second"
     embedded = {"WAVECARD_DATABASE_URL": "", "WAVECARD_BROKER_URL": ""}
     command = 'cat page.bin > "$WAVECARD_OUTPUT"; wavecard tool cost 0.25'
     cli.plan([step("a", 2), step("b", needs=["a"]), step("c", needs=["b"])], {"page.bin": "å\0"}, command)
     cli.run(**embedded)
-    history = cli("log", "job", "--json", **embedded).stdout
+    history = events(cli, **embedded)
     cli("backup", first, **embedded)
     assert first.stat().st_mode & 0o777 == 0o600
 
     cli("restore", first)
-    assert cli("log", "job", "--json").stdout == history
+    assert events(cli) == history
     team.worker()
     cli.answer("accept")
     cli.run()
@@ -83,13 +100,11 @@ def test_a_backup_that_is_damaged_or_foreign_or_newer_restores_nothing(transacti
 @pytest.fixture
 def next_version(tmp_path):
     """The environment of a Wavecard that has one more migration."""
-    folder = Path(coordination.migrations.__file__).parent
-    last = max(path.stem for path in folder.glob("0*.py"))
-    (tmp_path / "next/migrations").mkdir(parents=True)
-    (tmp_path / "next/migrations/0999_colour.py").write_text(NEXT_VERSION.format(last=last))
-    (tmp_path / "next/sitecustomize.py").write_text(
-        f"import coordination.migrations as m\nm.__path__.append({str(tmp_path / 'next/migrations')!r})\n"
+    folder = (
+        shutil.copytree(Path(coordination.__file__).parent, tmp_path / "next/coordination") / "migrations"
     )
+    last = max(path.stem for path in folder.glob("0*.py"))
+    (folder / "0999_colour.py").write_text(NEXT_VERSION.format(last=last))
     return {"PYTHONPATH": str(tmp_path / "next")}
 
 

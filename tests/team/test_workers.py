@@ -11,6 +11,8 @@ from tests.support.cli import COMMAND
 from tests.support.plans import step
 from tests.support.team import Team, fetch, until
 
+pytestmark = pytest.mark.timeout(600)
+
 WRITE = 'echo ok > "$WAVECARD_OUTPUT"'
 HELD = f"echo start >> $OUT/log; until [ -e $OUT/go ]; do sleep 0.1; done; {WRITE}; echo end >> $OUT/log"
 
