@@ -1,3 +1,4 @@
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -28,6 +29,7 @@ def faults(page):
     return found
 
 
+@pytest.mark.timeout(400)
 def test_no_page_has_a_serious_violation_or_scrolls_sideways(line, visit):
     urls = [address(scenes.piloted(line)), address(scenes.conflicted(line))]
     urls.append(f"{url_of(line.order('second'))}fix/")
