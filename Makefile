@@ -9,7 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
 
+# Tests start the command hundreds of times, and Python may have been told not to cache its bytecode.
 test: .venv/tools
+	$(BIN)/python -m compileall -q coordination dashboard workers
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgres $(ARGS)
 

@@ -167,7 +167,7 @@ class Run:
         for check in stage.terms.checks if stage.spec and stage.spec.kind == "model" else ():
             if isinstance(check.schema_, dict):
                 return check.schema_
-            if check.schema_ in stage.tree:
+            if check.schema_ and check.schema_ in stage.tree:
                 with suppress(ValueError, TypeError):
                     return dict(json.loads(stage.slot.site.cache.read(stage.tree[check.schema_].digest)))
         return None

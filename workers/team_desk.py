@@ -37,7 +37,7 @@ class TeamDesk(Desk):
         if self._masked(text := _json([json, ref])) != text:
             raise Refused("A record is shown to others, so it cannot hold a secret.")
         version = records.write_as_agent(self.attempt_id, records.Write(name, base, json, ref, kind))
-        return _json({"version": version.version, "data": version.data})
+        return _json(records.report(version))
 
     def send(
         self, to: str, body: str, kind: str = "message", reply_to: int | None = None, path: Sequence[str] = ()

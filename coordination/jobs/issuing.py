@@ -1,7 +1,7 @@
 """Turns a plan's drafts into orders. An issued order is never edited: it is kept, or superseded."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,7 @@ def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[s
     """An order stands for the draft with its digest, even under a new id. One that was superseded with a
     result comes back, so undoing a change to the plan costs nothing."""
     left = {o.pk: o for o in orders if not o.superseded or (o.latest and o.latest.outcome == Outcome.DONE)}
-    by_digest = defaultdict(list)
+    by_digest: dict[tuple[str, str | None], list[Order]] = defaultdict(list)
     for order in sorted(left.values(), key=lambda order: order.superseded):
         for name in {order.digest, order.kept_for}:
             by_digest[name, order.key].append(order)
@@ -43,11 +43,12 @@ def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[s
     results = {order.key: [order] for order in left.values() if order.status in WITH_RESULT}
 
     matching = Matching()
-    for candidates in (
+    preferences: list[Callable[[Draft], Iterable[Order]]] = [
         lambda draft: by_digest.get((draft.digest, draft.id), ()),
         lambda draft: by_digest.get((draft.digest, None), ()),
         lambda draft: results.get(draft.id, ()) if draft.step in keep else (),
-    ):
+    ]
+    for candidates in preferences:
         for draft in drafts:
             free = (order for order in candidates(draft) if order.pk in left)
             if draft.id not in matching.kept and (found := next(free, None)):
@@ -70,7 +71,7 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
     positions = {draft.id: by_name[draft.step].position * limits.ORDERS + n for n, draft in enumerate(drafts)}
 
     rounds.supersede(job, matching.outdated)
-    moves = []
+    moves: list[list[Any]] = []
     for draft in drafts:
         if order := matching.kept.get(draft.id):
             kept_for = "" if order.digest == draft.digest else draft.digest

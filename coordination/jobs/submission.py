@@ -16,7 +16,7 @@ from coordination.results import exports
 from coordination.rules import files
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
-from coordination.rules.files import Read
+from coordination.rules.files import Read, Tree
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Submission:
 def prepare(file: PlanFile, name: str) -> Submission:
     home: Path = settings.WAVECARD_HOME
     snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home])
-    tree = snapshot.tree
+    tree: Tree = snapshot.tree
     if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
         tree = exports.without_exports(job, file.source, tree)
     on_disk = {entry.digest for entry in snapshot.tree.values()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from django.db.models import Q
+from django.db.models import Q, TextField
 
 from coordination.models import Attempt, Decision, Order
 from coordination.plans.spec import AgentSpec
@@ -25,6 +25,12 @@ _decided = Prepared(
     .order_by("-pk")
     .values_list("pk", "item__kind", "item__detail", "note")
     .distinct()[:NOTES]
+)
+
+_dropped = Prepared(
+    Order.objects.planned()
+    .filter(step__job=Arg("job"), step__name=Arg("step", TextField()), status__in=DROPPED)
+    .values_list("position", "key")
 )
 
 
@@ -78,10 +84,8 @@ def _notes(order: Order) -> list[str]:
 
 
 def _missing(order: Order) -> list[str]:
-    if not order.step.needs:
-        return []
-    dropped = order.job.orders.planned().filter(step__name__in=order.step.needs, status__in=DROPPED)
-    return list(dropped.order_by("position").values_list("key", flat=True))
+    rows = [row for name in order.step.needs for row in _dropped(job=order.job_id, step=name)]
+    return [key for _, key in sorted(rows)]
 
 
 def _carried(order: Order, yielded: Attempt | None) -> list[str]:

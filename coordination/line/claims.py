@@ -83,13 +83,13 @@ class Running:
     order: int
     reserved: Decimal
     stop: str
-    alone: bool  # it is redone for a changed premise, and another writer would change that again
+    redos: int  # a redo for a changed premise runs alone, or another writer would change that again
 
 
 def _has_room(step: Step, live: Sequence[Running]) -> bool:
     job, agent = step.job, step.agent
     in_job = [running for running in live if running.job == job.pk]
-    if step.stopped or len(in_job) >= job.slots or any(running.alone for running in in_job):
+    if step.stopped or len(in_job) >= job.slots or any(running.redos for running in in_job):
         return False
     if agent is None:
         return True

@@ -145,7 +145,7 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
     attempt.cost = None if usage.dollars is None else money(usage.dollars)
     if attempt.outcome == Outcome.LOST:  # nobody knows how far it got
-        attempt.cost = max(attempt.cost or 0, attempt.reserved) or attempt.cost  # type: ignore[assignment]
+        attempt.cost = max(attempt.cost or 0, attempt.reserved) or attempt.cost
     elif attempt.cost is None and attempt.reserved and job.budget is not None:
         attempt.cost = attempt.reserved  # a budget must hold even where the price is unknown
 

@@ -51,7 +51,7 @@ def affordable(step: Step, reserved: Decimal = Decimal(0)) -> bool:
     job = step.job
     if job.budget is None or step.agent is None:
         return True
-    left = job.budget - job.spent - reserved
+    left: Decimal = job.budget - job.spent - reserved
     return left > 0 if step.reservation is None else left >= step.reservation
 
 

@@ -11,7 +11,7 @@ class Blob(models.Model):
     data = models.BinaryField()
 
     def __str__(self) -> str:
-        return self.digest
+        return str(self.digest)
 
 
 class Gate(models.Model):

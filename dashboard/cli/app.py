@@ -1,12 +1,13 @@
 """The table of commands. Each parses its input, calls one function, and reports."""
 
+from collections.abc import Callable
 from importlib.metadata import version as version_of
 from typing import Annotated
 
 import typer
 
 from coordination import database
-from dashboard.cli import accounts, by_hand, reading, results, running, starting, steering, upkeep
+from dashboard.cli import accounts, by_hand, reading, results, running, starting, steering, team, upkeep
 from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -40,7 +41,7 @@ def mcp() -> None:
     """Serve an attempt's tools over MCP, on standard input and output."""
 
 
-PANELS = {
+PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [starting.demo, starting.init, starting.plan, starting.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [reading.status, reading.card, reading.show, reading.log],
@@ -52,6 +53,7 @@ PANELS = {
         steering.retry,
         steering.set_,
     ],
+    "Teams": [team.record, team.send],
     "Results": [results.export, by_hand.take, by_hand.hand_in, results.ledger, results.verify],
     "Upkeep": [upkeep.backup, upkeep.restore, upkeep.delete, running.login],
     "For agents": [tool, mcp],  # listed here, and run by `main`
@@ -59,4 +61,5 @@ PANELS = {
 for panel, commands in PANELS.items():
     for function in commands:
         app.command(function.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(function)
+app.add_typer(team.lesson, name="lesson", rich_help_panel="Teams")
 app.add_typer(accounts.app, name="user", rich_help_panel="Upkeep")

@@ -8,6 +8,7 @@ from django.conf import settings
 from typer import Argument, Exit, Option
 
 from coordination.errors import BadInput, Refused
+from coordination.gate import PLAN
 from coordination.line import roster
 from coordination.models import Job
 from coordination.rules.words import counted
@@ -61,25 +62,26 @@ def run(
 def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay: bool = False) -> int:
     """Follows a job to its exit code. Embedded, this process is also its worker and its dashboard."""
     with following.signals() as interrupted, ExitStack() as stack:
-        if embedded() and not job.cancelled and (stay or not job.finished_at):
+        serving = embedded() and not job.cancelled and (stay or not job.finished_at)
+        if serving:
             from dashboard.server import Dashboard
             from workers.embedded import running_worker
 
-            slots = (
-                settings.WAVECARD_SLOTS
-                if environment.setting("SLOTS")
-                else max(settings.WAVECARD_SLOTS, job.slots)
-            )
-            warn_without_sandbox(stack.enter_context(running_worker(slots, job.pk)).site.sandboxed)
+            warn_without_sandbox(stack.enter_context(running_worker(_slots(job), job.pk)).site.sandboxed)
             dashboard = stack.enter_context(Dashboard(port))
             following.invite(dashboard.url, job, browser=browser and not until_idle)
         code = following.follow(job, interrupted, until_idle=until_idle)
-        if stay and code == 0:
+        if code == 0 and stay:
             say("The dashboard stays open until you press Ctrl-C.")
             interrupted.wait()
-        elif code == 0 and browser and not until_idle and sys.stdout.isatty():
-            interrupted.wait(following.LAST_POLL)
+        elif code == 0 and serving and not until_idle and job.decisions.exclude(actor=PLAN).exists():
+            interrupted.wait(following.LAST_POLL)  # the last yes may have come from a page
         return code
+
+
+def _slots(job: Job) -> int:
+    slots: int = settings.WAVECARD_SLOTS
+    return slots if environment.setting("SLOTS") else max(slots, job.slots)
 
 
 def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = None) -> None:

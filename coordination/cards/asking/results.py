@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from django.db.models import F
-
 from coordination.cards import wave_checks
 from coordination.cards.asking.wanted import Wanted
 from coordination.cards.batches import pilot_settled
@@ -21,8 +19,9 @@ from coordination.rules.words import counted, some
 def batches(job: Job) -> Iterator[Wanted]:
     members = defaultdict(list)
     orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
-    for order in orders.light().annotate(batch_id=F("latest__batch")).order_by("position"):
-        members[order.batch_id].append(order)
+    batch_of = dict(orders.values_list("pk", "latest__batch"))
+    for order in orders.light().order_by("position"):
+        members[batch_of[order.pk]].append(order)
     up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
 
     for wave in job.waves.filter(batches__in=members).distinct():

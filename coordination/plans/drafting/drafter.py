@@ -63,8 +63,8 @@ class Drafter:
         scorer = [{"run": spec.improve.score}] if spec.improve else []
         guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
         review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
-        rules = [review, spec.allow_unchanged, spec.confirm, self._contents(map(escape, guarded))]
-        rules += [spec.context, spec.improve and spec.improve.dump()]
+        improve, contents = spec.improve and spec.improve.dump(), self._contents(map(escape, guarded))
+        rules = [review, spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
         shared = Shared(
