@@ -14,7 +14,8 @@ from coordination.rules import limits
 
 EXPRESSION_LENGTH = 500
 TEXT_SIZE = 2 * limits.PLAN_BYTES
-EXPRESSION = re.compile(r"""((?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(?!\}\})[^"'])*+)\}\}""", re.DOTALL)
+# Not possessive: early releases of Python 3.11, such as Debian 12's, get `*+` wrong around a lookahead.
+EXPRESSION = re.compile(r"""((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?!\}\})[^"'])*)\}\}""", re.DOTALL)
 BRACES = ' For the braces themselves, write {{ "{{" }}.'
 
 Variables = Mapping[str, Any]
