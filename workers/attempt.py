@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coordination import database
 from coordination.errors import Refused
 from coordination.line.claims import Claim
 from coordination.line.handin import Checked, Work
@@ -54,7 +55,10 @@ class Run:
             work = Work(Ending(Outcome.FAILED, str(refusal), "Its files could not be laid out"))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
             logger.warning(
-                "%s was interrupted: %r", self.attempt.order, error, exc_info=not isinstance(error, OSError)
+                "%s was interrupted: %r",
+                self.attempt.order,
+                error,
+                exc_info=not isinstance(error, (OSError, *database.DOWN)),
             )
             work = Work(Ending(Outcome.INTERRUPTED, f"The worker failed: {error!r}", WORKER_FAILED))
         if stage.halt.why and work.ending.outcome != Outcome.DONE:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 MARK = "WAVECARD_RUNNER"  # holds the worker's marker, a slash, and the runner's own name
+CALM = 4  # looks in a row must find nothing: one alone misses a process that forks or execs just then
 PATIENCE = 10  # seconds; a process that hangs in the kernel outlasts any signal
 
 
@@ -20,7 +21,9 @@ def end_marked(wanted: Callable[[str], bool], sessions: Iterable[int] = ()) -> N
 
     doomed = set(sessions)
     deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
+    calm = 0
+    while calm < CALM and time.monotonic() < deadline:
+        calm += 1
         session_of: dict[int, int] = {}
         parent_of: dict[psutil.Process, int] = {}
         for pid in psutil.pids():
@@ -30,16 +33,18 @@ def end_marked(wanted: Callable[[str], bool], sessions: Iterable[int] = ()) -> N
                     continue
                 if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                     parent_of[process], session_of[pid] = process.ppid(), session
-                    if (mark := process.environ().get(MARK)) and wanted(mark):
+                    env = process.environ() or process.environ()  # an exec can cut one reading short
+                    if (mark := env.get(MARK)) and wanted(mark):
                         doomed.add(session)
+                    elif session and not env and not process.cmdline():  # in an exec, which hides the mark
+                        calm = 0
         while (
             more := {session_of[p.pid] for p, up in parent_of.items() if session_of.get(up) in doomed}
             - doomed
         ):
             doomed |= more
-        if not (left := [process for process in parent_of if session_of[process.pid] in doomed]):
-            return
-        for process in left:
+        for process in [process for process in parent_of if session_of[process.pid] in doomed]:
+            calm = 0
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(0.01)
