@@ -54,7 +54,7 @@ def secret_values(spec: AgentSpec | None, env: Mapping[str, str]) -> list[str]:
 
 def missing_secrets(spec: AgentSpec) -> str:
     if names := [name for name in spec.secrets if name not in os.environ]:
-        return f"The secret {', '.join(names)} is not set. Set it where the worker is started, and start that again."
+        return f"The secret {', '.join(names)} is not set. Set it, and start the worker again."
     return ""
 
 

@@ -24,7 +24,7 @@ from dashboard.accounts.links import sign_in_link
 from dashboard.cli.reading import spending, tally
 from dashboard.cli.terminal import command, say
 
-POLL = 0.1  # seconds
+POLL = 0.25  # seconds
 REDRAW = 0.5  # counting reads every order
 PLAIN_REDRAW = 5  # where the output is not a terminal
 LAST_POLL = 3  # for an open page to learn that the job has finished
@@ -144,7 +144,8 @@ class Bar:
         counts = reports.counts(job)
         total = counts.total()
         ended = total - sum(counts[status] for status in UNFINISHED)
-        line = f"{job}: {'waiting for you' if state == 'waiting' else state}. {tally(counts)}. {spending(job)}".strip()
+        doing = "waiting for you" if state == "waiting" else state
+        line = f"{job}: {doing}. {tally(counts)}. {spending(job)}".strip()
         self.progress.update(self.task, total=total, completed=ended, description=line)
         if not self.live and line != self.line:
             say(f"[{ended}/{total}] {line}")

@@ -11,7 +11,7 @@ from coordination.jobs import steering
 from coordination.jobs.steering import find_job, find_order
 from coordination.line import holds, roster
 from coordination.models import Item, Job
-from coordination.rules.words import dollars
+from coordination.rules.words import counted, dollars
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import JobName, Note, OrderId
 from dashboard.cli.terminal import say
@@ -86,9 +86,8 @@ def set_(
     if budget is not None and (why := why_no_budget(store.plan(job))):
         raise BadInput(why)
     steering.set_limits(job, owner_name(), slots, budget)
-    say(
-        f"{name}: {job.slots} slots, {'no budget' if job.budget is None else f'budget {dollars(job.budget)}'}."
-    )
+    cap = "no budget" if job.budget is None else f"a budget of {dollars(job.budget)}"
+    say(f"{name}: {counted(job.slots, 'slot')}, and {cap}.")
 
 
 def _warn_without_worker(job: Job) -> None:

@@ -11,7 +11,10 @@ from tests.support.services import wait_for
 # From the fifth order on, each waits for `go`, and has a child that ignores SIGTERM in a session of its own.
 AGENT = """
 echo "$WAVECARD_ORDER $$" >> "$OUT/started"
-alive=0; while read -r _ pid; do grep -qs '^State:.[RSD]' /proc/$pid/status && alive=$((alive + 1)); done < "$OUT/started"
+alive=0
+while read -r _ pid; do
+    grep -qs '^State:.[RSD]' /proc/$pid/status && alive=$((alive + 1))
+done < "$OUT/started"
 echo $alive >> "$OUT/alive"
 if [ "$WAVECARD_VAR_N" -gt 4 ] && [ ! -e "$OUT/go" ]; then
     setsid sh -c 'trap "" TERM; echo $$ >> "$OUT/children"; while :; do sleep 1; done' &

@@ -144,7 +144,7 @@ def test_an_agent_gets_its_brief_its_variables_its_last_draft_and_its_tools(cli)
 
 
 def test_an_agent_can_ask_and_read_but_only_with_the_tools_of_its_role(cli):
-    asks = '[ -n "$WAVECARD_REASON" ] || wavecard tool ask "Which tone?"; wavecard tool read first.txt > asks.txt'
+    asks = '[ "$WAVECARD_REASON" ] || wavecard tool ask "Tone?"; wavecard tool read first.txt > asks.txt'
     agents = {
         "first": {"command": 'wavecard tool cost 1 2> "$WAVECARD_OUTPUT" || true', "tools": ["check"]},
         "asks": {"command": asks},
