@@ -51,6 +51,10 @@ class Dashboard:
     def url(self) -> str:
         return settings.WAVECARD_URL or self._address.url
 
+    @property
+    def port(self) -> int:
+        return self._address.port
+
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             server = stack.enter_context(ExitStack())

@@ -15,6 +15,8 @@ from coordination.results.outputs import finished_orders
 from coordination.rules.files import Change, Output
 from coordination.rules.words import trimmed
 
+UNAPPROVED = " Answer its card first, or add --unapproved."
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -33,7 +35,8 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
     found, work = _tip(repository, ref), _unmerged(source, _in_order(job, unapproved))
     if not work:
         kind = "done" if unapproved else "approved"
-        raise Refused(f"{job} has no {kind} change that the commit {source.commit[:12]} lacks.")
+        advice = "" if unapproved or not job.orders.unapproved().exists() else UNAPPROVED
+        raise Refused(f"{job} has no {kind} change that the commit {source.commit[:12]} lacks.{advice}")
     tip = git.import_commits(repository, _commits(job, source, work))
     if found != tip:
         if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):

@@ -66,7 +66,7 @@ def invite(url: str, job: Job | None, *, browser: bool) -> None:
 
 
 def follow(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
-    with Bar(job) as bar:
+    with Bar(job, staying=not until_idle) as bar:
         while not interrupted.is_set():
             try:
                 state = _look(job, bar)
@@ -116,8 +116,8 @@ def was_cancelled(job: Job) -> str:
 class Bar:
     """A progress bar in a terminal, and a line now and then in a log. New items are announced above it."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, *, staying: bool) -> None:
+        self.job, self.staying = job, staying
         self.live = sys.stdout.isatty()
         columns = [BarColumn(bar_width=24), MofNCompleteColumn(), TimeElapsedColumn()]
         text = TextColumn("{task.description}", markup=False)
@@ -150,6 +150,9 @@ class Bar:
         if not self.live and line != self.line:
             say(f"[{ended}/{total}] {line}")
         self.line = line
-        for item in job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders"):
+        items = job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders")
+        for item in items:
             say(f"Card for {item.wave}: {item.title}")
             self.last_item = item.pk
+        if items and self.staying:
+            say(f"Answer in the dashboard, or from another terminal: {command('card', job)}", 2)

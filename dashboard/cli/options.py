@@ -17,6 +17,8 @@ Yes = Annotated[bool, Option("--yes", help="Agree to redo the orders that have c
 Keep = Annotated[
     list[str] | None, Option(metavar="STEP", help="Keep this step's results, although it changed.")
 ]
-Port = Annotated[int | None, Option(min=0, max=65535, help="Default: 8400, or the next free one.")]
+Port = Annotated[
+    int | None, Option(min=0, max=65535, metavar="N", help="Default: 8400, or the next free one.")
+]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the sign-in link.")]
 UntilIdle = Annotated[bool, Option("--until-idle", help="Return once nothing can move without a person.")]

@@ -80,6 +80,8 @@ def card(name: JobName, as_json: Json = False) -> None:
         for item in wave.items.pending():
             _say_item(item)
         say()
+    if waves and job.orders.unapproved().exists():
+        say(f"To read the outputs first: {command('export', job, 'DIR', '--unapproved')}")
     if not waves:
         say(f"Nothing waits for an answer: {job} is {reports.state(job)}.")
 

@@ -49,7 +49,8 @@ def _to_folder(job: Job, folder: Path, unapproved: bool) -> dict[str, str]:
     result = exports.export(job, folder, owner_name(), unapproved=unapproved)
     more = {"deleted": result.deleted, "already up to date": result.unchanged}
     rest = "".join(f", {len(paths):,} {what}" for what, paths in more.items() if paths)
-    say(f"{counted(len(result.written), 'file')} written to {folder}{rest}.")
+    shown = folder if folder.name else "this folder"  # a full stop would turn . into ..
+    say(f"{counted(len(result.written), 'file')} written to {shown}{rest}.")
     if result.outdated:
         say(f"Still there from an earlier export, but not part of this one: {some(result.outdated, 20)}.")
     return result.left

@@ -69,6 +69,7 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
 
             warn_without_sandbox(stack.enter_context(running_worker(_slots(job), job.pk)).site.sandboxed)
             dashboard = stack.enter_context(Dashboard(port))
+            warn_of_other_port(port, dashboard.port)
             following.invite(dashboard.url, job, browser=browser and not until_idle)
         code = following.follow(job, interrupted, until_idle=until_idle)
         if code == 0 and stay:
@@ -131,6 +132,7 @@ def serve(
         if embedded():
             warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
+        warn_of_other_port(port, dashboard.port)
         if embedded():
             following.invite(dashboard.url, None, browser=not no_browser)
         else:  # a server's output ends up in logs, which is no place for a sign-in link
@@ -166,6 +168,14 @@ def login(username: Annotated[str | None, Argument(metavar="[USER]")] = None) ->
 
 def embedded() -> bool:
     return bool(settings.WAVECARD_BROKER_URL.startswith("memory:"))
+
+
+def warn_of_other_port(asked: int | None, port: int) -> None:
+    if asked and asked != port:
+        complain(
+            f"Warning: the dashboard is on port {port}. "
+            f"Either {asked} is in use, or another wavecard command already serves the dashboard."
+        )
 
 
 def warn_without_sandbox(sandboxed: bool) -> None:

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from tests.support.plans import step
@@ -40,3 +42,14 @@ def test_a_changed_plan_is_not_run_without_consent(cli):
     assert "1 for a change in its task: a" in cli.run(code=1).stderr
     assert "1 order will be redone" in cli.run("--yes", code=0).stdout
     assert cli.json("show", "job", "a")["task"] == "Reworded."
+
+
+def test_a_busy_port_is_named_and_the_card_says_how_to_read_the_outputs(cli):
+    cli.plan([step("a")])
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        run = cli("run", "plan.json", "--until-idle", "--port", port, code=3)
+
+    assert f"Either {port} is in use" in run.stderr
+    assert "wavecard export job DIR --unapproved" in cli("card", "job").stdout
+    assert "1 file written to this folder." in cli("export", "job", ".", "--unapproved").stdout

@@ -107,6 +107,7 @@ def test_run_follows_a_job_to_its_end_while_another_process_answers(cli):
 
     assert run.wait() == 0
     assert "job is finished" in run.output
+    assert "from another terminal: wavecard card job" in run.output
 
 
 def test_a_submitted_job_waits_for_a_worker(cli):

@@ -104,6 +104,13 @@ def test_merging_the_branch_and_running_again_redoes_nothing(line, repo):
     assert git(repo, "log", "--format=%s", "main..result") == "more"
 
 
+def test_a_branch_asked_for_before_approval_says_what_to_do(line, repo):
+    line.submit([step("a")], **GIT)
+    line.run()
+    with pytest.raises(Refused, match="Answer its card first, or add --unapproved"):
+        export(line)
+
+
 def test_a_bad_name_a_folder_source_and_a_job_without_results_are_refused(line, repo):
     line.submit([step("a")], **GIT)
     with pytest.raises(Refused, match="no approved change"):
