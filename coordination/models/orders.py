@@ -92,6 +92,11 @@ class Order(models.Model):
         indexes = [
             models.Index("step", "status", models.F("urgent").desc(), "position", name="order_next"),
             models.Index("job", "position", name="order_position"),
+            models.Index("job", "key", name="order_key"),
+            # Counts and the grid are read from this alone, without the wide rows.
+            models.Index(
+                "job", "step", "superseded", "status", "approved", "position", name="order_standing"
+            ),
         ]
 
     def __str__(self) -> str:
