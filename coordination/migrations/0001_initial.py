@@ -456,7 +456,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='order',
-            index=models.Index(models.F('job'), models.F('step'), models.F('superseded'), models.F('status'), models.F('approved'), models.F('position'), name='order_standing'),
+            index=models.Index(models.F('job'), models.F('step'), models.F('status'), models.F('approved'), models.F('superseded'), models.F('position'), name='order_standing'),
         ),
         migrations.AddConstraint(
             model_name='wave',

@@ -95,7 +95,7 @@ class Order(models.Model):
             models.Index("job", "key", name="order_key"),
             # Counts and the grid are read from this alone, without the wide rows.
             models.Index(
-                "job", "step", "superseded", "status", "approved", "position", name="order_standing"
+                "job", "step", "status", "approved", "superseded", "position", name="order_standing"
             ),
         ]
 
