@@ -32,9 +32,10 @@ def overviews(jobs: Iterable[Job]) -> list[Overview]:
 
 def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:
     counts: defaultdict[int, Counts] = defaultdict(Counts)
-    for group, status, approved, count in orders.values_list(column, "status", "approved").annotate(
-        Count("pk")
-    ):
+    rows = orders.values_list("step", "status", "approved").annotate(
+        count=Count("pk")
+    )  # as the index has them
+    for group, status, approved, count in rows.values_list(column, "status", "approved", "count"):
         counts[group][mark(status, approved)] += count
     return counts
 

@@ -1,27 +1,31 @@
 """One square per order, by wave. In a very large wave a square stands for a run of orders, and opens it."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
+from urllib.parse import urlencode
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet, Value
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from coordination.bulk import chunks
 from coordination.models import Job, Order, Step, Wave
 from coordination.rules.words import storable
+from dashboard.pages.presenters.figures import count_by
 from dashboard.pages.presenters.marks import BY_URGENCY, MARKS, Counts, having, mark, number
 
 SQUARES = 4000  # on a page
 IN_A_WAVE = 1200
 RUNS = 400  # in a wave that has more orders than squares
 LISTED = 15
+STALLED = "stalled"  # running, but silent for long
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,6 @@ class Selection:
         return job.orders.current().filter(*(test for given, test in tests if given)).order_by("position")
 
 
-class Place(NamedTuple):
-    pk: int
-    position: int
-    mark: str
-
-
 class Square(NamedTuple):
     mark: str
     url: str
@@ -87,6 +85,7 @@ class Grid:
     job: Job
     selection: Selection
     page_number: str | None
+    stalled: Collection[int] = ()  # orders
 
     @cached_property
     def page(self) -> Page[Order]:
@@ -96,42 +95,67 @@ class Grid:
 
     @cached_property
     def bands(self) -> list[Band]:
+        """The database does the counting, so a page reads few rows however large the job is."""
         steps = list(self.job.steps.filter(kind__in=Step.WORK).select_related("wave").order_by("position"))
         wave_of = {step.pk: step.wave for step in steps}
-        places = defaultdict(list)
-        rows = self.selection.of(self.job).values_list("step", "pk", "position", "status", "approved")
-        for step, pk, position, status, approved in rows:
-            places[wave_of[step]].append(Place(pk, position, mark(status, approved)))
+        orders = self.selection.of(self.job).order_by()
+        counts: dict[Wave, Counts] = defaultdict(Counts)
+        for step_id, these in count_by("step", orders).items():
+            counts[wave_of[step_id]].update(these)
 
-        room = min(IN_A_WAVE, max(SQUARES // max(len(places), 1), 20))
-        single = [place.pk for these in places.values() if len(these) <= room for place in these]
-        keys = {
-            pk: key
-            for ids in chunks(single)
-            for pk, key in Order.objects.filter(pk__in=ids).values_list("pk", "key")
-        }
-        waves = set(places) if self.selection.query else {step.wave for step in steps if step.current}
+        room = min(IN_A_WAVE, max(SQUARES // max(len(counts), 1), 20))
+        large = [wave for wave, these in counts.items() if these.total() > room]
+        each = math.ceil(self._longest(large) / min(RUNS, room)) if large else 1
+        squares = defaultdict(list)
+        for step_id, square in chain(
+            self._singles(orders.filter(step__in=[step for step in steps if step.wave not in large])),
+            self._runs(orders.filter(step__in=[step for step in steps if step.wave in large]), each, wave_of),
+        ):
+            squares[wave_of[step_id]].append(square)
+
+        waves = set(counts) if self.selection.query else {step.wave for step in steps if step.current}
         return [
-            self._band(wave, [s for s in steps if s.wave == wave and s.current], places[wave], room, keys)
+            Band(
+                wave,
+                [step for step in steps if step.wave == wave and step.current],
+                counts[wave],
+                each if wave in large else 1,
+                squares[wave],
+            )
             for wave in sorted(waves, key=lambda wave: wave.number)
         ]
 
-    def _band(
-        self, wave: Wave, steps: list[Step], places: list[Place], room: int, keys: dict[int, str]
-    ) -> Band:
-        counts = Counts(place.mark for place in places)
-        if len(places) <= room:
-            start = reverse("order", args=[self.job.name, 0]).removesuffix("0/")  # reversing each is slow
-            squares = [
-                Square(name, f"{start}{pk}/", f"{keys.get(pk, '')[:200]}: {name}") for pk, _, name in places
-            ]
-            return Band(wave, steps, counts, 1, squares)
-        each = math.ceil(len(places) / min(RUNS, room))
-        return Band(wave, steps, counts, each, [self._run(wave, run) for run in chunks(places, each)])
+    def _longest(self, waves: list[Wave]) -> int:
+        """A run is a stretch of the plan, so it is cut from all the orders, whichever are selected."""
+        stretch = Selection(start=self.selection.start, end=self.selection.end).of(self.job).order_by()
+        sizes = stretch.filter(step__wave__in=waves).values_list("step__wave").annotate(size=Count("pk"))
+        return int(max(size for _, size in sizes))
 
-    def _run(self, wave: Wave, run: list[Place]) -> Square:
-        counts = Counts(place.mark for place in run)
-        present = [name for name in BY_URGENCY if counts[name]]
-        span = {"wave": wave.number, "start": run[0].position, "end": run[-1].position + 1}
-        url = reverse("job", args=[self.job.name], query=self.selection.query | span, fragment="orders")
-        return Square(present[0], url, ", ".join(f"{counts[name]:,} {name}" for name in present))
+    def _singles(self, orders: QuerySet[Order]) -> Iterator[tuple[int, Square]]:
+        start = reverse("order", args=[self.job.name, 0]).removesuffix("0/")  # reversing each is slow
+        rows = orders.values_list("position", "pk", "step", "key", "status", "approved")
+        for _, pk, step_id, key, status, approved in sorted(rows):
+            name = STALLED if pk in self.stalled else mark(status, approved)
+            yield step_id, Square(name, f"{start}{pk}/", f"{key[:200]}: {name}")
+
+    def _runs(
+        self, orders: QuerySet[Order], each: int, wave_of: dict[int, Wave]
+    ) -> Iterator[tuple[int, Square]]:
+        silent = Q(pk__in=self.stalled) if self.stalled else Value(False)
+        rows = orders.annotate(run=F("position") / each, silent=silent)
+        runs: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        columns = ("run", "step", "status", "approved", "silent")
+        for run, step_id, status, approved, stalled, count in rows.values_list(*columns).annotate(
+            Count("pk")
+        ):
+            runs[run, step_id][STALLED if stalled else mark(status, approved)] += count
+
+        page = reverse("job", args=[self.job.name])
+        for (run, step_id), counts in sorted(runs.items()):
+            present = [name for name in (BY_URGENCY[0], STALLED, *BY_URGENCY[1:]) if counts[name]]
+            span = {"wave": wave_of[step_id].number, "start": run * each, "end": (run + 1) * each}
+            label = ", ".join(f"{counts[name]:,} {name}" for name in present)
+            yield (
+                step_id,
+                Square(present[0], f"{page}?{urlencode(self.selection.query | span)}#orders", label),
+            )
