@@ -124,7 +124,7 @@ class Bar:
         self.progress = Progress(
             *columns, text, console=Console(), disable=not self.live, refresh_per_second=2
         )
-        self.task = self.progress.add_task("")
+        self.task = self.progress.add_task("", total=None)
         self.state, self.line, self.drawn, self.last_item = "", "", 0.0, 0
 
     def __enter__(self) -> "Bar":
