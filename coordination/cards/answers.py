@@ -8,9 +8,10 @@ from coordination.gate import change
 from coordination.line import rounds
 from coordination.line.advance import advance
 from coordination.models import Decision, Item, Sample
+from coordination.rules import limits
 from coordination.rules.words import some, storable
 
-LONGEST_NOTE = 20_000  # characters
+LONGEST_NOTE = limits.NOTE_CHARACTERS
 FOR_ALL_ORDERS = (Item.Kind.BUDGET, Item.Kind.OUTAGE)
 
 

@@ -27,6 +27,8 @@ def apply(item: Item, answer: str, actor: str, note: str = "", only: Sequence[st
     item.state = Item.State.ANSWERED
     item.save(update_fields=["state"])
     EFFECTS[answer](item, orders, decision)
+    if note and item.facts.get("steps"):  # it lets these stopped steps go on
+        rounds.tell(decision, current.under_way().filter(step__in=_steps(item)).values_list("pk", flat=True))
     if item.kind == Item.Kind.WAVE_CHECK and (check := wave_checks.current(item.wave)):
         rounds.supersede(item.job, [check])  # whatever is left is checked anew
     return decision
@@ -49,7 +51,7 @@ def approve_by_plan(job: Job) -> bool:
 
 
 def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    attempts = Attempt.objects.only("output", "batch")
+    attempts = Attempt.objects.exclude(batch=None).only("output", "batch")
     results = [attempt for chunk in chunks(orders) for attempt in attempts.filter(latest_of__in=chunk)]
     rounds.approve(item.job, results, decision)
     read = Sample.objects.filter(batch__in={attempt.batch_id for attempt in results}).exclude(verdict="")
@@ -58,7 +60,7 @@ def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     record(
         item.job, "sample.counted", actor=decision.actor, decision=decision.pk, read_by_people=decision.read
     )
-    if item.kind == Item.Kind.PILOT:
+    if item.kind == Item.Kind.PILOT and len(orders) == item.count:
         _steps(item).update(piloting=False)
     _pass_on_note(item, orders, decision)
 

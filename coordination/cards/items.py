@@ -30,10 +30,14 @@ def wanted(job: Job) -> Iterator[Wanted]:
         yield from source(job)
 
 
-def put_up(job: Job, wanted: Iterable[Wanted]) -> None:
+def put_up(job: Job, wanted: Iterable[Wanted], *, reprice: bool = False) -> None:
+    """With `reprice`, an item is also replaced if what its yes starts and costs has changed."""
     missing = {want.evidence: want for want in wanted}
     for item in job.items.pending().defer("orders"):
-        if missing.pop(item.evidence, None) is None:
+        want = missing.get(item.evidence)
+        if want and not (reprice and want.advice() != item.advice):
+            del missing[item.evidence]
+        else:
             item.state = Item.State.WITHDRAWN
             item.save(update_fields=["state"])
             record(job, "item.withdrawn", item=item.pk)

@@ -9,10 +9,13 @@ def topic(question: str) -> str:
     return digest(" ".join(question.casefold().split()).rstrip("?.! ").encode())
 
 
-def answer_again(attempt: Attempt) -> None:
+def answer_again(attempt: Attempt) -> bool:
     """Passes on an answer that was given before this order asked. One that has it already asks anew."""
     order = attempt.order
     asked = {"item__kind": Item.Kind.QUESTION, "item__topic": topic(attempt.reason)}
     decision = order.job.decisions.filter(answer="reply", **asked).last()
-    if decision and order.subject_id is None and not order.decisions.filter(pk=decision.pk).exists():
-        rounds.reopen(order.job, [order], decision)
+    if not decision or order.subject_id or order.decisions.filter(pk=decision.pk).exists():
+        return False
+    rounds.reopen(order.job, [order], decision)
+    order.refresh_from_db(fields=["round", "ruling", "confirmed"])
+    return True

@@ -10,11 +10,12 @@ from coordination.jobs.issuing import added_order, added_step
 from coordination.line import standing, troubles
 from coordination.models import Attempt, Job, Order, Sample, Step
 from coordination.plans.spec import ReviewSpec
+from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.endings import Outcome
 from coordination.rules.seals import seal
 from coordination.rules.status import DROPPED, Status
-from coordination.rules.words import some, storable
+from coordination.rules.words import some, storable, trimmed
 
 VERDICT_FILE = "wavecard-verdict.json"
 VERDICT_SCHEMA = {
@@ -84,9 +85,7 @@ def conclude(reading: Order) -> Order | None:
     if verdict:
         widened = verdicts.note_verdict(reading.subject.sample, verdict, note, reader, by_model=True)
         issue_readings(reading.job, widened)
-        if verdict == Sample.Verdict.DEFECT:
-            standing.restate_all(reading.job)
-    return None
+    return reading.subject.order if verdict == Sample.Verdict.DEFECT else None
 
 
 def conclude_dropped(job: Job) -> bool:
@@ -103,7 +102,7 @@ def _verdict(reading: Order) -> tuple[str, str]:
         return "", reading.latest.reason if reading.latest else ""
     (change,) = store.output(reading.latest.output).changes
     fields = json.loads(store.read(change.after)) if change.after else {}
-    return fields.get("verdict", ""), storable(fields.get("note", ""))
+    return fields.get("verdict", ""), storable(trimmed(fields.get("note", ""), limits.NOTE_CHARACTERS))
 
 
 def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:

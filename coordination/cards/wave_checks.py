@@ -26,7 +26,10 @@ def issue_due(job: Job) -> None:
     if not store.plan(job).wave_checks:
         return
     for wave in settled_waves(job):
-        if job.orders.unapproved().filter(step__wave=wave, step__piloting=False).exists():
+        orders = job.orders.filter(step__wave=wave, step__piloting=False)
+        # While a repair waits for a budget or a yes, the check would only fail again and ask for another.
+        mending = orders.current().filter(step__kind=Step.Kind.REPAIR).under_way()
+        if orders.unapproved().exists() and not mending.exists():
             _issue(job, wave)
 
 
@@ -64,7 +67,8 @@ def issue_repair(failed: Order, agent: str) -> Order:
     """One order, with the whole wave's cell, that has to pass the wave checks."""
     wave, job = failed.step.wave, failed.job
     step = added_step(wave, Step.Kind.REPAIR, agent)
-    step.needs = sorted({name for other in wave.steps.filter(current=True) for name in other.needs})
+    mended = wave.steps.filter(pk__in=job.orders.planned().filter(status__in=WITH_RESULT).values("step"))
+    step.needs = sorted({name for other in mended for name in other.needs})
     step.save(update_fields=["needs"])
     count = step.orders.count()
     repair = added_order(
@@ -76,6 +80,7 @@ def issue_repair(failed: Order, agent: str) -> Order:
         writes=failed.writes,
         checks=failed.checks,
         guarded=failed.guarded,
+        confirm=mended.filter(agent=step.agent, orders__confirm=True).exists(),
     )
     mark_shared(job)
     return repair

@@ -12,7 +12,7 @@ from coordination.models import Job, Step
 from coordination.rules.board import Board
 from coordination.rules.files import Read, Tree, changed
 from coordination.rules.status import WITH_RESULT
-from coordination.rules.words import counted
+from coordination.rules.words import counted, storable
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
@@ -28,7 +28,7 @@ def issue_due(job: Job, board: Board, keep: Collection[str] = ()) -> bool:
             try:
                 drafts, step.problem = [] if needs.gone else _stored_drafts(job, step.name), ""
             except BadInput as error:
-                drafts, step.problem = [], str(error)
+                drafts, step.problem = [], storable(str(error))
             step.issued_from = outputs
             step.save(update_fields=["issued_from", "problem"])
             issuing.issue(job, [step], drafts, keep)

@@ -11,7 +11,7 @@ from coordination import store
 from coordination.bulk import chunks, insert_all, update_rows
 from coordination.gate import WAVECARD, record
 from coordination.line import rounds, standing
-from coordination.models import Job, Order, Step, Wave
+from coordination.models import Item, Job, Order, Step, Wave
 from coordination.rules import limits, seals
 from coordination.rules.cells import Index
 from coordination.rules.endings import Outcome
@@ -111,6 +111,8 @@ def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Coll
         )
     placed += job.orders.filter(pk__gt=newest).values_list("pk", flat=True)
     _set_pilots(steps, drafts, matching)
+    for name in {draft.step for draft in matching.fresh}:
+        _pass_on_notes(job, by_name[name])
     if matching.fresh or matching.outdated or moves:
         mark_shared(job)
         counts = {"new": len(matching.fresh), "kept": len(matching.kept), "moved": len(moves)}
@@ -124,6 +126,19 @@ def sealed(order_ids: Iterable[int]) -> dict[int, str]:
     return {
         pk: seals.seal(values) for ids in chunks(order_ids, 2000) for pk, *values in rows.filter(pk__in=ids)
     }
+
+
+def _pass_on_notes(job: Job, step: Step) -> None:
+    """New orders get their pilot's notes, and those of the answers that let their step fan out."""
+    noted = job.decisions.exclude(note="").distinct()
+    decisions = [*noted.filter(item__kind=Item.Kind.PILOT, orders__step=step, orders__superseded=False)]
+    if step.deferred:
+        sources = job.orders.planned().filter(step__name__in=step.needs)
+        noted = noted.exclude(item__kind=Item.Kind.PILOT)
+        decisions += noted.filter(pk__in=sources.values("latest__approval"))
+        decisions += noted.filter(pk__in=sources.values("ruling"))
+    for decision in decisions:
+        rounds.tell(decision, step.orders.planned().unfinished().values_list("pk", flat=True))
 
 
 def _set_pilots(steps: Sequence[Step], drafts: Sequence["Draft"], matching: Matching) -> None:

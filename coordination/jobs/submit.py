@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from coordination import store
+from coordination.cards import items
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.jobs import fanout, issuing
@@ -41,6 +42,7 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
         job = _admit(submission, agreed, keep)
         if job and job.cancelled:
             return job
+        grown = False
         if job is None or (job.plan, job.source) != (plan_digest, source_digest):
             _store(submission)  # again: nothing named these files yet, so a delete may have freed them
             before = store.plan(job) if job else None
@@ -51,9 +53,11 @@ def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Co
             record(job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed)
             _set_agents(job, plan)
             records.create_missing(job)
-            _set_orders(job, submission, keep)
+            grown = _set_orders(job, submission, keep)
         _try_broken_agents(job)
         advance(job)
+        if grown:  # a yes must not start orders that its item did not count
+            items.put_up(job, items.wanted(job), reprice=True)
         return job
 
 
@@ -91,7 +95,8 @@ def _set_agents(job: Job, plan: Plan) -> None:
             agent.steps.update(dearest=None)
 
 
-def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
+def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> bool:
+    """True if there are new ones."""
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
     planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
@@ -122,6 +127,7 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
         repairs.update(current=False)
     while keep and fanout.issue_due(job, standing.restate_all(job), keep):
         pass
+    return bool(matching.fresh)
 
 
 def _try_broken_agents(job: Job) -> None:

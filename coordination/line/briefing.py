@@ -10,10 +10,12 @@ from coordination.prepared import Arg, Prepared
 from coordination.rules.briefs import Brief
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED
+from coordination.rules.words import trimmed
 from coordination.team import children, context, improving
 
 REMEMBERED = 5  # earlier attempts in one brief
 NOTES = 10
+QUESTION = 2000  # characters
 TOLD = (Outcome.FAILED, Outcome.CONFLICT, Outcome.UNREAD, Outcome.OUTDATED)
 
 Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent calls those tools
@@ -78,7 +80,7 @@ def _notes(order: Order) -> list[str]:
     """A note for an order is for its children too."""
     rows = _decided(order=order.pk, parent=order.parent_id or order.pk)
     return [
-        f"You asked: {question}\nThe answer: {note}" if kind == "question" else note
+        f"You asked: {trimmed(question, QUESTION)}\nThe answer: {note}" if kind == "question" else note
         for _, kind, question, note in rows
     ]
 

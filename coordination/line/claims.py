@@ -46,6 +46,7 @@ _candidates = Order.objects.filter(
     Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
 ).order_by("-urgent", "position")
 _first, _first_many = Prepared(_candidates[:1]), Prepared(_candidates[:200])
+_least_tried = Prepared(_candidates.order_by("started", "position")[:200])
 
 
 def claim(claimant: Claimant) -> Claim | None:
@@ -71,8 +72,17 @@ def next_order(claimant: Claimant) -> Order | None:
     ):
         heads = [order for step in open_steps if step.job == job for order in _head(step, live)]
         if heads:
-            return min(heads, key=lambda order: (not order.urgent, order.position))
+            return min(heads, key=_rank)
     return None
+
+
+def _rank(order: Order) -> tuple[int, bool, int]:
+    return order.started if _probing(order.step) else 0, not order.urgent, order.position
+
+
+def _probing(step: Step) -> bool:
+    """Orders take turns to try a provider that stays down, since one order may be what it fails on."""
+    return step.agent is not None and step.agent.outages > 1
 
 
 @dataclass(frozen=True)
@@ -106,7 +116,8 @@ def _has_room(step: Step, live: Sequence[Running]) -> bool:
 def _head(step: Step, live: Sequence[Running]) -> Iterator[Order]:
     """The step's first order that may start, if there is one."""
     in_job = [running for running in live if running.job == step.job_id]
-    for candidates in (_first, _first_many):  # nearly always, the very first will do
+    # Nearly always, the very first will do.
+    for candidates in [_least_tried] if _probing(step) else [_first, _first_many]:
         for order in candidates(step=step.pk, now=timezone.now()):
             if order.redos and in_job:
                 return

@@ -153,7 +153,8 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
         job.spent += attempt.cost or 0
         job.unpriced += attempt.cost is None
         save(job, "spent", "unpriced")
-    measured = attempt.outcome in USES_ATTEMPT and attempt.agent is not None
+    # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
+    measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or step.dearest is not None)
     if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):
         step.dearest = attempt.cost
         step.save(update_fields=["dearest"])
@@ -168,6 +169,7 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
         children.release(attempt)
     if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:
         improving.issue_lanes(attempt, improve)
+    answered = attempt.outcome == Outcome.ASKED and questions.answer_again(attempt)
     evidence = standing.restate(order, urgent=True)
     if order.status == Status.READY and evidence.interruptions and attempt.outcome == Outcome.INTERRUPTED:
         order.not_before = timezone.now() + timedelta(seconds=2 ** (evidence.interruptions - 1))
@@ -176,8 +178,6 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
 
     if attempt.outcome == Outcome.IN_REVIEW:
         readings.issue_review(attempt)
-    elif attempt.outcome == Outcome.ASKED:
-        questions.answer_again(attempt)
     elif improve and order.parent_id and attempt.outcome == Outcome.DONE:
         improving.evaluated(attempt, improve)
     if order.parent:
@@ -188,7 +188,9 @@ def _follow_up(attempt: Attempt, ending: Ending) -> None:
         or improve
         or order.held
         or attempt.bases != order.bases
-        or attempt.outcome in (Outcome.ASKED, Outcome.CONFLICT, Outcome.CANCELLED)
+        or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
+        or (attempt.outcome == Outcome.ASKED and not answered)
+        or (subject and order.step.kind == Step.Kind.READING)  # an item may list what it turned down
     )
     if unusual or _came_to_rest(subject or order, order.step):
         advance(order.job)

@@ -10,7 +10,6 @@ from coordination.rules.words import some, trimmed
 
 NEWEST_REASON = 6000  # characters
 OLDER_REASON = 1000
-NOTE = 4000
 LISTED_PATHS = 100
 SECTIONS = 32_000  # all of them together
 
@@ -61,7 +60,7 @@ class Brief:
             yield f"# Why this order runs again\n\n{trimmed(self.reopened, NEWEST_REASON)}"
         if self.notes:
             yield "# Notes from the person in charge"
-            yield from (trimmed(note, NOTE) for note in self.notes)
+            yield from self.notes
         if self.draft:
             yield "The files of the last draft are in $WAVECARD_SCRATCH/draft/, under their own paths."
         if self.instructions:

@@ -12,3 +12,4 @@ OUTPUT_BYTES = 256 * MB
 LOG_END_BYTES = 512 * KB  # a log keeps this much of its start, and as much of its end
 SHARED_BYTES = 256 * KB  # a record, a message, a note or a skill
 SPAWN_DEPTH = 3
+NOTE_CHARACTERS = 20_000  # with an answer or a verdict

@@ -6,6 +6,7 @@ from coordination.cards import answers
 from coordination.errors import BadInput, Refused
 from coordination.jobs import reports, steering
 from coordination.results.outputs import final_changes
+from coordination.rules.endings import Outcome
 from tests.support.plans import step
 
 PAIRS = [step("a", 3), step("b", 3, needs=["a/{{ n }}"])]
@@ -160,3 +161,40 @@ def test_ten_orders_stuck_in_a_row_stop_their_step_with_one_item(line):
     assert "which stopped a" in line.item().title
     line.answer("failure")
     assert len(line.run()) == 40
+
+
+def test_answering_one_failure_does_not_regroup_the_others(line):
+    line.submit([step("a", 8)], attempts=1)
+    line.run({f"a/{n}": f"Cause {n}" for n in range(1, 9)})
+
+    for item in line.items():
+        answers.answer(item.pk, "skip", "owner")
+
+    assert (set(line.statuses().values()), line.job.items.count()) == ({"skipped"}, 5)
+
+
+def test_the_longest_note_reaches_the_brief_whole(line):
+    note = " ".join(map(str, range(5000)))[: answers.LONGEST_NOTE]
+    line.submit([step("a")])
+    line.end(line.claim(), Outcome.ASKED, "Which? " * 2000)
+    line.answer("question", note=note)
+
+    assert note.strip() in line.claim().brief.text
+
+
+def test_a_note_reaches_a_later_writer_that_waited_for_the_approval(line):
+    line.submit([step("early", writes=["log.txt"]), step("a"), step("late", needs=["a"], writes=["*g.txt"])])
+    line.run()
+    line.answer("accept", orders=["a"])
+    assert line.item().advice == "Approves 1 output. Lets 1 order of late start."
+    line.answer("accept", note="Keep the dates.")
+
+    assert line.claim().brief.notes == ["Keep the dates."]
+
+
+def test_a_note_reaches_the_rest_of_the_step_that_its_answer_lets_go_on(line):
+    line.submit([step("a", 12)], attempts=1, slots=12)
+    line.run({f"a/{n}" for n in range(1, 13)})
+    line.answer("failure", note="Write more.")
+
+    assert [claim.brief.notes for claim in iter(line.claim, None)] == [["Write more."]] * 12

@@ -81,3 +81,14 @@ def test_sorting_the_sheet_costs_nothing(line):
 def test_a_name_from_another_folder_is_refused(translated, tmp_path):
     with pytest.raises(Refused, match="another name"):
         Line(tmp_path / "elsewhere").submit([step("a")])
+
+
+def test_a_yes_does_not_start_orders_that_were_added_after_its_item(line):
+    line.submit([step("a"), step("b", 2, needs=["a"])])
+    line.run(cost=1)
+    shown = line.item()
+    line.submit([step("a"), step("b", 2, needs=["a"])], {"unrelated.txt": "new"})
+    assert line.item() == shown
+    line.submit([step("a"), step("b", 200, needs=["a"])])
+
+    assert line.item().advice == "Approves 1 output. Lets 200 orders of b start, for about $200.00."

@@ -6,8 +6,10 @@ from django.utils import timezone
 
 from coordination.errors import BadInput
 from coordination.jobs import reports, steering
+from coordination.line import standing
+from coordination.line.handin import Work, hand_in
 from coordination.models import Agent, Attempt
-from coordination.rules.endings import Outcome
+from coordination.rules.endings import Ending, Outcome, Usage
 from tests.line.test_claims import claim_all, lose_leases
 from tests.support.plans import step
 
@@ -129,3 +131,33 @@ def test_equal_questions_are_one_item_and_the_answer_reaches_every_asker(line):
         "You asked: Formal or informal?\nThe answer: Formal."
     ] * 3
     assert line.item("question").orders == ["a/4"]
+
+
+def test_an_attempt_that_used_none_still_counts_as_the_dearest(line):
+    line.submit([step("a", 9)], slots=8, budget=1)
+    line.finish(line.claim(), cost=0.01)
+    hand_in(line.claim().attempt.pk, Work(Ending(Outcome.ASKED, "Why?"), usage=Usage(0.4)))
+
+    assert len(claim_all(line)) == 1
+
+
+def test_an_order_that_always_meets_an_outage_does_not_hold_up_the_others(line):
+    line.submit([step("a", 3), step("b")], slots=1)
+    for _ in range(12):
+        claim = line.claim()
+        line.end(claim, Outcome.OUTAGE, "500") if claim.attempt.order.key == "a/1" else line.finish(claim)
+        Agent.objects.update(paused_until=None)
+
+    assert line.statuses() == {"a/1": "ready", "a/2": "done", "a/3": "done", "b": "done"}
+
+
+def test_passing_on_a_known_answer_does_not_read_the_whole_job(line, monkeypatch):
+    line.submit([step("a", 30)], slots=1)
+    line.end(line.claim(), Outcome.ASKED, "Formal?")
+    line.answer("question", note="Yes.")
+    surveys, survey = [], standing.survey
+    monkeypatch.setattr(standing, "survey", lambda job: surveys.append(job) or survey(job))
+    while claim := line.claim():
+        line.finish(claim) if claim.brief.notes else line.end(claim, Outcome.ASKED, "Formal?")
+
+    assert (len(surveys), line.item("accept").count) == (1, 30)

@@ -119,3 +119,19 @@ def test_an_unreadable_review_puts_the_draft_to_a_person_without_rewriting_it(li
     assert "gave no readable verdict" in line.item("failure").title
     line.answer("failure", "waive")
     assert line.statuses() == {"a": "waived"}
+
+
+def test_a_yes_never_approves_the_redo_of_what_the_reviewer_has_just_turned_down(line):
+    line.submit([step("a", 40, agent="script")], agents=AGENTS, sample={"reviewer": "critic"})
+    line.run(files=lambda order: judging([])(order) if order.subject_id else None)
+    answers.give_verdict(Batch.objects.get().samples.first().pk, "defect", "owner", "Wrong.")
+    shown = line.item("accept")
+    claims = list(iter(line.claim, None))
+    reading = next(claim for claim in claims if claim.attempt.order.subject_id)
+    key = reading.attempt.order.subject.order.key
+    line.finish(reading, judging([key])(reading.attempt.order))
+    assert line.claim().attempt.order.key == key
+
+    with pytest.raises(answers.Outdated):
+        answers.answer(shown.pk, "accept", "owner")
+    assert (key in shown.orders, key in line.item("accept").orders) == (True, False)

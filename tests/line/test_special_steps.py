@@ -134,3 +134,59 @@ def test_a_repair_goes_when_the_steps_that_it_stood_on_are_renamed(line):
     line.run()
 
     assert (list(line.statuses()), line.state()) == (["renamed", "b"], "finished")
+
+
+def test_a_note_reaches_the_orders_that_its_answer_fans_out(line):
+    line.submit(FAN_OUT)
+    line.finish(line.claim(), {"topics.csv": "topic\nbees\nants\n"})
+    line.answer("accept", note="For children.")
+
+    assert [claim.brief.notes for claim in iter(line.claim, None)] == [["For children."]] * 2
+
+
+def test_a_pilots_note_reaches_the_orders_that_its_step_gains_later(line):
+    line.submit([step("a", 4, pilot=2)], approve="auto")
+    line.run()
+    line.answer("pilot", note="Shorter.")
+    line.run()
+    line.submit([step("a", 5, pilot=2)], approve="auto")
+
+    assert line.claim().brief.notes == ["Shorter."]
+
+
+def test_accepting_part_of_a_pilot_does_not_start_the_rest(line):
+    line.submit([step("a", 9, pilot=2)])
+    good, bad = line.run()
+    line.answer("pilot", orders=[good])
+    assert (line.run(), line.item("pilot").orders) == ([], [bad])
+
+    line.answer("pilot")
+    assert len(line.run()) == 7
+
+
+def test_a_repair_does_not_wait_for_the_needs_of_a_step_that_was_skipped(line):
+    steps = [step("a"), step("x"), step("b", needs=["a"]), step("y", needs=["x"])]
+    line.submit(steps, approve="auto", **CHECKED)
+    line.run({"x", "wave-check:2"})
+    line.answer("failure", "skip")
+    line.answer("wave-check")
+
+    assert line.run() == ["repair:2", "wave-check:2"]
+
+
+def test_a_repair_never_runs_a_confirm_steps_agent_unconfirmed(line):
+    line.submit([step("publish", confirm=True)], **CHECKED)
+    line.answer("confirm")
+    line.run({"wave-check:1"})
+    line.answer("wave-check")
+
+    assert (line.run(), line.item("confirm").orders) == ([], ["repair:1"])
+
+
+def test_a_confirm_item_says_that_the_order_ran_before_its_plan_changed(line):
+    line.submit([step("publish", confirm=True)], approve="auto")
+    line.answer("confirm")
+    line.run()
+    line.submit([step("publish", confirm=True, task="Reworded.")], agreed=True, approve="auto")
+
+    assert "It already ran, and ended as done" in line.item("confirm").title

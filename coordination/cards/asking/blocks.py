@@ -8,7 +8,7 @@ from functools import partial
 from coordination.cards.asking.wanted import Wanted
 from coordination.cards.estimates import cost_of, estimate
 from coordination.line import holds
-from coordination.models import Agent, Item, Job, Order, Step
+from coordination.models import Agent, Attempt, Item, Job, Order, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.rules.endings import Outcome
 from coordination.rules.status import WITH_RESULT, Status
@@ -75,15 +75,17 @@ def confirmations(job: Job) -> Iterator[Wanted]:
     due = job.orders.current().filter(confirm=True, status=Status.WAITING, held=False)
     due = due.exclude(latest__outcome=Outcome.IN_REVIEW)
     for step in Step.objects.filter(orders__in=due).distinct():
+        # By id, so that a run before the plan changed counts too.
+        ran = set(step.orders.exclude(started=0).values_list("key", flat=True))
+        these = _listed(due.filter(step=step))
         for again in (False, True):
-            these = due.filter(step=step)
-            if orders := _listed(these.exclude(started=0) if again else these.filter(started=0)):
+            if orders := [order for order in these if (order.key in ran) == again]:
                 yield _confirmation(step, orders, again)
 
 
 def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> Wanted:
     count = counted(len(orders), "order")
-    last = orders[0].attempts.order_by("number").last()
+    last = Attempt.objects.filter(order__step=step, order__key=orders[0].key).last()
     ran = f" It already ran, and ended as {last.outcome}: look at what that did first." if last else ""
     return Wanted(
         Item.Kind.CONFIRM,

@@ -76,7 +76,9 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order], rest: int) 
 
     bad = bool(tally and tally.bad)
     result = (
-        f"{counted(len(orders), 'output')} passed both checks{_but(tally)}" if tally else "nothing was kept"
+        f"{counted(len(orders), 'output')} passed both checks{_but(tally)}"
+        if tally
+        else "nothing is left to approve"
     )
     return Wanted(
         Item.Kind.PILOT,

@@ -1,7 +1,7 @@
 """Items about stuck orders: failure, conflict and question."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 
 from django.db.models import F, QuerySet
@@ -18,18 +18,24 @@ from coordination.rules.status import Status
 from coordination.rules.words import counted
 
 GROUPS = 5  # per wave, so that a card stays short; the rarest causes share the last
+VARIOUS = "Various other causes"
 
 
 def failures(job: Job) -> Iterator[Wanted]:
     stuck = _stuck(job).exclude(latest__outcome__in=[Outcome.ASKED, Outcome.CONFLICT])
-    for orders in _grouped(
-        _due(job, stuck, Item.Kind.FAILURE), lambda order: str(order.step.wave_id)
-    ).values():
-        by_cause = _grouped(orders, lambda order: _latest(order).cause or "The attempts failed")
-        groups = sorted(by_cause.items(), key=lambda group: -len(group[1]))
+    up = job.items.pending().filter(kind=Item.Kind.FAILURE).values_list("topic", "orders")
+    listed = {key: topic for topic, keys in up for key in keys}
+
+    def cause_of(order: Order) -> str:
+        """The rare causes stay together, or answering one item would withdraw another."""
+        return VARIOUS if listed.get(order.key) == VARIOUS else _latest(order).cause or "The attempts failed"
+
+    for orders in _grouped(_due(job, stuck, listed), lambda order: str(order.step.wave_id)).values():
+        by_cause = _grouped(orders, cause_of)
+        groups = sorted(by_cause.items(), key=lambda group: (group[0] == VARIOUS, -len(group[1])))
         if len(groups) > GROUPS:
-            rare = [order for _, group in groups[GROUPS - 1 :] for order in group]
-            groups[GROUPS - 1 :] = [("Various other causes", rare)]
+            rare = {order for _, group in groups[GROUPS - 1 :] for order in group}
+            groups[GROUPS - 1 :] = [(VARIOUS, [order for order in orders if order in rare])]
         for cause, group in groups:
             yield _failure(cause, group)
 
@@ -69,13 +75,10 @@ def _stuck(job: Job) -> QuerySet[Order]:
     return orders.select_related("latest").prefetch_related("step__wave")
 
 
-def _due(job: Job, stuck: QuerySet[Order], kind: Item.Kind) -> list[Order]:
+def _due(job: Job, stuck: QuerySet[Order], listed: Container[str]) -> list[Order]:
     """An order waits for its wave to settle, so that an item is not replaced each time another gets stuck."""
     orders = list(stuck)
     waves = set(settled_waves(job).values_list("pk", flat=True)) if orders else set()
-    listed = {
-        key for keys in job.items.pending().filter(kind=kind).values_list("orders", flat=True) for key in keys
-    }
     early = {
         step
         for step in {order.step for order in orders}
