@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
+from coordination.prepared import execute
+
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
 
@@ -22,7 +24,7 @@ def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
 
 def insert(instance: M) -> M:
     sql, fields = _insert(type(instance))
-    instance.pk = _write(f"{sql} RETURNING id", fields, [_values(instance, fields)])
+    [[instance.pk]] = _write(f"{sql} RETURNING id", fields, [_values(instance, fields)])
     instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
     return instance
 
@@ -67,7 +69,7 @@ def _values(instance: models.Model, fields: Sequence[Any]) -> list[Any]:
     return [getattr(instance, field.attname) for field in fields]
 
 
-def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Any:
+def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[Any]:
     database = connections[DEFAULT_DB_ALIAS]
     plain = [not isinstance(field, models.JSONField | models.DecimalField) for field in fields]
     values = [
@@ -77,10 +79,4 @@ def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> An
         ]
         for row in rows
     ]
-    if not values:
-        return None
-    with database.cursor() as cursor:
-        if len(values) > 1:
-            return cursor.executemany(sql, values)
-        cursor.execute(sql, values[0])
-        return cursor.fetchall()[0][0] if cursor.description else None
+    return execute(database, sql, values) if values else []

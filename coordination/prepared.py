@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.query import ModelIterable, get_related_populators
 
 T = TypeVar("T")
@@ -22,6 +23,18 @@ class Arg(models.Expression):
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         return "%s", [self]
+
+
+def execute(database: BaseDatabaseWrapper, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+    """Once for each row of parameters. On SQLite, Django's cursor would cost as much as the statement."""
+    if database.vendor == "sqlite" and database.in_atomic_block:
+        database.validate_no_broken_transaction()
+        driver, sql = database.connection, sql.replace("%s", "?")
+        with database.wrap_database_errors:
+            return list(driver.executemany(sql, rows) if len(rows) > 1 else driver.execute(sql, rows[0]))
+    with database.cursor() as cursor:
+        cursor.executemany(sql, rows) if len(rows) > 1 else cursor.execute(sql, rows[0])
+        return cursor.fetchall() if cursor.description else []
 
 
 class Prepared(Generic[T]):
@@ -40,9 +53,7 @@ class Prepared(Generic[T]):
             p.output_field.get_db_prep_value(values[p.name], database) if isinstance(p, Arg) else p
             for p in params
         ]
-        with database.cursor() as cursor:
-            cursor.execute(sql, bound)
-            return convert(cursor.fetchall())
+        return convert(execute(database, sql, [bound]))
 
     def _compile(self) -> tuple[str, Sequence[Any], Callable[[Any], list[T]]]:
         compiler: Any = self._queryset.query.chain().get_compiler(DEFAULT_DB_ALIAS)

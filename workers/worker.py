@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
 from coordination import database
+from coordination.commits import grouped
 from coordination.line import claims, leases
 from coordination.line.handin import Work, hand_in
 from coordination.models import Attempt
@@ -66,8 +68,9 @@ class Worker:
             self.busy += 1
         try:
             with self.site.slot() as slot:
-                while self._claiming() and (claim := claims.claim(self.claimant)):
-                    self._run(claim, slot)
+                claim = grouped(self._claim)
+                while claim:
+                    claim = self._run(claim, slot)
         except (*database.DOWN, OSError) as error:
             logger.warning("Cannot claim: %s", error)
             connection.close()
@@ -77,7 +80,11 @@ class Worker:
                 self.busy -= 1
                 self._changed.notify_all()
 
-    def _run(self, claim: claims.Claim, slot: Slot) -> None:
+    def _claim(self) -> claims.Claim | None:
+        return claims.claim(self.claimant) if self._claiming() else None
+
+    def _run(self, claim: claims.Claim, slot: Slot) -> claims.Claim | None:
+        """Gives the next claim, which is made with the hand-in."""
         attempt = claim.attempt
         assert attempt.lease_until
         # Not from now: this process may have been frozen since the claim, and the order given to another.
@@ -93,16 +100,16 @@ class Worker:
                 work = _interrupted(work, f"{DISK_FULL}.\n{work.ending.reason}", DISK_FULL)
             if work.ending.cause in (DISK_FULL, WORKER_FAILED):
                 self._failed_at = time.monotonic()
-            self._hand_in(attempt, work)
+            return self._hand_in(attempt, work)
         finally:
             del self.runs[attempt.pk]
 
-    def _hand_in(self, attempt: Attempt, work: Work) -> None:
+    def _hand_in(self, attempt: Attempt, work: Work) -> claims.Claim | None:
         """Finished work is worth waiting for the database. Handing in twice changes nothing."""
-        waiting = False
+        waiting, claiming = False, True
         while True:
             try:
-                taken = hand_in(attempt.pk, work)
+                taken, following = grouped(partial(self._exchange, attempt, work, claiming))
             except database.DOWN as error:
                 connection.close()
                 if self._releasing:
@@ -112,13 +119,19 @@ class Worker:
                 waiting = True
                 time.sleep(0.5)
             except Exception as error:  # or the order would wait out its lease, and nobody be told why
+                if claiming:  # the fault may lie with the next order
+                    claiming = False
+                    continue
                 if work.output is None:
                     raise
                 logger.exception("Cannot store the output of %s", attempt.order)
                 work = _interrupted(work, f"Its output could not be stored: {error!r}", WORKER_FAILED)
             else:
                 _log(attempt, work.ending.outcome if taken else "refused")
-                return
+                return following
+
+    def _exchange(self, attempt: Attempt, work: Work, claiming: bool) -> tuple[bool, claims.Claim | None]:
+        return hand_in(attempt.pk, work), self._claim() if claiming else None
 
     def drain(self) -> None:
         """Claims no more. What is running goes on."""

@@ -1,5 +1,6 @@
 """The `wavecard` command. An agent's tool calls are sent on before anything heavy is imported."""
 
+import gc
 import os
 import sys
 
@@ -24,6 +25,8 @@ def main() -> None:
 
 def _run() -> int:
     """Errors are one clear message. WAVECARD_DEBUG brings back the traceback."""
+    gc.set_threshold(50_000)  # with the default, collecting takes a fifth of a large submit
+
     import django
     from django.db import DatabaseError, InterfaceError
 
