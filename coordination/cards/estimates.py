@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from django.db.models import Count, Q, QuerySet, Sum
 
-from coordination.models import Attempt, Order, Step
+from coordination.models import Attempt, Job, Order, Step
 from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import dollars
 
@@ -48,3 +48,9 @@ def at_cost(amount: Decimal | None) -> str:
 
 def cost_of(orders: Iterable[Order]) -> str:
     return at_cost(estimate(order.step_id for order in orders))
+
+
+def past_budget(job: Job, amount: Decimal | None) -> str:
+    if job.budget is None or amount is None or job.spent + amount <= job.budget:
+        return ""
+    return f" The budget has {dollars(max(job.budget - job.spent, Decimal(0)))} left, so you will be asked again."

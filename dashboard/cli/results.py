@@ -41,7 +41,7 @@ def export(
     if not unapproved and (waiting := job.orders.unapproved().count()):
         say(f"Left out: {counted(waiting, 'output')} not approved yet. --unapproved adds them.")
     if lines := [f"  {path}: {why}" for path, why in left.items()]:
-        advice = "To get the job's version of one, move yours away and export again."
+        advice = "Where a file differs and you want the job's version, move yours away and export again."
         raise Refused("\n".join([f"{counted(len(lines), 'file')} left untouched:", *lines, advice]))
 
 

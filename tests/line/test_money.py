@@ -161,3 +161,12 @@ def test_passing_on_a_known_answer_does_not_read_the_whole_job(line, monkeypatch
         line.finish(claim) if claim.brief.notes else line.end(claim, Outcome.ASKED, "Formal?")
 
     assert (len(surveys), line.item("accept").count) == (1, 30)
+
+
+def test_a_pilot_says_when_the_rest_will_not_fit_the_budget(line):
+    line.submit([step("a", 22, pilot=2)], budget=0.5)
+    line.run(cost=0.1)
+
+    assert line.item().advice.endswith(
+        "for about $2.00. The budget has $0.30 left, so you will be asked again."
+    )

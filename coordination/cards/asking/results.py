@@ -7,7 +7,7 @@ from functools import partial
 from coordination.cards import wave_checks
 from coordination.cards.asking.wanted import Wanted
 from coordination.cards.batches import pilot_settled
-from coordination.cards.estimates import at_cost, cost_of, estimate
+from coordination.cards.estimates import at_cost, cost_of, estimate, past_budget
 from coordination.cards.verdicts import Tally
 from coordination.jobs import fanout
 from coordination.line.dependents import waiting_for
@@ -71,8 +71,9 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order], rest: int) 
     tally = Tally.of(batch) if batch else None
 
     def advice() -> str:
-        cost = at_cost(estimate([step.pk] * rest))
-        return f"Accepts the pilot and runs the other {counted(rest, 'order')} of {step.name}{cost}."
+        cost = estimate([step.pk] * rest)
+        starts = f"Accepts the pilot and runs the other {counted(rest, 'order')} of {step.name}"
+        return f"{starts}{at_cost(cost)}.{past_budget(step.job, cost)}"
 
     bad = bool(tally and tally.bad)
     result = (
@@ -126,5 +127,7 @@ def _accept_advice(orders: Sequence[Order]) -> str:
     if waiting := waiting_for(job, orders):
         steps = Step.objects.filter(pk__in={order.step_id for order in waiting}).order_by("position")
         names = some([step.name for step in steps])
-        sentences.append(f"Lets {counted(len(waiting), 'order')} of {names} start{cost_of(waiting)}.")
+        cost = estimate(order.step_id for order in waiting)
+        starts = f"Lets {counted(len(waiting), 'order')} of {names} start"
+        sentences.append(f"{starts}{at_cost(cost)}.{past_budget(job, cost)}")
     return " ".join([*sentences, *fanout.forecast(job, {order.step_id for order in orders})])
