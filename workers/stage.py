@@ -135,10 +135,11 @@ class Stage:
         slot, site = self.slot, self.slot.site
         if not site.sandboxed:
             return None
+        mounted = set(map(os.path.realpath, self.mounts.values()))  # excluded from the source, yet to be read
         return Sandbox(
             writable=[slot.bench.path, slot.scratch, *self.writable, *more],
             readable=[slot.given, site.bin, site.repository(self.order.job.name).folder],
-            hidden=[*site.hidden, *map(Path, self.source.hidden)],
+            hidden=[*site.hidden, *(Path(path) for path in self.source.hidden if path not in mounted)],
         )
 
     def missing_mounts(self) -> str:

@@ -17,6 +17,7 @@ from coordination.rules import files
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read, Tree
+from coordination.team import context
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Submission:
     def brief(self, draft: Draft) -> str:
         """What the order's first attempt would be told."""
         plan = self.file.plan
-        agent = next(plan.agents[step.agent or ""] for step in plan.steps if step.id == draft.step)
-        return Brief(draft.id, draft.task, draft.writes, draft.reads, draft.checks, agent.instructions).text
+        step = next(step for step in plan.steps if step.id == draft.step)
+        role, later = plan.agents[step.agent or ""].instructions, context.foreseen(plan, step)
+        return Brief(draft.id, draft.task, draft.writes, draft.reads, draft.checks, role, sections=later).text
 
     def report(self) -> dict[str, Any]:
         orders = sorted(self.expansion.orders, key=lambda draft: draft.wave)

@@ -1,3 +1,5 @@
+from django.utils import timezone
+
 from coordination.errors import BadInput, Refused
 from coordination.models import Attempt
 from coordination.rules import limits
@@ -7,6 +9,7 @@ def live(attempt_id: int) -> Attempt:
     """Inside a change. The lease fences what an agent shares, as it fences its hand-in."""
     attempts = Attempt.objects.live().filter(pk=attempt_id, stop="")
     if attempt := attempts.select_related("job", "agent", "order__job", "order__step__wave").first():
+        attempts.update(heard_at=timezone.now())  # one that shares something is not stalled
         return attempt
     raise Refused("This attempt has been stopped.")
 

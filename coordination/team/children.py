@@ -29,6 +29,8 @@ def spawn(attempt_id: int, name: str, task: str, writes: Sequence[str], check: s
         attempt = live(attempt_id)
         parent = attempt.order
         _admit(attempt)
+        if check and not _has_shell(attempt):
+            raise Refused("A child's check is a command, and this agent may not run any.")
         try:
             key = f"{parent.key}/{check_name(name)}"
         except ValueError as error:
@@ -68,7 +70,14 @@ def _admit(attempt: Attempt) -> None:
         raise Refused(f"This order has waited for children {YIELDS} times. Finish it yourself.")
 
 
+def _has_shell(attempt: Attempt) -> bool:
+    spec = attempt.agent.spec if attempt.agent else None
+    return spec is not None and (spec.tools is None or spec.command is not None or "run" in spec.tools)
+
+
 def _cell(attempt: Attempt, writes: Sequence[str]) -> list[str]:
+    if not writes:
+        raise BadInput("A child needs at least one path to write.")
     own = attempt.order.cell
     patterns = [f"{path}**" if path.endswith("/") else path for path in writes]
     for pattern in patterns:

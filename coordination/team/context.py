@@ -8,7 +8,7 @@ from django.db.models import Q
 from coordination import store
 from coordination.models import Attempt, Order, Step
 from coordination.plans.keys.values import mount_variable
-from coordination.plans.spec import AgentSpec
+from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.rules.briefs import Section
 from coordination.rules.status import WITH_RESULT
 from coordination.rules.words import counted, some, trimmed
@@ -43,6 +43,27 @@ def sections(order: Order, yielded: Attempt | None) -> Iterator[Section]:
         yield Section("Lessons from earlier jobs", "\n".join(kept) or "None yet.", ("note", "notes"))
     if (step := improving.step_spec(order)) and step.context == "relay":
         yield from _work_logs(order)
+
+
+def foreseen(plan: Plan, step: StepSpec) -> list[Section]:
+    """For a preview, which has no job to fill in the sections from."""
+    added = {
+        f"The records {some(list(plan.records))}": plan.records,
+        f"The mounts {some(list(plan.mounts))}": plan.mounts,
+        "The names of the skills": plan.skills,
+        f"The lessons on {some(plan.lessons)}": plan.lessons,
+        "The work logs of the orders that it needs": step.context == "relay",
+    }
+    lines = [f"- {what}" for what, used in added.items() if used]
+    if spec := step.improve:
+        lanes, total = (
+            counted(min(spec.lanes, spec.evaluations), "lane"),
+            counted(spec.evaluations, "evaluation"),
+        )
+        lines.append(
+            f"- The score from `{spec.score}`. This brief goes to {lanes}, for up to {total} in all."
+        )
+    return [Section("Added when it runs", "\n".join(lines))] if lines else []
 
 
 def tools(spec: AgentSpec, task: str, parts: list[Section]) -> set[str]:

@@ -7,9 +7,9 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from coordination.errors import NotFound
+from coordination.errors import BadInput, NotFound
 from coordination.gate import change, record
-from coordination.models import Attempt, Job, Note, Order
+from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import limits, seals
 from coordination.rules.words import storable
 from coordination.team.attempts import check_size, live
@@ -29,6 +29,8 @@ def send(
     attempt: Attempt | None = None,
 ) -> Note:
     to, body = storable(to), storable(body)
+    if not body.strip():
+        raise BadInput("A message needs some text.")
     check_size("A message", len(" ".join([kind, body, *paths]).encode()))
     with change(durable=attempt is None):
         known = (
@@ -70,7 +72,9 @@ def send_as_agent(
 
 
 def addressed_to(order: Order) -> QuerySet[Note]:
-    addresses = [order.key, order.step.name, EVERYONE]
+    addresses = [order.key, order.step.name.removeprefix(f"{Step.Kind.LANE}:"), EVERYONE]
+    if order.step.kind == Step.Kind.LANE:  # they work in their order's place, which has no agent to read it
+        addresses.append(order.key.rpartition("/")[0])
     messages = Note.objects.filter(job=order.job_id, kind=Note.Kind.MESSAGE, to__in=addresses)
     return messages.exclude(attempt__order=order)
 

@@ -36,10 +36,21 @@ def redo_due(job: Job) -> bool:
     return bool(due)
 
 
+def _family(order: Order) -> list[int]:
+    family = generation = [order.pk]
+    while order.started > 1 and generation:  # a parent has run twice at least
+        generation = list(Order.objects.current().filter(parent__in=generation).values_list("pk", flat=True))
+        family = family + generation
+    return family
+
+
 def _changes(order: Order, current: dict[str, RecordVersion]) -> Iterator[str]:
-    """What it read before it yielded counts too: that went into its output."""
+    """What it read before it yielded counts too, and what its descendants read: that went into its output."""
+    family = _family(order)
     premises: dict[str, dict[str, object]] = {}
-    attempts = Q(pk=order.latest_id) | Q(order=order, round=F("order__round"), outcome=Outcome.YIELDED)
+    attempts = Q(pk=order.latest_id) | Q(
+        order__in=family, round=F("order__round"), outcome__in=[Outcome.YIELDED, Outcome.DONE]
+    )
     for read in Attempt.objects.filter(attempts).order_by("pk").values_list("premises", flat=True):
         for name, fields in read.items():
             premises[name] = premises.get(name, {}) | fields
@@ -48,5 +59,5 @@ def _changes(order: Order, current: dict[str, RecordVersion]) -> Iterator[str]:
         for field in (field for field, seen in fields.items() if differs(seen, data.get(field))):
             versions = order.job.record_versions.filter(name=name).defer("data").order_by("-version")
             last = next(version for version in versions if field in version.changed)
-            if last.order_id != order.pk:
+            if last.order_id not in family:
                 yield f"{field} of {name} was {shown(fields[field])}, and {last.author} set it to {shown(data[field])}."

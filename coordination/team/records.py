@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import JSONField, QuerySet, Value
+
 from coordination import store
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.gate import PLAN, change, record
-from coordination.models import Attempt, Job, RecordVersion
+from coordination.models import Attempt, Event, Job, RecordVersion
 from coordination.rules.files import canonical
-from coordination.rules.words import some
+from coordination.rules.words import some, storable
 from coordination.team.attempts import check_size, live
 
 
@@ -36,10 +38,29 @@ def create_missing(job: Job) -> None:
 
 
 def latest(job: Job, name: str) -> RecordVersion:
-    if found := job.record_versions.filter(name=name).last():
+    if found := job.record_versions.filter(name=storable(name)).last():
         return found
     names = list(job.record_versions.filter(version=1).values_list("name", flat=True))
     raise NotFound(f"There is no record {name!r}. {job} has: {some(names) or 'none'}.")
+
+
+def report(version: RecordVersion) -> dict[str, Any]:
+    return {"version": version.version, "data": version.data}
+
+
+def history(job: Job, name: str) -> QuerySet[Event]:
+    """Its versions and its refused writes, oldest first."""
+    return job.events.filter(
+        kind__in=["record.written", "record.refused"], data__record=Value(name, JSONField())
+    )
+
+
+def parse(text: str) -> Any:
+    """The fields that a person typed."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f'The fields are a JSON object, such as {{"capacity": 10}}. {error}.') from error
 
 
 def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dict[str, Any]:
@@ -156,7 +177,7 @@ def _add(
         record=write.name,
         version=write.base + 1,
         set={name: data[name] for name in changed},
-        kind=write.kind,
+        kind=str(write.kind),
         refs=write.refs,
     )
     return job.record_versions.create(
@@ -171,6 +192,10 @@ def _add(
     )
 
 
+def written(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def shown(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    text = written(value)
     return text if len(text) <= 500 else f"{text[:500]}…"

@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 
 from coordination import models
 from dashboard.accounts import roles
-from dashboard.admin import history, work
+from dashboard.admin import history, team, work
 
 
 class Site(admin.AdminSite):
@@ -32,3 +32,5 @@ site.register(models.Item, history.ItemAdmin)
 site.register(models.Sample, history.SampleAdmin)
 site.register(models.Decision, history.DecisionAdmin)
 site.register(models.Event, history.EventAdmin)
+site.register(models.RecordVersion, team.RecordVersionAdmin)
+site.register(models.Note, team.NoteAdmin)

@@ -13,12 +13,14 @@ from coordination.errors import BadInput, Refused
 from coordination.jobs import steering
 from coordination.models import Job
 from coordination.rules.words import storable
+from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
 from dashboard.pages.frame import Context, every_job, live
 from dashboard.pages.presenters.figures import Figures, overviews
 from dashboard.pages.presenters.grid import Grid, Selection
 from dashboard.pages.presenters.history import lines
 from dashboard.pages.presenters.plot import plot
+from dashboard.pages.presenters.team import Team
 from workers import intake
 
 BUSY = 20_000  # events. A job past this is large, and its page takes long enough to build to poll less often.
@@ -48,17 +50,26 @@ def jobs(request: HttpRequest) -> HttpResponse:
 def job(request: HttpRequest, name: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
     progress = list(job.attempts.live().order_by("pk").values_list("progress", flat=True))
+    silent = set(stalled().filter(job=job).values_list("order", flat=True))  # no event tells of it
 
     def build() -> Context:
         return {
             "job": job,
             "figures": Figures(job),
-            "grid": Grid(job, Selection.parse(request.GET), request.GET.get("page")),
+            "grid": Grid(job, Selection.parse(request.GET), request.GET.get("page"), silent),
+            "stalled": silent,
+            "team": Team(job),
             "plot": plot(job),
             "lines": lines(job, job.events.order_by("-seq")[:6]),
         }
 
-    return live(request, "pages/job.html", (job.seq, progress), build, seconds=10 if job.seq > BUSY else 2)
+    return live(
+        request,
+        "pages/job.html",
+        (job.seq, progress, sorted(silent)),
+        build,
+        seconds=10 if job.seq > BUSY else 2,
+    )
 
 
 @require_safe

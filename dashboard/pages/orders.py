@@ -8,8 +8,10 @@ from coordination import store
 from coordination.errors import BadInput, Refused
 from coordination.jobs import steering
 from coordination.models import Order
+from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
 from dashboard.pages.frame import Context, live
+from dashboard.pages.presenters.team import Family
 from dashboard.pages.presenters.timeline import Timeline
 from dashboard.pages.presenters.work import Work
 from dashboard.pages.rendering import files
@@ -18,7 +20,9 @@ FILES_A_PAGE = 10
 
 
 def find(name: str, pk: int) -> Order:
-    orders = Order.objects.select_related("job", "step__wave", "step__agent", "latest", "subject__order")
+    orders = Order.objects.select_related(
+        "job", "step__wave", "step__agent", "latest", "subject__order", "parent"
+    )
     return get_object_or_404(orders, job__name=name, pk=pk)
 
 
@@ -56,11 +60,20 @@ def steer(request: HttpRequest, name: str, pk: int) -> HttpResponse:
 
 def _show(request: HttpRequest, order: Order, **refused: object) -> HttpResponse:
     running = list(order.attempts.live().values_list("tail", "progress"))
+    silent = bool(running) and stalled().filter(order=order).exists()
 
     def build() -> Context:
+        team = {"family": Family(order), "stalled": silent}
         timeline = Timeline(order, request.GET.get("page"))
-        return {"job": order.job, "order": order, "timeline": timeline, "work": Work(order), **refused}
+        return {
+            "job": order.job,
+            "order": order,
+            "timeline": timeline,
+            "work": Work(order),
+            **team,
+            **refused,
+        }
 
     url = reverse("order", args=[order.job.name, order.pk], query=request.GET)
-    facts = (order.job.seq, running)
+    facts = (order.job.seq, running, silent)
     return live(request, "pages/order.html", facts, build, url=url, status=409 if refused else 200)

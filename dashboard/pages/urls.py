@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, orders
+from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, notes, orders, records
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -16,6 +16,14 @@ urlpatterns = [
     path("jobs/<str:name>/orders/<int:pk>/steer/", orders.steer, name="steer-order"),
     path("jobs/<str:name>/orders/<int:pk>/fix/", fixing.fix, name="fix"),
     path("jobs/<str:name>/orders/<int:pk>/attempts/<int:number>/", orders.attempt, name="attempt"),
+    path("jobs/<str:name>/records/<str:record>/", records.record, name="record"),
+    path("jobs/<str:name>/records/<str:record>/write/", records.write, name="write-record"),
+    path("jobs/<str:name>/messages/", notes.job_messages, name="messages"),
+    path("jobs/<str:name>/messages/send/", notes.send, name="send"),
+    path("jobs/<str:name>/notes/", notes.job_notes, name="notes"),
+    path("jobs/<str:name>/notes/<int:pk>/keep/", notes.keep, name="keep-lesson"),
+    path("lessons/", notes.lessons, name="lessons"),
+    path("lessons/<int:pk>/retire/", notes.retire, name="retire-lesson"),
     path("items/<int:pk>/answer/", cards.answer, name="answer"),
     path("samples/<int:pk>/verdict/", cards.verdict, name="verdict"),
     path("files/<str:token>/", downloads.file, name="file"),

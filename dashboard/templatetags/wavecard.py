@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Order, User
 from coordination.rules import briefs, cells, words
+from coordination.team import records
 from dashboard.pages.presenters import marks, wording
 from dashboard.pages.rendering import links
 
@@ -32,6 +33,17 @@ def may(user: object, role: str) -> bool:
 @register.filter
 def mark(order: Order) -> str:
     return marks.mark(order.status, order.approved)
+
+
+@register.filter
+def pairs(mapping: dict[str, object]) -> list[tuple[str, object]]:
+    """In a template, `.items` would find a key of that name first."""
+    return list(mapping.items())
+
+
+@register.filter
+def as_fields(data: dict[str, object]) -> list[tuple[str, str]]:
+    return [(name, records.written(value)) for name, value in data.items()]
 
 
 @register.filter

@@ -7,7 +7,7 @@ from coordination.jobs import steering
 from coordination.line.handin import hand_in
 from coordination.results.verify import verify_job
 from coordination.rules.endings import Ending, Outcome
-from coordination.team import children
+from coordination.team import children, records
 from tests.line.test_claims import lose_leases
 from tests.support.plans import step
 
@@ -100,3 +100,26 @@ def test_children_spend_the_jobs_budget(line):
     yield_to_children(line, parent)
 
     assert (line.run(cost=0.1), line.item().kind) == (["book/a", "book/b"], "budget")
+
+
+def test_an_agent_that_may_run_nothing_cannot_run_a_command_as_its_childs_check(line):
+    line.submit(BOOK, agents={"model": {"model": "openai:any", "tools": ["spawn", "write_file"]}})
+    parent = line.claim()
+
+    with pytest.raises(Refused, match="may not run any"):
+        children.spawn(parent.attempt.pk, "one", "Write it.", ["book/one.md"], check="true")
+    assert spawn(parent, "one").checks == []
+
+
+def test_a_parent_is_redone_when_a_premise_of_its_child_changes(line):
+    line.submit(BOOK, records={"style": {"data": {"tone": "dry"}}})
+    parent = line.claim()
+    spawn(parent, "one")
+    yield_to_children(line, parent)
+    child = line.claim()
+    records.read(child.attempt.pk, "style")
+    line.finish(child)
+    records.write_as_person(line.job, records.Write("style", 1, {"tone": "warm"}), "owner")
+    line.finish(line.claim(), {"book/one.md": "One."})
+
+    assert 'tone of style was "dry", and owner set it to "warm"' in line.order("book").reopened

@@ -10,7 +10,7 @@ from django.core.signing import Signer
 from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 
-from coordination.models import Event, Sample
+from coordination.models import Event, Note, Sample
 from dashboard.pages.rendering import links
 from tests.support.plans import step
 from tests.web.conftest import browser, program
@@ -57,6 +57,14 @@ TABLE = {
     "steer-order": action("operator", command="retry"),
     "new-job": Rule("operator", "operator", {"plan": PLAN}),
     "fix": Rule("operator", "operator", status=400),
+    "record": Rule(),
+    "messages": Rule(),
+    "notes": Rule(),
+    "lessons": Rule(),
+    "write-record": action("operator", base=1, fields='{"seats": 10}'),
+    "send": action("operator", to="*", text="Hello."),
+    "keep-lesson": action("operator"),
+    "retire-lesson": Rule(None, "operator"),
     # Monitoring
     "health": Rule("anyone"),
     "metrics": Rule(),
@@ -115,19 +123,23 @@ def is_call(name):
 @pytest.fixture
 def routes(line):
     """Each named route with its rule, an address that exists, and a POST that would work."""
-    line.submit([step("a", 3), step("b", needs=["a"])], name=SECRET, attempts=1)
+    line.submit([step("a", 3), step("b", needs=["a"])], name=SECRET, attempts=1, records={"room": {}})
     line.run(failing=["a/1"], files=lambda order: {order.writes[0]: SECRET})
     line.answer("failure", "later")
     item, order, sample = line.item("accept"), line.order("a/1"), Sample.objects.first()
+    note = line.job.notes.create(kind="note", topic="birds", body=SECRET)
+    lesson = Note.objects.create(kind="lesson", topic="fish", body=SECRET)
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
-    values |= {"app_label": "coordination", "content_type_id": 0}
+    values |= {"app_label": "coordination", "content_type_id": 0, "record": "room"}
     found = []
     for name, parameters in discover():
         if entry(name):
             model = re.match(r"admin:coordination_([a-z]+)_", name)
             row = apps.get_model("coordination", model[1]).objects.earliest("pk") if model else order
-            pk = {"answer": item, "verdict": sample}.get(name, row).pk
+            pk = {"answer": item, "verdict": sample, "keep-lesson": note, "retire-lesson": lesson}.get(
+                name, row
+            ).pk
             known = values | {"pk": pk, "object_id": pk}
             url = reverse(name, kwargs={key: known[key] for key in parameters})
             rule = TABLE[entry(name)]

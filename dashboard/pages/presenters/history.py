@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from coordination.models import Event, Job
 from coordination.rules.words import dollars
+from coordination.team.messages import EVERYONE
 from dashboard.pages.presenters.wording import past
 
 SENTENCES = {
@@ -35,6 +36,12 @@ SENTENCES = {
     "outputs.approved": "{actor} approved outputs",
     "agent.paused": "The agent {agent} was paused",
     "agent.resumed": "The agent {agent} is back",
+    "record.written": "{actor} wrote version {version} of {record}",
+    "record.refused": "A write to {record} by {actor} was refused",
+    "message.sent": "{actor} sent a message to {to}",
+    "note.added": "A note was added on {topic}",
+    "skill.added": "The skill {topic} was written",
+    "lesson.kept": "{actor} kept a lesson on {topic}",
     "step.stopped": "The step {step} was stopped",
     "step.resumed": "The step {step} goes on",
 }
@@ -59,6 +66,10 @@ def _sentence(event: Event) -> str:
     data = event.data
     if event.kind == "decision":
         return f"{event.actor} decided: {past(data['answer'])}"
+    if event.kind == "message.sent" and data["to"] == EVERYONE:
+        return f"{event.actor} sent a message to everyone"
+    if event.kind == "attempt.ended" and data.get("score") is not None:
+        return f"An evaluation scored {data['score']:g}"
     if event.kind == "job.set":
         slots = [f"slots to {data['slots']}"] if "slots" in data else []
         budget = [f"the budget to {dollars(data['budget'])}"] if data.get("budget") is not None else []
