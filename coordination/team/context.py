@@ -86,9 +86,10 @@ def _score(lane: Order) -> str:
     spec, best = improving.spec_of(lane), improving.best_of(lane)
     if spec is None or best is None:
         return ""
+    better = "higher" if spec.goal == "max" else "lower"
     version = "the original" if best.order_id != lane.pk else "your best version so far"
     return (
-        f"Your output is scored by `{spec.score}`, and {'higher' if spec.goal == 'max' else 'lower'} is better. "
+        f"Your output is scored by `{spec.score}`, and {better} is better. "
         f"Your workbench holds {version}, which scored {best.score:g}. Name your approach with `progress`."
     )
 

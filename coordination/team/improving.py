@@ -110,13 +110,13 @@ def evaluated(attempt: Attempt, spec: ImproveSpec) -> None:
 def _advice(lane: Order, done: Sequence[Attempt], spec: ImproveSpec) -> Iterator[str]:
     own = _scores(_own(lane))
     yield (
-        f"Your last evaluation scored {own[-1]:g}. First write down with `note` what you tried, and what that "
-        "taught you. Then try to do better."
+        f"Your last evaluation scored {own[-1]:g}. First write down with `note` what you tried, and what "
+        "that taught you. Then try to do better."
     )
     notes = Note.objects.filter(kind=Note.Kind.NOTE, attempt__order__parent=lane.parent_id)
     if scores.stagnant(own, spec.goal):
         since = counted(scores.since_best(own, spec.goal), "evaluation")
-        yield f"You have gone {since} without beating your best. Change your approach: try something different."
+        yield f"You have gone {since} without beating your best. Change your approach: try something else."
         yield from _listed("Notes of the other lanes:", notes.exclude(attempt__order=lane))
     if len(done) % scores.CONSOLIDATE == 0:
         before = done[: -scores.CONSOLIDATE]

@@ -80,7 +80,7 @@ def addressed_to(order: Order) -> QuerySet[Note]:
 
 
 def inbox(order: Order, after: int) -> dict[str, Any]:
-    """The next messages, oldest first, up to a megabyte. `more` counts those that are left for the next call."""
+    """The next messages, oldest first, up to a megabyte. `more` counts those left for the next call."""
     waiting, page, size = addressed_to(order).filter(pk__gt=after), [], 0
     for message in waiting.iterator(200):
         page.append(envelope(message))

@@ -60,4 +60,5 @@ def _changes(order: Order, current: dict[str, RecordVersion]) -> Iterator[str]:
             versions = order.job.record_versions.filter(name=name).defer("data").order_by("-version")
             last = next(version for version in versions if field in version.changed)
             if last.order_id not in family:
-                yield f"{field} of {name} was {shown(fields[field])}, and {last.author} set it to {shown(data[field])}."
+                was, now = shown(fields[field]), shown(data[field])
+                yield f"{field} of {name} was {was}, and {last.author} set it to {now}."

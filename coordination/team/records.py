@@ -145,7 +145,7 @@ def _stale(current: RecordVersion, write: Write, attempt: Attempt | None) -> Sta
         attempt.save(update_fields=["outdated"])
     since = current.job.record_versions.filter(name=write.name, version__gt=write.base).order_by("-version")
     lines = [
-        f"  version {each.version}, by {each.author}: {shown({name: each.data[name] for name in each.changed})}"
+        f"  version {each.version}, by {each.author}: {shown({k: each.data[k] for k in each.changed})}"
         for each in since[:10]
     ]
     told = f"{write.name} is at version {current.version}, not {write.base}. Read it again, and decide anew."

@@ -38,7 +38,8 @@ def record(
     else:
         current = records.latest(job, name)
     if as_json:
-        return say_json(records.report(current))
+        say_json(records.report(current))
+        return
     if fields is None:
         _say_history(job, name)
     say(f"{name} is at version {current.version}: {records.written(current.data)}")
@@ -94,7 +95,8 @@ def retire(number: Number) -> None:
 
 def _say_notes(title: str, found: list[Note], as_json: bool) -> None:
     if as_json:
-        return say_json({title: list(map(notes.report, found))})
+        say_json({title: list(map(notes.report, found))})
+        return
     for note in found:
         say(
             f"{note.pk}  {note.topic}, by {note.author}"

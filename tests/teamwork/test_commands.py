@@ -61,4 +61,5 @@ def test_a_preview_says_what_the_real_brief_will_add(db, tmp_path):
     submission = prepare(write_plan(tmp_path, steps, records={"event": {}}))
     brief = submission.brief(submission.expansion.orders[0])
 
-    assert "- The records event" in brief and "4 lanes, for up to 30 evaluations" in brief
+    assert "- The records event" in brief
+    assert "4 lanes, for up to 30 evaluations" in brief

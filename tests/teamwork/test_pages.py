@@ -43,9 +43,11 @@ def test_a_record_shows_every_version_with_its_author_and_sources_and_the_refuse
         records.write_as_agent(attempt.pk, records.Write("event", 1, {"room": "Maple"}))
 
     text = ada.read(RECORD)
-    assert "What it holds now" in text and "seats 10" in text
+    assert "What it holds now" in text
+    assert "seats 10" in text
     assert text.index("Refused based on version 1 by a/1") < text.index("Version 2 decision by a/1")
-    assert "It would have set room." in text and "It relies on replies.csv" in text
+    assert "It would have set room." in text
+    assert "It relies on replies.csv" in text
     assert "Version 1 observation by plan" in text
     assert ada.get("/jobs/job/records/other/").status_code == 404
 
@@ -57,7 +59,8 @@ def test_a_refused_write_keeps_what_was_typed(ada, line, attempt, base, fields, 
     response = ada.post(f"{RECORD}write/", {"base": base, "fields": fields, "ref": "a call"})
 
     assert (response.status_code, why in words(response), fields in words(response)) == (409, True, True)
-    assert 'value="a call"' in response.text and 'name="base" value="1"' in response.text
+    assert 'value="a call"' in response.text
+    assert 'name="base" value="1"' in response.text
     ada.post(f"{RECORD}write/", {"base": 1, "fields": '{"seats": 9}', "ref": "a call", "kind": "decision"})
     last = records.latest(line.job, "event")
     assert (last.data["seats"], last.author, last.refs, last.kind) == (9, "ada", ["a call"], "decision")
@@ -98,7 +101,8 @@ def test_a_person_messages_a_running_order_and_a_wrong_address_loses_no_text(ada
     refused = words(ada.post("/jobs/job/messages/send/", {"to": "b", "text": "Lost?"}))
 
     assert [message["body"] for message in messages.inbox(attempt.order, 0)["messages"]] == ["Hurry."]
-    assert "no order or step 'b'" in refused and "Lost?" in refused
+    assert "no order or step 'b'" in refused
+    assert "Lost?" in refused
 
 
 def test_a_page_notices_a_stall_without_an_event_and_sharing_ends_it(ada, attempt):
@@ -107,7 +111,8 @@ def test_a_page_notices_a_stall_without_an_event_and_sharing_ends_it(ada, attemp
     Attempt.objects.update(heard_at=timezone.now() - timedelta(minutes=6))
 
     job, order = map(ada.poll, pages)
-    assert 'aria-label="a/1: stalled"' in job.text and "· stalled" in words(job)
+    assert 'aria-label="a/1: stalled"' in job.text
+    assert "· stalled" in words(job)
     assert "It may have stalled" in words(order)
     notes.add(attempt.pk, Note.Kind.NOTE, "", "Still here.")
     assert "stalled" not in ada.get("/jobs/job/").text
@@ -121,7 +126,8 @@ def test_an_order_shows_its_children_its_parent_and_its_premises(ada, line):
     yield_to_children(line, parent)
 
     text = ada.read(f"/jobs/job/orders/{child.parent_id}/")
-    assert "Its children book/one ready" in text and "It made way for its children" in text
+    assert "Its children book/one ready" in text
+    assert "It made way for its children" in text
     assert "Its premises from event seats 8" in text
     assert "It works for book." in ada.read(f"/jobs/job/orders/{child.pk}/")
 
