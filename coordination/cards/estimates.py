@@ -53,4 +53,5 @@ def cost_of(orders: Iterable[Order]) -> str:
 def past_budget(job: Job, amount: Decimal | None) -> str:
     if job.budget is None or amount is None or job.spent + amount <= job.budget:
         return ""
-    return f" The budget has {dollars(max(job.budget - job.spent, Decimal(0)))} left, so you will be asked again."
+    left = max(job.budget - job.spent, Decimal(0))
+    return f" The budget has {dollars(left)} left, so you will be asked again."

@@ -54,6 +54,6 @@ def hand_in(order_id: int, bases: Sequence[str], work: Work, author: str) -> Att
             brief="",
         )
         close(attempt, work)
-        standing.restate(order, started=attempt.number, turn=order.turn or attempt.pk)
+        standing.restate(order, started=attempt.number, turn=order.turn or attempt.pk, confirmed=False)
         advance(order.job)
         return attempt

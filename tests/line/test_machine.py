@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from django.db import transaction
 from django.utils import timezone
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -215,5 +215,10 @@ class JobMachine(RuleBasedStateMachine):
 
 @pytest.mark.timeout(900)
 def test_random_histories_keep_the_invariants(db):
-    options = settings(max_examples=EXAMPLES, stateful_step_count=25, suppress_health_check=list(HealthCheck))
+    options = settings(
+        max_examples=EXAMPLES,
+        stateful_step_count=25,
+        phases=[Phase.generate],  # shrinking a history would take many minutes
+        suppress_health_check=list(HealthCheck),
+    )
     run_state_machine_as_test(JobMachine, settings=options)

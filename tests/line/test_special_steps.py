@@ -3,6 +3,7 @@ import pytest
 from coordination import store
 from coordination.rules.endings import Outcome
 from tests.line.test_claims import lose_leases
+from tests.line.test_overlaps import hand_in
 from tests.support.plans import step
 
 FAN_OUT = [
@@ -190,3 +191,11 @@ def test_a_confirm_item_says_that_the_order_ran_before_its_plan_changed(line):
     line.submit([step("publish", confirm=True, task="Reworded.")], agreed=True, approve="auto")
 
     assert "It already ran, and ended as done" in line.item("confirm").title
+
+
+def test_doing_a_confirmed_order_by_hand_uses_up_its_yes(line):
+    line.submit([step("publish", confirm=True)])
+    line.answer("confirm")
+    hand_in(line, "publish", {"publish.txt": "Done by hand."})
+
+    assert (line.order("publish").confirmed, line.run()) == (False, [])

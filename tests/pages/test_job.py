@@ -167,7 +167,8 @@ def test_in_a_job_of_50000_orders_a_stuck_one_is_two_clicks_away(line, viewer):
         cursor.execute(
             f"""WITH RECURSIVE series(n) AS (SELECT 3 UNION ALL SELECT n + 1 FROM series WHERE n < 50000)
             INSERT INTO coordination_order ("key", "position", {copied})
-            SELECT 'draft/' || n, "position" + n - 1, {copied} FROM series, coordination_order WHERE id = %s""",
+            SELECT 'draft/' || n, "position" + n - 1, {copied}
+            FROM series, coordination_order WHERE id = %s""",
             [first.pk],
         )
     response = viewer.get(JOB)

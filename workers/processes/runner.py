@@ -60,7 +60,7 @@ class Runner:
         self._closing = False
 
     def renew(self, at: float | None = None) -> None:
-        """Says that the lease held at that monotonic time, or now. Half a lease later the command is ended."""
+        """Says that the lease held at that monotonic time, or now. Half a lease later, the command ends."""
         self._deadline = (time.monotonic() if at is None else at) + self._lease / 2
         if self._busy.locked():
             self._bell.ring()
