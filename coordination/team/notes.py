@@ -100,7 +100,7 @@ def keep_lesson(note_id: int, actor: str, topic: str = "") -> Note:
             defaults={"author": actor, "score": note.score},
         )
         if new:
-            record(note.job, "lesson.kept", actor=actor, id=lesson.pk, note=note.pk, topic=topic)
+            record(note.job, "lesson.kept", actor=actor, id=lesson.pk, source=note.pk, topic=topic)
         return lesson
 
 

@@ -1,7 +1,6 @@
 """The table of commands. Each parses its input, calls one function, and reports."""
 
 from collections.abc import Callable
-from collections.abc import Callable
 from importlib.metadata import version as version_of
 from typing import Annotated
 
