@@ -41,7 +41,7 @@ def mcp() -> None:
     """Serve an attempt's tools over MCP, on standard input and output."""
 
 
-PANELS: dict[str, list[Callable[..., None]]] = {
+PANELS: dict[str, list[Callable[..., object]]] = {
     "Start": [starting.demo, starting.init, starting.plan, starting.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [reading.status, reading.card, reading.show, reading.log],

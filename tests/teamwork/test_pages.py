@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -5,12 +6,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from coordination.line.handin import hand_in
 from coordination.models import Attempt, Note
 from coordination.team import messages, notes, records
 from tests.pages.conftest import Visitor, words
 from tests.support.plans import step
 from tests.teamwork.test_children import BOOK, spawn, yield_to_children
-from tests.teamwork.test_improving import evaluate, start
+from tests.teamwork.test_improving import start
 
 MARKUP = "<img src=x>"
 RECORD = "/jobs/job/records/event/"
@@ -133,13 +135,14 @@ def test_an_order_shows_its_children_its_parent_and_its_premises(ada, line):
 
 
 def test_the_job_plots_each_lanes_scores_from_the_original(ada, line):
-    start(line, original=0, lanes=2, plan={"slots": 1})
-    lanes = [evaluate(line, score).attempt.order.key for score in (40, 10)]
+    start(line, original=0, lanes=2)
+    for claim, score in zip(list(iter(line.claim, None)), (40, 10), strict=True):
+        hand_in(claim.attempt.pk, replace(line.work_of(claim, {"value": str(score)}), score=score))
     response = ada.get("/jobs/job/")
 
     assert "The best is 40. The original scored 0." in words(response)
     points = [lane.points for lane in response.context["team"].plots[0].lanes]
-    assert (lanes, points) == (["tune/lane-1"] * 2, ["0.0,100.0 50.0,0.0 100.0,75.0"])
+    assert sorted(points) == ["0.0,100.0 100.0,75.0", "0.0,100.0 50.0,0.0"]
 
 
 def test_a_job_without_a_team_shows_none(ada, line):
