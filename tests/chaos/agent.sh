@@ -19,12 +19,13 @@ if [ $((WAVECARD_VAR_N % PAYS_EVERY)) = 0 ]; then
 fi
 
 # The test lets the job through in stretches, so that every fault finds work under way. Before a fault
-# it calls for one agent to stay, and to say whose it is.
+# it calls for one agent to stay, and to say whose it is. The last order waits for the last fault.
 while
     if [ -e "$OUT/call" ] && ln -s "${WAVECARD_RUNNER%/*}" "$OUT/staying" 2>/dev/null; then
         while [ -e "$OUT/call" ]; do sleep 0.2; done
     fi
-    [ ! -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ]
+    [ ! -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ] ||
+        { [ "$WAVECARD_ORDER" = "$LAST" ] && [ ! -e "$OUT/calm" ]; }
 do sleep 0.2; done
 echo "$WAVECARD_ORDER $WAVECARD_ATTEMPT" >"$WAVECARD_OUTPUT"
 note end ends

@@ -38,7 +38,12 @@ class Storm:
             agent={"max_cost": 0.01},
             slots=SLOTS,
             budget=self.cents / 100,
-            env={"SLOTS": str(SLOTS), "STRETCH": str(self.stretch), "PAYS_EVERY": str(PAYS_EVERY)},
+            env={
+                "SLOTS": str(SLOTS),
+                "STRETCH": str(self.stretch),
+                "PAYS_EVERY": str(PAYS_EVERY),
+                "LAST": f"b/{self.orders // 2}",
+            },
         )
         self.server = self.team.serve()
         for machine in machines:
@@ -65,6 +70,7 @@ class Storm:
             self.call.unlink()
             self.staying.unlink()
             self.struck[fault.__name__] += 1
+        (self.cli.outside / "calm").touch()
         for number in range(len(self.faults), 2 * self.orders // self.stretch):
             self.allow(number)
         self.attend(lambda: self.team.sql("SELECT 1 FROM coordination_job WHERE finished_at IS NOT NULL"))
