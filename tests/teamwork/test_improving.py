@@ -67,9 +67,12 @@ def test_other_lanes_notes_are_offered_only_for_consolidation_and_only_the_new_o
     start(line, lanes=2, evaluations=22, plan={"slots": 1})
     claims = [evaluate(line, 10 + n, f"Idea {n}.") for n in range(22)]
 
-    assert [n for n, claim in enumerate(claims) if "Idea" in claim.brief.text] == [10, 20]
-    assert all(f"Idea {n}." in claims[10].brief.text for n in range(10))
-    assert ("Idea 9." in claims[20].brief.text, "scored 19: Idea 10." in claims[20].brief.text) == (
+    # Which of two ready lanes goes first is up to the database.
+    told = {n: claim.brief.text for n, claim in enumerate(claims) if "Idea" in claim.brief.text}
+    assert [n // 2 * 2 for n in told] == [10, 20]
+    first, second = told.values()
+    assert all(f"Idea {n}." in first for n in range(10))
+    assert ("Idea 9." in second, "scored 19: Idea 10." in second) == (
         False,
         True,
     )
