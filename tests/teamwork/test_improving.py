@@ -72,7 +72,8 @@ def test_other_lanes_notes_are_offered_only_for_consolidation_and_only_the_new_o
     assert [n // 2 * 2 for n in told] == [10, 20]
     first, second = told.values()
     assert all(f"Idea {n}." in first for n in range(10))
-    assert ("Idea 9." in second, "scored 19: Idea 10." in second) == (
+    last = max(10 + n for n in range(10) if claims[n].attempt.order == claims[10].attempt.order)
+    assert ("Idea 9." in second, f"scored {last}: Idea 10." in second) == (
         False,
         True,
     )
