@@ -22,7 +22,7 @@ fi
 # it calls for one agent to stay, and to say whose it is. The last order waits for the last fault.
 while
     if [ -e "$OUT/call" ] && ln -s "${WAVECARD_RUNNER%/*}" "$OUT/staying" 2>/dev/null; then
-        while [ -e "$OUT/call" ]; do sleep 0.2; done
+        while [ -e "$OUT/call" ] && [ -L "$OUT/staying" ]; do sleep 0.2; done
     fi
     [ ! -e "$OUT/until-$(($(wc -l <"$OUT/ends") / STRETCH))" ] ||
         { [ "$WAVECARD_ORDER" = "$LAST" ] && [ ! -e "$OUT/calm" ]; }

@@ -24,6 +24,7 @@ def test_a_team_comes_through_every_fault(team, postgres):
     team.cli.env["WAVECARD_DATABASE_URL"] += "?options=-c%20idle_in_transaction_session_timeout%3D8s"
     storm = Storm(team, postgres, 2000 if LONG else 110, faults.TEAM * (3 if LONG else 1), SEED)
     weather(storm, ["one", "two", "celery"])
+    assert len(team.cli.lines("starts")) > len(team.cli.lines("ends"))  # agents were ended at work
 
 
 def test_the_embedded_stack_comes_through_every_kill(cli):
@@ -74,7 +75,7 @@ def judge(storm):
     assert decided == storm.decisions
     assert {"raise", "accept"} <= set(decided.values())
 
-    assert len(starts) >= len(cli.lines("ends")) + 2  # the faults did strike agents at work
+    assert "lost" in storm.team.outcomes()  # the faults did strike
     cli("verify", "job")
     assert [each.output for each in cli.started if "Traceback" in each.output] == []
 
