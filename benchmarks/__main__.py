@@ -13,6 +13,7 @@ from functools import partial
 
 import psutil
 
+from benchmarks.limits import try_each
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
 from tests.support.plans import step
 from tests.support.services import Postgres, Redis, wait_for
@@ -146,7 +147,14 @@ def connections() -> None:
         report(f"{running} slots of sleeping agents on 3 workers", f"at most {most} database connections")
 
 
-MEASUREMENTS = {each.__name__: each for each in (peers, large_jobs, large_source, waiting, connections)}
+def limits() -> None:
+    for case, result in try_each():
+        report(case, result)
+
+
+MEASUREMENTS = {
+    each.__name__: each for each in (peers, large_jobs, large_source, waiting, connections, limits)
+}
 
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or MEASUREMENTS:

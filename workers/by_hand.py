@@ -15,9 +15,9 @@ from coordination.rules.briefs import Brief
 from coordination.rules.cells import check_path
 from coordination.rules.endings import Outcome, Usage
 from coordination.rules.files import Change
-from workers.attempt import ending_of
+from workers.attempts.run import ending_of
+from workers.attempts.stage import Stage
 from workers.site import Site, Slot
-from workers.stage import Stage
 
 
 def correct(

@@ -8,7 +8,8 @@ from importlib.metadata import version
 from coordination import store
 from coordination.line import holds, roster
 from coordination.models import Step, Worker
-from workers import agents, environment
+from workers import agents
+from workers.attempts import environment
 from workers.site import Site
 
 CHECK_IN = roster.SILENCE.total_seconds() / 4

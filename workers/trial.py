@@ -10,9 +10,9 @@ from coordination.models import Job, Order, Step
 from coordination.plans.expand import guarded_by
 from coordination.rules.briefs import Brief, describe
 from coordination.rules.files import Change
+from workers.attempts.stage import Stage
 from workers.by_hand import kept_alive
 from workers.site import Site, Slot
-from workers.stage import Stage
 from workers.workbench import BlobCache, Draft
 
 WAVE = "wave_checks"

@@ -20,7 +20,7 @@ from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
 from coordination.rules.endings import Ending, Outcome
 from workers import agents
-from workers.attempt import WORKER_FAILED, Run
+from workers.attempts.run import WORKER_FAILED, Run
 from workers.post import Post
 from workers.site import Site, Slot
 from workers.tools.table import TOOLS

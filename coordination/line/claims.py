@@ -44,7 +44,7 @@ _running = Prepared(
 )
 _candidates = Order.objects.filter(
     Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
-).order_by("-urgent", "position")
+).order_by("-urgent", "position", "pk")
 _first, _first_many = Prepared(_candidates[:1]), Prepared(_candidates[:200])
 _least_tried = Prepared(_candidates.order_by("started", "position")[:200])
 

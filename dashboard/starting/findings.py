@@ -18,9 +18,10 @@ from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec
 from coordination.rules.limits import MB
 from dashboard.starting.choosing import named
-from workers import agents, environment, intake, site
+from workers import agents, intake, site
 from workers.agents import presets
 from workers.agents.model.providers import PROVIDERS
+from workers.attempts import environment
 from workers.processes.runner import Runner, Sandbox, Stop
 
 LITTLE_ROOM = 500 * MB

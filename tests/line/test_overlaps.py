@@ -10,7 +10,7 @@ from coordination.line.claims import Claim
 from coordination.models import Attempt
 from coordination.results.outputs import final_changes
 from tests.support.plans import step
-from workers.attempt import Run
+from workers.attempts.run import Run
 from workers.site import Site
 
 WRITERS = [step("w", 3, writes=["log.txt"])]

@@ -27,7 +27,7 @@ def files_in(folder):
 def work(line):
     """Runs every ready order for real, in one slot of this process: workbench, sandbox, agent and checks."""
     from coordination.line.handin import hand_in
-    from workers.attempt import Run
+    from workers.attempts.run import Run
     from workers.by_hand import kept_alive
     from workers.site import Site
 

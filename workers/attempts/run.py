@@ -18,13 +18,14 @@ from coordination.rules.endings import Ending, Outcome
 from coordination.rules.files import Output
 from coordination.rules.words import trimmed
 from coordination.team import improving
-from workers import agents, environment
+from workers import agents
 from workers.agents.base import Assignment
+from workers.attempts import environment
+from workers.attempts.stage import Stage
+from workers.attempts.team_desk import TeamDesk
 from workers.bench.venvs import BadVenv
 from workers.processes.runner import Exit, Stop
 from workers.site import Slot
-from workers.stage import Stage
-from workers.team_desk import TeamDesk
 from workers.tools.table import Toolbox
 
 logger = logging.getLogger(__name__)

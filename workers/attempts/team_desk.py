@@ -9,8 +9,8 @@ from coordination import database, store
 from coordination.errors import Refused
 from coordination.models import Note
 from coordination.team import children, messages, notes, records
-from workers.desk import Desk
-from workers.stage import Stage
+from workers.attempts.desk import Desk
+from workers.attempts.stage import Stage
 
 POLL = 0.2  # seconds, while `inbox` waits
 

@@ -16,7 +16,8 @@ from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.endings import Verdict
 from coordination.rules.files import Change, Output, Tree, changed, digest
-from workers import checker, environment
+from workers import checker
+from workers.attempts import environment
 from workers.bench import venvs
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop

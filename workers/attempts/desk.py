@@ -4,8 +4,8 @@ from coordination.errors import Refused
 from coordination.results.outputs import read_done
 from coordination.rules.endings import Usage
 from coordination.rules.words import dollars as in_dollars
+from workers.attempts.stage import Stage
 from workers.processes.runner import Stop
-from workers.stage import Stage
 
 LONGEST_PROGRESS = 300  # characters
 
