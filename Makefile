@@ -3,6 +3,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 .PHONY: bench demo test test-agents chaos lint
 
@@ -12,8 +13,8 @@ demo: .venv/product
 # Tests start the command hundreds of times, and Python may have been told not to cache its bytecode.
 test: .venv/tools
 	$(BIN)/python -m compileall -q coordination dashboard workers
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --postgres $(ARGS)
+	$(PYTEST) $(ARGS)
+	$(PYTEST) --postgres --ignore tests/browser $(ARGS)
 
 test-agents: .venv/tools
 	sh tests/agents/real-clis.sh $(ARGS)

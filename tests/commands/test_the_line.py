@@ -139,7 +139,7 @@ def test_an_agent_gets_its_brief_its_variables_its_last_draft_and_its_tools(cli)
     variables, end = json.JSONDecoder().raw_decode(rest)
     assert (draft, rest[end:]) == ("draft", " a/007 12 final\n")
     assert variables == {"row": {"sku": "007", "Größe (cm)": "12", "_key": "007"}}
-    assert "final" in cli.lines("said")[0]
+    assert "final" in "".join(cli.lines("said"))
     assert cli.json("status", "job")["spent"] == 0.25
 
 

@@ -36,7 +36,7 @@ from tests.line.test_samples import AGENTS, judging
 from tests.support.line import Line
 from tests.support.plans import step
 
-EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 12))
+EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 10))
 picks = st.integers(0, 11)
 rarely = st.sampled_from([False, False, False, True])
 

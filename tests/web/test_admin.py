@@ -4,6 +4,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from coordination.models import Decision, Order
+from coordination.team import messages
 from dashboard.admin.site import site
 from tests.support.plans import step
 from tests.web.conftest import browser
@@ -33,7 +34,9 @@ def listed(query):
 def test_no_page_makes_more_queries_for_a_larger_job(line):
     client, counts = browser("operator"), []
     for name, size in [("warm", 2), ("small", 3), ("large", 30)]:
-        line.submit([step("a", size)], name=name)
+        line.submit([step("a", size)], name=name, records={"brief": {}})
+        for _ in range(size):
+            messages.send(line.job, "*", "Hello.", "owner")
         line.run()
         line.answer("accept")
         counts.append([])
@@ -45,7 +48,8 @@ def test_no_page_makes_more_queries_for_a_larger_job(line):
 
 
 def test_what_agents_and_people_wrote_stays_text(line):
-    line.submit([step("a"), {"id": "b", "each": {"x": ["<script>"]}, "task": SCRIPT, "writes": ["b"]}])
+    steps = [step("a"), {"id": "b", "each": {"x": ["<script>"]}, "task": SCRIPT, "writes": ["b"]}]
+    messages.send(line.submit(steps, records={"brief": {"data": {SCRIPT: SCRIPT}}}), "*", SCRIPT, "owner")
     line.run(failing={"b/<script>": SCRIPT})
     line.answer("failure", "skip", note=SCRIPT)
     client = browser("operator")
