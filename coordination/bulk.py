@@ -1,6 +1,7 @@
 """Writing rows without compiling SQL each time: tens of thousands at once, or a few for every hand-in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -11,8 +12,6 @@ from coordination.prepared import execute
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
-
-AS_THEY_ARE = (str, int, bool, type(None))  # except in a JSON or a decimal column
 
 
 def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
@@ -71,12 +70,21 @@ def _values(instance: models.Model, fields: Sequence[Any]) -> list[Any]:
 
 def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[Any]:
     database = connections[DEFAULT_DB_ALIAS]
-    plain = [not isinstance(field, models.JSONField | models.DecimalField) for field in fields]
+    preparers = [_preparer(field, database.vendor) for field in fields]
     values = [
-        [
-            value if as_is and type(value) in AS_THEY_ARE else field.get_db_prep_save(value, database)
-            for field, as_is, value in zip(fields, plain, row, strict=True)
-        ]
-        for row in rows
+        [prepare(value, database) for prepare, value in zip(preparers, row, strict=True)] for row in rows
     ]
     return execute(database, sql, values) if values else []
+
+
+@cache
+def _preparer(field: Any, vendor: str) -> Callable[[Any, Any], Any]:
+    """`get_db_prep_save`, with a short cut for the values that it would not change, or only serialise."""
+    if isinstance(field, models.JSONField) and vendor == "sqlite":
+        return lambda value, database: None if value is None else "[]" if value == [] else json.dumps(value)
+    as_they_are = (
+        () if isinstance(field, models.JSONField | models.DecimalField) else (str, int, bool, type(None))
+    )
+    return lambda value, database: (
+        value if type(value) in as_they_are else field.get_db_prep_save(value, database)
+    )

@@ -95,7 +95,9 @@ def _synced(durable: bool) -> Iterator[None]:
         return
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA synchronous=FULL")
+        cursor.execute("PRAGMA cache_size=-100000")  # KB; a submit or a yes may touch every order
         try:
             yield
         finally:
             cursor.execute("PRAGMA synchronous=NORMAL")
+            cursor.execute("PRAGMA cache_size=-2000")

@@ -26,15 +26,23 @@ class Arg(models.Expression):
 
 
 def execute(database: BaseDatabaseWrapper, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
-    """Once for each row of parameters. On SQLite, Django's cursor would cost as much as the statement."""
-    if database.vendor == "sqlite" and database.in_atomic_block:
-        database.validate_no_broken_transaction()
-        driver, sql = database.connection, sql.replace("%s", "?")
-        with database.wrap_database_errors:
-            return list(driver.executemany(sql, rows) if len(rows) > 1 else driver.execute(sql, rows[0]))
-    with database.cursor() as cursor:
-        cursor.executemany(sql, rows) if len(rows) > 1 else cursor.execute(sql, rows[0])
-        return cursor.fetchall() if cursor.description else []
+    """Once for each row of parameters. Inside a transaction it goes straight to the driver: Django's cursor
+    costs as much as SQLite's statement, and would have PostgreSQL plan each one anew."""
+    if not database.in_atomic_block:
+        with database.cursor() as cursor:
+            return _send(cursor, sql, rows)
+    database.validate_no_broken_transaction()
+    with database.wrap_database_errors:
+        if database.vendor == "sqlite":
+            return _send(database.connection.cursor(), sql.replace("%s", "?"), rows)
+        import psycopg
+
+        return _send(psycopg.Cursor(database.connection), sql, rows)
+
+
+def _send(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+    cursor.executemany(sql, rows) if len(rows) > 1 else cursor.execute(sql, rows[0])
+    return list(cursor.fetchall()) if cursor.description else []
 
 
 class Prepared(Generic[T]):

@@ -93,6 +93,7 @@ def database(url: str, folder: Path) -> dict[str, Any]:
                 "reconnect_timeout": 1,
                 "reconnect_failed": lambda pool: pool.check(),
             },
+            "prepare_threshold": 2,  # only for `coordination.prepared`: Django's own cursors never prepare
             "connect_timeout": 10,
             "keepalives_idle": 10,  # with the next, a server that vanished is missed within 20 s
             "tcp_user_timeout": 20_000,

@@ -48,7 +48,7 @@ app.conf.update(
     worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second
 )
 if EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
-    app.conf.update(broker_transport_options={"polling_interval": 0.05})
+    app.conf.update(broker_transport_options={"polling_interval": 0.1})
 else:
     app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})
 

@@ -25,6 +25,7 @@ from dashboard.cli.reading import spending, tally
 from dashboard.cli.terminal import command, say
 
 POLL = 0.25  # seconds
+IDLE_POLL = 1
 REDRAW = 0.5  # counting reads every order
 PLAIN_REDRAW = 5  # where the output is not a terminal
 LAST_POLL = 3  # for an open page to learn that the job has finished
@@ -77,7 +78,7 @@ def follow(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
             except database.DOWN:
                 connection.close()  # the worker reports it, and waits for the database too
             database.release()
-            interrupted.wait(POLL)
+            interrupted.wait(IDLE_POLL if bar.state in ("waiting", "paused") else POLL)
         else:
             state = "interrupted"
     return _conclude(job, state)

@@ -66,11 +66,13 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
         if serving:
             from dashboard.server import Dashboard
             from workers.embedded import running_worker
+            from workers.site import sandboxed
 
-            warn_without_sandbox(stack.enter_context(running_worker(_slots(job), job.pk)).site.sandboxed)
+            warn_without_sandbox(sandboxed())
             dashboard = stack.enter_context(Dashboard(port))
             warn_of_other_port(port, dashboard.port)
             following.invite(dashboard.url, job, browser=browser and not until_idle)
+            stack.enter_context(running_worker(_slots(job), job.pk))
         code = following.follow(job, interrupted, until_idle=until_idle)
         if code == 0 and stay:
             say("The dashboard stays open until you press Ctrl-C.")

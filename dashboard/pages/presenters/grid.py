@@ -105,7 +105,12 @@ class Grid:
 
         room = min(IN_A_WAVE, max(SQUARES // max(len(counts), 1), 20))
         large = [wave for wave, these in counts.items() if these.total() > room]
-        each = math.ceil(self._longest(large) / min(RUNS, room)) if large else 1
+        longest = (
+            self._longest(large)
+            if large and self.selection.query
+            else max(map(Counts.total, counts.values()), default=0)
+        )
+        each = max(math.ceil(longest / min(RUNS, room)), 1)
         squares = defaultdict(list)
         for step_id, square in chain(
             self._singles(orders.filter(step__in=[step for step in steps if step.wave not in large])),
