@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from coordination.models import Job, Order
+from coordination.models import Job, Order, Step
 from coordination.rules.cells import Index
 from coordination.rules.status import Status
 
@@ -25,3 +25,11 @@ def waiting_for(job: Job, orders: Sequence[Order]) -> list[Order]:
 
     waiting = job.orders.current().filter(status=Status.WAITING)
     return list(filter(waits, waiting.only("job", "step", "needs", "writes", "shared")))
+
+
+def next_in_line(waiting: Sequence[Order]) -> list[Order]:
+    """Without those that need the whole step of another among them, and so cannot start with it."""
+    steps = list(Step.objects.filter(pk__in={order.step_id for order in waiting}))
+    names = {step.name for step in steps}
+    behind = {step.pk for step in steps if names.intersection(step.needs)}
+    return [order for order in waiting if order.step_id not in behind]

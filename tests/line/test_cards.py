@@ -198,3 +198,10 @@ def test_a_note_reaches_the_rest_of_the_step_that_its_answer_lets_go_on(line):
     line.answer("failure", note="Write more.")
 
     assert [claim.brief.notes for claim in iter(line.claim, None)] == [["Write more."]] * 12
+
+
+def test_yes_is_not_said_to_start_what_must_wait_for_the_next_wave(line):
+    line.submit([step("a"), step("b", 2, needs=["a"]), step("c", needs=["a", "b"])])
+    line.run()
+
+    assert line.item().advice == "Approves 1 output. Lets 2 orders of b start."

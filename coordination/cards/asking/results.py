@@ -10,7 +10,7 @@ from coordination.cards.batches import pilot_settled
 from coordination.cards.estimates import at_cost, cost_of, estimate, past_budget
 from coordination.cards.verdicts import Tally
 from coordination.jobs import fanout
-from coordination.line.dependents import waiting_for
+from coordination.line.dependents import next_in_line, waiting_for
 from coordination.models import Batch, Item, Job, Order, Step
 from coordination.rules.status import Status
 from coordination.rules.words import counted, some
@@ -124,7 +124,7 @@ def _accept_advice(orders: Sequence[Order]) -> str:
     """True for as long as the item is up, whatever else is answered meanwhile."""
     job = orders[0].job
     sentences = [f"Approves {counted(len(orders), 'output')}."]
-    if waiting := waiting_for(job, orders):
+    if waiting := next_in_line(waiting_for(job, orders)):
         steps = Step.objects.filter(pk__in={order.step_id for order in waiting}).order_by("position")
         names = some([step.name for step in steps])
         cost = estimate(order.step_id for order in waiting)
