@@ -38,8 +38,13 @@ def insert_all(instances: Sequence[models.Model], *, unless_there: bool = False)
 
 
 def save(instance: models.Model, *names: str) -> None:
-    sql, fields = _update(type(instance), names)
-    _write(sql, fields, [_values(instance, fields)])
+    save_all([instance], *names)
+
+
+def save_all(instances: Sequence[models.Model], *names: str) -> None:
+    if instances:
+        sql, fields = _update(type(instances[0]), names)
+        _write(sql, fields, (_values(instance, fields) for instance in instances))
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,42 +1,46 @@
-"""Group commit: changes that wait for the gate together share one transaction."""
+"""Group commit: requests that wait for the gate together are served together, in one change."""
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from coordination import database
 from coordination.gate import change
 
-T = TypeVar("T")
-
-_waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-_leading = threading.Lock()
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
 
 
-def grouped(work: Callable[[], T]) -> T:
-    """`work` may run on another caller's thread, and runs again by itself if the group fails."""
-    result: Future[T] = Future()
-    _waiting.append((work, result))
-    database.release()
-    with _leading:
-        if not result.done():
-            _commit([_waiting.popleft() for _ in range(len(_waiting))])
-    return result.result()
+class Grouped(Generic[Request, Reply]):
+    """`serve` runs on any caller's thread. If it fails for a group, it runs again for each request alone."""
 
+    def __init__(self, serve: Callable[[Sequence[Request]], Sequence[Reply]]) -> None:
+        self._serve = serve
+        self._waiting: deque[tuple[Request, Future[Reply]]] = deque()
+        self._leading = threading.Lock()
 
-def _commit(group: list[tuple[Callable[[], Any], Future[Any]]]) -> None:
-    try:
-        with change():
-            values = [work() for work, _ in group]
-    except BaseException as error:
-        if len(group) > 1 and not isinstance(error, database.DOWN):  # so that only the one at fault fails
-            for member in group:
-                _commit([member])
+    def __call__(self, request: Request) -> Reply:
+        reply: Future[Reply] = Future()
+        self._waiting.append((request, reply))
+        database.release()
+        with self._leading:
+            if not reply.done():
+                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
+        return reply.result()
+
+    def _commit(self, group: list[tuple[Request, Future[Reply]]]) -> None:
+        try:
+            with change():
+                values = self._serve([request for request, _ in group])
+        except BaseException as error:
+            if len(group) > 1 and not isinstance(error, database.DOWN):  # so that only the one at fault fails
+                for member in group:
+                    self._commit([member])
+            else:
+                for _, reply in group:
+                    reply.set_exception(error)
         else:
-            for _, result in group:
-                result.set_exception(error)
-    else:
-        for (_, result), value in zip(group, values, strict=True):
-            result.set_result(value)
+            for (_, reply), value in zip(group, values, strict=True):
+                reply.set_result(value)

@@ -114,9 +114,9 @@ class Sweep:
 
     def send_wake_ups(self) -> None:
         worker = self.worker
-        if worker.free_slots > 0 and (order := claims.next_order(worker.claimant)):
+        if worker.free_slots > 0 and (orders := claims.next_orders(worker.claimant, worker.free_slots)):
             database.release()
-            for _ in range(min(worker.free_slots, order.job.slots)):
+            for _ in orders:
                 self.wake()
                 if worker.broker_trouble:
                     break

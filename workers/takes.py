@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from coordination import store
 from coordination.errors import BadInput, Refused
-from coordination.line.briefing import brief_for
+from coordination.line.briefing import briefs_for
 from coordination.line.by_hand import ensure_open
 from coordination.models import Attempt, Job, Order
 from coordination.rules.files import File, Tree, changed
@@ -56,7 +56,7 @@ def take(order: Order, folder: Path) -> Taken:
     for path in order.cell.literals:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
     (folder / OWN).mkdir(exist_ok=True)
-    (folder / BRIEF).write_bytes(replace(brief_for(order), draft="").text.encode())
+    (folder / BRIEF).write_bytes(replace(briefs_for([order])[0], draft="").text.encode())
     marker = Marker(
         job=order.job.name,
         order=order.key,

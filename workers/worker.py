@@ -4,18 +4,18 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
 from coordination import database
-from coordination.commits import grouped
+from coordination.commits import Grouped
 from coordination.line import claims, leases
-from coordination.line.handin import Work, hand_in
+from coordination.line.handin import Work, hand_in_all
 from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
 from coordination.rules.endings import Ending, Outcome
@@ -31,6 +31,18 @@ DISK_FULL = "Its worker's disk was full"
 BREATHER = 2  # seconds without a claim, after a failure of its own
 
 
+class Errand(NamedTuple):
+    """What a slot comes to the gate for."""
+
+    handing_in: dict[int, Work]  # by attempt
+    claiming: bool = True
+
+
+class Receipt(NamedTuple):
+    taken: bool
+    claim: claims.Claim | None
+
+
 class Worker:
     def __init__(self, slots: int, job_id: int | None = None) -> None:
         self.site = Site()
@@ -42,6 +54,7 @@ class Worker:
         self.runs: dict[int, Run] = {}  # by attempt
         self.busy = 0
         self.broker_trouble = ""
+        self._send = Grouped(self._exchange)
         self._changed = threading.Condition()
         self._draining = False
         self._releasing = False
@@ -68,7 +81,8 @@ class Worker:
             self.busy += 1
         try:
             with self.site.slot() as slot:
-                claim = grouped(self._claim)
+                slot.runner.start()  # first, or the lease would pay for it
+                claim = self._send(Errand({})).claim
                 while claim:
                     claim = self._run(claim, slot)
         except (*database.DOWN, OSError) as error:
@@ -79,9 +93,6 @@ class Worker:
             with self._changed:
                 self.busy -= 1
                 self._changed.notify_all()
-
-    def _claim(self) -> claims.Claim | None:
-        return claims.claim(self.claimant) if self._claiming() else None
 
     def _run(self, claim: claims.Claim, slot: Slot) -> claims.Claim | None:
         """Gives the next claim, which is made with the hand-in."""
@@ -109,7 +120,7 @@ class Worker:
         waiting, claiming = False, True
         while True:
             try:
-                taken, following = grouped(partial(self._exchange, attempt, work, claiming))
+                taken, following = self._send(Errand({attempt.pk: work}, claiming))
             except database.DOWN as error:
                 connection.close()
                 if self._releasing:
@@ -130,8 +141,14 @@ class Worker:
                 _log(attempt, work.ending.outcome if taken else "refused")
                 return following
 
-    def _exchange(self, attempt: Attempt, work: Work, claiming: bool) -> tuple[bool, claims.Claim | None]:
-        return hand_in(attempt.pk, work), self._claim() if claiming else None
+    def _exchange(self, errands: Sequence[Errand]) -> list[Receipt]:
+        taken = hand_in_all({pk: work for errand in errands for pk, work in errand.handing_in.items()})
+        wanted = sum(errand.claiming for errand in errands)
+        given = iter(claims.claim(self.claimant, wanted) if wanted and self._claiming() else ())
+        return [
+            Receipt(taken.issuperset(errand.handing_in), next(given, None) if errand.claiming else None)
+            for errand in errands
+        ]
 
     def drain(self) -> None:
         """Claims no more. What is running goes on."""

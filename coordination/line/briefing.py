@@ -1,12 +1,12 @@
 """Collects what an order's next attempt must know."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
-from django.db.models import Q, TextField
+from django.db.models import TextField
 
-from coordination.models import Attempt, Decision, Order
+from coordination.models import Attempt, Decision, Order, Step
 from coordination.plans.spec import AgentSpec
-from coordination.prepared import Arg, Prepared
+from coordination.prepared import Arg, Ids, Prepared
 from coordination.rules.briefs import Brief
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED
@@ -22,11 +22,10 @@ Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent c
 
 
 _decided = Prepared(
-    Decision.objects.filter(Q(orders=Arg("order")) | Q(orders=Arg("parent")))
-    .exclude(note="")
-    .order_by("-pk")
-    .values_list("pk", "item__kind", "item__detail", "note")
-    .distinct()[:NOTES]
+    Decision.orders.through.objects.filter(order__in=Ids("orders"))
+    .exclude(decision__note="")
+    .order_by("-decision")
+    .values_list("order", "decision", "decision__item__kind", "decision__item__detail", "decision__note")
 )
 
 _dropped = Prepared(
@@ -36,7 +35,13 @@ _dropped = Prepared(
 )
 
 
-def brief_for(order: Order, manual: Manual = lambda spec, tools: "") -> Brief:
+def briefs_for(orders: Sequence[Order], manual: Manual = lambda spec, tools: "") -> list[Brief]:
+    notes = _notes(orders)
+    missing = {step: _missing(step) for step in {order.step for order in orders}}
+    return [_brief(order, notes[order.pk], missing[order.step], manual) for order in orders]
+
+
+def _brief(order: Order, notes: list[str], missing: list[str], manual: Manual) -> Brief:
     spec = order.step.agent.spec if order.step.agent else None
     failures, draft = _earlier(order)
     yielded = children.last_yield(order) if order.started else None
@@ -51,8 +56,8 @@ def brief_for(order: Order, manual: Manual = lambda spec, tools: "") -> Brief:
         instructions=spec.instructions if spec else "",
         failures=failures,
         reopened=order.reopened,
-        notes=_notes(order),
-        missing=_missing(order),
+        notes=notes,
+        missing=missing,
         draft=draft,
         carried=_carried(order, yielded),
         sections=sections,
@@ -76,17 +81,23 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
     return failures, draft
 
 
-def _notes(order: Order) -> list[str]:
-    """A note for an order is for its children too."""
-    rows = _decided(order=order.pk, parent=order.parent_id or order.pk)
-    return [
-        f"You asked: {trimmed(question, QUESTION)}\nThe answer: {note}" if kind == "question" else note
-        for _, kind, question, note in rows
-    ]
+def _notes(orders: Sequence[Order]) -> dict[int, list[str]]:
+    """Per order, the newest first. A note for an order is for its children too."""
+    families = {order.pk: {order.pk, order.parent_id or order.pk} for order in orders}
+    rows = _decided(orders=set().union(*families.values())) if orders else []
+    told = {
+        pk: {decision: _note(*said) for order, decision, *said in rows if order in family}
+        for pk, family in families.items()
+    }
+    return {pk: list(notes.values())[:NOTES] for pk, notes in told.items()}
 
 
-def _missing(order: Order) -> list[str]:
-    rows = [row for name in order.step.needs for row in _dropped(job=order.job_id, step=name)]
+def _note(kind: str, question: str, note: str) -> str:
+    return f"You asked: {trimmed(question, QUESTION)}\nThe answer: {note}" if kind == "question" else note
+
+
+def _missing(step: Step) -> list[str]:
+    rows = [row for name in step.needs for row in _dropped(job=step.job_id, step=name)]
     return [key for _, key in sorted(rows)]
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from coordination.errors import Refused
-from coordination.gate import change, record
-from coordination.line import rounds, standing
+from coordination.gate import change
+from coordination.line import claims, rounds, standing
 from coordination.line.advance import advance
 from coordination.line.handin import Work, close
 from coordination.models import Attempt, Order
@@ -42,18 +42,8 @@ def hand_in(order_id: int, bases: Sequence[str], work: Work, author: str) -> Att
             round=order.round,
             bases=bases,
         )
-        record(
-            order.job,
-            "attempt.started",
-            order,
-            author,
-            serial=order.pk,
-            attempt=attempt.pk,
-            number=attempt.number,
-            order_digest=order.digest,
-            brief="",
-        )
-        close(attempt, work)
-        standing.restate(order, started=attempt.number, turn=order.turn or attempt.pk, confirmed=False)
+        claims.start(attempt)
+        close({attempt: work})
+        standing.restate_each([order], standing.traces_of([order]), *claims.STARTING)
         advance(order.job)
         return attempt

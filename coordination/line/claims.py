@@ -1,9 +1,11 @@
 """A claim tests every limit at once, behind the gate, and gives a lease."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
 
 from django.db.models import DateTimeField, Q
 from django.utils import timezone
@@ -12,11 +14,14 @@ from coordination import store
 from coordination.bulk import insert
 from coordination.gate import change, record
 from coordination.line import holds, standing
-from coordination.line.briefing import Manual, brief_for
+from coordination.line.briefing import Manual, briefs_for
 from coordination.models import Attempt, Order, Step
 from coordination.prepared import Arg, Prepared
 from coordination.rules.briefs import Brief
 from coordination.rules.status import Status, Trace
+
+STARTING = ("started", "turn", "confirmed")
+FAR = 200  # how many of a step's orders are looked at, if the first ones cannot start
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,16 @@ class Claim:
     brief: Brief
 
 
+class Running(NamedTuple):
+    job: int
+    agent: int | None
+    step: int
+    order: int
+    reserved: Decimal
+    stop: str
+    redos: int  # a redo for a changed premise runs alone, or another writer would change that again
+
+
 _ready_steps = Prepared(holds.ready_steps().filter(job__paused=False))
 _running = Prepared(
     Attempt.objects.live().values_list(
@@ -45,34 +60,54 @@ _running = Prepared(
 _candidates = Order.objects.filter(
     Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
 ).order_by("-urgent", "position", "pk")
-_first, _first_many = Prepared(_candidates[:1]), Prepared(_candidates[:200])
-_least_tried = Prepared(_candidates.order_by("started", "position")[:200])
+_least_tried = Prepared(_candidates.order_by("started", "position")[:FAR])
 
 
-def claim(claimant: Claimant) -> Claim | None:
+@cache
+def _first(count: int) -> Prepared[Order]:
+    return Prepared(_candidates[:count])
+
+
+def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
+    """At most `count`."""
     with change():
-        order = next_order(claimant)
-        return _lease(order, claimant) if order else None
+        return _lease(next_orders(claimant, count), claimant)
 
 
-def next_order(claimant: Claimant) -> Order | None:
-    """Outside the gate, this is only a hint that a claim is worth trying."""
+def next_orders(claimant: Claimant, count: int) -> list[Order]:
+    """Those that may all start now. Outside the gate, this is only a hint that a claim is worth trying."""
     ready = [
         step for step in _ready_steps() if claimant.job_id in (None, step.job_id) and claimant.can_run(step)
     ]
-    if not ready:
-        return None
-    live = [Running(*row) for row in _running()]
-    open_steps = [step for step in ready if _has_room(step, live)]
+    live = [Running(*row) for row in _running()] if ready else []
+    read = cache(lambda candidates, step: candidates(step=step.pk, now=timezone.now()))
 
-    # The job with the fewest slots in use goes first, so a large job cannot starve a small one.
+    def queue(step: Step) -> Iterator[Order]:
+        """Nearly always, the very first will do."""
+        for candidates in [_least_tried] if _probing(step) else [_first(count), _first(FAR)]:
+            yield from read(candidates, step)
+
+    chosen: list[Order] = []
+    while len(chosen) < count and (order := _next(ready, live, queue)):
+        chosen.append(order)
+        step = order.step
+        reserved = step.reservation or Decimal(0)
+        live.append(Running(step.job_id, step.agent_id, step.pk, order.pk, reserved, "", order.redos))
+    return chosen
+
+
+def _next(
+    ready: Sequence[Step], live: Sequence[Running], queue: Callable[[Step], Iterable[Order]]
+) -> Order | None:
+    """The job with the fewest slots in use goes first, so a large job cannot starve a small one."""
+    open_steps = [step for step in ready if _has_room(step, live)]
     for job in sorted(
         {step.job for step in open_steps},
         key=lambda job: (sum(running.job == job.pk for running in live), job.changed_at),
     ):
-        heads = [order for step in open_steps if step.job == job for order in _head(step, live)]
-        if heads:
-            return min(heads, key=_rank)
+        heads = (_head(step, queue(step), live) for step in open_steps if step.job == job)
+        if first := min(filter(None, heads), key=_rank, default=None):
+            return first
     return None
 
 
@@ -83,17 +118,6 @@ def _rank(order: Order) -> tuple[int, bool, int]:
 def _probing(step: Step) -> bool:
     """Orders take turns to try a provider that stays down, since one order may be what it fails on."""
     return step.agent is not None and step.agent.outages > 1
-
-
-@dataclass(frozen=True)
-class Running:
-    job: int
-    agent: int | None
-    step: int
-    order: int
-    reserved: Decimal
-    stop: str
-    redos: int  # a redo for a changed premise runs alone, or another writer would change that again
 
 
 def _has_room(step: Step, live: Sequence[Running]) -> bool:
@@ -113,18 +137,16 @@ def _has_room(step: Step, live: Sequence[Running]) -> bool:
     return holds.affordable(step, sum((running.reserved for running in in_job), Decimal(0)))
 
 
-def _head(step: Step, live: Sequence[Running]) -> Iterator[Order]:
-    """The step's first order that may start, if there is one."""
+def _head(step: Step, queue: Iterable[Order], live: Sequence[Running]) -> Order | None:
+    """The step's first order that may start."""
     in_job = [running for running in live if running.job == step.job_id]
-    # Nearly always, the very first will do.
-    for candidates in [_least_tried] if _probing(step) else [_first, _first_many]:
-        for order in candidates(step=step.pk, now=timezone.now()):
-            if order.redos and in_job:
-                return
-            if not _collides(order, in_job):
-                order.job, order.step = step.job, step
-                yield order
-                return
+    for order in queue:
+        if order.redos and in_job:
+            break
+        if not _collides(order, in_job):
+            order.job, order.step = step.job, step
+            return order
+    return None
 
 
 def _collides(order: Order, live: Sequence[Running]) -> bool:
@@ -138,34 +160,45 @@ def _collides(order: Order, live: Sequence[Running]) -> bool:
     return any(order.cell.overlaps(other.cell) for other in writers)
 
 
-def _lease(order: Order, claimant: Claimant) -> Claim:
-    job, step = order.job, order.step
-    earlier = standing.traces_of(order) if order.started else []
-    brief = brief_for(order, claimant.manual)
-    attempt = Attempt(
-        job=job,
-        order=order,
-        agent=step.agent,
-        number=order.started + 1,
-        round=order.round,
-        bases=order.bases,
-        brief=store.put(brief.text.encode()),
-        worker=claimant.name,
-        lease_until=timezone.now() + timedelta(seconds=claimant.lease),
-        reserved=step.reservation or 0,
-    )
-    insert(attempt)
-    evidence = [*earlier, Trace(attempt.pk, attempt.outcome)]
-    standing.restate(order, evidence, started=attempt.number, turn=order.turn or attempt.pk, confirmed=False)
+def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
+    traces = standing.traces_of([order for order in orders if order.started])
+    briefs = briefs_for(orders, claimant.manual)
+    names = store.put_all(brief.text.encode() for brief in briefs)
+    attempts = [
+        Attempt(
+            job=order.job,
+            order=order,
+            agent=order.step.agent,
+            number=order.started + 1,
+            round=order.round,
+            bases=order.bases,
+            brief=brief,
+            worker=claimant.name,
+            lease_until=timezone.now() + timedelta(seconds=claimant.lease),
+            reserved=order.step.reservation or 0,
+        )
+        for order, brief in zip(orders, names, strict=True)
+    ]
+    for attempt in attempts:
+        insert(attempt)
+        traces[attempt.order_id].append(Trace(attempt.pk, attempt.outcome))
+        start(attempt)
+    standing.restate_each(orders, traces, *STARTING)
+    return list(map(Claim, attempts, briefs))
+
+
+def start(attempt: Attempt) -> None:
+    """Records it, and sets the `STARTING` fields of its order."""
+    order = attempt.order
+    order.started, order.turn, order.confirmed = attempt.number, order.turn or attempt.pk, False
     record(
-        job,
+        order.job,
         "attempt.started",
         order,
-        claimant.name,
+        attempt.author or attempt.worker,
         serial=order.pk,
         attempt=attempt.pk,
         number=attempt.number,
         order_digest=order.digest,
         brief=attempt.brief,
     )
-    return Claim(attempt, brief)

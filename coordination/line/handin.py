@@ -1,33 +1,31 @@
-"""The end of an attempt: its evidence is stored, its cost is charged, and its ending takes effect."""
+"""The end of an attempt: its evidence is stored, and its cost is charged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from itertools import chain
 
 from django.utils import timezone
 
 from coordination import store
-from coordination.bulk import insert_all, save
-from coordination.cards import questions, readings
+from coordination.bulk import insert_all, save, save_all
+from coordination.cards import readings
 from coordination.gate import change, record
-from coordination.line import holds, standing, troubles
-from coordination.line.advance import advance
-from coordination.models import Attempt, Check, Order, Step
+from coordination.line.aftermath import follow_up
+from coordination.models import Attempt, Check, Step
 from coordination.models.fields import money
-from coordination.prepared import Arg, Prepared
+from coordination.prepared import Arg, Ids, Prepared
 from coordination.rules import seals
 from coordination.rules.endings import Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
-from coordination.rules.status import USES_ATTEMPT, Status
+from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import some, storable, trimmed
-from coordination.team import children, improving
 
 REASON = 20_000  # characters
 ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output")
 SPENDING = ("cost", "input_tokens", "output_tokens")
 
-_attempt = Prepared(Attempt.objects.select_related("order__job", "order__step", "agent").filter(pk=Arg("id")))
+_attempts = Prepared(Attempt.objects.select_related("order").filter(pk__in=Ids("ids")).order_by("pk"))
+_step = Prepared(Step.objects.select_related("job", "agent").filter(pk=Arg("id")))
 
 
 @dataclass(frozen=True)
@@ -52,47 +50,83 @@ class Work:
 
 def hand_in(attempt_id: int, work: Work) -> bool:
     """False if the attempt has lost its lease, or was told to stop: its output is then not taken."""
+    return attempt_id in hand_in_all({attempt_id: work})
+
+
+def hand_in_all(works: Mapping[int, Work]) -> set[int]:
+    """Takes them in lots, each with a fixed number of statements. Gives those whose output was taken."""
+    left, taken = dict(works), set()
     with change():
-        attempt = next(iter(_attempt(id=attempt_id)), None)
-        if attempt is None:  # its job was deleted
-            return False
-        if attempt.outcome != Outcome.RUNNING:
-            record(attempt.order.job, "attempt.refused", attempt.order, attempt.worker, attempt=attempt.pk)
-            return False
-        if attempt.stop:
-            work = Work(Ending(Outcome.CANCELLED, attempt.stop), log=work.log, usage=work.usage)
-        close(attempt, work)
-        _follow_up(attempt, work.ending)
-        return not attempt.stop
+        # Read afresh for each lot, which may change the others. An attempt of a deleted job is not found.
+        while left and (attempts := _attempts(ids=left)):
+            lot = [attempt for attempt in attempts if _lot(attempt) == _lot(attempts[0])]
+            taken |= _take({attempt: left.pop(attempt.pk) for attempt in lot})
+    return taken
 
 
-def close(attempt: Attempt, work: Work) -> None:
+def _lot(attempt: Attempt) -> object:
+    """A step's attempts go together, but for one whose ending bears on another order."""
     order = attempt.order
-    job = attempt.job = order.step.job = order.job
+    alone = order.parent_id or order.subject_id or attempt.spawned or attempt.agent_id is None
+    return attempt.pk if alone else (order.step_id, attempt.agent_id)
+
+
+def _take(lot: Mapping[Attempt, Work]) -> set[int]:
+    first = next(iter(lot))
+    [step] = _step(id=first.order.step_id)
+    agent = step.agent if step.agent_id == first.agent_id else first.agent  # the plan may have changed
+    works = {}
+    for attempt, work in lot.items():
+        attempt.job, attempt.agent, attempt.order.job, attempt.order.step = step.job, agent, step.job, step
+        if attempt.outcome != Outcome.RUNNING:
+            record(step.job, "attempt.refused", attempt.order, attempt.worker, attempt=attempt.pk)
+        elif attempt.stop:
+            works[attempt] = Work(Ending(Outcome.CANCELLED, attempt.stop), log=work.log, usage=work.usage)
+        else:
+            works[attempt] = work
+    if works:
+        close(works)
+        follow_up(step, {attempt: work.ending for attempt, work in works.items()})
+    return {attempt.pk for attempt in works if not attempt.stop}
+
+
+def close(works: Mapping[Attempt, Work]) -> None:
+    """Stores what these attempts left, and charges for them."""
+    store.put_all(blob for attempt, work in works.items() for blob in _keep(attempt, work))
+    checks = []
+    for attempt, work in works.items():
+        _end(attempt, work)
+        _charge(attempt, work.usage)
+        checks += (own := [_check(attempt, checked) for checked in work.checks])
+        _record_end(attempt, own)
+    save_all(list(works), *ENDING, *SPENDING)
+    insert_all(checks)
+
+
+def _end(attempt: Attempt, work: Work) -> None:
     ending = _judged(attempt, work)
     attempt.outcome, attempt.ended_at, attempt.tail = ending.outcome, timezone.now(), ""
     attempt.reason = storable(trimmed(ending.reason, REASON))
     attempt.cause = storable(ending.cause[:300])
     attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
-    store.put_all(_keep(attempt, work))
-    _charge(attempt, work.usage)
-    save(attempt, *ENDING, *SPENDING)
-    checks = [
-        Check(
-            attempt=attempt,
-            kind=checked.kind,
-            order_digest=checked.order_digest,
-            output=checked.output,
-            passed=checked.verdict.passed,
-            reason=storable(trimmed(checked.verdict.reason, REASON)),
-        )
-        for checked in work.checks
-    ]
-    insert_all(checks)
+
+
+def _check(attempt: Attempt, checked: Checked) -> Check:
+    return Check(
+        attempt_id=attempt.pk,
+        kind=checked.kind,
+        order_digest=checked.order_digest,
+        output=checked.output,
+        passed=checked.verdict.passed,
+        reason=storable(trimmed(checked.verdict.reason, REASON)),
+    )
+
+
+def _record_end(attempt: Attempt, checks: Sequence[Check]) -> None:
     record(
-        job,
+        attempt.order.job,
         "attempt.ended",
-        order,
+        attempt.order,
         attempt.author or attempt.worker,
         attempt=attempt.pk,
         outcome=attempt.outcome,
@@ -158,46 +192,3 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):
         step.dearest = attempt.cost
         step.save(update_fields=["dearest"])
-
-
-def _follow_up(attempt: Attempt, ending: Ending) -> None:
-    order = attempt.order
-    if order.step.agent_id == attempt.agent_id:
-        order.step.agent = attempt.agent
-    troubled = troubles.note_agent(attempt, ending)
-    if attempt.spawned:
-        children.release(attempt)
-    if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:
-        improving.issue_lanes(attempt, improve)
-    answered = attempt.outcome == Outcome.ASKED and questions.answer_again(attempt)
-    evidence = standing.restate(order, urgent=True)
-    if order.status == Status.READY and evidence.interruptions and attempt.outcome == Outcome.INTERRUPTED:
-        order.not_before = timezone.now() + timedelta(seconds=2 ** (evidence.interruptions - 1))
-        order.save(update_fields=["not_before"])
-    troubles.note_streak(order, attempt.cause)
-
-    if attempt.outcome == Outcome.IN_REVIEW:
-        readings.issue_review(attempt)
-    elif improve and order.parent_id and attempt.outcome == Outcome.DONE:
-        improving.evaluated(attempt, improve)
-    if order.parent:
-        standing.restate(order.parent)
-    subject = readings.conclude(order) if order.subject_id else None
-    unusual = (
-        troubled
-        or improve
-        or order.held
-        or attempt.bases != order.bases
-        or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
-        or (attempt.outcome == Outcome.ASKED and not answered)
-        or (subject and order.step.kind == Step.Kind.READING)  # an item may list what it turned down
-    )
-    if unusual or _came_to_rest(subject or order, order.step):
-        advance(order.job)
-
-
-def _came_to_rest(order: Order, step: Step) -> bool:
-    """Advancing reads the whole job, so it waits until this hand-in can have changed something else."""
-    if order.shared and order.status not in (Status.READY, Status.WAITING):  # the next writer may be free
-        return not holds.has(order.step, Status.READY) or not holds.moving(order.step)
-    return not any(holds.moving(each) for each in {step, order.step})

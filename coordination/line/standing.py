@@ -4,15 +4,15 @@ This is the only module that writes an order's status.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef
 
 from coordination import store
-from coordination.bulk import save, update_rows
+from coordination.bulk import save_all, update_rows
 from coordination.models import Attempt, Blob, Check, Job, Order, Step
-from coordination.prepared import Arg, Prepared
+from coordination.prepared import Arg, Ids, Prepared
 from coordination.rules.board import Board, Entry, Place, StepEntry, lay_out
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
@@ -34,12 +34,12 @@ _traces = (
 )
 
 
-_of_order = Prepared(_traces.filter(order=Arg("order")))
+_of_orders = Prepared(_traces.filter(order__in=Ids("orders")))
 _of_job = Prepared(_traces.filter(job=Arg("job")))
 
 
-def traces_of(order: Order) -> list[Trace]:
-    return _by_order(_of_order(order=order.pk))[order.pk]
+def traces_of(orders: Sequence[Order]) -> dict[int, list[Trace]]:
+    return _by_order(_of_orders(orders=[order.pk for order in orders]) if orders else [])
 
 
 def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
@@ -49,26 +49,31 @@ def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
     return found
 
 
-def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) -> Evidence:
+def restate(order: Order, attempts: list[Trace] | None = None, **facts: object) -> None:
     """For a change that touches one order alone. Saves `facts` with it."""
     for name, value in facts.items():
         setattr(order, name, value)
-    evidence = Evidence(
-        attempts=traces_of(order) if attempts is None else attempts,
-        allowed=order.step.attempts,
-        ruling=order.ruling.answer if order.ruling else "cancel" if order.job.cancelled else "",
-        superseded=order.superseded,
-        confirm=order.confirm,
-        confirmed=order.confirmed,
-    )
-    if evidence.last == Outcome.YIELDED:
-        evidence.children = order.children.current().unfinished().exists()
-    order.status = derive(evidence, held=order.held)
-    order.used = evidence.used
-    order.latest_id = evidence.latest.id if evidence.latest else None
-    order.turn = _turn(order.turn, Status(order.status))
-    save(order, *dict.fromkeys(["status", "used", "latest", "turn", *facts]))
-    return evidence
+    restate_each([order], traces_of([order]) if attempts is None else {order.pk: attempts}, *facts)
+
+
+def restate_each(orders: Sequence[Order], attempts: Mapping[int, list[Trace]], *facts: str) -> None:
+    """For orders that bear neither on each other nor on any other. Saves the fields `facts` with them."""
+    for order in orders:
+        evidence = Evidence(
+            attempts=attempts[order.pk],
+            allowed=order.step.attempts,
+            ruling=order.ruling.answer if order.ruling else "cancel" if order.job.cancelled else "",
+            superseded=order.superseded,
+            confirm=order.confirm,
+            confirmed=order.confirmed,
+        )
+        if evidence.last == Outcome.YIELDED:
+            evidence.children = order.children.current().unfinished().exists()
+        order.status = derive(evidence, held=order.held)
+        order.used = evidence.used
+        order.latest_id = evidence.latest.id if evidence.latest else None
+        order.turn = _turn(order.turn, Status(order.status))
+    save_all(orders, *dict.fromkeys(["status", "used", "latest", "turn", *facts]))
 
 
 def restate_all(job: Job) -> Board:

@@ -74,13 +74,13 @@ class Evidence:
     def used(self) -> int:
         return sum(attempt.outcome in USES_ATTEMPT for attempt in self.attempts)
 
-    @property
-    def interruptions(self) -> int:
-        """How many of the newest attempts in a row were interrupted."""
-        count = 0
-        for attempt in self.attempts:
-            count = count + 1 if attempt.outcome in INTERRUPTED else 0
-        return count
+
+def interruptions(attempts: Sequence[Trace]) -> int:
+    """How many of the newest attempts in a row were interrupted."""
+    count = 0
+    for attempt in attempts:
+        count = count + 1 if attempt.outcome in INTERRUPTED else 0
+    return count
 
 
 def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -> Status:
@@ -102,6 +102,6 @@ def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -
         return Status.WAITING
     if evidence.confirm:
         return Status.READY if evidence.confirmed and not held else Status.WAITING
-    if evidence.used >= evidence.allowed or evidence.interruptions >= INTERRUPTIONS:
+    if evidence.used >= evidence.allowed or interruptions(evidence.attempts) >= INTERRUPTIONS:
         return Status.STUCK
     return Status.WAITING if held else Status.READY

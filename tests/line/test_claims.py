@@ -8,8 +8,8 @@ from django.utils import timezone
 from coordination.cards import answers
 from coordination.errors import Refused
 from coordination.jobs import steering
-from coordination.line import leases
-from coordination.line.handin import Work, hand_in
+from coordination.line import claims, leases
+from coordination.line.handin import Work, hand_in, hand_in_all
 from coordination.models import Attempt, Item, Order
 from coordination.rules.endings import Ending, Outcome
 from tests.support.line import Line
@@ -198,3 +198,29 @@ def test_of_two_answers_at_once_one_wins_and_the_other_is_told(line):
 
     (told,) = [result for result in results if isinstance(result, Refused)]
     assert str(told) == f"Item {item.pk} was already answered: {item.decisions.get()}."
+
+
+def test_claims_made_together_keep_every_limit(line):
+    agents = {"narrow": {"command": "true", "slots": 2}, "dear": {"command": "true", "max_cost": 1}}
+    steps = [step("a", 5, agent="narrow"), step("b", 9, agent="dear")]
+    line.submit(steps, agents=agents, slots=8, budget=3.5)
+    line.job.steps.filter(name="a").update(dearest=0)
+
+    claimed = claims.claim(line.claimant, 8)
+
+    assert [claim.attempt.order.key for claim in claimed] == ["a/1", "a/2", "b/1", "b/2", "b/3"]
+    assert claims.claim(line.claimant, 8) == []
+
+
+def test_hand_ins_made_together_are_each_judged_and_all_charged(line):
+    line.submit([step("a", 4), step("b")], slots=5)
+    good, bad, stopped, lost, other = claimed = claims.claim(line.claimant, 5)
+    steering.drop_orders(line.job, [line.order("a/3")], "cancel", "owner")
+    line.end(lost, Outcome.LOST)
+
+    taken = hand_in_all({c.attempt.pk: line.work_of(c, fails="Short" * (c is bad), cost=1) for c in claimed})
+
+    assert taken == {good.attempt.pk, bad.attempt.pk, other.attempt.pk}
+    assert line.statuses() == {"a/1": "done", "a/2": "ready", "a/3": "cancelled", "a/4": "ready", "b": "done"}
+    assert line.job.spent == 4
+    assert line.job.attempts.get(pk=stopped.attempt.pk).output == ""

@@ -31,7 +31,7 @@ class Line:
         return self.job.orders.get(key=key, superseded=False)
 
     def claim(self):
-        return claims.claim(self.claimant)
+        return next(iter(claims.claim(self.claimant)), None)
 
     def work_of(self, claim, files=None, fails="", cost=0):
         """`files` maps paths to text, bytes or None. By default, the order's id is appended to each."""

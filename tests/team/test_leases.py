@@ -59,8 +59,8 @@ def test_a_worker_that_was_frozen_right_after_its_claim_does_not_start_the_agent
 ):
     agent = {"command": f"touch {tmp_path}/started", "writable": [str(tmp_path)]}
     line.submit([step("a")], agents={"script": agent})
-    stale = [claims.claim(replace(worker.claimant, lease=-1))]
-    monkeypatch.setattr(claims, "claim", lambda _: stale.pop() if stale else None)
+    stale = claims.claim(replace(worker.claimant, lease=-1))
+    monkeypatch.setattr(claims, "claim", lambda *_: [stale.pop()] if stale else [])
 
     work(worker)
 

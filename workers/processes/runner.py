@@ -5,6 +5,7 @@ import secrets
 import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -46,7 +47,7 @@ class SupervisorLost(Exception):
 
 
 class Runner:
-    """Runs one command at a time; a second caller waits. The supervisor starts with the first command."""
+    """Runs one command at a time; a second caller waits. A supervisor starts when one is needed."""
 
     def __init__(self, lease: float, marker: str) -> None:
         self._lease = lease
@@ -64,6 +65,16 @@ class Runner:
         self._deadline = (time.monotonic() if at is None else at) + self._lease / 2
         if self._busy.locked():
             self._bell.ring()
+
+    def start(self) -> None:
+        """Returns once the supervisor is ready, so that the first command need not wait for it."""
+        with self._busy:
+            self._start()
+            try:
+                self._send(("ready",))
+                self._receive()
+            except SupervisorLost:  # `run` tries another, and says what becomes of it
+                self._abandon()
 
     def run(
         self,
@@ -153,7 +164,8 @@ class Runner:
             return
         self._dismiss()
         self._channel, theirs = socket.socketpair()
-        self._channel.settimeout(PATIENCE)
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):  # `settimeout` would poll before each call
+            self._channel.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", PATIENCE, 0))
         # Some builds of Python cannot start without their library path.
         env = {name: value for name in ["LD_LIBRARY_PATH"] if (value := os.environ.get(name))}
         with theirs:

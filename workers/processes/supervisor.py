@@ -47,8 +47,10 @@ class Supervisor:
         while not self.leaving:
             if self.wait(None, self.channel):
                 (kind, *request), fds = wire.receive(self.channel)
-                if kind == "run":  # anything else was meant for a command that has ended since
+                if kind == "run":
                     wire.send(self.channel, ("ended", *self.run(fds, *request)))
+                elif kind == "ready":  # anything else was meant for a command that has ended since
+                    wire.send(self.channel, ("ready",))
 
     def run(
         self,
