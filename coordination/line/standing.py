@@ -4,10 +4,10 @@ This is the only module that writes an order's status.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, Q
 
 from coordination import store
 from coordination.bulk import save_all, update_rows
@@ -18,6 +18,10 @@ from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
 
 DERIVED = ("status", "approved", "held", "bases", "used", "latest", "turn", "confirmed")
+COMMON = ("step", "pilot", "confirm", *DERIVED)
+OWN = ("pk", "key", "position", "needs", "parent", "superseded", "ruling__answer")
+
+Row = dict[str, Any]
 
 _passed = Check.objects.filter(
     attempt=OuterRef("pk"),
@@ -77,38 +81,26 @@ def restate_each(orders: Sequence[Order], attempts: Mapping[int, list[Trace]], *
 
 
 def restate_all(job: Job) -> Board:
-    board, differences = survey(job)
-    wanted = {base for row in differences.values() for base in row["bases"]}
+    board, changes = survey(job)
+    wanted = {base for _, new in changes for base in new["bases"]}
     store.put_all(join for name, join in board.joins.items() if name in wanted)
-    update_rows(Order, DERIVED, ([*row.values(), pk] for pk, row in differences.items()))
+    update_rows(Order, DERIVED, ([*new.values(), row["pk"]] for row, new in changes if "alike" not in row))
+    for row, new in changes:
+        if "alike" in row:
+            row["alike"].update(**new)
     return board
 
 
-def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
-    """Works out every order from the evidence alone. Also gives the rows whose stored values differ."""
+def survey(job: Job) -> tuple[Board, list[tuple[Row, Row]]]:
+    """Works out every order from the evidence alone. Also gives the rows that differ, old and new."""
     steps = {step.pk: step for step in job.steps.select_related("wave")}
     planned = {pk: _step_entry(step) for pk, step in steps.items() if step.current and step.kind in Step.WORK}
     attempts = _by_order(_of_job(job=job.pk))
-    orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
-    writes = dict(orders.filter(shared=True).values_list("pk", "writes"))
-    facts = (
-        "pk",
-        "key",
-        "step_id",
-        "position",
-        "needs",
-        "pilot",
-        "parent",
-        "superseded",
-        "confirm",
-        "ruling__answer",
-    )
-    rows = list(orders.values(*facts, *DERIVED))
-
+    rows = _rows(job, planned)
     evidence = {
         row["pk"]: Evidence(
             attempts=attempts.get(row["pk"], ()),
-            allowed=steps[row["step_id"]].attempts,
+            allowed=steps[row["step"]].attempts,
             ruling=row["ruling__answer"] or ("cancel" if job.cancelled else ""),
             superseded=row["superseded"],
             confirm=row["confirm"],
@@ -116,30 +108,45 @@ def survey(job: Job) -> tuple[Board, dict[int, dict[str, Any]]]:
         )
         for row in rows
     }
-
-    def entries() -> Iterator[Entry]:
-        for row in rows:
-            if (step := planned.get(row["step_id"])) and not row["superseded"]:
-                pk, cell = row["pk"], writes.get(row["pk"], ())
-                yield Entry(
-                    pk,
-                    row["key"],
-                    step,
-                    row["position"],
-                    evidence[pk],
-                    row["needs"],
-                    cell,
-                    row["turn"],
-                    row["pilot"],
-                    row["parent"],
-                )
-
-    board = lay_out(planned.values(), entries())
+    writes = dict(job.orders.filter(shared=True, superseded=False).values_list("pk", "writes"))
+    entries = (
+        Entry(
+            row["pk"],
+            row["key"],
+            planned[row["step"]],
+            row["position"],
+            evidence[row["pk"]],
+            row["needs"],
+            writes.get(row["pk"], ()),
+            row["turn"],
+            row["pilot"],
+            row["parent"],
+        )
+        for row in rows
+        if row["step"] in planned and not row["superseded"]
+    )
+    board = lay_out(planned.values(), entries)
     derived = ((row, _derived(row, evidence[row["pk"]], board.places.get(row["pk"]))) for row in rows)
-    return board, {row["pk"]: new for row, new in derived if any(row[name] != new[name] for name in DERIVED)}
+    return board, [(row, new) for row, new in derived if any(row[name] != new[name] for name in DERIVED)]
 
 
-def _derived(row: dict[str, Any], evidence: Evidence, place: Place | None) -> dict[str, Any]:
+def _rows(job: Job, planned: Mapping[int, StepEntry]) -> list[Row]:
+    """Most orders of a large job are untouched, and stand where their step does. One row speaks for all of
+    those that are alike, so that a yes costs little however many it releases."""
+    orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
+    untouched = Q(started=0, needs=[], shared=False, parent=None, ruling=None, superseded=False)
+    rows: list[Row] = list(orders.exclude(untouched, step__in=planned).values(*OWN, *COMMON))
+    needed = {key.partition("/")[0] for row in rows for key in row["needs"]}
+    rest = orders.filter(untouched)
+    if singly := [pk for pk, step in planned.items() if step.name in needed]:
+        rows += rest.filter(step__in=singly).values(*OWN, *COMMON)
+    for common in rest.filter(step__in=planned.keys() - singly).values(*COMMON).distinct():
+        alike = rest.filter(**common)
+        rows.append({**alike.values(*OWN, *COMMON)[0], "alike": alike})
+    return rows
+
+
+def _derived(row: Row, evidence: Evidence, place: Place | None) -> Row:
     if place is None:  # superseded, a reading or a wave check: its bases are fixed
         place = Place(derive(evidence), tuple(row["bases"]), held=False, approved=False, stale=False)
     bases = row["bases"] if place.held or place.bases is None else list(place.bases)

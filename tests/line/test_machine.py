@@ -198,7 +198,7 @@ class JobMachine(RuleBasedStateMachine):
         if state != "running" and not Attempt.objects.live():
             events = self.line.job.seq
             advance(self.line.job)
-            assert (self.line.job.seq, standing.survey(self.line.job)[1]) == (events, {})
+            assert (self.line.job.seq, standing.survey(self.line.job)[1]) == (events, [])
 
     def finish_by_saying_yes(self):
         """Whatever has happened, good work and yes bring the job to its end."""
