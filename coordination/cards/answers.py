@@ -45,7 +45,10 @@ def answer(item_id: int, choice: str, actor: str, note: str = "", orders: Sequen
                 raise BadInput("Later is for a whole item, so it takes no orders.")
             item.state = Item.State.LATER
             item.save(update_fields=["state"])
-            return rounds.decide(item.job, choice, actor, note, item)
+            decision = rounds.decide(item.job, choice, actor, note, item)
+            if item.kind == Item.Kind.QUESTION:  # another may be waiting for its place
+                advance(item.job)
+            return decision
 
         chosen = item.recommendation if choice == "yes" else choice
         _check(item, chosen, orders)
@@ -58,7 +61,8 @@ def _check(item: Item, chosen: str, orders: Sequence[str]) -> None:
     if chosen not in item.answers:
         options = ", ".join(["yes", "later", *item.answers])
         raise BadInput(f"{chosen!r} does not answer this {item.kind} item. Its answers are: {options}.")
-    if orders and (item.kind in FOR_ALL_ORDERS or chosen in ("stop", "repair")):
+    rechecks = item.kind == Item.Kind.WAVE_CHECK and chosen in ("repair", "retry")
+    if orders and (item.kind in FOR_ALL_ORDERS or chosen == "stop" or rechecks):
         raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
     if strangers := sorted(set(orders) - set(item.orders)):
         raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")

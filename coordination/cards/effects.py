@@ -85,7 +85,7 @@ def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     elif "fan_out" in item.facts:
         _steps(item).update(problem="", issued_from=None)
         rounds.reopen(item.job, orders, decision, f"The next step could not use its output.\n{item.detail}")
-    else:
+    elif item.kind != Item.Kind.WAVE_CHECK:  # any answer to that has the checks run anew
         rounds.reopen(item.job, orders, decision)
 
 
@@ -149,17 +149,23 @@ def _raise(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def _stop(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    """Cancels what the item holds up. What is done stays on its card."""
-    rest = item.job.orders.unfinished().filter(step__in=_steps(item)).light()
+    """Cancels what the item holds up. What is done, or stuck for another cause, has its own item."""
+    steps = [step for step in _steps(item) if item.kind != Item.Kind.BUDGET or not _free(step)]
+    rest = item.job.orders.under_way().filter(step__in=steps).light()
     rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
-    rounds.drop(item.job, list(rest), decision)
+    listed = [order for order in orders if order.status in (Status.READY, Status.STUCK)]
+    rounds.drop(item.job, list(dict.fromkeys([*listed, *rest])), decision)
+
+
+def _free(step: Step) -> bool:
+    return step.agent is None or step.agent.spec.max_cost == 0
 
 
 def _steps(item: Item) -> QuerySet[Step]:
     """The steps that an item is about."""
     steps, facts = item.job.steps, item.facts
     if item.kind == Item.Kind.BUDGET:
-        return steps.exclude(agent=None)
+        return steps.all()
     if item.kind == Item.Kind.OUTAGE:
         return steps.filter(agent__name=facts["agent"])
     return steps.filter(name__in=facts.get("steps") or [facts.get("step") or facts["fan_out"]])

@@ -8,7 +8,8 @@ from decimal import Decimal
 from coordination.cards.estimates import at_cost, estimate
 from coordination.jobs import fanout, issuing
 from coordination.jobs.submission import Submission
-from coordination.models import Job, Step
+from coordination.models import Job, Order, Step
+from coordination.rules.cells import Index
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.words import counted, some
 
@@ -29,22 +30,27 @@ class Revision:
     new: int
     kept: int
     removed: int
-    downstream: int  # results that are redone only if what they started from comes out differently
+    downstream: int  # kept results that are redone if what they started from comes out differently
+    downstream_cost: Decimal | None
+
+    def __bool__(self) -> bool:
+        """Whether work that was paid for is at stake."""
+        return bool(self.redone or self.downstream)
 
     def __str__(self) -> str:
         count = sum(map(len, self.redone.values()))
-        lines = [
-            f"The plan or its inputs changed: {counted(count, 'order')} will be redone{at_cost(self.cost)}."
-        ]
+        redone = f": {counted(count, 'order')} will be redone{at_cost(self.cost)}" if count else ""
+        lines = [f"The plan or its inputs changed{redone}."]
         lines += [
             f"  {len(keys):,} for a change in {why}: {some(keys, 3)}" for why, keys in self.redone.items()
         ]
         rest = {"kept": self.kept, "new": self.new, "no longer in the plan": self.removed}
         if tally := ", ".join(f"{number:,} {what}" for what, number in rest.items() if number):
-            lines.append(f"Other orders: {tally}.")
+            lines.append(f"{'Other orders' if count else 'Orders'}: {tally}.")
         if self.downstream:
             lines.append(
-                f"{self.downstream:,} of those kept are redone too, if what they need comes out changed."
+                f"{self.downstream:,} of those kept will be redone if what they start from comes out changed"
+                f"{at_cost(self.downstream_cost)}."
             )
         return "\n".join(lines)
 
@@ -71,22 +77,36 @@ def revision(job: Job, submission: Submission, keep: Collection[str] = ()) -> Re
         redone["its id and its contents"] = [order.key for order in renamed]
 
     steps = [order.step_id for order in worked if order.key in fresh] + [order.step_id for order in renamed]
+    downstream = _downstream(job, submission, matching)
     return Revision(
         redone=dict(redone),
         cost=estimate(steps),
         new=len(new) - len(renamed),
         kept=len(matching.kept),
         removed=len(removed) - len(renamed),
-        downstream=_downstream(submission, matching),
+        downstream=len(downstream),
+        downstream_cost=estimate(order.step_id for order in downstream),
     )
 
 
-def _downstream(submission: Submission, matching: issuing.Matching) -> int:
-    touched = {draft.step for draft in matching.fresh}
-    results = {key for key, order in matching.kept.items() if order.status in WITH_RESULT}
+def _downstream(job: Job, submission: Submission, matching: issuing.Matching) -> list[Order]:
+    """The kept results that need a step which gains or loses orders, or that share a lost order's files."""
+    names = dict(job.steps.values_list("pk", "name"))
+    lost = [order for order in matching.outdated if order.status in WITH_RESULT]
+    touched = {draft.step for draft in matching.fresh} | {names[order.step_id] for order in lost}
     after = set()
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
         if touched.intersection([*step.needs, *step.sources]):
             touched.add(step.id)
             after.add(step.id)
-    return sum(key.partition("/")[0] in after for key in results)
+    turns: Index[int] = Index()
+    for order in sorted(lost, key=lambda order: -(order.turn or 0)):  # the earliest of a path stays
+        for pattern in order.writes if order.shared else ():
+            turns.put(pattern, order.turn or 0)
+
+    def follows(order: Order) -> bool:
+        ahead = (turn for pattern in order.writes for turn in turns.overlapping(pattern))
+        return order.shared and any(turn < (order.turn or 0) for turn in ahead)
+
+    results = ((key, order) for key, order in matching.kept.items() if order.status in WITH_RESULT)
+    return [order for key, order in results if key.partition("/")[0] in after or follows(order)]

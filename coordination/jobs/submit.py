@@ -72,7 +72,7 @@ def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job |
     job = Job.objects.filter(name=submission.name).first()
     if job and job.origin != submission.origin:
         raise Refused(f"The job {job} came from {job.origin}. Give this one another name, with --name.")
-    if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)).redone:
+    if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)):
         raise NeedsConsent(changes)
     return job
 

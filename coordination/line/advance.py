@@ -6,11 +6,9 @@ from coordination.bulk import chunks
 from coordination.cards import batches, effects, items, readings, wave_checks
 from coordination.gate import change, record
 from coordination.jobs import fanout
-from coordination.line import holds, rounds, standing
+from coordination.line import holds, rounds, standing, troubles
 from coordination.models import Job, Order
-from coordination.models.jobs import STREAK
 from coordination.rules.board import Board
-from coordination.rules.status import Status
 from coordination.team import premises
 
 STALE = "An output that it started from has been replaced."
@@ -32,7 +30,7 @@ def _step_forward(job: Job) -> bool:
         return False
     if fanout.issue_due(job, board) or _reopen_stale(job, board) or readings.conclude_dropped(job):
         return True
-    _resume_steps(job)
+    troubles.resume_steps(job)
     if premises.redo_due(job):
         return True
     batches.freeze_due(job)
@@ -48,15 +46,6 @@ def _reopen_stale(job: Job, board: Board) -> bool:
         rounds.reopen(job, list(orders.light()), why=STALE)
         orders.update(turn=None)
     return bool(stale)
-
-
-def _resume_steps(job: Job) -> None:
-    """A stopped step goes on once the orders that stopped it have been dealt with."""
-    for step in job.steps.filter(streak__gte=STREAK):
-        if not step.orders.filter(status=Status.STUCK, latest__cause=step.streak_cause).exists():
-            step.streak = 0
-            step.save(update_fields=["streak"])
-            record(job, "step.resumed", step=step.name)
 
 
 def _note_finish(job: Job) -> None:

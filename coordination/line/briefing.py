@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from django.db.models import TextField
+from django.db.models import Q, TextField
 
 from coordination.models import Attempt, Decision, Order, Step
 from coordination.plans.spec import AgentSpec
@@ -17,6 +17,7 @@ REMEMBERED = 5  # earlier attempts in one brief
 NOTES = 10
 QUESTION = 2000  # characters
 TOLD = (Outcome.FAILED, Outcome.CONFLICT, Outcome.UNREAD, Outcome.OUTDATED)
+CUT_SHORT = (Outcome.ASKED, Outcome.INTERRUPTED, Outcome.OUTAGE)
 
 Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent calls those tools
 
@@ -72,12 +73,14 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
     draft = ""
     if not order.started:
         return failures, draft
-    ended = order.attempts.filter(outcome__in=[*TOLD, Outcome.DONE]).order_by("-number")
-    for attempt in ended[:REMEMBERED]:
+    drafted = Q(outcome__in=CUT_SHORT) & ~Q(output="")
+    ended = order.attempts.filter(Q(outcome__in=[*TOLD, Outcome.DONE]) | drafted)
+    for attempt in ended.order_by("-number").only("order", "outcome", "output", "number", "reason"):
         draft = draft or attempt.output
-        if attempt.outcome == Outcome.DONE:
+        if attempt.outcome == Outcome.DONE or len(failures) == REMEMBERED:
             break
-        failures.append((attempt.number, attempt.reason))
+        if attempt.outcome in TOLD:
+            failures.append((attempt.number, attempt.reason))
     return failures, draft
 
 

@@ -15,7 +15,7 @@ from coordination.models import Attempt, Check, Step
 from coordination.models.fields import money
 from coordination.prepared import Arg, Ids, Prepared
 from coordination.rules import seals
-from coordination.rules.endings import Ending, Outcome, Usage, Verdict
+from coordination.rules.endings import CANNOT_START, Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
 from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import some, storable, trimmed
@@ -145,7 +145,7 @@ def _judged(attempt: Attempt, work: Work) -> Ending:
     """Work that passed the checker may still clash with the job's files, or need its reviewer."""
     order = attempt.order
     if work.ending.outcome == Outcome.BROKEN and attempt.agent is None:  # there is no agent to pause
-        return Ending(Outcome.FAILED, work.ending.reason, work.ending.cause)
+        return Ending(Outcome.FAILED, work.ending.reason, CANNOT_START)
     if work.ending.outcome != Outcome.DONE or work.output is None:
         return work.ending
     if attempt.bases != order.bases:

@@ -5,7 +5,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from coordination.gate import record
-from coordination.models import Agent, Attempt, Order, Step
+from coordination.models import Agent, Attempt, Job, Order, Step
+from coordination.models.jobs import STREAK
 from coordination.rules.endings import Ending, Outcome
 from coordination.rules.status import USES_ATTEMPT, Status
 
@@ -53,15 +54,32 @@ def restore(agent: Agent) -> None:
 
 def note_streak(order: Order, cause: str) -> None:
     step = order.step
-    if step.stopped or step.kind not in Step.WORK:
+    was_stopped = step.stopped
+    if step.kind not in Step.WORK:
         return
-    if order.status == Status.STUCK:
-        step.streak = step.streak + 1 if cause == step.streak_cause else 1
-        step.streak_cause = cause
-    elif order.status == Status.DONE and step.streak:
+    if order.status == Status.STUCK and cause == step.streak_cause:
+        step.streak += 1
+    elif order.status == Status.STUCK and not was_stopped:
+        step.streak, step.streak_cause = 1, cause
+    elif order.status == Status.DONE and step.streak and not was_stopped:
         step.streak = 0
     else:
         return
+    if step.stopped:  # from here on it counts all that are stuck alike, so that one fewer shows
+        step.streak = max(_stuck_alike(step), STREAK)
     step.save(update_fields=["streak", "streak_cause"])
-    if step.stopped:
+    if step.stopped and not was_stopped:
         record(order.job, "step.stopped", step=step.name, cause=cause)
+
+
+def resume_steps(job: Job) -> None:
+    """A stopped step goes on once any order that stopped it has been dealt with."""
+    for step in job.steps.filter(streak__gte=STREAK):
+        if _stuck_alike(step) < step.streak:
+            step.streak = 0
+            step.save(update_fields=["streak"])
+            record(job, "step.resumed", step=step.name)
+
+
+def _stuck_alike(step: Step) -> int:
+    return step.orders.filter(status=Status.STUCK, latest__cause=step.streak_cause).count()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+CANNOT_START = "Its checks could not start"  # the cause, where the order has no agent to pause
+
 
 class Outcome(StrEnum):
     RUNNING = "running"

@@ -1,12 +1,16 @@
 import hashlib
+from dataclasses import replace
 
 import pytest
 
+from coordination import store
 from coordination.cards import answers
 from coordination.errors import BadInput, Refused
 from coordination.jobs import reports, steering
+from coordination.line.briefing import briefs_for
+from coordination.line.handin import Work, hand_in
 from coordination.results.outputs import final_changes
-from coordination.rules.endings import Outcome
+from coordination.rules.endings import Ending, Outcome
 from tests.support.plans import step
 
 PAIRS = [step("a", 3), step("b", 3, needs=["a/{{ n }}"])]
@@ -205,3 +209,40 @@ def test_yes_is_not_said_to_start_what_must_wait_for_the_next_wave(line):
     line.run()
 
     assert line.item().advice == "Approves 1 output. Lets 2 orders of b start."
+
+
+def test_a_stopped_step_goes_on_when_some_of_its_orders_are_retried(line):
+    line.submit([step("a", 20)], attempts=1, slots=12)
+    for claim in [line.claim() for _ in range(12)]:
+        line.finish(claim, fails="Too short")
+
+    line.answer("failure", orders=["a/1"])
+
+    assert line.run() == ["a/1", *(f"a/{n}" for n in range(13, 21))]
+    assert line.item("failure").count == 11
+
+
+def test_questions_come_up_a_few_at_a_time_and_one_put_off_holds_only_its_order(line):
+    line.submit([step("a", 12)])
+    while claim := line.claim():
+        hand_in(claim.attempt.pk, Work(Ending(Outcome.ASKED, f"What is {claim.attempt.order}?", "Asked")))
+    assert [item.orders for item in line.items()] == [[f"a/{n}"] for n in range(1, 6)]
+
+    answers.answer(line.items()[0].pk, "later", "owner")
+    assert [item.state for item in line.items()] == ["later", *["open"] * 5]
+    assert "a waits for an answer" in line.items()[-1].title
+    while asked := [item for item in line.items() if item.state == "open"]:
+        answers.answer(asked[0].pk, "yes", "owner", "A number.")
+
+    assert sorted(line.run()) == sorted(f"a/{n}" for n in range(2, 13))
+
+
+@pytest.mark.parametrize("outcome", [Outcome.ASKED, Outcome.INTERRUPTED, Outcome.OUTAGE])
+def test_the_draft_of_an_attempt_that_was_cut_short_is_at_hand_in_the_next(line, outcome):
+    line.submit([step("a")])
+    claim = line.claim()
+    hand_in(claim.attempt.pk, replace(line.work_of(claim), ending=Ending(outcome, "Which?"), checks=()))
+
+    [brief] = briefs_for([line.order("a")])
+
+    assert ([change.path for change in store.output(brief.draft).changes], brief.failures) == (["a.txt"], [])

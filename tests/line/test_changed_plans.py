@@ -92,3 +92,24 @@ def test_a_yes_does_not_start_orders_that_were_added_after_its_item(line):
     line.submit([step("a"), step("b", 200, needs=["a"])])
 
     assert line.item().advice == "Approves 1 output. Lets 200 orders of b start, for about $200.00."
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_an_order_more_or_fewer_asks_first_if_paid_work_stands_on_its_step(line, count):
+    line.submit([step("a", 3), step("b", 2, needs=["a"])], approve="auto")
+    line.run(cost=1)
+
+    with pytest.raises(NeedsConsent, match=r"2 of those kept will be redone .*, for about \$2.00."):
+        line.submit([step("a", count), step("b", 2, needs=["a"])], approve="auto")
+    assert line.state() == "finished"
+
+
+def test_dropping_a_writer_asks_first_only_if_a_later_one_started_from_it(line):
+    first, second = step("a", writes=["log.txt"]), step("b", writes=["log.txt"])
+    line.submit([first, second], approve="auto")
+    line.run()
+
+    with pytest.raises(NeedsConsent, match="1 of those kept will be redone"):
+        line.submit([second], approve="auto")
+    line.submit([first], approve="auto")
+    assert line.run() == []

@@ -170,3 +170,16 @@ def test_a_pilot_says_when_the_rest_will_not_fit_the_budget(line):
     assert line.item().advice.endswith(
         "for about $2.00. The budget has $0.30 left, so you will be asked again."
     )
+
+
+def test_stop_spares_an_order_on_another_item_and_a_step_that_costs_nothing(line):
+    agents = {"paid": {"command": "true"}, "free": {"command": "true", "max_cost": 0}}
+    steps = [step("a", 3, agent="paid"), step("index", agent="free", needs=["a"])]
+    line.submit(steps, agents=agents, budget=0.2, attempts=1)
+    line.run({"a/1"}, cost=0.1)
+    line.answer("failure", "later")
+
+    line.answer("budget", "stop")
+
+    assert line.statuses() == {"a/1": "stuck", "a/2": "done", "a/3": "cancelled", "index": "waiting"}
+    assert line.item("failure").state == "later"

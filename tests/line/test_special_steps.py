@@ -199,3 +199,21 @@ def test_doing_a_confirmed_order_by_hand_uses_up_its_yes(line):
     hand_in(line, "publish", {"publish.txt": "Done by hand."})
 
     assert (line.order("publish").confirmed, line.run()) == (False, [])
+
+
+def test_wave_checks_that_cannot_start_are_tried_again_and_nothing_is_repaired(line):
+    line.submit([step("a")], **CHECKED)
+    line.finish(line.claim())
+    line.end(line.claim(), Outcome.BROKEN, "make was not found")
+    assert (line.item().recommendation, line.item().detail) == ("retry", "make was not found")
+
+    line.answer("wave-check")
+
+    assert (line.run(), line.item().kind) == (["wave-check:1"], "accept")
+
+
+def test_a_model_without_tools_is_not_given_a_repair_of_several_files(line):
+    line.submit([step("a", 2)], agents={"m": {"model": "openai:m", "tools": []}}, **CHECKED)
+    line.run({"wave-check:1"})
+
+    assert line.item("wave-check").answers == ["redo", "accept"]

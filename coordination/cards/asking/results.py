@@ -11,7 +11,8 @@ from coordination.cards.estimates import at_cost, cost_of, estimate, past_budget
 from coordination.cards.verdicts import Tally
 from coordination.jobs import fanout
 from coordination.line.dependents import next_in_line, waiting_for
-from coordination.models import Batch, Item, Job, Order, Step
+from coordination.models import Agent, Batch, Item, Job, Order, Step
+from coordination.rules.endings import CANNOT_START
 from coordination.rules.status import Status
 from coordination.rules.words import counted, some
 
@@ -95,21 +96,46 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order], rest: int) 
 
 
 def _wave_check(check: Order, orders: Sequence[Order]) -> Wanted:
-    agent = orders[0].step.agent or orders[0].job.agents.earliest("pk")  # an improve order has none
-    return Wanted(
+    failed, outputs = check.latest, counted(len(orders), "output")
+    item = partial(
+        Wanted,
         Item.Kind.WAVE_CHECK,
         check.step.wave,
         "",
         orders,
-        title=f"{counted(len(orders), 'output')} passed alone, but together they fail the wave checks.",
-        detail=check.latest.reason if check.latest else "",
+        title=f"{outputs} passed alone, but together they fail the wave checks.",
+        detail=failed.reason if failed else "",
+        rests_on=[check.latest_id, [order.latest_id for order in orders]],
+    )
+    if failed and failed.cause == CANNOT_START:
+        return item(
+            title=f"{outputs} passed alone, but the wave checks could not start.",
+            answers=["retry", "accept", "redo"],
+            advice=lambda: "Runs the wave checks again, and no agent. Put right what they lack first.",
+        )
+    if not (agent := _repairer(check, orders)):
+        return item(
+            answers=["redo", "accept"],
+            advice=lambda: (
+                f"Redoes {counted(len(orders), 'order')}, with this failure as the reason{cost_of(orders)}. "
+                "Name the orders at fault to redo only those."
+            ),
+        )
+    return item(
         answers=["repair", "accept", "redo"],
         advice=lambda: (
             f"Gives {agent} one repair order, with this failure as its reason{cost_of(orders[:1])}."
         ),
         facts={"agent": agent.name},
-        rests_on=[check.latest_id, [order.latest_id for order in orders]],
     )
+
+
+def _repairer(check: Order, orders: Sequence[Order]) -> Agent | None:
+    """A model without tools can write only one file."""
+    steps = Step.objects.filter(pk__in={order.step_id for order in orders}).order_by("position")
+    agents = [step.agent or check.job.agents.earliest("pk") for step in steps]  # an improve step has none
+    one_file = len(check.writes) == len(check.cell.literals) == 1
+    return next((a for a in agents if one_file or a.spec.kind != "model" or a.spec.tools != []), None)
 
 
 def _but(tally: Tally | None) -> str:

@@ -1,6 +1,6 @@
 """Items about stuck orders: failure, conflict and question."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -56,18 +56,31 @@ def conflicts(job: Job) -> Iterator[Wanted]:
 
 
 def questions(job: Job) -> Iterator[Wanted]:
+    """A card has only a few open at a time. The others come up as those are answered or put off."""
     stuck = _stuck(job).filter(latest__outcome=Outcome.ASKED)
-    for topic, orders in _grouped(stuck, lambda order: asked.topic(_latest(order).reason)).items():
-        yield Wanted(
-            Item.Kind.QUESTION,
-            orders[0].step.wave,
-            topic,
-            orders,
-            title=f"{counted(len(orders), 'order')} asked a question.",
-            detail=_latest(orders[0]).reason,
-            answers=["reply", "skip"],
-            advice=partial(_advice, "Sends your note as the answer, and runs {} again{}.", orders),
-        )
+    by_topic = _grouped(stuck, lambda order: asked.topic(_latest(order).reason))
+    up = dict(job.items.pending().filter(kind=Item.Kind.QUESTION).values_list("topic", "state"))
+    taken: Counter[int] = Counter()
+    for topic, orders in sorted(by_topic.items(), key=lambda group: group[0] not in up):
+        wave = orders[0].step.wave
+        taken[wave.pk] += up.get(topic) != Item.State.LATER
+        if topic in up or taken[wave.pk] <= GROUPS:
+            yield _question(topic, orders)
+
+
+def _question(topic: str, orders: Sequence[Order]) -> Wanted:
+    step = orders[0].step
+    halt = f" So many have asked one that {step.name} waits for an answer." if step.stopped else ""
+    return Wanted(
+        Item.Kind.QUESTION,
+        step.wave,
+        topic,
+        orders,
+        title=f"{counted(len(orders), 'order')} asked a question.{halt}",
+        detail=_latest(orders[0]).reason,
+        answers=["reply", "skip"],
+        advice=partial(_advice, "Sends your note as the answer, and runs {} again{}.", orders),
+    )
 
 
 def _stuck(job: Job) -> QuerySet[Order]:
