@@ -5,7 +5,7 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
-from coordination.models.fields import DIGEST, DOLLARS, choices
+from coordination.models.fields import DIGEST, DOLLARS, SPARSE, choices, where_set
 from coordination.models.jobs import Agent, Job, Step
 from coordination.rules.cells import Cell
 from coordination.rules.endings import Outcome
@@ -60,16 +60,16 @@ class Order(models.Model):
     allow_unchanged = models.BooleanField(default=False)
     confirm = models.BooleanField(default=False)
     subject = models.ForeignKey(
-        "Attempt", models.CASCADE, null=True, blank=True, related_name="readings", help_text="What it reads."
+        "Attempt", models.CASCADE, **SPARSE, related_name="readings", help_text="What it reads."
     )
-    parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="children")
+    parent = models.ForeignKey("self", models.CASCADE, **SPARSE, related_name="children")
     spawned_in = models.PositiveIntegerField(default=0, help_text="The number of its parent's attempt.")
 
     # The current round.
     round = models.PositiveIntegerField(default=1)
     reopened = models.TextField(blank=True, help_text="Why this round was opened.")
     replay = models.CharField(**DIGEST, blank=True, help_text="An output to hand in, in the agent's place.")
-    ruling = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="+")
+    ruling = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="+")
     confirmed = models.BooleanField(default=False)
     redos = models.PositiveIntegerField(default=0, help_text="Rounds in a row that a changed premise opened.")
     superseded = models.BooleanField(default=False)
@@ -84,7 +84,7 @@ class Order(models.Model):
     held = models.BooleanField(default=False, help_text="Something that it starts from is not released.")
     bases = models.JSONField(default=list, blank=True, help_text="The outputs that it starts from.")
     used = models.PositiveIntegerField("attempts used", default=0)
-    latest = models.ForeignKey("Attempt", models.SET_NULL, null=True, blank=True, related_name="latest_of")
+    latest = models.ForeignKey("Attempt", models.SET_NULL, **SPARSE, related_name="latest_of")
 
     objects = OrderQuerySet.as_manager()
 
@@ -97,6 +97,7 @@ class Order(models.Model):
             models.Index(
                 "job", "step", "status", "approved", "superseded", "position", name="order_standing"
             ),
+            *(where_set("order", name) for name in ("subject", "parent", "ruling", "latest")),
         ]
 
     def __str__(self) -> str:
@@ -149,13 +150,16 @@ class Attempt(models.Model):
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
 
-    batch = models.ForeignKey("Batch", models.SET_NULL, null=True, blank=True, related_name="attempts")
-    approval = models.ForeignKey("Decision", models.SET_NULL, null=True, blank=True, related_name="approved")
+    batch = models.ForeignKey("Batch", models.SET_NULL, **SPARSE, related_name="attempts")
+    approval = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="approved")
 
     objects = AttemptQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index("outcome", name="attempt_outcome")]
+        indexes = [
+            models.Index("outcome", "job", name="attempt_outcome"),
+            *(where_set("attempt", name) for name in ("batch", "approval")),
+        ]
         constraints = [
             models.UniqueConstraint("order", "number", name="one_attempt_per_number"),
             models.UniqueConstraint(
