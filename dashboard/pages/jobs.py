@@ -53,13 +53,14 @@ def job(request: HttpRequest, name: str) -> HttpResponse:
     silent = set(stalled().filter(job=job).values_list("order", flat=True))  # no event tells of it
 
     def build() -> Context:
+        figures = Figures(job)
         return {
             "job": job,
-            "figures": Figures(job),
-            "grid": Grid(job, Selection.parse(request.GET), request.GET.get("page"), silent),
+            "figures": figures,
+            "grid": Grid(job, figures.by_step, Selection.parse(request.GET), request.GET.get("page"), silent),
             "stalled": silent,
             "team": Team(job),
-            "plot": plot(job),
+            "plot": plot(job, figures.counts.total()),
             "lines": lines(job, job.events.order_by("-seq")[:6]),
         }
 

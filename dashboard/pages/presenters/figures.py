@@ -32,9 +32,8 @@ def overviews(jobs: Iterable[Job]) -> list[Overview]:
 
 def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:
     counts: defaultdict[int, Counts] = defaultdict(Counts)
-    rows = orders.values_list("step", "status", "approved").annotate(
-        count=Count("pk")
-    )  # as the index has them
+    # Grouped as the index has them, so that nothing is sorted.
+    rows = orders.values_list("step", "status", "approved").annotate(count=Count("pk"))
     for group, status, approved, count in rows.values_list(column, "status", "approved", "count"):
         counts[group][mark(status, approved)] += count
     return counts
@@ -70,8 +69,15 @@ class Figures:
         return reports.state(self.job)
 
     @cached_property
+    def by_step(self) -> dict[int, Counts]:
+        return count_by("step", self.job.orders.current())
+
+    @cached_property
     def counts(self) -> Counts:
-        return count_by("job", self.job.orders.current())[self.job.pk]
+        counts = Counts()
+        for these in self.by_step.values():
+            counts.update(these)
+        return counts
 
     @cached_property
     def first_tries(self) -> FirstTries:

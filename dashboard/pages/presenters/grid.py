@@ -23,7 +23,7 @@ from dashboard.pages.presenters.marks import BY_URGENCY, MARKS, Counts, having, 
 
 SQUARES = 4000  # on a page
 IN_A_WAVE = 1200
-RUNS = 400  # in a wave that has more orders than squares
+RUNS = 250  # in a wave that has more orders than squares
 LISTED = 15
 STALLED = "stalled"  # running, but silent for long
 
@@ -83,15 +83,25 @@ class Band:
 @dataclass
 class Grid:
     job: Job
+    whole: dict[int, Counts]  # of all its orders, by step
     selection: Selection
     page_number: str | None
     stalled: Collection[int] = ()  # orders
 
     @cached_property
+    def selected(self) -> dict[int, Counts]:
+        return (
+            count_by("step", self.selection.of(self.job).order_by()) if self.selection.query else self.whole
+        )
+
+    @cached_property
     def page(self) -> Page[Order]:
         orders = self.selection.of(self.job).select_related("latest")
-        columns = ("job", "key", "status", "approved", "started", "latest__cause")
-        return Paginator(orders.only(*columns), LISTED).get_page(self.page_number)
+        paginator = Paginator(
+            orders.only("job", "key", "status", "approved", "started", "latest__cause"), LISTED
+        )
+        paginator.count = sum(map(Counts.total, self.selected.values()))  # saves a scan of the whole job
+        return paginator.get_page(self.page_number)
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -100,7 +110,7 @@ class Grid:
         wave_of = {step.pk: step.wave for step in steps}
         orders = self.selection.of(self.job).order_by()
         counts: dict[Wave, Counts] = defaultdict(Counts)
-        for step_id, these in count_by("step", orders).items():
+        for step_id, these in self.selected.items():
             counts[wave_of[step_id]].update(these)
 
         room = min(IN_A_WAVE, max(SQUARES // max(len(counts), 1), 20))

@@ -22,7 +22,7 @@ class Plot:
     length: timedelta
 
 
-def plot(job: Job) -> Plot | None:
+def plot(job: Job, orders: int) -> Plot | None:
     ended = job.attempts.exclude(ended_at=None)
     ends = ended.aggregate(first=Min("pk"), last=Max("pk"), start=Min("started_at"))
     if ends["first"] is None:
@@ -38,7 +38,7 @@ def plot(job: Job) -> Plot | None:
     spent = list(accumulate(float(cost) for _, _, cost in rows))
     top = max(float(job.budget or 0), spent[-1])
     return Plot(
-        _line(across, done, job.orders.current().count() or 1),
+        _line(across, done, orders or 1),
         _line(across, spent, top) if spent[-1] else "",
         length,
     )
