@@ -79,7 +79,7 @@ def init(agent: AgentName = None, base_url: BaseUrl = None, output: Output = PLA
         if found:
             say(f"Found here: {', '.join(found)}. The plan's comments say how to use one.")
         else:
-            say(f"No agent CLI or key was found. To see what would work: {command('doctor')}")
+            say(f"{choosing.why_none_found()} To see what would work: {command('doctor')}")
     say(f"To run it: {command('run', output)}")
 
 
@@ -157,11 +157,12 @@ def plan(
 
 
 def _drafter(chosen: "AgentSpec | None", found: list["AgentSpec"]) -> "AgentSpec":
+    from dashboard.starting.choosing import why_none_found
     from workers import agents
 
     if (spec := chosen or next(iter(found), None)) is None:
         raise Refused(
-            "No agent CLI or key was found. `wavecard doctor` says what is missing, and "
+            f"{why_none_found()} `wavecard doctor` says what is missing, and "
             "`wavecard init` writes a starter plan without one."
         )
     if not spec.command and (problem := agents.problem(spec, os.environ)):

@@ -10,7 +10,7 @@ from coordination.errors import BadInput
 from coordination.plans.errors import suggest
 from coordination.plans.spec import AgentSpec
 from workers import agents
-from workers.agents.model.providers import PROVIDERS
+from workers.agents.model.providers import PROVIDERS, starter
 from workers.agents.presets import PRESETS
 
 
@@ -20,6 +20,8 @@ def named(name: str, base_url: str | None = None) -> AgentSpec:
     if name in PRESETS:
         return _agent(preset=name, base_url=base_url)
     if provider in PROVIDERS:
+        if not model and (why := _why_no_starter(provider, base_url)):
+            raise BadInput(why)
         return _agent(model=f"{provider}:{model or PROVIDERS[provider].starter}", base_url=base_url)
     choices = ", ".join([*PRESETS, *(f"{each}:MODEL" for each in PROVIDERS)])
     raise BadInput(
@@ -41,6 +43,18 @@ def chosen(name: str | None, base_url: str | None, command: str | None = None) -
 def found() -> dict[str, AgentSpec]:
     """The best comes first."""
     return dict(agents.found(os.environ))
+
+
+def why_none_found() -> str:
+    return next(filter(None, map(_why_no_starter, PROVIDERS)), "No agent CLI or key was found.")
+
+
+def _why_no_starter(provider: str, base_url: str | None = None) -> str:
+    variable = PROVIDERS[provider].url
+    if starter(provider, base_url or os.environ.get(variable)):
+        return ""
+    given = "--base-url" if base_url else variable
+    return f"{given} names another server, so name its model too: --agent {provider}:MODEL."
 
 
 def _agent(**keys: str | None) -> AgentSpec:

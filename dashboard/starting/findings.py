@@ -133,14 +133,13 @@ def _try_sandbox() -> str:
 
 
 def _agents() -> Iterator[Finding]:
-    for name in [*presets.PRESETS, *PROVIDERS]:
-        spec = named(name)
-        asked_for = name in PROVIDERS and {*agents.keys(spec)} & {
-            key for key in os.environ if os.environ[key]
-        }
-        yield Finding(
-            "agent", name, *_agent(spec, dict(os.environ), State.WARNING if asked_for else State.ABSENT)
-        )
+    env = dict(os.environ)
+    for name in presets.PRESETS:
+        yield Finding("agent", name, *_agent(named(name), env, State.ABSENT))
+    for name in PROVIDERS:
+        spec = named(f"{name}:MODEL")
+        asked_for = any(map(env.get, agents.keys(spec)))
+        yield Finding("agent", name, *_agent(spec, env, State.WARNING if asked_for else State.ABSENT))
 
 
 def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, str]:

@@ -25,6 +25,16 @@ def test_the_starter_runs_as_it_is_and_names_what_was_found(cli, install):
     assert cli.lines("ran") == []
 
 
+def test_openais_own_model_is_not_offered_for_another_server(cli):
+    cli.env |= {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+    advice = "OPENAI_BASE_URL names another server, so name its model too: --agent openai:MODEL."
+    assert advice in cli("init", "--agent", "openai", code=2).stderr
+    assert advice in cli("plan", "Copy the pages", code=1).stderr
+    assert advice in cli("init").stdout
+    assert "gpt" not in (cli.project / "plan.yaml").read_text()
+    assert "openai:qwen" in cli("init", "--agent", "openai:qwen", "--output", "qwen.yaml").stdout
+
+
 def test_no_file_is_overwritten_and_no_link_is_followed(cli):
     (cli.project / "plan.yaml").write_text("mine")
     (cli.project / "link.yaml").symlink_to(cli.outside / "target")
@@ -60,6 +70,7 @@ def test_any_folder_and_model_give_a_valid_plan(tmp_path, folder):
     [
         (("claud", None), "Did you mean 'claude'"),
         (("openai:x", "localhost"), "--base-url: .* starts with http"),
+        (("openai", "http://127.0.0.1:1"), "--base-url names another server, so name its model"),
         ((None, "http://127.0.0.1:1"), "needs --agent"),
         (("claude", None, "true"), "goes with neither"),
         ((None, None, ""), "--command"),

@@ -7,7 +7,7 @@ from coordination.plans.spec import AgentSpec
 from coordination.rules.endings import Ending
 from workers.agents import command, model, presets
 from workers.agents.base import Assignment
-from workers.agents.model.providers import PROVIDERS
+from workers.agents.model.providers import PROVIDERS, starter
 
 
 class Kind(Protocol):
@@ -51,6 +51,10 @@ def priced(spec: AgentSpec) -> bool:
 def found(env: Mapping[str, str]) -> list[tuple[str, AgentSpec]]:
     """The agents that this machine could use: CLIs with a login in sight, then keys, then other CLIs."""
     clis = [(name, AgentSpec.model_validate({"preset": name})) for name in presets.PRESETS]
-    apis = [(name, AgentSpec(model=f"{name}:{p.starter}")) for name, p in PROVIDERS.items() if env.get(p.key)]
+    apis = [
+        (name, AgentSpec(model=f"{name}:{offered}"))
+        for name, provider in PROVIDERS.items()
+        if env.get(provider.key) and (offered := starter(name, env.get(provider.url)))
+    ]
     usable = [(name, spec) for name, spec in clis + apis if not problem(spec, env)]
     return sorted(usable, key=lambda pair: bool(pair[1].preset) and not presets.signed_in(pair[1], env))

@@ -40,6 +40,15 @@ def split(spec: AgentSpec) -> tuple[str, str]:
     return provider, model
 
 
+def starter(name: str, url: str | None) -> str:
+    """The model to offer at this address, if any.
+
+    Elsewhere than at OpenAI, `openai` speaks Chat Completions, over which its starter takes no tools.
+    """
+    provider = PROVIDERS[name]
+    return "" if name == "openai" and url and url != provider.default_url else provider.starter
+
+
 def endpoint(spec: AgentSpec, env: Mapping[str, str]) -> Endpoint:
     name, model = split(spec)
     if name not in PROVIDERS or not model:
