@@ -14,6 +14,8 @@ from filelock import FileLock
 
 from coordination.errors import BadInput
 
+only_looking = False  # set by `wavecard doctor`, so that loading the settings creates nothing
+
 
 def setting(name: str, default: str = "") -> str:
     return os.environ.get(f"WAVECARD_{name}", "").strip() or default
@@ -52,18 +54,22 @@ def broker() -> str:
 
 
 def home() -> Path:
-    folder = Path(setting("HOME") or platformdirs.user_data_dir("wavecard")).expanduser().resolve()
+    return Path(setting("HOME") or platformdirs.user_data_dir("wavecard")).expanduser().resolve()
+
+
+def set_up_home(folder: Path) -> str:
+    """Creates the home and its secret key, where they are missing. Gives the key."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / "setup.lock"):
             if not (key := folder / "secret-key").exists() or not key.stat().st_size:
                 key.touch(mode=0o600)
                 key.write_text(secrets.token_urlsafe(48))
+            return key.read_text()
     except OSError as error:
         raise BadInput(
             f"Cannot use {folder} as Wavecard's home: {error.strerror}. Set WAVECARD_HOME."
         ) from error
-    return folder
 
 
 def database(url: str, folder: Path) -> dict[str, Any]:

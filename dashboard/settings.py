@@ -18,7 +18,8 @@ WAVECARD_LEASE = env.number("LEASE", 60, least=1)
 WAVECARD_LOG = env.choice("LOG", ["text", "json"])
 WAVECARD_SANDBOX = env.choice("SANDBOX", ["auto", "require", "off"])
 
-SECRET_KEY = env.setting("SECRET_KEY") or (WAVECARD_HOME / "secret-key").read_text()
+_key = "" if env.only_looking else env.set_up_home(WAVECARD_HOME)
+SECRET_KEY = env.setting("SECRET_KEY") or _key
 DATABASES = {"default": env.database(env.setting("DATABASE_URL"), WAVECARD_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 AUTH_USER_MODEL = "coordination.User"

@@ -31,9 +31,11 @@ def _run() -> int:
     from django.db import DatabaseError, InterfaceError
 
     from coordination.errors import Refused
+    from dashboard import environment
     from dashboard.cli.terminal import complain
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"  # the user's shell may name their own
+    environment.only_looking = sys.argv[1:2] == ["doctor"]
     try:
         django.setup()
         from dashboard.cli.app import app

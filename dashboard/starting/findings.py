@@ -1,4 +1,4 @@
-"""What works on this machine. Nothing here calls a model, shows a key or changes the database."""
+"""What works on this machine. Nothing here calls a model, shows a key or changes the home."""
 
 import os
 import shutil
@@ -11,12 +11,12 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from coordination.errors import Refused
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec
 from coordination.rules.limits import MB
+from coordination.upkeep.schema import Schema
 from dashboard.starting.choosing import named
 from workers import agents, intake, site
 from workers.agents import presets
@@ -53,30 +53,29 @@ def examine(file: PlanFile | None) -> list[Finding]:
 
 def _home() -> tuple[State, str]:
     home = settings.WAVECARD_HOME
-    if not os.access(home, os.W_OK):
+    nearest = next(filter(os.path.lexists, [home, *home.parents]))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         return State.BROKEN, f"You cannot write in {home}. Set WAVECARD_HOME."
-    free = shutil.disk_usage(home).free
-    return State.WARNING if free < LITTLE_ROOM else State.OK, f"{home}, with {free / MB / 1024:,.1f} GB free"
+    free = shutil.disk_usage(nearest).free
+    room = f"{home}, with {free / MB / 1024:,.1f} GB free"
+    state = State.WARNING if free < LITTLE_ROOM else State.OK
+    return state, room if nearest == home else f"{room}; the first job creates it"
 
 
 def _database() -> tuple[State, str]:
     config = connection.settings_dict
-    where = f"{connection.display_name}, {config['NAME']}" + (
-        f" on {config['HOST']}" if config["HOST"] else ""
-    )
-    if (
-        connection.vendor == "sqlite" and not (file := Path(config["NAME"])).exists()
-    ):  # connecting would make it
-        if os.access(file.parent, os.W_OK):
+    host = f" on {config['HOST']}" if config["HOST"] else ""
+    where, file = f"{connection.display_name}, {config['NAME']}{host}", Path(config["NAME"])
+    if connection.vendor == "sqlite" and not os.path.exists(file):  # connecting would make it
+        if file.parent == settings.WAVECARD_HOME or os.access(file.parent, os.W_OK):
             return State.OK, f"{where}; the first job creates it"
         return State.BROKEN, f"{where}: it cannot be created there. Check WAVECARD_DATABASE_URL."
     config["OPTIONS"].pop("pool", None)  # a pool would keep trying, and then report only that time ran out
     try:
-        executor = MigrationExecutor(connection)
-        behind = executor.migration_plan(executor.loader.graph.leaf_nodes())
+        outdated = Schema(connection).outdated
     except Error as error:
         return State.BROKEN, f"{where}: {_first_line(error)}"
-    return State.OK, f"{where}; the next command brings its tables up to date" if behind else where
+    return State.OK, f"{where}; the next command brings its tables up to date" if outdated else where
 
 
 def _broker() -> tuple[State, str]:

@@ -12,7 +12,7 @@ def doctor(cli, *arguments, code=0, **env):
     return {finding["name"]: (finding["state"], finding["detail"]) for finding in report["findings"]}
 
 
-def test_it_tells_what_works_without_running_an_agent_or_making_a_database(cli, install):
+def test_it_tells_what_works_without_running_an_agent_or_making_a_home(cli, install):
     install("claude")
     install("gemini")
     home = cli.folder / "new-home"
@@ -24,7 +24,13 @@ def test_it_tells_what_works_without_running_an_agent_or_making_a_database(cli, 
         "sandbox": "ok" if landlock.abi() else "warning",
     }
     assert cli.lines("ran") == []
-    assert not list(home.glob("*.sqlite3"))
+    assert not home.exists()
+
+
+def test_a_home_that_cannot_be_made_is_broken(cli):
+    (cli.outside / "file").touch()
+    found = doctor(cli, code=1, WAVECARD_HOME=str(cli.outside / "file" / "home"))
+    assert [name for name, (state, _) in found.items() if state == "broken"] == ["home"]
 
 
 def test_having_no_agent_and_no_sandbox_is_not_broken(cli):
