@@ -11,11 +11,9 @@ from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.models import Job, Order
 from coordination.results import exports, git
-from coordination.results.outputs import finished_orders
+from coordination.results.outputs import advice, ensure_results, finished_orders
 from coordination.rules.files import Change, Output
 from coordination.rules.words import trimmed
-
-UNAPPROVED = " Answer its card first, or add --unapproved."
 
 
 @dataclass(frozen=True)
@@ -32,19 +30,18 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         raise BadInput(f"A branch needs a job whose plan has `source: {{git: PATH}}`, and {job} has not.")
     repository, ref = Path(source.folder), f"refs/heads/{name}"
     _check_name(repository, name)
+    ensure_results(job, unapproved=unapproved)
     found, work = _tip(repository, ref), _unmerged(source, _in_order(job, unapproved))
     if not work:
         kind = "done" if unapproved else "approved"
-        advice = "" if unapproved or not job.orders.unapproved().exists() else UNAPPROVED
-        raise Refused(f"{job} has no {kind} change that the commit {source.commit[:12]} lacks.{advice}")
+        cause = f"{job} has no {kind} change that the commit {source.commit[:12]} lacks."
+        raise Refused(cause + advice(job, unapproved))
     tip = git.import_commits(repository, _commits(job, source, work))
     if found != tip:
         if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
             raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
-        if (
-            found
-            and not job.events.filter(kind="job.exported", data__branch=name, data__commit=found).exists()
-        ):
+        left_there = job.events.filter(kind="job.exported", data__branch=name, data__commit=found)
+        if found and not left_there.exists():
             raise Refused(f"The branch {name} exists, and is not as {job} left it. Choose another name.")
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
     with change(durable=True):

@@ -11,7 +11,7 @@ from coordination import store
 from coordination.errors import BadInput
 from coordination.gate import change, record
 from coordination.models import Job
-from coordination.results.outputs import final_changes
+from coordination.results.outputs import ensure_results, final_changes
 from coordination.rules.files import Change, File, Read, Tree, canonical, digest
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
@@ -29,8 +29,9 @@ class Exported:
 
 
 def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> Exported:
+    if not (changes := final_changes(job, unapproved=unapproved)):
+        ensure_results(job, unapproved=unapproved)
     folder = made(folder)
-    changes = final_changes(job, unapproved=unapproved)
     result = deliver(job, str(folder), changes, store.read, actor, store.source(job).tree)
     for path, digests in sorted(recorded(job, str(folder)).items()):
         with suppress(OSError):

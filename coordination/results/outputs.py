@@ -29,6 +29,19 @@ def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
     return {change.path: change for change in store.history(heads)}
 
 
+def ensure_results(job: Job, *, unapproved: bool) -> None:
+    """An export of nothing must not pass for a success."""
+    if not finished_orders(job, unapproved=unapproved).exists():
+        kind = "done" if unapproved else "approved"
+        raise Refused(f"Nothing of {job} is {kind} yet, so nothing was exported.{advice(job, unapproved)}")
+
+
+def advice(job: Job, unapproved: bool) -> str:
+    """A sentence to append to a refusal, if outputs were left out for want of approval."""
+    left_out = not unapproved and job.orders.unapproved().exists()
+    return " Answer its card first, or add --unapproved." if left_out else ""
+
+
 def read_done(job: Job, path: str) -> bytes:
     """A file as the last order that wrote it left it, approved or not."""
     path = posixpath.normpath(path)

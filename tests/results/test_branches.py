@@ -113,7 +113,7 @@ def test_a_branch_asked_for_before_approval_says_what_to_do(line, repo):
 
 def test_a_bad_name_a_folder_source_and_a_job_without_results_are_refused(line, repo):
     line.submit([step("a")], **GIT)
-    with pytest.raises(Refused, match="no approved change"):
+    with pytest.raises(Refused, match="Nothing of job is approved yet"):
         export(line)
     for name in ("", "a b", "--force", "HEAD", "@{-1}", "../x"):
         with pytest.raises(BadInput, match="not a name"):

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from coordination.errors import Refused
 from coordination.jobs import steering
 from coordination.results import exports
 from tests.results.conftest import files_in
@@ -32,10 +33,21 @@ def redo(line, key, files):
 
 def test_only_approved_outputs_go_out_unless_more_are_asked_for(line, out):
     line.submit([step("page", 2)], attempts=1)
+    with pytest.raises(Refused, match=r"Nothing of job is done yet, so nothing was exported\.$"):
+        export(line, out, unapproved=True)
     line.run(failing=["page/2"])
-    assert export(line, out).written == []
+    with pytest.raises(Refused, match=r"Nothing of job is approved yet.* or add --unapproved"):
+        export(line, out)
+    assert not out.exists()
     assert export(line, out, unapproved=True).written == ["page/1.txt"]
     assert files_in(out) == {"page/1.txt": b"page/1\n"}
+
+
+def test_approved_orders_that_changed_nothing_are_no_refusal(line, out):
+    line.submit([step("look", allow_unchanged=True)])
+    line.run(files=lambda order: {})
+    line.answer("accept")
+    assert export(line, out).written == []
 
 
 def test_a_hand_correction_is_named_and_kept_every_time(line, out):
