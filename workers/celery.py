@@ -27,7 +27,6 @@ from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
-EMBEDDED = settings.WAVECARD_BROKER_URL.startswith("memory:")
 
 # No Django fix-up: it runs the system checks at start, and closes connections around every task.
 app = Celery("wavecard", fixups=[])
@@ -47,7 +46,7 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second
 )
-if EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
+if settings.WAVECARD_EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
     app.conf.update(broker_transport_options={"polling_interval": 0.1})
 else:
     app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})

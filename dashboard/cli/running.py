@@ -62,7 +62,7 @@ def run(
 def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay: bool = False) -> int:
     """Follows a job to its exit code. Embedded, this process is also its worker and its dashboard."""
     with following.signals() as interrupted, ExitStack() as stack:
-        serving = embedded() and not job.cancelled and (stay or not job.finished_at)
+        serving = settings.WAVECARD_EMBEDDED and not job.cancelled and (stay or not job.finished_at)
         if serving:
             from dashboard.server import Dashboard
             from workers.embedded import running_worker
@@ -94,7 +94,8 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
         raise Refused(following.was_cancelled(job))
     say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
     if not job.finished_at and not roster.serves(job):
-        say(f"No worker is running. Start one with `wavecard {'serve' if embedded() else 'worker'}`.")
+        starts = "serve" if settings.WAVECARD_EMBEDDED else "worker"
+        say(f"No worker is running. Start one with `wavecard {starts}`.")
 
 
 def prepared(plan: PlanPath, name: str | None) -> "Submission":
@@ -131,11 +132,11 @@ def serve(
 
     checks.warn()
     with following.signals() as interrupted, ExitStack() as stack:
-        if embedded():
+        if settings.WAVECARD_EMBEDDED:
             warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
-        if embedded():
+        if settings.WAVECARD_EMBEDDED:
             following.invite(dashboard.url, None, browser=not no_browser)
         else:  # a server's output ends up in logs, which is no place for a sign-in link
             say(f"Dashboard: {dashboard.url}\nFor a sign-in link, run `wavecard login`.")
@@ -166,10 +167,6 @@ def login(username: Annotated[str | None, Argument(metavar="[USER]")] = None) ->
     if not (url := settings.WAVECARD_URL or address()):
         raise Refused("No dashboard is running. Start one with `wavecard serve`.")
     say(sign_in_link(url, username))
-
-
-def embedded() -> bool:
-    return bool(settings.WAVECARD_BROKER_URL.startswith("memory:"))
 
 
 def warn_of_other_port(asked: int | None, port: int) -> None:

@@ -29,7 +29,7 @@ def warn() -> None:
 def _unsafe() -> Iterator[tuple[str, str, str]]:
     url, broker = urlsplit(settings.WAVECARD_URL), urlsplit(settings.WAVECARD_BROKER_URL)
     database: dict[str, Any] = settings.DATABASES["default"]
-    sqlite, team = database["ENGINE"].endswith("sqlite3"), broker.scheme != "memory"
+    sqlite, team = database["ENGINE"].endswith("sqlite3"), not settings.WAVECARD_EMBEDDED
     if url.scheme == "http" and url.hostname not in LOOPBACK:
         yield (
             "W001",

@@ -43,7 +43,7 @@ class Frame:
 
     @property
     def command(self) -> str:
-        return "wavecard serve" if settings.WAVECARD_BROKER_URL.startswith("memory") else "wavecard worker"
+        return "wavecard serve" if settings.WAVECARD_EMBEDDED else "wavecard worker"
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def _database() -> tuple[State, str]:
 def _broker() -> tuple[State, str]:
     from kombu import Connection
 
-    if settings.WAVECARD_BROKER_URL.startswith("memory:"):
+    if settings.WAVECARD_EMBEDDED:
         return State.OK, "embedded, so there is no service to start"
     try:
         with Connection(settings.WAVECARD_BROKER_URL, connect_timeout=PATIENCE) as broker:

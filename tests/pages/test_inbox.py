@@ -45,7 +45,7 @@ def test_a_banner_gives_the_command_when_no_worker_takes_a_job(line, ada, settin
         "No worker is running. Answers are kept, but no order starts until you run wavecard serve"
         in ada.read("/")
     )
-    settings.WAVECARD_BROKER_URL = "redis://127.0.0.1/0"
+    settings.WAVECARD_EMBEDDED = False
     roster.check_in("one", "box", 1, 4, other.pk, sandboxed=True)
     assert "running for job. Answers are kept, but no order starts until you run wavecard worker" in ada.read(
         "/"

@@ -69,6 +69,7 @@ def test_the_page_lists_workers_with_their_load_and_their_troubles(line):
 SAFE = {
     "URL": "https://cards.example.org",
     "BROKER_URL": "redis://:secret@cache/0",
+    "EMBEDDED": False,
     "SANDBOX": "require",
     "LEASE": 60,
     "key": "0123456789abcdef" * 2,
@@ -82,7 +83,7 @@ SAFE = {
     [
         ({}, []),
         ({"URL": "http://localhost:8400"}, []),
-        ({"BROKER_URL": "memory://", "database": "", "URL": ""}, []),
+        ({"BROKER_URL": "memory://", "EMBEDDED": True, "database": "", "URL": ""}, []),
         ({"URL": "http://cards.example.org"}, ["W001"]),
         ({"key": "change-me"}, ["W002"]),
         ({"database": "postgres://wavecard@db/wavecard"}, ["W003"]),
