@@ -12,11 +12,12 @@ from filelock import FileLock
 from coordination.errors import BadInput
 from coordination.jobs.submission import Submission
 from coordination.models import Job
-from coordination.plans.errors import PlanError, Problem, quote
+from coordination.plans.errors import PlanError, Problem
 from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.rules.cells import check_path
 from coordination.rules.files import digest
+from coordination.rules.words import quote
 from workers import intake
 
 PLAN = "plan.yaml"

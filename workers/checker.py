@@ -8,8 +8,9 @@ from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
 from coordination.rules.endings import Verdict
 from coordination.rules.files import digest
+from coordination.rules.words import elided
 from workers.bench import commands, texts
-from workers.bench.subject import Failure, Subject, listed, trim
+from workers.bench.subject import Failure, Subject, listed
 from workers.processes.runner import Exit
 from workers.workbench import Draft, Workbench
 
@@ -49,7 +50,7 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
         return Verdict(passed=True)
     reasons = dict.fromkeys(failure.reason for failure in failures)
     share = max(REASON // len(reasons), 400)
-    reason = trim("\n\n".join(trim(each, share) for each in reasons), REASON)
+    reason = elided("\n\n".join(elided(each, share) for each in reasons), REASON)
     # JSON can spell a NUL and half a surrogate pair, and no database can store them.
     reason = reason.encode(errors="backslashreplace").decode().replace("\0", "\\0")
     return Verdict(False, reason, failures[0].cause, failures[0].broken)

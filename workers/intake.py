@@ -1,7 +1,6 @@
 """Reads a plan, and refuses what only the workers' side can know to be wrong."""
 
 import os
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from coordination.errors import BadInput
 from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
+from coordination.rules.words import suggest
 from workers import agents
 from workers.bench import venvs
 from workers.tools.table import known_tools
@@ -51,9 +51,8 @@ def vet(file: PlanFile) -> None:
     for name, spec in file.plan.agents.items():
         for index, tool in enumerate(spec.tools or ()):
             if tool not in known_tools():
-                close = get_close_matches(tool, known_tools(), n=1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known_tools())}."
-                raise file.error(("agents", name, "tools", index), f"There is no tool {tool!r}. {hint}")
+                hint = suggest(tool, known_tools()) or f" There are: {', '.join(known_tools())}."
+                raise file.error(("agents", name, "tools", index), f"There is no tool {tool!r}.{hint}")
     if file.plan.budget is not None and (why := why_no_budget(file.plan)):
         raise file.error(("budget",), why)
 

@@ -1,9 +1,8 @@
 """A person's commands to a job that has been submitted."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
-from difflib import get_close_matches
 
 from coordination.bulk import chunks
 from coordination.cards.answers import clean_note
@@ -14,7 +13,7 @@ from coordination.line.advance import advance
 from coordination.models import Job, Order, Step
 from coordination.models.fields import money
 from coordination.rules.status import UNFINISHED, Status
-from coordination.rules.words import storable
+from coordination.rules.words import storable, suggest
 from coordination.team import children
 
 MOST_SLOTS = 10_000
@@ -24,7 +23,7 @@ def find_job(name: str) -> Job:
     if job := Job.objects.filter(name=storable(name)).first():
         return job
     raise NotFound(
-        f"There is no job named {name!r}.{_hint(name, Job.objects.values_list('name', flat=True))}"
+        f"There is no job named {name!r}.{suggest(name, Job.objects.values_list('name', flat=True))}"
     )
 
 
@@ -33,12 +32,7 @@ def find_order(job: Job, key: str) -> Order:
     if order := job.orders.filter(key=storable(key)).order_by("superseded", "-pk").first():
         return order
     keys = job.orders.current().values_list("key", flat=True)[:2000]
-    raise NotFound(f"{job} has no order {key!r}.{_hint(key, keys)}")
-
-
-def _hint(typed: str, names: Iterable[str]) -> str:
-    close = get_close_matches(typed, list(names), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    raise NotFound(f"{job} has no order {key!r}.{suggest(key, keys)}")
 
 
 def pause(job: Job, actor: str) -> None:

@@ -1,10 +1,8 @@
 """What is wrong with a plan, and where."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
-from itertools import islice
 
 from coordination.errors import BadInput
 
@@ -54,19 +52,3 @@ def at(*location: str | int) -> Iterator[None]:
         yield
     except ValueError as error:
         raise Mistake(str(error), *location, *getattr(error, "location", ())) from None
-
-
-def quote(text: str) -> str:
-    return repr(text if len(text) <= 120 else text[:120] + "…")
-
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a cause, or nothing."""
-    known = {choice[:200].casefold(): choice for choice in islice(choices, 5000)}  # difflib is slow
-    close = get_close_matches(word[:200].casefold(), known, n=1)
-    return f" Did you mean {quote(known[close[0]])}?" if close else ""

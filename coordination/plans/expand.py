@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from coordination.plans.drafting.checks import check_regex, check_schema_file, guarded_by
 from coordination.plans.drafting.drafter import Drafter
 from coordination.plans.drafting.drafts import Draft
-from coordination.plans.errors import at, quote
+from coordination.plans.errors import at
 from coordination.plans.paths import checked, pattern_of
 from coordination.plans.reading import PlanFile
 from coordination.plans.waves import StepDraft
 from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree
+from coordination.rules.words import quote
 
 __all__ = ["Draft", "Expansion", "StepDraft", "expand", "expand_step", "guarded_by"]
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from coordination.plans.errors import quote, suggest
 from coordination.rules.cells import Cell, check_path, is_literal, prefix, show, starting_with
 from coordination.rules.files import Tree, canonical, digest
+from coordination.rules.words import quote, suggest
 
 
 def tidy(source: str) -> str:

@@ -9,12 +9,13 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from coordination.plans.errors import BadLine, Location, Mistake, PlanError, Problem, quote
+from coordination.plans.errors import BadLine, Location, Mistake, PlanError, Problem
 from coordination.plans.formats.documents import TOO_LARGE, Node, parse
 from coordination.plans.formats.encodings import decode
 from coordination.plans.keys.values import name_from
 from coordination.plans.spec import Plan
 from coordination.rules import files, limits
+from coordination.rules.words import quote
 
 MOST_PROBLEMS = 20
 EXPECTED = {

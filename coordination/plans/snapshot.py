@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordination.errors import Refused
-from coordination.plans.errors import Mistake, at, listing, quote
+from coordination.plans.errors import Mistake, at
 from coordination.plans.keys.values import UNSTORABLE
 from coordination.plans.paths import with_contents
 from coordination.plans.reading import PlanFile
@@ -15,6 +15,7 @@ from coordination.plans.sources.folders import find_private, open_folder
 from coordination.plans.sources.ignores import CACHES, Private, is_pattern
 from coordination.plans.sources.source import Source
 from coordination.rules.files import File, Read, digest
+from coordination.rules.words import quote, some
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,7 @@ def _hidden(root: Path, found: list[str]) -> list[str]:
 
 
 def _left_out(source: Source) -> list[str]:
-    return [
-        f"{what} are left out: {listing(map(quote, paths), 5)}." for what, paths in source.left_out.items()
-    ]
+    return [f"{what} are left out: {some(map(quote, paths))}." for what, paths in source.left_out.items()]
 
 
 def _unused(private: Private, found: list[str]) -> list[str]:

@@ -13,11 +13,12 @@ from pydantic import (
     model_validator,
 )
 
-from coordination.plans.errors import Mistake, listing, suggest
+from coordination.plans.errors import Mistake
 from coordination.plans.keys import values as v
 from coordination.plans.keys.base import Spec
 from coordination.plans.keys.each import EachSpec
 from coordination.plans.keys.team import ImproveSpec, RecordSpec
+from coordination.rules.words import some, suggest
 
 
 class Prices(Spec):
@@ -299,7 +300,7 @@ class Plan(Spec):
                 raise Mistake(f"An earlier step has the id {step.id!r} too.", "steps", position, "id")
             seen.add(step.id)
             if not step.agent and len(self.agents) > 1:
-                raise Mistake(f"Name the step's agent: one of {listing(self.agents)}.", "steps", position)
+                raise Mistake(f"Name the step's agent: one of {some(self.agents, 8)}.", "steps", position)
             step.agent = step.agent or next(iter(self.agents))
             self._check_agent(step.agent, "steps", position, "agent")
             self._check_agent(
@@ -309,5 +310,5 @@ class Plan(Spec):
 
     def _check_agent(self, name: str | None, *location: str | int) -> None:
         if name and name not in self.agents:
-            hint = suggest(name, self.agents) or f" The plan has {listing(self.agents)}."
+            hint = suggest(name, self.agents) or f" The plan has {some(self.agents, 8)}."
             raise Mistake(f"There is no agent {name!r}.{hint}", *location)

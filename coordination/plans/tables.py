@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from coordination.plans.errors import BadLine, PlanError, Problem, listing, quote, suggest
+from coordination.plans.errors import BadLine, PlanError, Problem
 from coordination.plans.formats.delimited import read_delimited
 from coordination.plans.formats.encodings import WESTERN, decode
 from coordination.plans.formats.grids import Grid, Line, find_header
 from coordination.plans.formats.json_lines import read_json_lines
 from coordination.plans.keys.each import TableOptions
 from coordination.plans.keys.values import fold
-
-__all__ = ["Row", "Table", "TableOptions", "read_table"]
+from coordination.rules.words import quote, some, suggest
 
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name
 
@@ -97,9 +96,7 @@ def _columns(header: Line, body: list[Line], key: str | None) -> dict[int, str]:
         raise BadLine("_key is the name of a row's key. Rename that column, or set key: _key.", header.number)
     if key:
         if fold(key) not in seen:
-            hint = (
-                suggest(key, columns.values()) or f" There are {listing(map(quote, columns.values()), 20)}."
-            )
+            hint = suggest(key, columns.values()) or f" There are {some(map(quote, columns.values()), 20)}."
             raise BadLine(f"There is no column {quote(key)} for the key.{hint}", header.number)
         columns[seen[fold(key)]] = key.strip()
     return columns
@@ -132,11 +129,10 @@ def _check_keys(rows: list[Row], column: str) -> None:
     for row in rows:
         lines.setdefault(row.key, []).append(row.line)
     if blank := lines.get(""):
-        raise BadLine(
-            f"The key {quote(column)} is blank in row{'s' * (len(blank) > 1)} {listing(blank)}.", blank[0]
-        )
+        noun = "rows" if len(blank) > 1 else "row"
+        raise BadLine(f"The key {quote(column)} is blank in {noun} {some(blank, 8)}.", blank[0])
     if repeated := {key: numbers for key, numbers in lines.items() if len(numbers) > 1}:
-        shown = listing((f"{quote(key)} (rows {listing(numbers)})" for key, numbers in repeated.items()), 5)
+        shown = some(f"{quote(key)} (rows {some(numbers, 8)})" for key, numbers in repeated.items())
         raise BadLine(f"The key {quote(column)} is repeated: {shown}.", next(iter(repeated.values()))[1])
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from coordination.plans.errors import Location, Mistake, quote, suggest
+from coordination.plans.errors import Location, Mistake
 from coordination.plans.keys.each import EachSpec
 from coordination.plans.spec import Plan, StepSpec
+from coordination.rules.words import quote, suggest
 
 
 @dataclass(frozen=True)

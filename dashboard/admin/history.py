@@ -47,7 +47,7 @@ class DecisionAdmin(Listing):
 
     @admin.display(description="Orders")
     def its_orders(self, decision: Decision) -> str:
-        return some(list(decision.orders.values_list("key", flat=True)), 50)
+        return some(decision.orders.values_list("key", flat=True), 50)
 
 
 class EventAdmin(Listing):

@@ -13,9 +13,9 @@ from typing import IO
 from django.conf import settings
 
 from coordination.errors import BadInput
-from coordination.plans.errors import quote
 from coordination.rules import limits
 from coordination.rules.cells import check_path
+from coordination.rules.words import quote
 
 UNPACKED = 256 * limits.MB
 KEPT = 24 * 3600  # seconds

@@ -7,8 +7,8 @@ import re
 from pydantic import ValidationError
 
 from coordination.errors import BadInput
-from coordination.plans.errors import suggest
 from coordination.plans.spec import AgentSpec
+from coordination.rules.words import suggest
 from workers import agents
 from workers.agents.model.providers import PROVIDERS, starter
 from workers.agents.presets import PRESETS

@@ -7,7 +7,8 @@ import openpyxl
 import pytest
 
 from coordination.plans.errors import PlanError
-from coordination.plans.tables import TableOptions, read_table
+from coordination.plans.keys.each import TableOptions
+from coordination.plans.tables import read_table
 
 TABLES = Path(__file__).parents[1] / "fixtures/tables"
 EXPECTED = json.loads((TABLES / "expected.json").read_bytes())

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from workers.bench.subject import Failure, Subject, trim
+from coordination.rules.words import elided
+from workers.bench.subject import Failure, Subject
 from workers.processes.runner import Exit
 
 OUTPUT = 4000  # characters of a command's output in a reason
@@ -30,7 +31,7 @@ def judge(
 ) -> Iterator[Failure]:
     line = " ".join(command.split())
     name = f"The check `{line if len(line) <= 60 else line[:59] + '…'}`"
-    output = trim(output.strip(), OUTPUT)
+    output = elided(output.strip(), OUTPUT)
     said = f"It said:\n{output}" if output else "It said nothing."
     if ended.stopped:
         what = "ran out of time" if ended.stopped == "timeout" else f"was stopped ({ended.stopped})"

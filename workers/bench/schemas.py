@@ -15,7 +15,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from workers.bench.subject import SHOWN, Failure, Subject, listed, trim
+from coordination.rules.words import elided
+from workers.bench.subject import SHOWN, Failure, Subject, listed
 from workers.bench.texts import search, too_slow
 
 FILES = "file:///"
@@ -67,7 +68,7 @@ class Schema:
             try:
                 for error in validator.iter_errors(document):
                     closest = best_match([error])
-                    yield f"{place}{trim(closest.json_path, 200)}: {trim(closest.message, 300)}"
+                    yield f"{place}{elided(closest.json_path, 200)}: {elided(closest.message, 300)}"
             except Unresolvable as error:
                 raise _bad_reference(self._path, error) from None
             except (ValueError, TypeError, AttributeError, re.error) as error:  # a `$ref` can lead anywhere
@@ -94,7 +95,8 @@ class Schema:
         try:
             return _compile(data)
         except SchemaError as error:
-            raise BadSchema(path, f"is not valid at {error.json_path}: {trim(error.message, 300)}") from None
+            why = f"is not valid at {error.json_path}: {elided(error.message, 300)}"
+            raise BadSchema(path, why) from None
         except (ValueError, RecursionError) as error:
             raise BadSchema(path, f"is not valid JSON: {error}") from None
 

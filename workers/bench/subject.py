@@ -50,11 +50,3 @@ class Subject:
 def listed(entries: Sequence[str]) -> str:
     more = [f"and {len(entries) - SHOWN:,} more"] if len(entries) > SHOWN else []
     return "".join(f"\n- {entry}" for entry in [*entries[:SHOWN], *more])
-
-
-def trim(text: str, size: int) -> str:
-    """Keeps both ends, and more of the last: that is where a program says what went wrong."""
-    if len(text) <= size:
-        return text
-    gap = "\n…\n" if "\n" in text else " … "
-    return text[: size // 3] + gap + text[-(size - size // 3) :]

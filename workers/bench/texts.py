@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
-from workers.bench.subject import Failure, listed, trim
+from coordination.rules.words import elided
+from workers.bench.subject import Failure, listed
 
 REGEX_SECONDS = 5.0
 SLICE = 1 << 20
@@ -66,4 +67,4 @@ def _check_words(words: Words, path: str, text: str) -> Iterator[Failure]:
 
 
 def _quote(text: str) -> str:
-    return f"`{trim(text, 300)}`"
+    return f"`{elided(text, 300)}`"

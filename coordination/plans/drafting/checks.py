@@ -9,10 +9,11 @@ from contextlib import suppress
 from typing import Any
 
 from coordination.plans.drafting.templates import Template, Variables
-from coordination.plans.errors import Location, at, quote
+from coordination.plans.errors import Location, at
 from coordination.plans.keys.values import check_schema
 from coordination.plans.spec import CheckSpec
 from coordination.rules.files import Read, Tree
+from coordination.rules.words import quote
 
 
 def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:

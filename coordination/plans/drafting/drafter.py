@@ -13,13 +13,14 @@ from coordination.plans.drafting.forms import StepForm
 from coordination.plans.drafting.supplies import Supplies
 from coordination.plans.drafting.templates import Variables
 from coordination.plans.drafting.variables import Variable, key_of, load_variables, spread
-from coordination.plans.errors import Mistake, quote, suggest
+from coordination.plans.errors import Mistake
 from coordination.plans.paths import Listing
 from coordination.plans.spec import Plan
 from coordination.plans.waves import StepDraft, draft_steps
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree, canonical, digest
+from coordination.rules.words import quote, suggest
 
 ID_BYTES = 2048  # fits a PostgreSQL index
 TEXT_BYTES = 512 * limits.MB  # of all orders together

@@ -14,9 +14,9 @@ from jinja2 import StrictUndefined, Undefined
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from coordination.plans.errors import listing, quote, suggest
 from coordination.plans.keys.values import fold
 from coordination.rules import limits
+from coordination.rules.words import quote, some, suggest
 
 VALUE_SIZE = 2 * limits.MB
 WORK = 256 * limits.MB  # characters into and out of operations, over a whole plan
@@ -39,7 +39,7 @@ def column(row: dict[str, Any], name: str) -> Any:
     for other, value in row.items():
         if fold(other) == wanted:
             return value
-    hint = suggest(name, row) or f" It has {listing(map(repr, row), 20)}."
+    hint = suggest(name, row) or f" It has {some(map(repr, row), 20)}."
     return StrictUndefined(f"the row has no column {quote(name)}.{hint}")
 
 

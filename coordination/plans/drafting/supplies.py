@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from coordination.plans.drafting.drafts import Draft
 from coordination.plans.drafting.forms import StepForm
-from coordination.plans.errors import quote
 from coordination.plans.paths import Listing
 from coordination.rules.cells import Cell, Index, is_literal, prefix, show
+from coordination.rules.words import quote
 
 
 class Supplies:

@@ -8,9 +8,10 @@ from typing import Any
 from jinja2 import TemplateError, nodes
 
 from coordination.plans.drafting.expressions import Sandbox, column, to_json
-from coordination.plans.errors import Location, Mistake, at, listing, quote, suggest
+from coordination.plans.errors import Location, Mistake, at
 from coordination.plans.keys.values import check_text
 from coordination.rules import limits
+from coordination.rules.words import quote, some, suggest
 
 EXPRESSION_LENGTH = 500
 TEXT_SIZE = 2 * limits.PLAN_BYTES
@@ -68,7 +69,7 @@ def _compile(source: str, names: Collection[str], sandbox: Sandbox) -> Callable[
         tree = sandbox.parse(f"{{{{ {source} }}}}")
         for name in (node.name for node in tree.find_all(nodes.Name)):
             if name not in names:
-                known = f" The step has {listing(names)}." if names else " The step has no each."
+                known = f" The step has {some(names, 8)}." if names else " The step has no each."
                 hint = suggest(name, names) or known + BRACES
                 raise ValueError(f"There is no variable {name!r}.{hint}")
         for used in tree.find_all(nodes.Filter):

@@ -6,12 +6,13 @@ from math import prod
 from typing import Any
 
 from coordination.errors import BadInput
-from coordination.plans.errors import Mistake, at, quote
+from coordination.plans.errors import Mistake, at
 from coordination.plans.keys.each import EachSpec
 from coordination.plans.paths import Listing, checked, pattern_of, tidy, with_contents
 from coordination.plans.tables import read_table
 from coordination.plans.waves import StepDraft
 from coordination.rules.files import Read, Tree
+from coordination.rules.words import quote
 
 
 @dataclass(frozen=True)

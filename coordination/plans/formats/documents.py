@@ -11,8 +11,9 @@ from ruamel.yaml.error import MarkedYAMLError, StreamMark
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
-from coordination.plans.errors import BadLine, Location, quote
+from coordination.plans.errors import BadLine, Location
 from coordination.rules import limits
+from coordination.rules.words import quote
 
 DEPTH = 60
 TOO_LARGE = f"A plan is at most {limits.PLAN_BYTES // limits.MB} MB, with its aliases expanded."

@@ -3,7 +3,8 @@
 import codecs
 import re
 
-from coordination.plans.errors import BadLine, quote
+from coordination.plans.errors import BadLine
+from coordination.rules.words import quote
 
 MARKS = {  # the 32-bit marks first: one of them starts with a 16-bit one
     codecs.BOM_UTF32_LE: "utf-32",

@@ -11,11 +11,12 @@ from typing import Any
 
 import openpyxl
 
-from coordination.plans.errors import BadLine, listing, quote
+from coordination.plans.errors import BadLine
 from coordination.plans.formats.grids import CELLS, TOO_MANY_CELLS, Grid, Line, has_content, key_line
 from coordination.plans.keys.each import TableOptions
 from coordination.plans.keys.values import fold
 from coordination.rules import limits
+from coordination.rules.words import quote, some
 
 UNPACKED_BYTES = 512 * limits.MB
 LAST_ROW = 1_048_576
@@ -48,7 +49,7 @@ def _choose(book: Any, options: TableOptions) -> tuple[str, list[Line]]:
             if fold(sheet.title) == fold(options.sheet):
                 return sheet.title, _lines(sheet)
         raise BadLine(
-            f"There is no sheet {quote(options.sheet)}, only {listing(map(repr, book.sheetnames))}."
+            f"There is no sheet {quote(options.sheet)}, only {some(map(repr, book.sheetnames), 8)}."
         )
     visible = {sheet.title: _lines(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
     used = [name for name, lines in visible.items() if lines]
@@ -56,7 +57,7 @@ def _choose(book: Any, options: TableOptions) -> tuple[str, list[Line]]:
     if not names:
         raise BadLine("The table is empty.")
     if len(names) > 1:
-        raise BadLine(f"The rows could be on any of the sheets {listing(map(repr, names))}. Set sheet.")
+        raise BadLine(f"The rows could be on any of the sheets {some(map(repr, names), 8)}. Set sheet.")
     return names[0], visible[names[0]]
 
 

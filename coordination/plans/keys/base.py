@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from coordination.plans.errors import Mistake, listing, quote, suggest
+from coordination.plans.errors import Mistake
+from coordination.rules.words import quote, some, suggest
 
 
 class Spec(BaseModel):
@@ -28,7 +29,7 @@ class Spec(BaseModel):
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
             if key not in keys:
-                hint = suggest(str(key), keys) or f" The keys here are {listing(keys, 20)}."
+                hint = suggest(str(key), keys) or f" The keys here are {some(keys, 20)}."
                 raise Mistake(f"Unknown key {quote(str(key))}.{hint}", key)
         return {key: value for key, value in data.items() if value is not None}
 
@@ -44,4 +45,5 @@ class Spec(BaseModel):
     def one_of(self, names: list[str], what: str) -> None:
         if len(given := self.given(names)) != 1:
             found = f", and this has {' and '.join(given)}" if given else ""
-            raise Mistake(f"{what} has exactly one of {listing(name.rstrip('_') for name in names)}{found}.")
+            keys = ", ".join(name.rstrip("_") for name in names)
+            raise Mistake(f"{what} has exactly one of {keys}{found}.")

@@ -7,9 +7,10 @@ import weakref
 from collections.abc import Collection
 from pathlib import Path
 
-from coordination.plans.errors import Mistake, listing, quote
+from coordination.plans.errors import Mistake
 from coordination.plans.sources.ignores import Private, rooted
 from coordination.plans.sources.source import Source
+from coordination.rules.words import quote, some
 
 GIT = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 NOT_FILES = {"120000": "Symbolic links", "160000": "Submodules"}
@@ -67,9 +68,7 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
     for path in sorted((path for path in source.executable if f"/{path}".endswith("/.gitignore")), key=len):
         source.ignore += rooted(path.rpartition("/")[0], objects.load(path))
     if edits := [path for path in _uncommitted(folder, prefix) if wanted(path)]:
-        source.warnings.append(
-            f"Uncommitted changes are not part of the job: {listing(map(quote, edits), 5)}."
-        )
+        source.warnings.append(f"Uncommitted changes are not part of the job: {some(map(quote, edits))}.")
     return source
 
 

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from coordination.plans.errors import at, quote
+from coordination.plans.errors import at
 from coordination.plans.reading import PlanFile
 from coordination.rules import limits
+from coordination.rules.words import quote
 
 
 def read_skills(file: PlanFile) -> dict[str, bytes]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from coordination.plans.errors import quote
 from coordination.rules import limits
 from coordination.rules.cells import check_path
+from coordination.rules.words import quote
 
 ADVICE = "Leave files out with the source's exclude."
 
