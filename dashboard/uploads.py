@@ -13,8 +13,8 @@ from coordination.errors import BadInput
 from coordination.jobs.submission import Submission
 from coordination.models import Job
 from coordination.plans.errors import PlanError, Problem
-from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
+from coordination.plans.spec.values import check_name
 from coordination.rules.cells import check_path
 from coordination.rules.files import digest
 from coordination.rules.words import quote

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coordination.errors import BadInput
-from coordination.plans.keys.values import check_name
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
+from coordination.plans.spec.values import check_name
 from coordination.rules.words import suggest
 from workers import agents
 from workers.bench import venvs

@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails
 from coordination.plans.errors import BadLine, Location, Mistake, PlanError, Problem
 from coordination.plans.formats.documents import TOO_LARGE, Node, parse
 from coordination.plans.formats.encodings import decode
-from coordination.plans.keys.values import name_from
 from coordination.plans.spec import Plan
+from coordination.plans.spec.values import name_from
 from coordination.rules import files, limits
 from coordination.rules.words import quote
 

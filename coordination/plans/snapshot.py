@@ -7,13 +7,13 @@ from pathlib import Path
 
 from coordination.errors import Refused
 from coordination.plans.errors import Mistake, at
-from coordination.plans.keys.values import UNSTORABLE
 from coordination.plans.paths import with_contents
 from coordination.plans.reading import PlanFile
 from coordination.plans.sources.commits import open_commit
 from coordination.plans.sources.folders import find_private, open_folder
 from coordination.plans.sources.ignores import CACHES, Private, is_pattern
 from coordination.plans.sources.source import Source
+from coordination.plans.spec.values import UNSTORABLE
 from coordination.rules.files import File, Read, digest
 from coordination.rules.words import quote, some
 

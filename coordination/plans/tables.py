@@ -8,8 +8,8 @@ from coordination.plans.formats.delimited import read_delimited
 from coordination.plans.formats.encodings import WESTERN, decode
 from coordination.plans.formats.grids import Grid, Line, find_header
 from coordination.plans.formats.json_lines import read_json_lines
-from coordination.plans.keys.each import TableOptions
-from coordination.plans.keys.values import fold
+from coordination.plans.spec import TableOptions
+from coordination.plans.spec.values import fold
 from coordination.rules.words import quote, some, suggest
 
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from coordination.plans.errors import Location, Mistake
-from coordination.plans.keys.each import EachSpec
-from coordination.plans.spec import Plan, StepSpec
+from coordination.plans.spec import EachSpec, Plan, StepSpec
 from coordination.rules.words import quote, suggest
 
 

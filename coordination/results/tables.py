@@ -12,9 +12,9 @@ from coordination import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Job, Step
 from coordination.plans.drafting.variables import key_of
-from coordination.plans.keys.each import EachSpec
-from coordination.plans.keys.values import fold
 from coordination.plans.paths import tidy
+from coordination.plans.spec import EachSpec
+from coordination.plans.spec.values import fold
 from coordination.plans.tables import Table, read_table
 from coordination.results import exports, sheets
 from coordination.results.outputs import finished_orders

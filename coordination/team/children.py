@@ -12,7 +12,7 @@ from coordination.jobs.issuing import added_order
 from coordination.line import rounds, standing
 from coordination.models import Attempt, Order, Step
 from coordination.models.orders import OrderQuerySet
-from coordination.plans.keys.values import check_name
+from coordination.plans.spec.values import check_name
 from coordination.rules import cells, limits
 from coordination.rules.cells import Cell
 from coordination.rules.endings import Outcome

@@ -7,8 +7,8 @@ from django.db.models import Q
 
 from coordination import store
 from coordination.models import Attempt, Order, Step
-from coordination.plans.keys.values import mount_variable
 from coordination.plans.spec import AgentSpec, Plan, StepSpec
+from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Section
 from coordination.rules.status import WITH_RESULT
 from coordination.rules.words import counted, some, trimmed

@@ -13,8 +13,7 @@ from coordination.gate import WAVECARD
 from coordination.jobs.issuing import added_order, added_step
 from coordination.line import rounds
 from coordination.models import Attempt, Note, Order, Step
-from coordination.plans.keys.team import ImproveSpec
-from coordination.plans.spec import StepSpec
+from coordination.plans.spec import ImproveSpec, StepSpec
 from coordination.rules import scores
 from coordination.rules.endings import Outcome
 from coordination.rules.words import counted, trimmed

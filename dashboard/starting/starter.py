@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
-from coordination.plans.keys.values import name_from
 from coordination.plans.spec import AgentSpec
+from coordination.plans.spec.values import name_from
 from dashboard.starting.choosing import as_yaml, named, scalar
 from workers import agents
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from coordination.plans.drafting.variables import spread
 from coordination.plans.errors import PlanError
 from coordination.plans.expand import expand, expand_step, guarded_by
-from coordination.plans.keys.values import variable_name
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import Plan
+from coordination.plans.spec.values import variable_name
 from coordination.rules.files import File, digest
 from tests.plans.conftest import AGENTS
 

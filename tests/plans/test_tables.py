@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from coordination.plans.errors import PlanError
-from coordination.plans.keys.each import TableOptions
+from coordination.plans.spec import TableOptions
 from coordination.plans.tables import read_table
 
 TABLES = Path(__file__).parents[1] / "fixtures/tables"

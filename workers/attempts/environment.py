@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from coordination.plans.keys.values import variable_name
 from coordination.plans.spec import AgentSpec
+from coordination.plans.spec.values import variable_name
 from coordination.rules.limits import KB
 from workers import agents
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from coordination import database, store
 from coordination.line.handin import Checked
 from coordination.models import Check, Order
-from coordination.plans.keys.values import mount_variable
 from coordination.plans.spec import CheckSpec, Plan
+from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.endings import Verdict

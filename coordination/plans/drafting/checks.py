@@ -10,8 +10,8 @@ from typing import Any
 
 from coordination.plans.drafting.templates import Template, Variables
 from coordination.plans.errors import Location, at
-from coordination.plans.keys.values import check_schema
 from coordination.plans.spec import CheckSpec
+from coordination.plans.spec.values import check_schema
 from coordination.rules.files import Read, Tree
 from coordination.rules.words import quote
 

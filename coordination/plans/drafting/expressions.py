@@ -14,7 +14,7 @@ from jinja2 import StrictUndefined, Undefined
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from coordination.plans.keys.values import fold
+from coordination.plans.spec.values import fold
 from coordination.rules import limits
 from coordination.rules.words import quote, some, suggest
 

@@ -7,9 +7,9 @@ from coordination.plans.drafting.checks import CheckForm
 from coordination.plans.drafting.expressions import Sandbox
 from coordination.plans.drafting.templates import Template, Variables, mentioned
 from coordination.plans.errors import Location, Mistake, at
-from coordination.plans.keys.values import variable_name
 from coordination.plans.paths import Listing, check_spelling, checked, tidy
 from coordination.plans.spec import Plan
+from coordination.plans.spec.values import variable_name
 from coordination.plans.waves import StepDraft
 from coordination.rules.cells import escape, is_literal, prefix, show
 from coordination.rules.words import quote

@@ -9,7 +9,7 @@ from jinja2 import TemplateError, nodes
 
 from coordination.plans.drafting.expressions import Sandbox, column, to_json
 from coordination.plans.errors import Location, Mistake, at
-from coordination.plans.keys.values import check_text
+from coordination.plans.spec.values import check_text
 from coordination.rules import limits
 from coordination.rules.words import quote, some, suggest
 

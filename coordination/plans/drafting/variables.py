@@ -7,8 +7,8 @@ from typing import Any
 
 from coordination.errors import BadInput
 from coordination.plans.errors import Mistake, at
-from coordination.plans.keys.each import EachSpec
 from coordination.plans.paths import Listing, checked, pattern_of, tidy, with_contents
+from coordination.plans.spec import EachSpec
 from coordination.plans.tables import read_table
 from coordination.plans.waves import StepDraft
 from coordination.rules.files import Read, Tree

@@ -8,7 +8,7 @@ from itertools import islice
 
 from coordination.plans.errors import BadLine
 from coordination.plans.formats.grids import CELLS, TOO_MANY_CELLS, TOP, Grid, Line, has_content, key_line
-from coordination.plans.keys.each import TableOptions
+from coordination.plans.spec import TableOptions
 from coordination.rules import limits
 
 DELIMITERS = ",;\t|"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from coordination.plans.errors import BadLine
-from coordination.plans.keys.each import TableOptions
-from coordination.plans.keys.values import fold
+from coordination.plans.spec import TableOptions
+from coordination.plans.spec.values import fold
 
 TOP = 100  # the header is looked for in this many rows with content
 CELLS = 20_000_000

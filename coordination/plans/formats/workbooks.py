@@ -13,8 +13,8 @@ import openpyxl
 
 from coordination.plans.errors import BadLine
 from coordination.plans.formats.grids import CELLS, TOO_MANY_CELLS, Grid, Line, has_content, key_line
-from coordination.plans.keys.each import TableOptions
-from coordination.plans.keys.values import fold
+from coordination.plans.spec import TableOptions
+from coordination.plans.spec.values import fold
 from coordination.rules import limits
 from coordination.rules.words import quote, some
 

@@ -5,8 +5,8 @@ import re
 from pathspec import GitIgnoreSpec
 
 from coordination.plans.errors import at
-from coordination.plans.keys.values import UNSTORABLE
 from coordination.plans.paths import pattern_of, with_contents
+from coordination.plans.spec.values import UNSTORABLE
 from coordination.rules.cells import Cell
 
 CACHES = ["__pycache__/"]

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from coordination.plans.keys import values as v
-from coordination.plans.keys.base import Spec
+from coordination.plans.spec import values as v
+from coordination.plans.spec.base import Spec
 
 
 class TableOptions(Spec):

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from coordination.plans.keys import values as v
-from coordination.plans.keys.base import Spec
+from coordination.plans.spec import values as v
+from coordination.plans.spec.base import Spec
 from coordination.rules import limits
 from coordination.rules.files import canonical
 

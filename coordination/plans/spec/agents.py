@@ -1,0 +1,69 @@
+"""The keys of an agent."""
+
+import re
+from typing import Literal, Self
+
+from pydantic import (
+    model_validator,
+)
+
+from coordination.plans.errors import Mistake
+from coordination.plans.spec import values as v
+from coordination.plans.spec.base import Spec
+
+
+class Prices(Spec):
+    """US dollars per million tokens."""
+
+    input: v.Dollars
+    output: v.Dollars
+
+
+class AgentSpec(Spec):
+    """What does the work: a command, a preset (with or without a model), or a model."""
+
+    command: v.Filled | None = None
+    """A shell command. It gets the brief on standard input."""
+    preset: Literal["claude", "codex", "gemini", "opencode"] | None = None
+    """An agent CLI."""
+    model: v.Filled | None = None
+    """The preset's model or, alone, a model API as PROVIDER:NAME."""
+    base_url: v.Filled | None = None
+    """Another address for the model API."""
+    args: v.Texts = []
+    """Extra arguments for the preset's program."""
+    instructions: v.Text = ""
+    """The agent's role, given in every brief."""
+    tools: v.FilledTexts | None = None
+    """The only tools that it may call."""
+    slots: v.Slots | None = None
+    """This agent's attempts at once."""
+    max_cost: v.Dollars | None = None
+    """US dollars for one attempt."""
+    max_tokens: v.Count | None = None
+    """A limit on the model's tokens."""
+    secrets: v.EnvNames = []
+    """Environment variables that are passed on by name, and never stored."""
+    env: dict[v.EnvName, v.Text] = {}
+    """Environment variables for this agent."""
+    writable: v.FilledTexts = []
+    """Paths outside the workbench that it may write."""
+    prices: Prices | None = None
+
+    @property
+    def kind(self) -> Literal["command", "preset", "model"]:
+        return "command" if self.command else "preset" if self.preset else "model"
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if not (self.command or self.preset or self.model):
+            raise Mistake("An agent needs one of command, preset or model.")
+        if self.command:
+            self.refuse(["preset", "model", "base_url"], "does not go with command")
+        if not self.preset:
+            self.refuse(["args"], "is only for a preset")
+        if self.kind == "model" and not re.fullmatch(r"[^:\s]+:.+", self.model or ""):
+            raise Mistake("Name the provider too, as in 'openai:NAME', or add a preset.", "model")
+        if self.base_url and not re.match(r"https?://\S+$", self.base_url):
+            raise Mistake("This must be an address that starts with http:// or https://.", "base_url")
+        return self

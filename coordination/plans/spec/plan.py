@@ -1,0 +1,139 @@
+"""The keys at the top of a plan."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from coordination.plans.errors import Mistake
+from coordination.plans.spec import values as v
+from coordination.plans.spec.agents import AgentSpec
+from coordination.plans.spec.base import Spec
+from coordination.plans.spec.checks import Checks
+from coordination.plans.spec.steps import StepSpec
+from coordination.plans.spec.team import RecordSpec
+from coordination.rules.words import some, suggest
+
+
+class SampleSpec(Spec):
+    """How many outputs of a batch are read closely, and by whom."""
+
+    one_in: v.Count = 20
+    """One output in this many is read."""
+    min: v.CountOrZero = 3
+    """At least this many."""
+    max: v.CountOrZero = 30
+    """At most this many."""
+    seed: v.Filled | None = None
+    """Decides which ones. By default, a digest of the plan as first submitted."""
+    reviewer: v.Name | None = None
+    """An agent that reads the sample first."""
+    ask: v.Text = ""
+    """What the reader should look for."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min > self.max:  # a bound that was given moves the default of the other
+            if "min" not in self.model_fields_set:
+                self.min = self.max
+            elif "max" not in self.model_fields_set:
+                self.max = self.min
+            else:
+                raise Mistake("min is more than max.")
+        return self
+
+
+class SourceSpec(Spec):
+    """The files that the job starts from. Paths are relative to the plan's folder."""
+
+    path: v.Filled | None = None
+    """A folder, as it is now."""
+    exclude: v.FilledTexts = []
+    """Files, folders and globs to leave out, and to hide from agents."""
+    git: v.Filled | None = None
+    """A folder of a git repository, as committed."""
+    ref: v.Filled = "HEAD"
+    """The branch, tag or commit."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.git:
+            self.refuse(["path"], "does not go with git")
+        else:
+            self.refuse(["ref"], "is only for a git source")
+        return self
+
+
+class Plan(Spec):
+    """A Wavecard plan."""
+
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    name: v.Name | None = None
+    """The job's name. By default, the file's stem."""
+    source: SourceSpec = SourceSpec()
+    slots: v.Slots = 4
+    """Attempts at once in this job."""
+    attempts: v.Attempts = 3
+    """Attempts for each order."""
+    timeout: v.Seconds = 1800
+    """For each attempt."""
+    budget: v.Dollars | None = None
+    """US dollars for the whole job."""
+    approve: Literal["ask", "auto"] = "ask"
+    """With auto, a clean batch is accepted without a person."""
+    sample: SampleSpec = SampleSpec()
+    env: dict[v.EnvName, v.Text] = {}
+    """Environment variables for agents and checks."""
+    venv: v.Filled | None = None
+    """A virtual environment to put on PATH."""
+    ignore: v.FilledTexts = []
+    """Patterns, as in .gitignore, for caches that an attempt may leave outside its cell."""
+    wave_checks: Checks = []
+    """Run on a wave's combined result before its card."""
+    notify: v.FilledTexts = []
+    """Where to announce a card."""
+    records: dict[v.Name, RecordSpec] = {}
+    """Versioned documents that the job's agents share."""
+    mounts: dict[v.EnvName, v.Filled] = {}
+    """Outside folders that agents may read, by name."""
+    skills: v.FilledTexts = []
+    """Manuals that agents open on demand: Markdown files, or folders of them."""
+    lessons: v.FilledTexts = []
+    """The topics whose lessons from earlier jobs go into every brief."""
+    agents: dict[v.Name, AgentSpec] = Field(min_length=1)
+    steps: list[StepSpec] = Field(min_length=1)
+
+    @field_validator("source", mode="before", json_schema_input_type=str | SourceSpec)
+    @classmethod
+    def _from_a_folder(cls, source: object) -> object:
+        return {"path": source} if isinstance(source, str) else source
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        self._check_agent(self.sample.reviewer, "sample", "reviewer")
+        for name, record in self.records.items():
+            for field, writers in record.writers.items():
+                for writer in writers:
+                    self._check_agent(writer, "records", name, "writers", field)
+        seen = set()
+        for position, step in enumerate(self.steps):
+            if step.id in seen:
+                raise Mistake(f"An earlier step has the id {step.id!r} too.", "steps", position, "id")
+            seen.add(step.id)
+            if not step.agent and len(self.agents) > 1:
+                raise Mistake(f"Name the step's agent: one of {some(self.agents, 8)}.", "steps", position)
+            step.agent = step.agent or next(iter(self.agents))
+            self._check_agent(step.agent, "steps", position, "agent")
+            self._check_agent(
+                step.review.agent if step.review else None, "steps", position, "review", "agent"
+            )
+        return self
+
+    def _check_agent(self, name: str | None, *location: str | int) -> None:
+        if name and name not in self.agents:
+            hint = suggest(name, self.agents) or f" The plan has {some(self.agents, 8)}."
+            raise Mistake(f"There is no agent {name!r}.{hint}", *location)

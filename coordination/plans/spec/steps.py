@@ -1,0 +1,92 @@
+"""The keys of a step."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Discriminator,
+    Field,
+    Tag,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from coordination.plans.errors import Mistake
+from coordination.plans.spec import values as v
+from coordination.plans.spec.base import Spec
+from coordination.plans.spec.checks import Checks
+from coordination.plans.spec.each import EachSpec
+from coordination.plans.spec.team import ImproveSpec
+
+
+class ReviewSpec(Spec):
+    """A second agent that reads every output that passed the checker."""
+
+    agent: v.Name
+    ask: v.Text = ""
+    """What it should look for."""
+
+
+# The tags show in the locations of pydantic's errors, where "[" marks what is not a key.
+Variable = Annotated[
+    Annotated[v.Texts, Field(min_length=1), Tag("[list]")] | Annotated[EachSpec, Tag("[mapping]")],
+    Discriminator(lambda value: "[mapping]" if isinstance(value, dict | EachSpec) else "[list]"),
+]
+
+
+class StepSpec(Spec):
+    """One order, or one for each combination of its variables."""
+
+    id: v.Name
+    """Starts the id of each of its orders."""
+    agent: v.Name | None = None
+    """May be left out when the plan has one agent."""
+    task: v.Filled
+    """What to do. {{ }} holds an expression over the step's variables."""
+    needs: v.FilledTexts = []
+    """Steps, or single orders, that must be approved first."""
+    each: dict[v.VariableName, Variable] = {}
+    """Variables, multiplied."""
+    reads: v.FilledTexts = []
+    """The inputs that matter: paths, folders and globs."""
+    writes: v.FilledTexts = []
+    """The cell: the only paths that an order may change."""
+    checks: Checks = []
+    """What counts as done."""
+    attempts: v.Attempts | None = None
+    """Overrides the plan's."""
+    timeout: v.Seconds | None = None
+    """Overrides the plan's."""
+    pilot: v.Count | None = None
+    """This many orders run first, and the rest wait for a yes."""
+    allow_unchanged: bool = False
+    """An empty output is fine, and writes may be left out."""
+    confirm: bool = False
+    """The step acts on the outside world: it gets one attempt per yes."""
+    review: ReviewSpec | None = None
+    context: Literal["outputs", "relay"] = "outputs"
+    """With relay, a brief also holds the work logs of the orders that it needs."""
+    improve: ImproveSpec | None = None
+
+    @field_serializer("each", mode="wrap")
+    def _keep_order(self, each: object, serialize: Any) -> list[dict[str, Any]]:
+        # The variables' order makes the orders' ids, and PostgreSQL sorts the keys of a JSON object.
+        return [{name: variable} for name, variable in serialize(each).items()]
+
+    @field_validator("each", mode="before")
+    @classmethod
+    def _restore_order(cls, each: object) -> object:
+        if isinstance(each, list) and all(isinstance(entry, dict) and len(entry) == 1 for entry in each):
+            merged = {name: variable for entry in each for name, variable in entry.items()}
+            return merged if len(merged) == len(each) else each
+        return each
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.writes and not self.allow_unchanged:
+            raise Mistake("Say what the step writes or, if it need not write, set allow_unchanged: true.")
+        if self.improve:
+            self.refuse(["confirm"], "does not go with improve, which runs many times")
+        if len({name.upper() for name in self.each}) < len(self.each):
+            raise Mistake("Two variables differ only in letter case.", "each")
+        return self
