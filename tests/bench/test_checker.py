@@ -121,7 +121,7 @@ def test_bytes_that_are_not_utf8_are_reported(verdict):
     ],
 )
 def test_a_pattern_cannot_hang_the_worker(verdict, monkeypatch, spec):
-    monkeypatch.setattr("workers.bench.texts.REGEX_SECONDS", 0.05)
+    monkeypatch.setattr("workers.checker.texts.REGEX_SECONDS", 0.05)
     text = json.dumps({"a" * 80 + "!": "a" * 80 + "!"})
     assert verdict(f"echo '{text}' > out", spec).cause == "A pattern took too long"
 

@@ -1,1 +1,1 @@
-"""The parts of the workbench and of the checker."""
+"""The parts of the workbench: its files on disk, their cache, its git repository and its venv."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
 from coordination.rules.words import elided
-from workers.bench.subject import Failure, listed
+from workers.checker.subject import Failure, listed
 
 REGEX_SECONDS = 5.0
 SLICE = 1 << 20

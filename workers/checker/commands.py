@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from coordination.rules.words import elided
-from workers.bench.subject import Failure, Subject
+from workers.checker.subject import Failure, Subject
 from workers.processes.runner import Exit
 
 OUTPUT = 4000  # characters of a command's output in a reason

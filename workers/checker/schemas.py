@@ -16,8 +16,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from coordination.rules.words import elided
-from workers.bench.subject import SHOWN, Failure, Subject, listed
-from workers.bench.texts import search, too_slow
+from workers.checker.subject import SHOWN, Failure, Subject, listed
+from workers.checker.texts import search, too_slow
 
 FILES = "file:///"
 INLINE = "(inline)"

@@ -9,8 +9,8 @@ from coordination.rules.cells import Cell, show
 from coordination.rules.endings import Verdict
 from coordination.rules.files import digest
 from coordination.rules.words import elided
-from workers.bench import commands, texts
-from workers.bench.subject import Failure, Subject, listed
+from workers.checker import commands, texts
+from workers.checker.subject import Failure, Subject, listed
 from workers.processes.runner import Exit
 from workers.workbench import Draft, Workbench
 
@@ -88,7 +88,7 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
     """The checks that read the output, which they take from its stored bytes."""
     schema = None
     if spec.schema_ is not None:
-        from workers.bench.schemas import Schema  # jsonschema is slow to import
+        from workers.checker.schemas import Schema  # jsonschema is slow to import
 
         schema = Schema(spec.schema_, subject)
         if faults := list(schema.faults()):
