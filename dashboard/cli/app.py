@@ -1,4 +1,4 @@
-"""The table of commands. Each parses its input, calls one function, and reports."""
+"""The table of commands."""
 
 from collections.abc import Callable
 from importlib.metadata import version as version_of
@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from coordination import database
-from dashboard.cli import accounts, by_hand, reading, results, running, starting, steering, team, upkeep
+from dashboard.cli.commands import (
+    accounts,
+    by_hand,
+    looking,
+    results,
+    running,
+    starting,
+    steering,
+    team,
+    upkeep,
+)
 from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -44,7 +54,7 @@ def mcp() -> None:
 PANELS: dict[str, list[Callable[..., object]]] = {
     "Start": [starting.demo, starting.init, starting.plan, starting.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
-    "Look": [reading.status, reading.card, reading.show, reading.log],
+    "Look": [looking.status, looking.card, looking.show, looking.log],
     "Steer": [
         steering.answer,
         steering.pause,

@@ -1,15 +1,10 @@
 """Following a job in the terminal."""
 
-import os
-import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from django.db import connection
-from django.urls import reverse
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -19,51 +14,14 @@ from coordination.jobs import reports
 from coordination.line import roster
 from coordination.models import Item, Job
 from coordination.rules.status import UNFINISHED
-from coordination.rules.words import counted
-from dashboard.accounts.links import sign_in_link
-from dashboard.cli.reading import spending, tally
 from dashboard.cli.terminal import command, say
+from dashboard.cli.wording import spending, tally, to_answer, was_cancelled
 
 POLL = 0.25  # seconds
 IDLE_POLL = 1
 REDRAW = 0.5  # counting reads every order
 PLAIN_REDRAW = 5  # where the output is not a terminal
-LAST_POLL = 3  # for an open page to learn that the job has finished
 WAITING, INTERRUPTED = 3, 130
-
-
-@contextmanager
-def signals() -> Iterator[threading.Event]:
-    """Ctrl-C, a closed terminal and SIGTERM set the event, and so never strike in the middle of a change."""
-    interrupted = threading.Event()
-
-    def note(*_: object) -> None:
-        threading.Thread(target=interrupted.set).start()  # this thread may hold the event's lock just now
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield interrupted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def invite(url: str, job: Job | None, *, browser: bool) -> None:
-    page = reverse("job", args=[job.name]) if job else ""
-    try:
-        say(f"Dashboard: {sign_in_link(url, next=page)}")
-    except Refused as refusal:  # the owner's account is disabled, and others can still sign in
-        say(f"Dashboard: {url}\n{refusal}")
-        return
-    has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
-    if browser and has_screen:
-        import webbrowser
-
-        link = sign_in_link(url, next=page)  # its own: a link works once
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
 def follow(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
@@ -100,18 +58,14 @@ def _conclude(job: Job, state: str) -> int:
         return INTERRUPTED
     if state == "cancelled":
         raise Refused(was_cancelled(job))
-    if items := job.items.pending().count():
-        say(f"{counted(items, 'item')} to answer: {command('card', job)}")
+    if waiting := to_answer(job):
+        say(waiting)
         return WAITING
     if state == "paused":
         say(f"{job} is paused. To go on: {command('resume', job)}")
     else:
         say(f"{job} is finished. To write its files: {command('export', job, 'DIR')}")
     return 0
-
-
-def was_cancelled(job: Job) -> str:
-    return f"{job} was cancelled. To start again, give the job another --name."
 
 
 class Bar:

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from itertools import groupby
 
 from coordination.jobs.submission import Submission
-from coordination.rules.words import counted, some, trimmed
-from dashboard.cli.terminal import say, say_json
+from coordination.rules.words import counted, some
+from dashboard.cli.terminal import say, say_json, say_quoted
 
 
 def say_preview(submission: Submission, *, briefs: bool = True) -> None:
@@ -27,12 +27,7 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
                 say(some([draft.id for draft in drafts], 10), 4)
             if briefs and drafts:
                 say(f"The brief of {drafts[0].id}:", 4)
-                say(
-                    "\n".join(
-                        f"| {line}" for line in trimmed(submission.brief(drafts[0]), 4000).splitlines()
-                    ),
-                    4,
-                )
+                say_quoted(submission.brief(drafts[0]), 4000)
 
 
 def say_trials(submission: Submission, *, as_json: bool) -> int:
@@ -48,8 +43,7 @@ def say_trials(submission: Submission, *, as_json: bool) -> int:
         if not as_json:
             say(f"{trial.order}: {trial.check}", 2)
             say(f"It {trial.finding}. {trial.meaning}", 4)
-            for line in trimmed(trial.reason, 1500).splitlines():
-                say(f"| {line}", 4)
+            say_quoted(trial.reason, 1500)
     if as_json:
         say_json(submission.report() | {"checks": list(map(asdict, trials))})
     else:

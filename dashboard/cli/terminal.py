@@ -7,6 +7,8 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
+from coordination.rules.words import trimmed
+
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -18,8 +20,18 @@ def say(text: str = "", indent: int = 0) -> None:
     print(textwrap.indent(plain(text), " " * indent), flush=True)
 
 
+def say_quoted(text: str, most: int) -> None:
+    for line in trimmed(text, most).splitlines():
+        say(f"| {line}", 4)
+
+
 def complain(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        complain(f"Warning: {warning}")
 
 
 def say_json(value: object) -> None:

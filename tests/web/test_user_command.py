@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from coordination.errors import Refused
 from coordination.models import User
 from dashboard.accounts import tokens
-from dashboard.cli.accounts import app
+from dashboard.cli.commands.accounts import app
 
 PASSWORD = "a long way round"
 

@@ -14,9 +14,11 @@ from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.rules.words import counted, dollars, storable
 from dashboard.accounts.links import owner_name
-from dashboard.cli import following, running
+from dashboard.cli.attending import attend, signals, warn_without_sandbox
+from dashboard.cli.following import INTERRUPTED
 from dashboard.cli.options import Json, NoBrowser, Port, UntilIdle
-from dashboard.cli.terminal import command, complain, say, say_json, say_table
+from dashboard.cli.submitting import prepared, submitted
+from dashboard.cli.terminal import command, complain, say, say_json, say_table, warn
 from dashboard.starting import files
 
 if TYPE_CHECKING:
@@ -48,8 +50,8 @@ def demo(port: Port = None, no_browser: NoBrowser = False, until_idle: UntilIdle
         "It needs no key and costs nothing. Open the dashboard, and answer the card of each wave.\n"
         f"Its plan, with the scripts beside it: {path}\n"
     )
-    job = running.submitted(running.prepared(path, name), agreed=False, keep=[])
-    raise Exit(running.attend(job, port, until_idle=until_idle, browser=not no_browser, stay=not until_idle))
+    job = submitted(prepared(path, name), agreed=False, keep=[])
+    raise Exit(attend(job, port, until_idle=until_idle, browser=not no_browser, stay=not until_idle))
 
 
 def _free_name(stem: str) -> str:
@@ -100,7 +102,7 @@ def _warn_of(spec: "AgentSpec") -> None:
     from workers import agents
 
     if problem := agents.problem(spec, os.environ):
-        complain(f"Warning: {problem}")
+        warn(problem)
 
 
 def doctor(
@@ -140,8 +142,7 @@ def plan(
     found = list(choosing.found().values())
     drafter = _drafter(choosing.chosen(agent, base_url, shell), found)
     submission = drafting.prepare(goal, drafter, found if drafter.command else [drafter, *found], output)
-    for warning in submission.warnings:
-        complain(f"Warning: {warning}")
+    warn(*submission.warnings)
     source = counted(len(submission.source.tree), "file")
     say(f"Drafting with {choosing.as_yaml(drafter)}, on a copy of this folder's {source}.")
 
@@ -152,7 +153,7 @@ def plan(
         rescue = command("export", job, "DIR")
         raise Refused(f"{output}: {error.strerror}. To get the draft: {rescue}") from error
     say(f"Wrote {output}. {_cost(job)}\n")
-    say_preview(running.prepared(output, None), briefs=False)
+    say_preview(prepared(output, None), briefs=False)
     say(f"\nNothing has run. Read the plan first, above all its commands. Then: {command('run', output)}")
 
 
@@ -174,11 +175,11 @@ def _draft(submission: "Submission") -> Job:
     from dashboard.starting import drafting
     from workers.embedded import running_worker
 
-    with following.signals() as interrupted:
-        job = running.submitted(submission, agreed=False, keep=[])
+    with signals() as interrupted:
+        job = submitted(submission, agreed=False, keep=[])
         try:
             with running_worker(1, job.pk) as worker:
-                running.warn_without_sandbox(worker.site.sandboxed)
+                warn_without_sandbox(worker.site.sandboxed)
                 drafting.wait(job, interrupted, say)
         finally:
             why_not = drafting.close(job, owner_name())
@@ -186,7 +187,7 @@ def _draft(submission: "Submission") -> Job:
         complain(
             f"No plan was written. {why_not}\n{_cost(job)} Its log: {command('show', job, drafting.ORDER)}"
         )
-        raise Exit(following.INTERRUPTED if interrupted.is_set() else 1)
+        raise Exit(INTERRUPTED if interrupted.is_set() else 1)
     return job
 
 

@@ -11,10 +11,12 @@ from coordination.jobs import reports
 from coordination.jobs.steering import find_job, find_order
 from coordination.line import leases, roster
 from coordination.models import Item, Job
-from coordination.rules.status import Status
-from coordination.rules.words import counted, dollars, some, trimmed
+from coordination.rules.words import dollars, some, trimmed
 from dashboard.cli.options import JobName, Json, OrderId
-from dashboard.cli.terminal import command, say, say_json, say_table
+from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
+from dashboard.cli.wording import spending, tally, to_answer
+
+LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verdict", "wave", "size", "why"}
 
 
 def status(name: Annotated[str | None, Argument(metavar="[JOB]")] = None, as_json: Json = False) -> None:
@@ -45,24 +47,10 @@ def _say_status(job: Job) -> None:
         orders = [order for order in report["orders"] if order["wave"] == wave]
         approved = sum(order["approved"] for order in orders)
         say(f"Wave {wave}: {tally(Counter(order['status'] for order in orders))}; {approved:,} approved", 2)
-    if items := job.items.pending().count():
-        say(f"{counted(items, 'item')} to answer: {command('card', job)}")
+    if waiting := to_answer(job):
+        say(waiting)
     if report["state"] == "running" and not roster.serves(job):
         say("No worker is running. Start one with `wavecard serve`, or run the plan again.")
-
-
-def tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status]) or "no orders"
-
-
-def spending(job: Job) -> str:
-    if not job.spent and not job.unpriced and job.budget is None:
-        return ""
-    unknown = f"{counted(job.unpriced, 'attempt')} of unknown cost"
-    if job.unpriced and not job.spent:
-        return f"{unknown}."
-    budget = "" if job.budget is None else f" of {dollars(job.budget)}"
-    return f"Spent {dollars(job.spent)}{budget}{f', and {unknown}' if job.unpriced else ''}."
 
 
 def card(name: JobName, as_json: Json = False) -> None:
@@ -89,8 +77,7 @@ def card(name: JobName, as_json: Json = False) -> None:
 def _say_item(item: Item) -> None:
     say(f"\nItem {item.pk}, {item.kind}{' (later)' * (item.state == Item.State.LATER)}: {item.title}", 2)
     say(some(item.orders), 4)
-    if item.detail:
-        say("\n".join(f"| {line}" for line in trimmed(item.detail, 1200).splitlines()), 4)
+    say_quoted(item.detail, 1200)
     say(f"Yes: {item.advice}", 4)
     say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *item.answers[1:]])}", 4)
 
@@ -133,6 +120,3 @@ def log(name: JobName, as_json: Json = False) -> None:
             )
             parts = [f"{event.seq:>5} {event.at:%Y-%m-%d %H:%M:%S}", event.kind, event.order, told]
             say("  ".join(filter(None, [*parts, f"({event.actor})"])))
-
-
-LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verdict", "wave", "size", "why"}

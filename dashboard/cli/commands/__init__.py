@@ -1,0 +1,1 @@
+"""Each command parses its input, calls one function, and reports."""

@@ -1,0 +1,35 @@
+"""From a plan's path to a job, with the warnings and the question on the way."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coordination.errors import Refused
+from coordination.models import Job
+from dashboard.accounts.links import owner_name
+from dashboard.cli.terminal import agrees, say, warn
+
+if TYPE_CHECKING:
+    from coordination.jobs.submission import Submission
+
+
+def prepared(plan: Path, name: str | None) -> "Submission":
+    from workers.intake import prepare
+
+    submission = prepare(plan, name)
+    warn(*submission.warnings)
+    return submission
+
+
+def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
+    from coordination.jobs.submit import NeedsConsent, submit
+
+    try:
+        return submit(submission, owner_name(), keep=keep)
+    except NeedsConsent as consent:
+        if not agreed and not sys.stdin.isatty():
+            raise
+        say(str(consent.revision))
+    if not agreed and not agrees("Redo them?"):
+        raise Refused("Nothing was changed.")
+    return submit(submission, owner_name(), agreed=True, keep=keep)

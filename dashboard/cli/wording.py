@@ -1,0 +1,32 @@
+"""What several commands say of a job."""
+
+from collections import Counter
+
+from coordination.models import Job
+from coordination.rules.status import Status
+from coordination.rules.words import counted, dollars
+from dashboard.cli.terminal import command
+
+
+def tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status]) or "no orders"
+
+
+def spending(job: Job) -> str:
+    if not job.spent and not job.unpriced and job.budget is None:
+        return ""
+    unknown = f"{counted(job.unpriced, 'attempt')} of unknown cost"
+    if job.unpriced and not job.spent:
+        return f"{unknown}."
+    budget = "" if job.budget is None else f" of {dollars(job.budget)}"
+    return f"Spent {dollars(job.spent)}{budget}{f', and {unknown}' if job.unpriced else ''}."
+
+
+def to_answer(job: Job) -> str:
+    """Nothing, if no item waits."""
+    items = job.items.pending().count()
+    return f"{counted(items, 'item')} to answer: {command('card', job)}" if items else ""
+
+
+def was_cancelled(job: Job) -> str:
+    return f"{job} was cancelled. To start again, give the job another --name."
