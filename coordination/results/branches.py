@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coordination import store
+from coordination import git, store
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.models import Job, Order
-from coordination.results import exports, git
+from coordination.results import exports
 from coordination.results.outputs import advice, ensure_results, finished_orders
 from coordination.rules.files import Change, Output
 from coordination.rules.words import trimmed

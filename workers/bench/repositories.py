@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coordination.results import git
+from coordination import git
 from coordination.rules.files import Read, Tree
 from workers.bench.ignoring import CACHES
 

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Collection
 from pathlib import Path
 
+from coordination import git
 from coordination.plans.errors import Mistake
 from coordination.plans.sources.ignores import Private, rooted
 from coordination.plans.sources.source import Source
@@ -92,11 +93,7 @@ def _git(folder: Path, *arguments: str) -> str:
 
 
 def _environment() -> dict[str, str]:
-    # Under a git hook, GIT_DIR and its kin point at another repository.
-    kept = {
-        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
-    }
-    return kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return git.environment() | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 
 def _close(process: subprocess.Popen[bytes]) -> None:

@@ -5,14 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from coordination import models
+from coordination.plans.spec import Plan
 from coordination.results.ledger import layout, witness
 from coordination.results.ledger.records import Ledger, Step
 from coordination.rules import sampling
 from coordination.rules.board import Entry, StepEntry, lay_out
 from coordination.rules.files import Output, digest
 from coordination.rules.status import Evidence, Status, Trace, derive
-
-WORK = ("plan", "repair", "lane")  # the kinds of step that work on the job's files
 
 
 def find(ledger: Ledger, kept: Mapping[str, layout.Kept]) -> Iterator[str]:
@@ -44,8 +44,6 @@ def find(ledger: Ledger, kept: Mapping[str, layout.Kept]) -> Iterator[str]:
 
 def _step_faults(ledger: Ledger, data: bytes) -> Iterator[str]:
     """How many attempts an order is allowed decides whether it is stuck."""
-    from coordination.plans.spec import Plan
-
     plan = Plan.model_validate(json.loads(data))
     allowed = {step.id: step.attempts or plan.attempts for step in plan.steps}
     found = {step.name: step.attempts for step in ledger.job.steps if step.current and step.kind == "plan"}
@@ -66,7 +64,8 @@ def _sample_faults(ledger: Ledger) -> Iterator[str]:
 
 def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
     steps = {step.name: step for step in ledger.job.steps}
-    planned = {name: _entry(step) for name, step in steps.items() if step.current and step.kind in WORK}
+    working = (step for step in steps.values() if step.current and step.kind in models.Step.WORK)
+    planned = {step.name: _entry(step) for step in working}
     try:
         evidence = _evidence(ledger, steps, outputs)
         entries = (
@@ -94,9 +93,8 @@ def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
     for order in ledger.orders:
         own, place = evidence[order.serial], places.get(order.serial)
         status = place.status if place else derive(own)
-        if order.status != status and not (
-            moving and (order.status, status) == (Status.WAITING, Status.READY)
-        ):
+        lagging = moving and (order.status, status) == (Status.WAITING, Status.READY)
+        if order.status != status and not lagging:
             yield f"The order {order.id} is marked {order.status}, but its evidence says {status}."
         elif order.approved != bool(place and place.approved):
             yield f"The order {order.id} is marked {'' if order.approved else 'un'}approved, without grounds."

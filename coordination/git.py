@@ -14,17 +14,20 @@ IDENTITY = "Wavecard <wavecard@localhost>"
 SCRATCH_REF = b"refs/wavecard/import"  # it exists only inside fast-import
 
 
-def git(folder: Path, *arguments: str, feed: Iterable[bytes] = ()) -> str:
-    # Under a git hook, GIT_DIR and its kin point at another repository.
-    env = {
+def environment() -> dict[str, str]:
+    """Under a git hook, GIT_DIR and its kin point at another repository."""
+    return {
         name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
     }
+
+
+def git(folder: Path, *arguments: str, feed: Iterable[bytes] = ()) -> str:
     argv = ["git", "-C", str(folder), "-c", "core.ignorecase=false", "-c", "core.fsmonitor=false", *arguments]
     with tempfile.TemporaryFile() as stdin:
         stdin.writelines(feed)
         stdin.seek(0)
         try:
-            done = subprocess.run(argv, stdin=stdin, env=env, capture_output=True)
+            done = subprocess.run(argv, stdin=stdin, env=environment(), capture_output=True)
         except FileNotFoundError:
             raise Refused("The git program is not on PATH.") from None
     if done.returncode:
@@ -64,9 +67,8 @@ def mode(executable: bool) -> str:
 
 def blob_id(content: bytes, length: int = 40) -> str:
     """A repository's ids are SHA-1, of 40 digits, or SHA-256."""
-    return hashlib.new(
-        "sha1" if length == 40 else "sha256", b"blob %d\0%s" % (len(content), content)
-    ).hexdigest()
+    algorithm = "sha1" if length == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
 def quoted(path: str) -> bytes:
