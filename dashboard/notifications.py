@@ -27,7 +27,7 @@ from coordination.rules.files import digest
 from coordination.rules.words import counted, some
 from dashboard.models import Notification
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 BACKOFF = (5, 30, 300)  # seconds before each retry
 FLUSH = 8  # seconds that leaving may take
@@ -150,7 +150,7 @@ def _claim(wave: Wave, opener: int, target: Target, base_url: str, last: bool) -
     if target.unset:  # this uses no try: a process that was started from another shell may have them
         if not row.tries and not row.error:
             unchanged.update(error=(error := f"{some(target.unset)} is not set where Wavecard runs"))
-            log.warning("Could not notify %s: %s.", row, error)
+            logger.warning("Could not notify %s: %s.", row, error)
         return None
     if not _due(row, last):
         return None
@@ -179,7 +179,7 @@ def _message(wave: Wave, base_url: str) -> tuple[str, str]:
 def _deliver(row: Notification, url: str, title: str, body: str) -> None:
     error = _send(url, title, body)
     if error and not row.tries:
-        log.warning("Could not notify %s: %s.", row, error)
+        logger.warning("Could not notify %s: %s.", row, error)
     with _surviving():
         Notification.objects.filter(pk=row.pk).update(sent=not error, error=error)
 

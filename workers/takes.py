@@ -15,11 +15,11 @@ from coordination.line.by_hand import ensure_open
 from coordination.models import Attempt, Job, Order
 from coordination.rules.files import File, Tree, changed
 from coordination.rules.words import some
+from workers.bench.cache import BlobCache
 from workers.bench.draft import Collector, Draft
 from workers.bench.folders import Folder
 from workers.bench.ignoring import Ignored
 from workers.by_hand import correct
-from workers.workbench import BlobCache
 
 OWN = ".wavecard-take"
 BRIEF, MARKER = f"{OWN}/brief.md", f"{OWN}/take.json"
@@ -84,11 +84,11 @@ def hand_in(folder: Path, author: str) -> Attempt:
         cache = BlobCache(Path(scratch), store.fetch)
         draft = _collect(folder, order, marker, cache)
         files = {change.path: cache.read(change.after) if change.after else None for change in draft.changes}
-    if draft.strays or draft.problems:
-        strays = [f"These are changed, and outside the order's cell: {some(draft.strays, 20)}."] * bool(
-            draft.strays
-        )
-        raise Refused("\n".join(["Nothing was handed in.", *strays, *draft.problems[:20]]))
+    problems = draft.problems[:20]
+    if draft.strays:
+        problems.insert(0, f"These are changed, and outside the order's cell: {some(draft.strays, 20)}.")
+    if problems:
+        raise Refused("\n".join(["Nothing was handed in.", *problems]))
     attempt = correct(order, files, marker.bases, author, {c.path for c in draft.changes if c.executable})
     _mark(folder, marker.model_copy(update={"attempts": attempt.number}))
     return attempt

@@ -68,10 +68,9 @@ def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> 
     # What the cell holds already stands in for the output.
     present = [path for path in order.cell.select(tree) if path not in order.guarded]
     draft = Draft(tuple(Change(path, tree[path].digest, *tree[path]) for path in sorted(present)))
+    brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
     for index, check in enumerate(order.checks):
-        stage = Stage(
-            slot, order, (), Brief(order.key, order.task, order.writes, order.reads, order.checks), 1
-        )
+        stage = Stage(slot, order, (), brief, 1)
         stage.furnish(submission.source, submission.file.plan, tree)
         spec = stage.terms.checks[index]
         stage.terms = replace(stage.terms, checks=[spec], allow_unchanged=True)
@@ -81,15 +80,8 @@ def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> 
         if finding == Finding.PASSES and not (spec.run or spec.file or present):
             finding = Finding.UNTRIED
         expected, meaning = _meaning(finding, order.step.kind == Step.Kind.WAVE_CHECK, first_wave)
-        yield Trial(
-            order.key,
-            describe(check),
-            finding,
-            expected,
-            meaning,
-            verdict.reason,
-            verdict.broken and first_wave,
-        )
+        fatal = verdict.broken and first_wave
+        yield Trial(order.key, describe(check), finding, expected, meaning, verdict.reason, fatal)
 
 
 def _meaning(finding: Finding, of_wave: bool, first_wave: bool) -> tuple[bool, str]:

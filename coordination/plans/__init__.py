@@ -1,0 +1,1 @@
+"""From a plan file and a source to orders, with no database."""

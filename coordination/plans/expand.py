@@ -15,7 +15,7 @@ from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree
 from coordination.rules.words import quote
 
-__all__ = ["Draft", "Expansion", "StepDraft", "expand", "expand_step", "guarded_by"]
+__all__ = ["Draft", "Expansion", "expand", "expand_step", "guarded_by"]
 
 
 @dataclass(frozen=True)

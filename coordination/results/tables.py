@@ -122,11 +122,9 @@ def _fields(text: str) -> dict[str, str] | None:
 
 
 def _text(value: object) -> str:
-    return (
-        ""
-        if value is None
-        else storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    )
+    if value is None:
+        return ""
+    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def _sheet(table: Table, results: Mapping[str, Mapping[str, Result]], step: str) -> Sheet:

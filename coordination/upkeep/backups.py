@@ -39,11 +39,8 @@ def back_up(target: Path | None = None) -> Path:
                 cursor.execute("VACUUM INTO %s", [str(partial)])
         else:
             _dump(partial)
-        with (
-            _opened(partial) as backup,
-            backup.cursor() as cursor,
-        ):  # they are not running where it is restored
-            cursor.execute(f"DELETE FROM {Worker._meta.db_table}")
+        with _opened(partial) as backup, backup.cursor() as cursor:
+            cursor.execute(f"DELETE FROM {Worker._meta.db_table}")  # none runs where it is restored
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.rename(target)

@@ -63,14 +63,13 @@ def _show(request: HttpRequest, order: Order, **refused: object) -> HttpResponse
     silent = bool(running) and stalled().filter(order=order).exists()
 
     def build() -> Context:
-        team = {"family": Family(order), "stalled": silent}
-        timeline = Timeline(order, request.GET.get("page"))
         return {
             "job": order.job,
             "order": order,
-            "timeline": timeline,
+            "timeline": Timeline(order, request.GET.get("page")),
             "work": Work(order),
-            **team,
+            "family": Family(order),
+            "stalled": silent,
             **refused,
         }
 

@@ -91,9 +91,8 @@ def close(job: Job, actor: str) -> str:
     if item.kind == item.Kind.QUESTION:
         return f"The agent asked a question. Put the answer in the goal:\n{item.detail}"
     if item.kind == item.Kind.FAILURE:
-        return (
-            f"{counted(job.attempts.filter(outcome=Outcome.FAILED).count(), 'attempt')} failed. {item.detail}"
-        )
+        failed = job.attempts.filter(outcome=Outcome.FAILED).count()
+        return f"{counted(failed, 'attempt')} failed. {item.detail}"
     return item.detail
 
 

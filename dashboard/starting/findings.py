@@ -96,11 +96,8 @@ def _broker() -> tuple[State, str]:
 def _sandbox() -> tuple[State, str]:
     try:
         if not site.sandboxed():
-            why = (
-                "WAVECARD_SANDBOX is off"
-                if settings.WAVECARD_SANDBOX == "off"
-                else "There is no Landlock here"
-            )
+            off = settings.WAVECARD_SANDBOX == "off"
+            why = "WAVECARD_SANDBOX is off" if off else "There is no Landlock here"
             return State.WARNING, f"{why}, so agents can read and write whatever you can."
     except Refused as refusal:
         return State.BROKEN, str(refusal)
@@ -148,10 +145,8 @@ def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, 
         return State.OK, "set up, but not called" if spec.model else "a command, which was not run"
     if presets.signed_in(spec, env):
         return State.OK, "installed, with a login or key"
-    return (
-        State.WARNING,
-        f"Installed, but no login or key is in sight. {presets.PRESETS[spec.preset].sign_in}",
-    )
+    sign_in = presets.PRESETS[spec.preset].sign_in
+    return State.WARNING, f"Installed, but no login or key is in sight. {sign_in}"
 
 
 def _keys() -> Iterator[Finding]:

@@ -68,9 +68,8 @@ class Reader:
         added = (place for place in self.places - expected if not place.endswith("/.DS_Store"))
         found += [f"Added: {place}." for place in sorted(added)]
         found += [f"Missing: {place}." for place in sorted(expected - self.places - kept.keys())]
-        if not found and self._read(layout.PAGE) != page.render(
-            ledger
-        ):  # any other fault would change it too
+        # Any other fault would change the page too.
+        if not found and self._read(layout.PAGE) != page.render(ledger):
             found.append(f"Changed: {layout.PAGE}.")
         return found
 

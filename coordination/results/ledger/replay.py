@@ -113,10 +113,9 @@ class Replay:
                     self.faults.append(f"Event {event.seq} draws a sample of the wrong size.")
                 batch["drawn"] = data["drawn"]
                 for order in data["orders"]:
-                    samples.setdefault((data["batch"], order), dict(UNREAD))
-                    self.names["sample", (data["batch"], order)] = (
-                        f"the sample {order} of batch {data['batch']}"
-                    )
+                    key = data["batch"], order
+                    samples.setdefault(key, dict(UNREAD))
+                    self.names["sample", key] = f"the sample {order} of batch {data['batch']}"
             case "sample.read":
                 whose = "model_" if data["model"] else ""
                 reading = {"verdict": data["verdict"], "note": data["note"], "reader": event.actor}
@@ -130,9 +129,8 @@ class Replay:
         items = self.told["item"]
         match event.kind:
             case "item.issued":
-                items[data["item"]] = {name: data[name] for name in ("kind", "wave", "title", "seal")} | {
-                    "state": "open"
-                }
+                asked = {name: data[name] for name in ("kind", "wave", "title", "seal")}
+                items[data["item"]] = asked | {"state": "open"}
             case "item.withdrawn":
                 items[data["item"]]["state"] = "withdrawn"
             case "decision":

@@ -64,18 +64,18 @@ def record_faults(ledger: Ledger) -> Iterator[str]:
             yield f"The order {order.id} is marked as confirmed, but no event says so."
     for held in _records(ledger):
         if (told := replay.told[held.kind].pop(held.key, None)) is None:
-            yield capital(f"{held.name} was added: no event tells of it.")
+            yield _capital(f"{held.name} was added: no event tells of it.")
             continue
         if told.pop("seal", held.seal) != held.seal:
-            yield capital(f"{held.name} was changed in {SEALED[held.kind]}.")
+            yield _capital(f"{held.name} was changed in {SEALED[held.kind]}.")
         for name, value in told.items():
             if (found := getattr(held.record, name)) != value:
-                yield capital(
+                yield _capital(
                     f"{held.name} was changed: {name} is {found!r:.80}, and the events say {value!r:.80}."
                 )
     for kind, left in replay.told.items():
         for key in left:
-            yield capital(f"{replay.names.get((kind, key), f'{kind} {key}')} is missing.")
+            yield _capital(f"{replay.names.get((kind, key), f'{kind} {key}')} is missing.")
 
 
 def _records(ledger: Ledger) -> Iterator[Held]:
@@ -92,12 +92,8 @@ def _records(ledger: Ledger) -> Iterator[Held]:
     for batch in ledger.batches:
         yield Held("batch", batch.id, f"batch {batch.id}", batch, seals.seal([batch.members]))
     for sample in ledger.samples:
-        yield Held(
-            "sample",
-            (sample.batch, sample.order),
-            f"the sample {sample.order} of batch {sample.batch}",
-            sample,
-        )
+        name = f"the sample {sample.order} of batch {sample.batch}"
+        yield Held("sample", (sample.batch, sample.order), name, sample)
     for item in ledger.items:
         yield Held("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
     for note in ledger.notes:
@@ -106,5 +102,5 @@ def _records(ledger: Ledger) -> Iterator[Held]:
         yield Held("decision", decision.id, f"decision {decision.id}", decision)
 
 
-def capital(sentence: str) -> str:
+def _capital(sentence: str) -> str:
     return sentence[0].upper() + sentence[1:]

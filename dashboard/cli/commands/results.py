@@ -60,9 +60,8 @@ def _to_table(job: Job, file: Path, step: str | None, unapproved: bool) -> None:
     from coordination.results.tables import export_table
 
     counts = export_table(job, file, step, owner_name(), unapproved=unapproved)
-    say(
-        f"Wrote {file}: {', '.join(f'{n:,} {status}' for status, n in counts.most_common()) or 'no results'}."
-    )
+    told = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    say(f"Wrote {file}: {told or 'no results'}.")
 
 
 def _to_branch(job: Job, name: str, unapproved: bool) -> None:

@@ -94,10 +94,8 @@ class Timeline:
             for each in self.page
         ]
         if self.page.number == 1:
-            about = Q(pk__in=self.order.decisions.values("pk")) | Q(
-                pk__in=self.order.attempts.values("approval")
-            )
-            entries += Decision.objects.filter(about).order_by("-pk")[:50]
+            answers, approvals = self.order.decisions.values("pk"), self.order.attempts.values("approval")
+            entries += Decision.objects.filter(Q(pk__in=answers) | Q(pk__in=approvals)).order_by("-pk")[:50]
         return sorted(entries, key=lambda entry: entry.at, reverse=True)
 
     @cached_property
@@ -110,12 +108,8 @@ class Timeline:
 
     @property
     def commands(self) -> list[str]:
-        status = self.order.status
-        if (
-            self.order.job.cancelled
-            or self.order.superseded
-            or self.order.step.kind not in self.order.step.WORK
-        ):
+        order, status = self.order, self.order.status
+        if order.job.cancelled or order.superseded or order.step.kind not in order.step.WORK:
             return []
         ended = status not in (Status.WAITING, Status.READY, Status.RUNNING)
         return [*(["retry"] if ended else []), *(["skip", "cancel"] if status in UNFINISHED else [])]

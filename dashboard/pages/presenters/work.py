@@ -40,18 +40,7 @@ class Work:
     @cached_property
     def rows(self) -> list[tuple[str, SafeString | None]]:
         """The variables that are rows of a table. The others stand in the order's id."""
-        return [
-            (
-                name,
-                text.fields(
-                    json.dumps(
-                        {column: trimmed(str(cell), 2000) for column, cell in row.items() if column != "_key"}
-                    )
-                ),
-            )
-            for name, row in self.order.variables.items()
-            if isinstance(row, dict)
-        ]
+        return [(name, _fields(row)) for name, row in self.order.variables.items() if isinstance(row, dict)]
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:
@@ -64,6 +53,11 @@ class Work:
     @property
     def more_outputs(self) -> int:
         return max(len(self.changes) - FILES, 0)
+
+
+def _fields(row: dict[str, object]) -> SafeString | None:
+    cells = {column: trimmed(str(cell), 2000) for column, cell in row.items() if column != "_key"}
+    return text.fields(json.dumps(cells))
 
 
 def between(earlier: Attempt, later: Attempt) -> list[Shown]:

@@ -53,7 +53,6 @@ def _value(value: object, depth: int) -> SafeString:
         return format_html('<ol class="values">{}</ol>', format_html_join("", "<li>{}</li>", entries))
     if isinstance(value, str) and value and not isinstance(value, _Literal):
         return format_html('<span class="value">{}</span>', storable(value))
-    literal = (
-        value if isinstance(value, _Literal) else "{}" if isinstance(value, _Pairs) else json.dumps(value)
-    )
-    return format_html('<code class="value">{}</code>', literal)
+    if not isinstance(value, _Literal):
+        value = "{}" if isinstance(value, _Pairs) else json.dumps(value)
+    return format_html('<code class="value">{}</code>', value)

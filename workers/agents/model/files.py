@@ -86,12 +86,11 @@ class Files:
             raise Refused(f"{start} is read-only.")
         root = self._mounts.get(start) or (self._scratch if start == SCRATCH else None)
         given = f"{root}/{rest}" if root else path
+        allowed = [self._mounts[start]] if start in self._mounts else [self._bench, self._scratch]
         try:
             real = Path(os.path.realpath(self._bench / given))
+            inside = any(map(real.is_relative_to, allowed))
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
-            inside = (
-                real.is_relative_to(self._mounts[start]) if start in self._mounts else self._is_inside(real)
-            )
             if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
             if write:
@@ -99,9 +98,6 @@ class Files:
             yield real
         except OSError as error:
             raise Refused(f"{path}: {error.strerror}.") from None
-
-    def _is_inside(self, real: Path) -> bool:
-        return real.is_relative_to(self._bench) or real.is_relative_to(self._scratch)
 
     def _admit(self, real: Path, path: str) -> None:
         if real.exists() and not real.is_file():  # opening a pipe would block the slot
@@ -118,6 +114,6 @@ class Files:
 
 
 def page(text: str) -> str:
-    return (
-        text if len(text) <= PAGE else f"{text[:PAGE]}\n[{len(text) - PAGE:,} more characters are left out.]"
-    )
+    if len(text) <= PAGE:
+        return text
+    return f"{text[:PAGE]}\n[{len(text) - PAGE:,} more characters are left out.]"
