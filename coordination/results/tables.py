@@ -12,9 +12,9 @@ from coordination import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Job, Step
 from coordination.plans.drafting.variables import key_of
-from coordination.plans.keys.each import EachSpec
-from coordination.plans.keys.values import fold
 from coordination.plans.paths import tidy
+from coordination.plans.spec import EachSpec
+from coordination.plans.spec.values import fold
 from coordination.plans.tables import Table, read_table
 from coordination.results import exports, sheets
 from coordination.results.outputs import finished_orders
@@ -64,7 +64,7 @@ def _find(job: Job, name: str | None) -> tuple[Step, str, EachSpec]:
     if name is None and len(tables) == 1:
         (name,) = tables
     if name is None or name not in tables:
-        raise BadInput(f"--step must name a step that reads a table: {some(list(tables), 20)}.")
+        raise BadInput(f"--step must name a step that reads a table: {some(tables, 20)}.")
     return job.steps.get(name=name), *tables[name]
 
 
@@ -122,11 +122,9 @@ def _fields(text: str) -> dict[str, str] | None:
 
 
 def _text(value: object) -> str:
-    return (
-        ""
-        if value is None
-        else storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-    )
+    if value is None:
+        return ""
+    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def _sheet(table: Table, results: Mapping[str, Mapping[str, Result]], step: str) -> Sheet:

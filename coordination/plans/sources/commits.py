@@ -7,9 +7,11 @@ import weakref
 from collections.abc import Collection
 from pathlib import Path
 
-from coordination.plans.errors import Mistake, listing, quote
+from coordination import git
+from coordination.plans.errors import Mistake
 from coordination.plans.sources.ignores import Private, rooted
 from coordination.plans.sources.source import Source
+from coordination.rules.words import quote, some
 
 GIT = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 NOT_FILES = {"120000": "Symbolic links", "160000": "Submodules"}
@@ -67,9 +69,7 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
     for path in sorted((path for path in source.executable if f"/{path}".endswith("/.gitignore")), key=len):
         source.ignore += rooted(path.rpartition("/")[0], objects.load(path))
     if edits := [path for path in _uncommitted(folder, prefix) if wanted(path)]:
-        source.warnings.append(
-            f"Uncommitted changes are not part of the job: {listing(map(quote, edits), 5)}."
-        )
+        source.warnings.append(f"Uncommitted changes are not part of the job: {some(map(quote, edits))}.")
     return source
 
 
@@ -93,11 +93,7 @@ def _git(folder: Path, *arguments: str) -> str:
 
 
 def _environment() -> dict[str, str]:
-    # Under a git hook, GIT_DIR and its kin point at another repository.
-    kept = {
-        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
-    }
-    return kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return git.environment() | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 
 def _close(process: subprocess.Popen[bytes]) -> None:

@@ -8,8 +8,9 @@ from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
 from coordination.rules.endings import Verdict
 from coordination.rules.files import digest
-from workers.bench import commands, texts
-from workers.bench.subject import Failure, Subject, listed, trim
+from coordination.rules.words import elided
+from workers.checker import commands, texts
+from workers.checker.subject import Failure, Subject, listed
 from workers.processes.runner import Exit
 from workers.workbench import Draft, Workbench
 
@@ -49,7 +50,7 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
         return Verdict(passed=True)
     reasons = dict.fromkeys(failure.reason for failure in failures)
     share = max(REASON // len(reasons), 400)
-    reason = trim("\n\n".join(trim(each, share) for each in reasons), REASON)
+    reason = elided("\n\n".join(elided(each, share) for each in reasons), REASON)
     # JSON can spell a NUL and half a surrogate pair, and no database can store them.
     reason = reason.encode(errors="backslashreplace").decode().replace("\0", "\\0")
     return Verdict(False, reason, failures[0].cause, failures[0].broken)
@@ -87,7 +88,7 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
     """The checks that read the output, which they take from its stored bytes."""
     schema = None
     if spec.schema_ is not None:
-        from workers.bench.schemas import Schema  # jsonschema is slow to import
+        from workers.checker.schemas import Schema  # jsonschema is slow to import
 
         schema = Schema(spec.schema_, subject)
         if faults := list(schema.faults()):
