@@ -4,7 +4,7 @@ Django takes about a millisecond to turn a queryset into SQL, ten times what the
 The few queries that run for every claim and hand-in, behind the gate, are therefore prepared.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -24,22 +24,19 @@ class Arg(models.Expression):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         return "%s", [self]
 
-    def bind(self, value: Any, database: BaseDatabaseWrapper) -> Any:
-        return self.output_field.get_db_prep_value(value, database)
 
+class Among(models.Lookup):  # type: ignore[type-arg]
+    """As `__in`, for any number of ids that are given with each call. The statement stays the same."""
 
-class Ids(Arg):
-    """For `__in`: any number of ids as one value, so that the statement stays the same."""
+    def __init__(self, field: str, name: str) -> None:
+        super().__init__(models.F(field), Arg(name, models.JSONField()))
 
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        return "(SELECT value FROM json_each(%s))", [self]
+        return f"{self.process_lhs(compiler, connection)[0]} IN (SELECT value FROM json_each(%s))", [self.rhs]
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
-        return "(SELECT unnest(%s::bigint[]))", [self]
-
-    def bind(self, value: Iterable[int], database: BaseDatabaseWrapper) -> str:
-        ids = ",".join(map(str, value))
-        return f"[{ids}]" if database.vendor == "sqlite" else f"{{{ids}}}"
+        ids = "ARRAY(SELECT jsonb_array_elements(%s)::bigint)"
+        return f"{self.process_lhs(compiler, connection)[0]} = ANY({ids})", [self.rhs]
 
 
 def execute(database: BaseDatabaseWrapper, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
@@ -74,7 +71,10 @@ class Prepared(Generic[T]):
         if database.vendor not in self._compiled:
             self._compiled[database.vendor] = self._compile()
         sql, params, convert = self._compiled[database.vendor]
-        bound = [p.bind(values[p.name], database) if isinstance(p, Arg) else p for p in params]
+        bound = [
+            p.output_field.get_db_prep_value(values[p.name], database) if isinstance(p, Arg) else p
+            for p in params
+        ]
         return convert(execute(database, sql, [bound]))
 
     def _compile(self) -> tuple[str, Sequence[Any], Callable[[Any], list[T]]]:

@@ -6,7 +6,7 @@ from django.db.models import Q, TextField
 
 from coordination.models import Attempt, Decision, Order, Step
 from coordination.plans.spec import AgentSpec
-from coordination.prepared import Arg, Ids, Prepared
+from coordination.prepared import Among, Arg, Prepared
 from coordination.rules.briefs import Brief
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED
@@ -23,7 +23,7 @@ Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent c
 
 
 _decided = Prepared(
-    Decision.orders.through.objects.filter(order__in=Ids("orders"))
+    Decision.orders.through.objects.filter(Among("order", "orders"))
     .exclude(decision__note="")
     .order_by("-decision")
     .values_list("order", "decision", "decision__item__kind", "decision__item__detail", "decision__note")
@@ -87,7 +87,7 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
 def _notes(orders: Sequence[Order]) -> dict[int, list[str]]:
     """Per order, the newest first. A note for an order is for its children too."""
     families = {order.pk: {order.pk, order.parent_id or order.pk} for order in orders}
-    rows = _decided(orders=set().union(*families.values())) if orders else []
+    rows = _decided(orders=[pk for ids in families.values() for pk in ids]) if orders else []
     told = {
         pk: {decision: _note(*said) for order, decision, *said in rows if order in family}
         for pk, family in families.items()

@@ -13,7 +13,7 @@ from coordination.gate import change, record
 from coordination.line.aftermath import follow_up
 from coordination.models import Attempt, Check, Step
 from coordination.models.fields import money
-from coordination.prepared import Arg, Ids, Prepared
+from coordination.prepared import Among, Arg, Prepared
 from coordination.rules import seals
 from coordination.rules.endings import CANNOT_START, Ending, Outcome, Usage, Verdict
 from coordination.rules.files import Output, Read, digest
@@ -24,7 +24,7 @@ REASON = 20_000  # characters
 ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output")
 SPENDING = ("cost", "input_tokens", "output_tokens")
 
-_attempts = Prepared(Attempt.objects.select_related("order").filter(pk__in=Ids("ids")).order_by("pk"))
+_attempts = Prepared(Attempt.objects.select_related("order").filter(Among("pk", "ids")).order_by("pk"))
 _step = Prepared(Step.objects.select_related("job", "agent").filter(pk=Arg("id")))
 
 
@@ -58,7 +58,7 @@ def hand_in_all(works: Mapping[int, Work]) -> set[int]:
     left, taken = dict(works), set()
     with change():
         # Read afresh for each lot, which may change the others. An attempt of a deleted job is not found.
-        while left and (attempts := _attempts(ids=left)):
+        while left and (attempts := _attempts(ids=list(left))):
             lot = [attempt for attempt in attempts if _lot(attempt) == _lot(attempts[0])]
             taken |= _take({attempt: left.pop(attempt.pk) for attempt in lot})
     return taken

@@ -3,7 +3,8 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from django.db.models import Exists, OuterRef, QuerySet, TextField
+from django.db.models import OuterRef, QuerySet, Subquery, TextField
+from django.db.models.lookups import IsNull
 
 from coordination.models import Job, Order, Step
 from coordination.prepared import Arg, Prepared
@@ -16,8 +17,10 @@ class Hold(StrEnum):
     BUDGET = "budget"
 
 
-def _has(status: Status) -> Exists:
-    return Exists(Order.objects.filter(step=OuterRef("pk"), status=status))
+def _has(status: Status) -> IsNull:
+    """Not `Exists`, which PostgreSQL may turn into a join that reads all of the step's orders."""
+    first = Order.objects.filter(step=OuterRef("pk"), status=status).values("step")[:1]
+    return IsNull(Subquery(first), False)
 
 
 _ready = Step.objects.filter(_has(Status.READY)).select_related("job", "agent", "wave")

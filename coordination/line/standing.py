@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, Q
 from coordination import store
 from coordination.bulk import save_all, update_rows
 from coordination.models import Attempt, Blob, Check, Job, Order, Step
-from coordination.prepared import Arg, Ids, Prepared
+from coordination.prepared import Among, Arg, Prepared
 from coordination.rules.board import Board, Entry, Place, StepEntry, lay_out
 from coordination.rules.endings import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
@@ -38,7 +38,7 @@ _traces = (
 )
 
 
-_of_orders = Prepared(_traces.filter(order__in=Ids("orders")))
+_of_orders = Prepared(_traces.filter(Among("order", "orders")))
 _of_job = Prepared(_traces.filter(job=Arg("job")))
 
 

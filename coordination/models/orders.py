@@ -90,7 +90,7 @@ class Order(models.Model):
 
     class Meta:
         indexes = [
-            models.Index("step", "status", models.F("urgent").desc(), "position", name="order_next"),
+            models.Index("step", "status", models.F("urgent").desc(), "position", "id", name="order_next"),
             models.Index("job", "position", name="order_position"),
             models.Index("job", "key", name="order_key"),
             # Counts and the grid are read from this alone, without the wide rows.

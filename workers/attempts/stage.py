@@ -18,7 +18,7 @@ from coordination.rules.endings import Verdict
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from workers import checker
 from workers.attempts import environment
-from workers.bench import venvs
+from workers.bench import disk, venvs
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.site import Slot
@@ -56,8 +56,10 @@ class Stage:
         for change in store.output(self.brief.draft).changes:
             if change.after:
                 _write(slot.scratch / "draft" / change.path, slot.site.cache.read(change.after))
-        (slot.given / "brief.md").write_bytes(self.brief.text.encode())
-        (slot.given / "vars.json").write_bytes(json.dumps(self.order.variables, ensure_ascii=False).encode())
+        disk.overwrite(slot.given / "brief.md", self.brief.text.encode())
+        disk.overwrite(
+            slot.given / "vars.json", json.dumps(self.order.variables, ensure_ascii=False).encode()
+        )
         self.writable = (
             [Path(job.origin, os.path.expanduser(path)) for path in self.spec.writable] if self.spec else []
         )

@@ -116,3 +116,10 @@ def write(parent: int, name: str, data: bytes, executable: bool) -> os.stat_resu
             rest = rest[os.write(fd, rest) :]
         os.fchmod(fd, stat.S_IMODE(file_mode(executable)))
         return os.fstat(fd)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """Without emptying it first, which makes ext4 write the file out at once."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644), "wb") as file:
+        file.write(data)
+        file.truncate()
