@@ -6,12 +6,11 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
-from coordination.prepared import execute
+from coordination.prepared import RETURNING, execute, execute_many
 
 T = TypeVar("T")
-M = TypeVar("M", bound=models.Model)
 
 
 def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
@@ -21,75 +20,77 @@ def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
         yield chunk
 
 
-def insert(instance: M) -> M:
-    sql, fields = _insert(type(instance))
-    [[instance.pk]] = _write(f"{sql} RETURNING id", fields, [_values(instance, fields)])
-    instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
-    return instance
-
-
 def insert_all(instances: Sequence[models.Model], *, unless_there: bool = False) -> None:
     """They do not learn their ids."""
-    if instances:
-        sql, fields = _insert(type(instances[0]))
-        _write(
-            sql + " ON CONFLICT DO NOTHING" * unless_there, fields, (_values(i, fields) for i in instances)
-        )
+    _insert(instances, " ON CONFLICT DO NOTHING" * unless_there)
 
 
-def save(instance: models.Model, *names: str) -> None:
-    save_all([instance], *names)
+def create_all(instances: Sequence[models.Model]) -> None:
+    """They learn their ids, which the database gives out row by row."""
+    for instance, (pk,) in zip(instances, sorted(_insert(instances, RETURNING)), strict=True):
+        instance.pk, instance._state.adding, instance._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
 def save_all(instances: Sequence[models.Model], *names: str) -> None:
     if instances:
-        sql, fields = _update(type(instances[0]), names)
-        _write(sql, fields, (_values(instance, fields) for instance in instances))
+        sql, fields = _update_sql(type(instances[0]), names)
+        execute_many(sql, _prepared(fields, _rows(instances, fields)))
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Each row is the fields' values, then the primary key."""
-    _write(*_update(model, tuple(names)), rows)
+    sql, fields = _update_sql(model, tuple(names))
+    for chunk in chunks(rows):
+        execute_many(sql, _prepared(fields, chunk))
+
+
+def _insert(instances: Sequence[models.Model], ending: str) -> list[Any]:
+    """PostgreSQL gets the rows as one JSON value: adapting each value would take longer than storing it."""
+    if not instances:
+        return []
+    one, many, fields = _insert_sql(type(instances[0]))
+    rows = _rows(instances, fields)
+    if connection.vendor == "postgresql" and not any(isinstance(f, models.BinaryField) for f in fields):
+        columns = [field.column for field in fields]
+        records = [dict(zip(columns, row, strict=True)) for row in rows]
+        return execute(many + ending, [json.dumps(records, default=str)])
+    if ending == RETURNING:
+        return [returned for row in _prepared(fields, rows) for returned in execute(one + ending, row)]
+    execute_many(one + ending, _prepared(fields, rows))
+    return []
 
 
 @cache
-def _insert(model: type[models.Model]) -> tuple[str, list[Any]]:
+def _insert_sql(model: type[models.Model]) -> tuple[str, str, list[Any]]:
     fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    return (
-        f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})',
-        fields,
-    )
+    table, columns = f'"{model._meta.db_table}"', ", ".join(f'"{field.column}"' for field in fields)
+    start, marks = f"INSERT INTO {table} ({columns})", ", ".join(["%s"] * len(fields))
+    many = f"{start} SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
+    return f"{start} VALUES ({marks})", many, fields
 
 
 @cache
-def _update(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
+def _update_sql(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
     fields: list[Any] = [model._meta.get_field(name) for name in names]
     columns = ", ".join(f'"{field.column}" = %s' for field in fields)
     return f'UPDATE "{model._meta.db_table}" SET {columns} WHERE id = %s', [*fields, model._meta.pk]
 
 
-def _values(instance: models.Model, fields: Sequence[Any]) -> list[Any]:
-    return [getattr(instance, field.attname) for field in fields]
+def _rows(instances: Iterable[models.Model], fields: Sequence[Any]) -> list[list[Any]]:
+    return [[getattr(instance, field.attname) for field in fields] for instance in instances]
 
 
-def _write(sql: str, fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[Any]:
-    database = connections[DEFAULT_DB_ALIAS]
-    preparers = [_preparer(field, database.vendor) for field in fields]
-    values = [
-        [prepare(value, database) for prepare, value in zip(preparers, row, strict=True)] for row in rows
-    ]
-    return execute(database, sql, values) if values else []
+def _prepared(fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
+    database, preparers = connections[DEFAULT_DB_ALIAS], list(map(_preparer, fields))
+    return [[prepare(value, database) for prepare, value in zip(preparers, row, strict=True)] for row in rows]
 
 
 @cache
-def _preparer(field: Any, vendor: str) -> Callable[[Any, Any], Any]:
+def _preparer(field: Any) -> Callable[[Any, Any], Any]:
     """`get_db_prep_save`, with a short cut for the values that it would not change, or only serialise."""
-    if isinstance(field, models.JSONField) and vendor == "sqlite":
+    if isinstance(field, models.JSONField):
         return lambda value, database: None if value is None else "[]" if value == [] else json.dumps(value)
-    as_they_are = (
-        () if isinstance(field, models.JSONField | models.DecimalField) else (str, int, bool, type(None))
-    )
+    as_they_are = () if isinstance(field, models.DecimalField) else (str, int, bool, type(None))
     return lambda value, database: (
         value if type(value) in as_they_are else field.get_db_prep_save(value, database)
     )

@@ -4,14 +4,16 @@ Django takes about a millisecond to turn a queryset into SQL, ten times what the
 The few queries that run for every claim and hand-in, behind the gate, are therefore prepared.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
-from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.query import ModelIterable, get_related_populators
 
 T = TypeVar("T")
+
+RETURNING = " RETURNING id"
 
 
 class Arg(models.Expression):
@@ -39,24 +41,34 @@ class Among(models.Lookup):  # type: ignore[type-arg]
         return f"{self.process_lhs(compiler, connection)[0]} = ANY({ids})", [self.rhs]
 
 
-def execute(database: BaseDatabaseWrapper, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
-    """Once for each row of parameters. Inside a transaction it goes straight to the driver: Django's cursor
-    costs as much as SQLite's statement, and would have PostgreSQL plan each one anew."""
+def execute(sql: str, params: Sequence[Any]) -> list[Any]:
+    with _cursor(sql) as (cursor, sql):
+        cursor.execute(sql, params)
+        return list(cursor.fetchall()) if sql.startswith("SELECT") or sql.endswith(RETURNING) else []
+
+
+def execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    with _cursor(sql) as (cursor, sql):
+        cursor.executemany(sql, rows)
+
+
+@contextmanager
+def _cursor(sql: str) -> Iterator[tuple[Any, str]]:
+    """Inside a transaction it is the driver's own, with the SQL as that wants it: Django's cursor costs as
+    much as SQLite's statement, and would have PostgreSQL plan each one anew."""
+    database = connections[DEFAULT_DB_ALIAS]
     if not database.in_atomic_block:
         with database.cursor() as cursor:
-            return _send(cursor, sql, rows)
+            yield cursor, sql
+        return
     database.validate_no_broken_transaction()
     with database.wrap_database_errors:
         if database.vendor == "sqlite":
-            return _send(database.connection.cursor(), sql.replace("%s", "?"), rows)
-        import psycopg
+            yield database.connection.cursor(), sql.replace("%s", "?")
+        else:
+            import psycopg
 
-        return _send(psycopg.Cursor(database.connection), sql, rows)
-
-
-def _send(cursor: Any, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
-    cursor.executemany(sql, rows) if len(rows) > 1 else cursor.execute(sql, rows[0])
-    return list(cursor.fetchall()) if cursor.description else []
+            yield psycopg.Cursor(database.connection), sql
 
 
 class Prepared(Generic[T]):
@@ -75,7 +87,7 @@ class Prepared(Generic[T]):
             p.output_field.get_db_prep_value(values[p.name], database) if isinstance(p, Arg) else p
             for p in params
         ]
-        return convert(execute(database, sql, [bound]))
+        return convert(execute(sql, bound))
 
     def _compile(self) -> tuple[str, Sequence[Any], Callable[[Any], list[T]]]:
         compiler: Any = self._queryset.query.chain().get_compiler(DEFAULT_DB_ALIAS)

@@ -20,9 +20,10 @@ from django.db.models import Max, Q
 from django.urls import reverse
 from django.utils import timezone
 
-from coordination import store
+from coordination import database, store
 from coordination.errors import Refused
 from coordination.models import Item, Job, Wave
+from coordination.prepared import Arg, Prepared
 from coordination.rules.files import digest
 from coordination.rules.words import counted, some
 from dashboard.models import Notification
@@ -34,6 +35,12 @@ FLUSH = 8  # seconds that leaving may take
 SILENCE = timedelta(minutes=2)  # after which a delivery that never ended is shown as failed
 VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 OWN_SECRETS = ("WAVECARD_SECRET_KEY", "WAVECARD_DATABASE_URL", "WAVECARD_BROKER_URL")
+
+# Asked every second, also while nothing happens.
+_cards = Prepared(
+    Item.objects.filter(state=Item.State.OPEN).order_by().values_list("wave").annotate(Max("pk"))
+)
+_wave = Prepared(Wave.objects.select_related("job").filter(pk=Arg("id")))
 
 
 @dataclass(frozen=True)
@@ -90,9 +97,7 @@ def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
         last = leaving.wait(1)
         deliveries = [thread for thread in deliveries if thread.is_alive()]
         with _surviving():
-            open_items = Item.objects.filter(state=Item.State.OPEN).values_list("wave").order_by()
-            for wave_id, newest in open_items.annotate(Max("pk")):
-                wave = Wave.objects.select_related("job").get(pk=wave_id)
+            for wave, newest in [(wave, newest) for pk, newest in _cards() for wave in _wave(id=pk)]:
                 for target in _targets(wave.job):
                     if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
                         deliveries.append(threading.Thread(target=delivery, daemon=True))
@@ -105,10 +110,10 @@ def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
 def _surviving() -> Iterator[None]:
     """The database may be away, or the job deleted. The next look starts afresh."""
     try:
-        with suppress(db.Error, Wave.DoesNotExist, Refused):
+        with suppress(db.Error, Refused):
             yield
     finally:
-        db.connection.close()
+        database.release()
 
 
 def _targets(job: Job) -> list[Target]:

@@ -39,7 +39,7 @@ class Post:
         """`hold_up` says why this worker starts nothing just now."""
         self._look_around()
         self._problems = {}  # a program may have been installed since
-        steps = holds.ready_steps().filter(job=self.job_id) if self.job_id else holds.ready_steps()
+        steps = holds.ready_steps(self.job_id)
         lacks = {
             _key(step): f"{step.job}, {step.agent}: {why}" for step in steps if (why := self._problem(step))
         }

@@ -11,7 +11,7 @@ from django.db.models import DateTimeField, Q
 from django.utils import timezone
 
 from coordination import store
-from coordination.bulk import insert
+from coordination.bulk import create_all
 from coordination.gate import change, record
 from coordination.line import holds, standing
 from coordination.line.briefing import Manual, briefs_for
@@ -51,7 +51,6 @@ class Running(NamedTuple):
     redos: int  # a redo for a changed premise runs alone, or another writer would change that again
 
 
-_ready_steps = Prepared(holds.ready_steps().filter(job__paused=False))
 _running = Prepared(
     Attempt.objects.live().values_list(
         "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
@@ -77,7 +76,7 @@ def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
 def next_orders(claimant: Claimant, count: int) -> list[Order]:
     """Those that may all start now. Outside the gate, this is only a hint that a claim is worth trying."""
     ready = [
-        step for step in _ready_steps() if claimant.job_id in (None, step.job_id) and claimant.can_run(step)
+        step for step in holds.ready_steps(claimant.job_id) if not step.job.paused and claimant.can_run(step)
     ]
     live = [Running(*row) for row in _running()] if ready else []
     read = cache(lambda candidates, step: candidates(step=step.pk, now=timezone.now()))
@@ -179,8 +178,8 @@ def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
         )
         for order, brief in zip(orders, names, strict=True)
     ]
+    create_all(attempts)
     for attempt in attempts:
-        insert(attempt)
         traces[attempt.order_id].append(Trace(attempt.pk, attempt.outcome))
         start(attempt)
     standing.restate_each(orders, traces, *STARTING)

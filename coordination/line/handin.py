@@ -7,7 +7,7 @@ from itertools import chain
 from django.utils import timezone
 
 from coordination import store
-from coordination.bulk import insert_all, save, save_all
+from coordination.bulk import insert_all, save_all
 from coordination.cards import readings
 from coordination.gate import change, record
 from coordination.line.aftermath import follow_up
@@ -186,7 +186,7 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     if attempt.cost != 0:
         job.spent += attempt.cost or 0
         job.unpriced += attempt.cost is None
-        save(job, "spent", "unpriced")
+        save_all([job], "spent", "unpriced")
     # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
     measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or step.dearest is not None)
     if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from django.db.models import OuterRef, QuerySet, Subquery, TextField
+from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.lookups import IsNull
 
 from coordination.models import Job, Order, Step
@@ -23,19 +23,21 @@ def _has(status: Status) -> IsNull:
     return IsNull(Subquery(first), False)
 
 
-_ready = Step.objects.filter(_has(Status.READY)).select_related("job", "agent", "wave")
+_steps = Step.objects.select_related("job", "agent", "wave")
+_ready = Prepared(_steps.filter(_has(Status.READY)))
 _any = Prepared(
     Order.objects.filter(step=Arg("step"), status=Arg("status", TextField())).values_list("pk")[:1]
 )
 _active = Prepared(
-    Step.objects.filter(_has(Status.READY) | _has(Status.RUNNING), job=Arg("job"))
-    .annotate(running=_has(Status.RUNNING))
-    .select_related("job", "agent", "wave")
+    _steps.filter(_has(Status.READY) | _has(Status.RUNNING), job=Arg("job")).annotate(
+        running=_has(Status.RUNNING)
+    )
 )
 
 
-def ready_steps() -> QuerySet[Step]:
-    return _ready.all()
+def ready_steps(job_id: int | None = None) -> list[Step]:
+    """Of that job, or of all."""
+    return [step for step in _ready() if job_id in (None, step.job_id)]
 
 
 def has(step: Step, status: Status) -> bool:

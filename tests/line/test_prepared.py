@@ -34,10 +34,18 @@ def test_a_prepared_queryset_gives_what_the_queryset_gives(line):
 
 def test_rows_read_back_as_they_were_written(line):
     job = line.submit([step("a")])
-    fields = {"job": job, "order": line.order("a"), "round": 1, "outcome": "failed", "reason": "100% 'é'"}
-    attempt = bulk.insert(Attempt(number=1, bases=["x"], cost=Decimal("0.000125"), score=1.5, **fields))
-    assert model_to_dict(Attempt.objects.get()) == model_to_dict(attempt)
+    fields = {
+        "job": job,
+        "order": line.order("a"),
+        "round": 1,
+        "outcome": "failed",
+        "reason": "100% 'é' \\u0000 \U0001f30a",
+    }
+    attempts = [Attempt(number=n, bases=["x"], cost=Decimal("0.000125"), score=1.5, **fields) for n in (2, 1)]
+    bulk.create_all(attempts)
+    assert list(map(model_to_dict, Attempt.objects.order_by("pk"))) == list(map(model_to_dict, attempts))
 
+    attempt = attempts[0]
     attempt.cost, attempt.premises, attempt.ended_at = None, {"r": {"f": True}}, timezone.now()
-    bulk.save(attempt, "cost", "premises", "ended_at")
-    assert model_to_dict(Attempt.objects.get()) == model_to_dict(attempt)
+    bulk.save_all(attempts, "cost", "premises", "ended_at")
+    assert list(map(model_to_dict, Attempt.objects.order_by("pk"))) == list(map(model_to_dict, attempts))

@@ -12,6 +12,7 @@ from coordination.rules.limits import KB, SNAPSHOT_BYTES
 
 LEAST_CHARGE = 16 * KB  # for each file, which bounds their number too
 BATCH = 500
+NEWEST = 100  # small files that stay in memory once added: two checks and a hand-in are about to read them
 
 Fetch = Callable[[list[str]], Iterable[tuple[str, bytes]]]
 
@@ -25,10 +26,13 @@ class BlobCache:
         self._fetch = fetch
         self._limit = limit
         self._room = 0  # how much may be written before the folder is measured again
+        self._newest: dict[str, bytes] = {}
         self._fetching = threading.Lock()
         self._trimming = threading.Lock()
 
     def read(self, digest: str) -> bytes:
+        if (data := self._newest.get(digest)) is not None:
+            return data
         with suppress(FileNotFoundError), open(f"{self._folder}/{digest}", "rb", buffering=0) as file:
             if files.digest(data := file.readall()) == digest:  # a power cut can leave a torn file
                 os.utime(file.fileno())
@@ -53,6 +57,10 @@ class BlobCache:
             whole = False
         if not (whole and self._touch(digest)):
             self._write(digest, data)
+        if len(data) <= LEAST_CHARGE:
+            if len(self._newest) >= NEWEST:
+                self._newest = {}
+            self._newest[digest] = data
         return digest
 
     def _touch(self, digest: str) -> bool:

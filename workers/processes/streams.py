@@ -15,7 +15,8 @@ class Streams:
     def __init__(
         self, stdin: bytes, on_stdout: Callable[[bytes], None], on_stderr: Callable[[bytes], None]
     ) -> None:
-        (their_in, self._in), (out, their_out), (err, their_err) = os.pipe(), os.pipe(), os.pipe()
+        (their_in, self._in), (out, their_out) = os.pipe(), os.pipe()
+        err, their_err = (out, their_out) if on_stderr == on_stdout else os.pipe()  # one keeps their order
         self.theirs = [their_in, their_out, their_err]
         self.poll = select.poll()
         self._unsent = memoryview(stdin)
@@ -27,8 +28,9 @@ class Streams:
         self._feed()
 
     def handed_over(self) -> None:
-        while self.theirs:
-            os.close(self.theirs.pop())
+        theirs, self.theirs = set(self.theirs), []
+        for fd in theirs:
+            os.close(fd)
 
     def pump(self, timeout: float | None) -> list[int]:
         """Waits until something is ready, serves the pipes, and returns all that was ready."""

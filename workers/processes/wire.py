@@ -1,10 +1,15 @@
 """Messages between a runner and its supervisor. Both ends are the same Python, so marshal will do."""
 
+from __future__ import annotations
+
 import marshal
 import os
 import socket
 from collections.abc import Sequence
-from typing import Any
+
+TYPE_CHECKING = False  # importing `typing` would take a sixth of a supervisor's start
+if TYPE_CHECKING:
+    from typing import Any
 
 HEADER = 4
 

@@ -47,7 +47,7 @@ def _outage(agent: Agent, orders: Sequence[Order]) -> Wanted:
 
 
 def budget(job: Job) -> Iterator[Wanted]:
-    steps = [step for step in holds.ready_steps().filter(job=job) if holds.hold(step) == holds.Hold.BUDGET]
+    steps = [step for step in holds.ready_steps(job.pk) if holds.hold(step) == holds.Hold.BUDGET]
     if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
         return
     orders = _listed(job.orders.filter(step__in=steps, status=Status.READY))
