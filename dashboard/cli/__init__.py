@@ -1,5 +1,6 @@
 """The `wavecard` command. An agent's tool calls are sent on before anything heavy is imported."""
 
+import atexit
 import gc
 import os
 import sys
@@ -20,6 +21,7 @@ def main() -> None:
 
             sys.exit(validation.main(name))
         case _:
+            atexit.register(gc.freeze)  # or leaving spends a tenth of a second on collecting
             sys.exit(_run())
 
 

@@ -15,7 +15,6 @@ from coordination.gate import PLAN
 from coordination.models import Job
 from dashboard import environment
 from dashboard.accounts.links import sign_in_link
-from dashboard.cli.following import follow
 from dashboard.cli.terminal import say, warn
 
 LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
@@ -23,6 +22,8 @@ LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
 
 def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay: bool = False) -> int:
     """Follows a job to its exit code. Embedded, this process is also its worker and its dashboard."""
+    from dashboard.cli.following import follow  # rich is slow to import
+
     with signals() as interrupted, ExitStack() as stack:
         serving = settings.WAVECARD_EMBEDDED and not job.cancelled and (stay or not job.finished_at)
         if serving:

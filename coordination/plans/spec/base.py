@@ -12,7 +12,6 @@ class Spec(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         serialize_by_alias=True,
         defer_build=True,  # most commands import these classes and never validate a plan
     )
