@@ -27,7 +27,7 @@ class Arg(models.Expression):
         return "%s", [self]
 
 
-class Among(models.Lookup):  # type: ignore[type-arg]
+class Among(models.Lookup):
     """As `__in`, for any number of ids that are given with each call. The statement stays the same."""
 
     def __init__(self, field: str, name: str) -> None:

@@ -10,8 +10,8 @@ from coordination.plans.spec import Plan
 from coordination.plans.spec.values import check_name
 from coordination.rules.words import suggest
 from workers import agents
-from workers.bench import venvs
 from workers.tools.table import known_tools
+from workers.workbench import venvs
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission

@@ -24,11 +24,11 @@ from coordination import database, store
 from coordination.errors import Refused
 from coordination.models import Attempt
 from coordination.rules.limits import MB
-from workers.bench.repositories import Repository
 from workers.processes import landlock
 from workers.processes.runner import Runner, end_leftovers
 from workers.tools.server import ToolServer
 from workers.workbench import BlobCache, Workbench, remove
+from workers.workbench.repositories import Repository
 
 logger = logging.getLogger(__name__)
 

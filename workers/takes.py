@@ -15,11 +15,11 @@ from coordination.line.by_hand import ensure_open
 from coordination.models import Attempt, Job, Order
 from coordination.rules.files import File, Tree, changed
 from coordination.rules.words import some
-from workers.bench.cache import BlobCache
-from workers.bench.draft import Collector, Draft
-from workers.bench.folders import Folder
-from workers.bench.ignoring import Ignored
 from workers.by_hand import correct
+from workers.workbench.cache import BlobCache
+from workers.workbench.draft import Collector, Draft
+from workers.workbench.folders import Folder
+from workers.workbench.ignoring import Ignored
 
 OWN = ".wavecard-take"
 BRIEF, MARKER = f"{OWN}/brief.md", f"{OWN}/take.json"

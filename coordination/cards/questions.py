@@ -17,5 +17,5 @@ def answer_again(attempt: Attempt) -> bool:
     if not decision or order.subject_id or order.decisions.filter(pk=decision.pk).exists():
         return False
     rounds.reopen(order.job, [order], decision)
-    order.refresh_from_db(fields=["round", "ruling", "confirmed"])
+    order.refresh_from_db(fields=["round", "dropped_by", "confirmed"])
     return True

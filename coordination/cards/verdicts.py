@@ -82,10 +82,6 @@ class Tally:
         return sum(sample.read for sample in self.samples)
 
     @property
-    def read_by_people(self) -> int:
-        return sum(bool(sample.verdict) for sample in self.samples)
-
-    @property
     def defects(self) -> int:
         return sum(sample.defect for sample in self.samples)
 
@@ -104,7 +100,7 @@ class Tally:
 
     def __str__(self) -> str:
         if not self.read:
-            return f"None of the {len(self.samples):,} in the sample has been read, so it shows nothing yet."
+            return f"Nobody has read the sample of {len(self.samples):,} yet, so it shows nothing."
         found = f"{counted(self.defects, 'defect')} in {self.read:,} read of {self.size:,}"
         if self.read == self.size:
             return f"{found}."

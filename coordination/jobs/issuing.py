@@ -136,7 +136,7 @@ def _pass_on_notes(job: Job, step: Step) -> None:
         sources = job.orders.planned().filter(step__name__in=step.needs)
         noted = noted.exclude(item__kind=Item.Kind.PILOT)
         decisions += noted.filter(pk__in=sources.values("latest__approval"))
-        decisions += noted.filter(pk__in=sources.values("ruling"))
+        decisions += noted.filter(pk__in=sources.values("dropped_by"))
     for decision in decisions:
         rounds.tell(decision, step.orders.planned().unfinished().values_list("pk", flat=True))
 

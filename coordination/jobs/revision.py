@@ -13,6 +13,7 @@ from coordination.rules.cells import Index
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.words import counted, some
 
+RENAMED = "its id and its contents"
 PARTS = {
     "task": "its task",
     "agent": "its agent",
@@ -41,9 +42,11 @@ class Revision:
         count = sum(map(len, self.redone.values()))
         redone = f": {counted(count, 'order')} will be redone{at_cost(self.cost)}" if count else ""
         lines = [f"The plan or its inputs changed{redone}."]
-        lines += [
-            f"  {len(keys):,} for a change in {why}: {some(keys, 3)}" for why, keys in self.redone.items()
-        ]
+        for what, keys in self.redone.items():
+            why = (
+                "under new ids, in place of as many that go" if what == RENAMED else f"for a change in {what}"
+            )
+            lines.append(f"  {len(keys):,} {why}: {some(keys, 3)}")
         rest = {"kept": self.kept, "new": self.new, "no longer in the plan": self.removed}
         if tally := ", ".join(f"{number:,} {what}" for what, number in rest.items() if number):
             lines.append(f"{'Other orders' if count else 'Orders'}: {tally}.")
@@ -74,7 +77,7 @@ def revision(job: Job, submission: Submission, keep: Collection[str] = ()) -> Re
     new = [key for key in fresh if key not in known]
     removed = [order for order in worked if order.key not in fresh]
     if renamed := removed[: len(new)]:
-        redone["its id and its contents"] = [order.key for order in renamed]
+        redone[RENAMED] = new[: len(renamed)]
 
     steps = [order.step_id for order in worked if order.key in fresh] + [order.step_id for order in renamed]
     downstream = _downstream(job, submission, matching)

@@ -67,6 +67,15 @@ def cancel(job: Job, actor: str) -> None:
             advance(job)
 
 
+def steer_orders(job: Job, orders: Sequence[Order], command: str, actor: str, note: str = "") -> None:
+    if command == "retry":
+        retry(job, orders, actor, note)
+    elif command in ("skip", "cancel"):
+        drop_orders(job, orders, command, actor, note)
+    else:
+        raise BadInput("The command is retry, skip or cancel.")
+
+
 def drop_orders(job: Job, orders: Sequence[Order], answer: str, actor: str, note: str = "") -> None:
     """`answer` is skip or cancel. What needs these orders is skipped with them."""
     with change(durable=True):
@@ -98,7 +107,7 @@ def retry(job: Job, orders: Sequence[Order], actor: str, note: str = "") -> None
                 raise Refused(
                     f"{order.parent} no longer waits for {order.key}. Retry {order.parent} instead."
                 )
-            if order.status == Status.SKIPPED and order.ruling_id is None:
+            if order.status == Status.SKIPPED and order.dropped_by_id is None:
                 raise Refused(f"{order.key} was skipped because something it needs was. Retry that first.")
         rounds.reopen(job, orders, rounds.decide(job, "retry", actor, clean_note(note)))
         advance(job)

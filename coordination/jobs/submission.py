@@ -17,7 +17,13 @@ from coordination.rules import files
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read, Tree
+from coordination.rules.words import some
 from coordination.team import context
+
+EDITED = (
+    "Edited since the export: {}. That counts as a change of input. To keep such a correction and redo "
+    "nothing, add --keep STEP."
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,10 @@ def prepare(file: PlanFile, name: str) -> Submission:
     home: Path = settings.WAVECARD_HOME
     snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home])
     tree: Tree = snapshot.tree
+    warnings = list(snapshot.warnings)
     if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
-        tree = exports.without_exports(job, file.source, tree)
+        tree, edited = exports.without_exports(job, file.source, tree)
+        warnings += [EDITED.format(some(edited))] if edited else []
     on_disk = {entry.digest for entry in snapshot.tree.values()}
     manuals = read_skills(file)
     skills = {name: files.digest(text) for name, text in manuals.items()}
@@ -71,4 +79,4 @@ def prepare(file: PlanFile, name: str) -> Submission:
         str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix, skills
     )
     expansion = expand(file, tree, read)
-    return Submission(name, file, source, read, expansion, [*snapshot.warnings, *expansion.warnings])
+    return Submission(name, file, source, read, expansion, [*warnings, *expansion.warnings])

@@ -31,9 +31,9 @@ def hand_in(order_id: int, bases: Sequence[str], work: Work, author: str) -> Att
         ensure_open(order)
         if order.attempts.live().exists():
             raise Refused(f"An agent is working on {order.key}. Wait for it, or cancel the order first.")
-        if order.started or order.ruling_id:
+        if order.started or order.dropped_by_id:
             rounds.reopen(order.job, [order], why=f"It was done by hand, by {author}.")
-            order.refresh_from_db(fields=["round", "ruling", "confirmed"])
+            order.refresh_from_db(fields=["round", "dropped_by", "confirmed"])
         attempt = Attempt.objects.create(
             job=order.job,
             order=order,

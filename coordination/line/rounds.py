@@ -35,7 +35,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
             round=F("round") + 1,
             reopened=why,
             replay="",
-            ruling=None,
+            dropped_by=None,
             confirmed=False,
             redos=0,
             urgent=True,
@@ -53,7 +53,7 @@ def drop(job: Job, orders: Sequence[Order], decision: Decision) -> None:
     if offspring := [child for child in _children(orders) if child.status in UNFINISHED]:
         drop(job, offspring, decision)
     for these in _stopped(orders, f"Stopped by {decision.actor}."):
-        these.update(ruling=decision)
+        these.update(dropped_by=decision)
     kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
     for order in orders:
         record(job, kind, order, decision.actor, serial=order.pk, decision=decision.pk)

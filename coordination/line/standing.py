@@ -19,7 +19,7 @@ from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
 
 DERIVED = ("status", "approved", "held", "bases", "used", "latest", "turn", "confirmed")
 COMMON = ("step", "pilot", "confirm", *DERIVED)
-OWN = ("pk", "key", "position", "needs", "parent", "superseded", "ruling__answer")
+OWN = ("pk", "key", "position", "needs", "parent", "superseded", "dropped_by__answer")
 
 Row = dict[str, Any]
 
@@ -66,7 +66,11 @@ def restate_each(orders: Sequence[Order], attempts: Mapping[int, list[Trace]], *
         evidence = Evidence(
             attempts=attempts[order.pk],
             allowed=order.step.attempts,
-            ruling=order.ruling.answer if order.ruling else "cancel" if order.job.cancelled else "",
+            dropped_by=order.dropped_by.answer
+            if order.dropped_by
+            else "cancel"
+            if order.job.cancelled
+            else "",
             superseded=order.superseded,
             confirm=order.confirm,
             confirmed=order.confirmed,
@@ -101,7 +105,7 @@ def survey(job: Job) -> tuple[Board, list[tuple[Row, Row]]]:
         row["pk"]: Evidence(
             attempts=attempts.get(row["pk"], ()),
             allowed=steps[row["step"]].attempts,
-            ruling=row["ruling__answer"] or ("cancel" if job.cancelled else ""),
+            dropped_by=row["dropped_by__answer"] or ("cancel" if job.cancelled else ""),
             superseded=row["superseded"],
             confirm=row["confirm"],
             confirmed=row["confirmed"],
@@ -134,7 +138,7 @@ def _rows(job: Job, planned: Mapping[int, StepEntry]) -> list[Row]:
     """Most orders of a large job are untouched, and stand where their step does. One row speaks for all of
     those that are alike, so that a yes costs little however many it releases."""
     orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
-    untouched = Q(started=0, needs=[], shared=False, parent=None, ruling=None, superseded=False)
+    untouched = Q(started=0, needs=[], shared=False, parent=None, dropped_by=None, superseded=False)
     rows: list[Row] = list(orders.exclude(untouched, step__in=planned).values(*OWN, *COMMON))
     needed = {key.partition("/")[0] for row in rows for key in row["needs"]}
     rest = orders.filter(untouched)

@@ -69,7 +69,7 @@ class Order(models.Model):
     round = models.PositiveIntegerField(default=1)
     reopened = models.TextField(blank=True, help_text="Why this round was opened.")
     replay = models.CharField(**DIGEST, blank=True, help_text="An output to hand in, in the agent's place.")
-    ruling = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="+")
+    dropped_by = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="+")
     confirmed = models.BooleanField(default=False)
     redos = models.PositiveIntegerField(default=0, help_text="Rounds in a row that a changed premise opened.")
     superseded = models.BooleanField(default=False)
@@ -97,7 +97,7 @@ class Order(models.Model):
             models.Index(
                 "job", "step", "status", "approved", "superseded", "position", name="order_standing"
             ),
-            *(where_set("order", name) for name in ("subject", "parent", "ruling", "latest")),
+            *(where_set("order", name) for name in ("subject", "parent", "dropped_by", "latest")),
         ]
 
     def __str__(self) -> str:

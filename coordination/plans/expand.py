@@ -1,7 +1,8 @@
 """From a plan and a snapshot to orders."""
 
 import posixpath
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from coordination.plans.drafting.checks import check_regex, check_schema_file, guarded_by
@@ -11,7 +12,7 @@ from coordination.plans.errors import at
 from coordination.plans.paths import checked, pattern_of
 from coordination.plans.reading import PlanFile
 from coordination.plans.waves import StepDraft
-from coordination.rules.cells import escape
+from coordination.rules.cells import escape, is_literal, show
 from coordination.rules.files import Read, Tree
 from coordination.rules.words import quote
 
@@ -22,7 +23,7 @@ __all__ = ["Draft", "Expansion", "expand", "expand_step", "guarded_by"]
 class Expansion:
     steps: list[StepDraft]
     orders: list[Draft]
-    warnings: list[str] = field(default_factory=list)  # what was guessed about a table
+    warnings: list[str] = field(default_factory=list)
 
 
 def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
@@ -36,7 +37,21 @@ def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
         _check_wave_checks(drafter)
     orders = [order for step in drafter.steps for order in drafter.supplies.by_step.get(step.id, [])]
     warnings = [text for loaded in variables.values() for variable in loaded for text in variable.warnings]
+    warnings += filter(None, (_overwriting(drafts, tree) for drafts in drafter.supplies.by_step.values()))
     return Expansion(drafter.steps, orders, list(dict.fromkeys(warnings)))
+
+
+def _overwriting(drafts: Sequence[Draft], tree: Tree) -> str:
+    """Orders that make the same new file, and nothing else, have most likely lost a variable."""
+    sole = Counter(draft.writes[0] for draft in drafts if len(draft.writes) == 1)
+    for pattern, count in sole.most_common(1):
+        if count > 1 and is_literal(pattern) and show(pattern) not in tree:
+            return (
+                f"{count:,} orders of {drafts[0].step} write {quote(show(pattern))}, one after the other, "
+                "and only the last version is exported. If each is to have its own file, name every "
+                "variable in `writes`."
+            )
+    return ""
 
 
 def expand_step(

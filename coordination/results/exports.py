@@ -32,7 +32,7 @@ def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> E
     if not (changes := final_changes(job, unapproved=unapproved)):
         ensure_results(job, unapproved=unapproved)
     folder = made(folder)
-    result = deliver(job, str(folder), changes, store.read, actor, store.source(job).tree)
+    result = deliver(job, str(folder), changes, store.read, actor)
     for path, digests in sorted(recorded(job, str(folder)).items()):
         with suppress(OSError):
             if path not in changes and (found := _found(folder / path)) and found in digests:
@@ -48,12 +48,13 @@ def made(folder: Path) -> Path:
     return folder.resolve()
 
 
-def deliver(
-    job: Job, place: str, changes: Mapping[str, Change], read: Read, actor: str, known: Tree
-) -> Exported:
-    """Where this job has exported nothing yet, only a file that is as in `known` may be replaced."""
+def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, actor: str) -> Exported:
+    """Where this job has exported nothing yet, only the file that a change started from may be replaced.
+
+    That is the snapshot's, unless the output was kept through an edit which it has never seen.
+    """
     folder, last = _folder(place), recorded(job, place)
-    expected = {path: last.get(path) or [known[path].digest if path in known else None] for path in changes}
+    expected = {path: last.get(path) or [wanted.before] for path, wanted in changes.items()}
 
     # Recorded first, so that whatever an interrupted export leaves is known to be ours.
     save(job, place, last | {path: [*expected[path], changes[path].after] for path in changes})
@@ -119,20 +120,25 @@ def _replace(target: Path, data: bytes, executable: bool) -> None:
         partial.unlink(missing_ok=True)
 
 
-def without_exports(job: Job, source: Path, tree: Tree) -> Tree:
-    """A file that this job exported counts as its earlier self, so exporting to the source redoes nothing."""
+def without_exports(job: Job, source: Path, tree: Tree) -> tuple[Tree, list[str]]:
+    """A file that this job exported counts as its earlier self, so exporting to the source redoes nothing.
+
+    Also gives the exported files that were edited since the job last saw them.
+    """
     result: dict[str, File] = dict(tree)
-    earlier = store.source(job).tree
+    earlier, exported_paths = store.source(job).tree, set()
     for place in job.exports:
         for exported, digests in recorded(job, place).items():
             if not (target := _folder(place) / exported).is_relative_to(source):
                 continue
-            path = target.relative_to(source).as_posix()
+            exported_paths.add(path := target.relative_to(source).as_posix())
             if (tree[path].digest if path in tree else None) in digests:
                 result.pop(path, None)
                 if path in earlier:
                     result[path] = earlier[path]
-    return result
+    return result, sorted(
+        path for path in exported_paths & result.keys() if result[path] != earlier.get(path)
+    )
 
 
 def _folder(place: str) -> Path:

@@ -21,12 +21,15 @@ def finished_orders(job: Job, *, unapproved: bool = False) -> OrderQuerySet:
 
 
 def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
-    """The last change to each path."""
+    """Per path, from what the first output started from to what the last one left."""
     heads = list(finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True))
     if unapproved:  # a search that was cancelled still has its best
         stopped = job.orders.planned().filter(status=Status.CANCELLED, held=False, step__agent=None)
         heads += [best.output for order in stopped if (best := improving.best_of(order))]
-    return {change.path: change for change in store.history(heads)}
+    final: dict[str, Change] = {}
+    for change in store.history(heads):
+        final[change.path] = change._replace(before=final.get(change.path, change).before)
+    return final
 
 
 def ensure_results(job: Job, *, unapproved: bool) -> None:

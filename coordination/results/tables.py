@@ -48,7 +48,7 @@ def export_table(
 
     wanted = {file.name: Change(file.name, None, digest(data))}
     place = f"table:{exports.made(file.parent)}"
-    if why := exports.deliver(job, place, wanted, lambda _: data, actor, {}).left.get(file.name):
+    if why := exports.deliver(job, place, wanted, lambda _: data, actor).left.get(file.name):
         raise Refused(f"{file} was left untouched: {why}. Export to another name.")
     return Counter(result.status for by_row in results.values() for result in by_row.values())
 

@@ -48,7 +48,7 @@ class Trace(NamedTuple):
 class Evidence:
     attempts: Sequence[Trace]  # of the current round, oldest first
     allowed: int
-    ruling: str = ""  # the answer with which a person dropped it
+    dropped_by: str = ""  # the answer with which a person dropped it
     superseded: bool = False
     confirm: bool = False  # it acts on the outside world, so each attempt takes a yes
     confirmed: bool = False
@@ -90,8 +90,8 @@ def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -
         return Status.SUPERSEDED
     if result := evidence.result:
         return Status.DONE if result.outcome == Outcome.DONE and result.proven else Status.WAIVED
-    if evidence.ruling:
-        return Status.CANCELLED if evidence.ruling in CANCELLING else Status.SKIPPED
+    if evidence.dropped_by:
+        return Status.CANCELLED if evidence.dropped_by in CANCELLING else Status.SKIPPED
     if last == Outcome.RUNNING:
         return Status.RUNNING
     if abandoned:

@@ -112,7 +112,7 @@ def cancel(attempt_id: int, name: str) -> Order:
             raise NotFound(f"You have no unfinished child {name!r}.")
         decision = rounds.decide(attempt.job, "cancel", attempt.order.key)
         rounds.drop(attempt.job, [child], decision)
-        standing.restate(child, ruling=decision)
+        standing.restate(child, dropped_by=decision)
         return child
 
 
@@ -122,7 +122,7 @@ def brood(attempt: Attempt) -> OrderQuerySet:
 
 def release(attempt: Attempt) -> None:
     """At the end of an attempt that spawned. Only a yield lets the children start."""
-    spawned = list(brood(attempt).select_related("job", "step", "ruling"))
+    spawned = list(brood(attempt).select_related("job", "step", "dropped_by"))
     if attempt.outcome == Outcome.YIELDED:
         facts: dict[str, object] = {"bases": [attempt.output], "held": False}
     else:

@@ -50,7 +50,10 @@ def open_link(request: HttpRequest, key: str) -> HttpResponse:
     if user and user != request.user:  # signing in again would void the forms in other tabs
         login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     if not request.user.is_authenticated:
-        advice = "A link works once, for 15 minutes. For a new one, run:"
+        advice = (
+            "A link works once, for 15 minutes, and only if it was made with the server's secret key. "
+            "For a new one, run this where the server runs:"
+        )
         return _notice(403, "This link has expired, or was used", advice, command="wavecard login")
     return HttpResponseRedirect(_next(request))
 

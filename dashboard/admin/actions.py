@@ -56,10 +56,7 @@ def _on_orders(verb: str, effect: str) -> Any:
         for order in Order.objects.filter(pk__in=selected.values("pk")).only("job", "key"):
             by_job[order.job_id].append(order)
         for job in Job.objects.filter(pk__in=by_job):
-            if verb == "retry":
-                steering.retry(job, by_job[job.pk], actor, note)
-            else:
-                steering.drop_orders(job, by_job[job.pk], verb, actor, note)
+            steering.steer_orders(job, by_job[job.pk], verb, actor, note)
 
     return _action(verb, "order", effect, act)
 

@@ -94,7 +94,7 @@ class OrderAdmin(Listing):
     list_filter = ["job", "status", "approved", ("step__wave__number", ByWave), "step__kind"]
     search_fields = ["key", "task"]
     heavy = ORDER_TEXTS
-    details = ["its_task", "variables", "needs", "reads", "writes", "checks", "digest", "ruling"]
+    details = ["its_task", "variables", "needs", "reads", "writes", "checks", "digest", "dropped_by"]
     inlines = [AttemptRows]
     actions = actions.FOR_ORDERS
 

@@ -88,8 +88,5 @@ def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand)
     """For operators. If one order is refused, none is changed."""
     job, actor = steering.find_job(name), request.user.get_username()
     orders = [steering.find_order(job, key) for key in command.orders]
-    if command.action == "retry":
-        steering.retry(job, orders, actor, command.note)
-    else:
-        steering.drop_orders(job, orders, command.action, actor, command.note)
+    steering.steer_orders(job, orders, command.action, actor, command.note)
     return reports.summary(job)

@@ -7,6 +7,7 @@ import time
 from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column
 
 from coordination import database
 from coordination.errors import Refused
@@ -74,10 +75,11 @@ class Bar:
     def __init__(self, job: Job, *, staying: bool) -> None:
         self.job, self.staying = job, staying
         self.live = sys.stdout.isatty()
-        columns = [BarColumn(bar_width=24), MofNCompleteColumn(), TimeElapsedColumn()]
-        text = TextColumn("{task.description}", markup=False)
+        # Only the text gives way on a narrow terminal.
+        text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+        columns = [BarColumn(bar_width=12), MofNCompleteColumn(), TimeElapsedColumn(), text]
         self.progress = Progress(
-            *columns, text, console=Console(), disable=not self.live, refresh_per_second=2
+            *columns, console=Console(), disable=not self.live, refresh_per_second=2, expand=True
         )
         self.task = self.progress.add_task("", total=None)
         self.state, self.line, self.drawn, self.last_item = "", "", 0.0, 0

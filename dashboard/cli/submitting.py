@@ -24,12 +24,17 @@ def prepared(plan: Path, name: str | None) -> "Submission":
 def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
     from coordination.jobs.submit import NeedsConsent, submit
 
+    before = Job.objects.filter(name=submission.name).values_list("source", flat=True).first()
     try:
-        return submit(submission, owner_name(), keep=keep)
+        job = submit(submission, owner_name(), keep=keep)
     except NeedsConsent as consent:
         if not agreed and not sys.stdin.isatty():
             raise
         say(str(consent.revision))
+    else:
+        if before not in (None, job.source):
+            say("The source has changed. What is done is kept, and attempts from now on get the new files.")
+        return job
     if not agreed and not agrees("Redo them?"):
         raise Refused("Nothing was changed.")
     return submit(submission, owner_name(), agreed=True, keep=keep)

@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from coordination.cards import answers
 from coordination.errors import BadInput, Refused
@@ -24,10 +24,12 @@ def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     return _show(request, wave, asked, whole_number(request.GET.get("sample")))
 
 
-@require_POST
+@require_http_methods(["GET", "POST"])
 @requires("reviewer")
 def answer(request: HttpRequest, pk: int) -> HttpResponse:
     item = get_object_or_404(Item.objects.select_related("wave__job"), pk=pk)
+    if request.method == "GET":  # a refusal leaves the browser at this address
+        return redirect(address(item))
     choice, note = request.POST.get("answer", ""), request.POST.get("note", "")
     try:
         orders = [] if choice == "later" else _ticked(request, item)
@@ -44,11 +46,13 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(address(Card(item.wave, item).next_open or item))
 
 
-@require_POST
+@require_http_methods(["GET", "POST"])
 @requires("reviewer")
 def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     sample = get_object_or_404(Sample.objects.select_related("batch__wave__job"), pk=pk)
     wave, note = sample.batch.wave, request.POST.get("note", "")
+    if request.method == "GET":
+        return redirect("card", wave.job.name, wave.number)
     item = get_object_or_404(wave.items, pk=whole_number(request.POST.get("item")))
     try:
         answers.give_verdict(sample.pk, request.POST.get("verdict", ""), request.user.get_username(), note)

@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from coordination import store
-from coordination.errors import BadInput, Refused
+from coordination.errors import Refused
 from coordination.jobs import steering
 from coordination.models import Order
 from coordination.team.messages import stalled
@@ -44,15 +44,9 @@ def attempt(request: HttpRequest, name: str, pk: int, number: int) -> HttpRespon
 @requires("operator")
 def steer(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     order, actor = find(name, pk), request.user.get_username()
-    command, note = request.POST.get("command"), request.POST.get("note", "")
+    command, note = request.POST.get("command", ""), request.POST.get("note", "")
     try:
-        match command:
-            case "retry":
-                steering.retry(order.job, [order], actor, note)
-            case "skip" | "cancel":
-                steering.drop_orders(order.job, [order], command, actor, note)
-            case _:
-                raise BadInput("The command is retry, skip or cancel.")
+        steering.steer_orders(order.job, [order], command, actor, note)
     except Refused as error:
         return _show(request, order, refusal=str(error), note=note)
     return redirect("order", name, pk)

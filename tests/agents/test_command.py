@@ -4,6 +4,7 @@ from coordination.plans.spec import AgentSpec
 from coordination.rules.endings import Ending, Outcome
 from tests.agents.conftest import PATH
 from workers import agents
+from workers.attempts.environment import for_variables
 
 
 def test_a_command_gets_a_brief_of_a_megabyte_and_costs_nothing(assign):
@@ -60,3 +61,8 @@ def test_the_preface_names_only_the_allowed_tools():
     preface = agents.preface(AgentSpec(command="true"), ["cost"])
     assert "`wavecard tool cost DOLLARS`" in preface
     assert "tool check" not in preface
+
+
+@pytest.mark.parametrize(("row", "key"), [({"_key": "1", "Key": "a"}, "a"), ({"_key": "1", "sku": "a"}, "1")])
+def test_a_column_called_key_has_its_variable(row, key):
+    assert for_variables({"row": row})["WAVECARD_VAR_ROW_KEY"] == key

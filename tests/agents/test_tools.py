@@ -75,7 +75,7 @@ def test_the_command_line_prints_answers_and_exits_with_refusals(tool_server, en
     with tool_server.serve(Toolbox(desk, None)) as env:
         enter(env)
         calls = [["progress", "half $(way)"], ["cost", ".25"], ["read", "a"], ["check"], ["cost", "-1"]]
-        assert [client.main(call) for call in calls] == [0, 0, 0, 1, 2]
+        assert [client.main(call) for call in calls] == [0, 0, 0, 1, 1]
     assert capfd.readouterr() == (
         "Noted.\nAdded.\ngröße of a",
         "out.txt is missing.\ncost: 'dollars' must be a finite number that is not negative.\n",
@@ -132,7 +132,7 @@ def test_a_token_opens_only_its_own_attempt_and_only_while_it_lasts(tool_server,
 def test_a_call_that_is_malformed_or_too_large_is_refused(tool_server, line):
     with tool_server.serve(Toolbox(Desk(), None)) as env, connect(env) as connection:
         connection.sendall(line)
-        assert json.loads(connection.recv(1000))["code"] == 2
+        assert json.loads(connection.recv(1000))["code"] == 1
 
 
 def test_an_attempt_that_calls_no_tool_starts_no_thread(tool_server):

@@ -61,3 +61,12 @@ def test_an_agents_text_cannot_drive_the_terminal(cli):
 
     assert "\x1b" not in printed
     assert r"\x1b[2J[bold]x" in printed
+
+
+def test_an_order_cannot_rewrite_the_script_of_the_wave_checks(cli):
+    steps, checks = [step("a", writes=["*.sh"])], [{"run": "sh check.sh"}]
+    cli.plan(steps, {"check.sh": "exit 1"}, "echo true > check.sh", wave_checks=checks, attempts=1)
+
+    cli.run()
+
+    assert "must stay as they were:\n- check.sh" in cli.attempts("a")[0]["reason"]

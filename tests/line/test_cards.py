@@ -246,3 +246,14 @@ def test_the_draft_of_an_attempt_that_was_cut_short_is_at_hand_in_the_next(line,
     [brief] = briefs_for([line.order("a")])
 
     assert ([change.path for change in store.output(brief.draft).changes], brief.failures) == (["a.txt"], [])
+
+
+def test_yes_says_when_what_it_releases_has_more_to_wait_for(line):
+    line.submit([step("a", 2), step("index", needs=["a"])], attempts=1)
+    line.run({"a/2"})
+    assert "index start once the rest of what it needs is settled." in line.item("accept").advice
+
+    line.answer("accept")
+    line.answer("failure")
+    line.run()
+    assert line.item().advice == "Approves 1 output. Lets 1 order of index start."

@@ -113,3 +113,10 @@ def test_dropping_a_writer_asks_first_only_if_a_later_one_started_from_it(line):
         line.submit([second], approve="auto")
     line.submit([first], approve="auto")
     assert line.run() == []
+
+
+def test_a_page_that_goes_while_another_comes_names_the_one_that_will_run(translated):
+    (translated.folder / "docs/0.md").unlink()
+
+    with pytest.raises(NeedsConsent, match="3 under new ids, in place of as many that go: t/docs/new"):
+        translated.submit([TRANSLATE], {"docs/new.md": "New"}, approve="auto")

@@ -97,7 +97,7 @@ def test_wave_checks_run_on_the_combined_result_before_the_card(line):
     assert sorted(store.tree(line.job, check.attempt.bases)) == ["Makefile", "a/1.txt", "a/2.txt"]
     assert line.items() == []
     line.finish(check)
-    assert line.item().kind == "accept"
+    assert line.item("accept").title == "2 outputs passed both checks and the wave checks."
 
 
 def test_a_failed_wave_check_is_repaired_by_one_order_that_later_waves_start_from(line):

@@ -147,7 +147,7 @@ def test_a_defect_needs_a_note_then_sends_its_order_back_and_widens_the_sample(l
 
 
 def test_a_pilot_shows_every_result_with_the_old_beside_the_new(line, grace):
-    results = grace.read(address(scenes.piloted(line))).partition("Every result of the pilot")[2]
+    results = grace.read(address(scenes.piloted(line))).partition("Every output of the pilot")[2]
     assert results.count("Before the redo") == 2
     assert results.count("The first wording. Now") == results.count("The second wording.") == 2
 
@@ -170,3 +170,26 @@ def test_a_viewer_reads_the_card_and_is_offered_no_answer(line, viewer):
 def test_a_wave_that_has_not_settled_says_so(line, grace):
     line.submit([step("draft")])
     assert "Nothing to decide yet." in grace.read(CARD, item="²", sample="9" * 5000, page="x")
+
+
+def test_after_a_defect_in_a_pilot_the_note_and_the_first_sample_stay_in_sight(line, grace):
+    line.submit([step("draft", 9, pilot=3)])
+    line.run()
+    first = line.item("pilot")
+    faulty, second, third = first.batch.samples.all()
+    judge(grace, first, faulty, "defect", "Wrong tone")
+    line.run()
+
+    page = grace.read(address(line.item("pilot")))
+    assert "grace had sent it back: Wrong tone" in page
+    assert "The sample from before the redo: 1 defect in 1 read of 3" in page
+    following = grace.get(judge(grace, first, second, "fine").url)
+    assert following.context["evidence"].reader.sample == third
+
+
+def test_opening_the_address_that_a_refusal_was_shown_at_leads_to_the_card(line, grace):
+    accept, _ = scenes.settled(line)
+
+    assert grace.get(f"/items/{accept.pk}/answer/", {"answer": "yes"}).url == address(accept)
+    assert grace.get(f"/samples/{accept.batch.samples.first().pk}/verdict/").url == CARD
+    assert not Decision.objects.exists()

@@ -13,7 +13,7 @@ def test_it_holds_the_open_items_of_every_job_and_counts_them_in_the_title(line,
     scenes.piloted(line)
     page = ada.read("/")
     assert page.startswith("(3) Inbox · Wavecard")
-    assert "Results 4 outputs passed both checks. Yes: Approves 4 outputs." in page
+    assert "Outputs 4 outputs passed both checks. Yes: Approves 4 outputs." in page
     assert "2 orders could not be finished. Too short." in page
     assert "The pilot of draft has run" in page
 

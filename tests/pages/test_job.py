@@ -173,8 +173,8 @@ def test_in_a_job_of_50000_orders_a_stuck_one_is_two_clicks_away(line, viewer):
         )
     response = viewer.get(JOB)
     assert len(response.content) < 150_000
-    assert len(squares(response)) == 400
+    assert len(squares(response)) == 250
     ((_, url, title),) = [square for square in squares(response) if square[0] == "stuck"]
-    assert title == "1 stuck, 124 done"
+    assert title == "1 stuck, 199 done"
     closer = titles(viewer.get(url))
-    assert (len(closer), closer[1]) == (125, "draft/2: stuck")
+    assert (len(closer), closer[1]) == (200, "draft/2: stuck")

@@ -198,3 +198,13 @@ def test_orders_from_an_earlier_output_come_later(project):
     assert later("do", {"list.csv": b"id\n"}) == later("look", {}) == []
     with pytest.raises(PlanError, match=r"'find' did not write 'list\.csv'"):
         later("do", {})
+
+
+def test_orders_that_make_the_same_new_file_are_warned_of(project):
+    project.write({"log.md": ""})
+
+    def warnings(path):
+        return project.expand(project.plan({"each": {"lang": ["de", "fr"]}, "writes": [path]})).warnings
+
+    assert [text[:30] for text in warnings("out.md")] == ["2 orders of s write 'out.md', "]
+    assert warnings("{{ lang }}.md") == warnings("log.md") == []

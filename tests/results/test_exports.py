@@ -7,6 +7,7 @@ from coordination.jobs import steering
 from coordination.results import exports
 from tests.results.conftest import files_in
 from tests.support.plans import step
+from workers.intake import prepare
 
 EDIT = {"id": "edit", "each": {"page": {"files": "docs/*.md"}}, "writes": ["{{ page }}"]}
 PAGES = {"docs/a.md": "A\n", "docs/b.md": "B\n"}
@@ -161,3 +162,26 @@ def test_a_kill_during_an_export_and_another_export_give_one_complete_result(cli
     assert len(list(cli.project.glob("exported/page/[0-9].txt"))) == 2
     assert "3 files written to exported, 2 already up to date" in cli("export", "job", "exported").stdout
     assert files_in(cli.project / "exported") == {f"page/{n}.txt": b"ok\n" for n in range(1, 6)}
+
+
+def test_an_output_that_was_kept_through_an_edit_does_not_overwrite_that_edit(line):
+    line.submit([EDIT], PAGES)
+    approve(line)
+    line.submit([EDIT], {"docs/a.md": "Mine\n"}, keep=["edit"])
+
+    result = export(line, line.folder)
+
+    assert (list(result.left), result.written) == (["docs/a.md"], ["docs/b.md"])
+    assert (line.folder / "docs/a.md").read_text() == "Mine\n"
+
+
+def test_an_exported_file_that_was_edited_since_is_named_before_the_next_run(line):
+    line.submit([step("page", 2)])
+    approve(line)
+    export(line, line.folder)
+    assert prepare(line.folder / "plan.json").warnings == []
+
+    (line.folder / "page/2.txt").write_text("Corrected")
+
+    [warning] = prepare(line.folder / "plan.json").warnings
+    assert warning.startswith("Edited since the export: page/2.txt.")

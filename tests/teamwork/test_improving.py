@@ -67,16 +67,12 @@ def test_other_lanes_notes_are_offered_only_for_consolidation_and_only_the_new_o
     start(line, lanes=2, evaluations=22, plan={"slots": 1})
     claims = [evaluate(line, 10 + n, f"Idea {n}.") for n in range(22)]
 
-    # Which of two ready lanes goes first is up to the database.
     told = {n: claim.brief.text for n, claim in enumerate(claims) if "Idea" in claim.brief.text}
-    assert [n // 2 * 2 for n in told] == [10, 20]
-    first, second = told.values()
-    assert all(f"Idea {n}." in first for n in range(10))
+    assert list(told) == [10, 20]
+    assert all(f"Idea {n}." in told[10] for n in range(10))
     last = max(10 + n for n in range(10) if claims[n].attempt.order == claims[10].attempt.order)
-    assert ("Idea 9." in second, f"scored {last}: Idea 10." in second) == (
-        False,
-        True,
-    )
+    assert "Idea 9." not in told[20]
+    assert f"scored {last}: Idea 10." in told[20]
 
 
 def test_reaching_the_target_ends_every_lane(line):

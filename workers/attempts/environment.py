@@ -59,10 +59,12 @@ def missing_secrets(spec: AgentSpec) -> str:
 
 
 def for_variables(variables: Mapping[str, Any]) -> dict[str, str]:
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     for name, value in variables.items():
-        cells = value.items() if isinstance(value, dict) else [(None, value)]
-        pairs += [(variable_name(name, column), _text(cell)) for column, cell in cells]
+        cells = dict(value) if isinstance(value, dict) else {None: value}
+        if [variable_name(name, column) for column in cells].count(variable_name(name, "_key")) > 1:
+            cells.pop("_key", None)  # it gives way to a column called `key`
+        pairs += [(variable_name(name, column), _text(cell)) for column, cell in cells.items()]
     uses = Counter(name for name, _ in pairs)
     env, room = {}, ALL_VALUES
     for name, text in pairs:

@@ -23,10 +23,10 @@ from workers.agents.base import Assignment
 from workers.attempts import environment
 from workers.attempts.stage import Stage
 from workers.attempts.team_desk import TeamDesk
-from workers.bench.venvs import BadVenv
 from workers.processes.runner import Exit, Stop
 from workers.site import Slot
 from workers.tools.table import Toolbox
+from workers.workbench.venvs import BadVenv
 
 logger = logging.getLogger(__name__)
 

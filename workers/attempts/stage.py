@@ -18,11 +18,10 @@ from coordination.rules.endings import Verdict
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from workers import checker
 from workers.attempts import environment
-from workers.bench import disk, venvs
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.site import Slot
-from workers.workbench import Draft, empty
+from workers.workbench import Draft, disk, empty, venvs
 
 
 class Stage:
@@ -47,6 +46,11 @@ class Stage:
         """A dry run calls this too, with an order and a job that are not stored."""
         slot, job = self.slot, self.order.job
         self.source, self.plan, self.tree = source, plan, tree
+        if plan.wave_checks:  # they judge this output too, before anybody has seen it
+            from coordination.plans.drafting.checks import guarded_by
+
+            named = guarded_by([check.dump() for check in plan.wave_checks], source.tree)
+            self.terms = replace(self.terms, guarded=sorted({*self.terms.guarded, *named}))
         database.release()  # laying can take long, or wait for a slot that needs a connection
         self._lay(tree)
         for path in self.order.cell.literals:

@@ -43,6 +43,8 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
     for spec in terms.checks:
         if spec.run is None:
             failures += _check_files(spec, subject, already_failed=bool(failures))
+        elif spec.file is not None and not subject.files(spec.file):
+            failures += _check_nothing(spec, subject)
         else:
             failures += _check_command(spec.run, bench, draft, subject, guarded, shell)
     failures = [failure for failure in failures if failure.broken] or failures
@@ -113,7 +115,7 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
 
 def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:
     """Deleting a file, or not writing it, is no way to pass a check on what it must hold."""
-    demands = spec.schema_ is not None or spec.contains or spec.matches is not None or spec.words
+    demands = spec.absent is None
     if demands and spec.file is not None:
         yield Failure("Left out a file", f"A check reads {show(spec.file)}, and there is no such file.")
     elif demands and subject.changes:
@@ -122,7 +124,9 @@ def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:
 
 def _not_text(path: str, error: UnicodeDecodeError) -> Failure:
     line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
-    return Failure("Is not UTF-8 text", f"{path} is not UTF-8 text: line {line} holds the byte {byte:#04x}.")
+    return Failure(
+        "The output is not UTF-8 text", f"{path} is not UTF-8 text: line {line} holds the byte {byte:#04x}."
+    )
 
 
 def _check_command(

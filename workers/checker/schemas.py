@@ -51,13 +51,17 @@ class Schema:
         except TimeoutError:
             yield too_slow(path)
         except RecursionError:
-            yield Failure("Is nested too deeply", f"{path} is nested too deeply, or its schema loops.")
+            yield Failure(
+                "The output is nested too deeply", f"{path} is nested too deeply, or its schema loops."
+            )
         except (ValueError, OverflowError) as error:
-            yield Failure("Is not valid JSON", f"{path} is not valid JSON: {error}")
+            yield Failure("The output is not valid JSON", f"{path} is not valid JSON: {error}")
         else:
             if errors:
                 shown = listed(errors[:SHOWN]) + ("\n- and more" if len(errors) > SHOWN else "")
-                yield Failure("Does not match the schema", f"{path} does not match the schema:{shown}")
+                yield Failure(
+                    "The output does not match the schema", f"{path} does not match the schema:{shown}"
+                )
 
     def _errors(self, path: str, text: str) -> Iterator[str]:
         kind, resource = self._load(self._path)

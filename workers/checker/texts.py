@@ -12,13 +12,13 @@ SLICE = 1 << 20
 
 def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
     if lacking := [_quote(each) for each in spec.contains or () if each not in text]:
-        yield Failure("Lacks a required text", f"{path} must contain:{listed(lacking)}")
+        yield Failure("The output lacks a required text", f"{path} must contain:{listed(lacking)}")
     if found := [
         f"{_quote(each)}, on line {_line_of(text, at)}"
         for each in spec.absent or ()
         if (at := text.find(each)) >= 0
     ]:
-        yield Failure("Holds a forbidden text", f"{path} must not contain:{listed(found)}")
+        yield Failure("The output holds a forbidden text", f"{path} must not contain:{listed(found)}")
     if spec.matches is not None:
         yield from _check_pattern(spec.matches, path, text)
     if spec.words:
@@ -48,7 +48,9 @@ def _line_of(text: str, at: int) -> int:
 def _check_pattern(pattern: str, path: str, text: str) -> Iterator[Failure]:
     try:
         if not search(pattern, text, by_line=True):
-            yield Failure("Does not match the pattern", f"Nothing in {path} matches {_quote(pattern)}.")
+            yield Failure(
+                "The output does not match the pattern", f"Nothing in {path} matches {_quote(pattern)}."
+            )
     except TimeoutError:
         yield too_slow(path)
     except ValueError as error:

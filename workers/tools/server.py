@@ -116,6 +116,8 @@ class ToolServer:
 def _answer(line: _Line, request: bytes) -> Answer:
     try:
         return Answer(_dispatch(line, request))
+    except BadInput as refusal:  # to an agent, a refusal like any other
+        return Answer(str(refusal), 1)
     except Refused as refusal:
         return Answer(str(refusal), refusal.exit_code)
     except Exception:

@@ -1,7 +1,7 @@
 """Items about outputs that passed: accept, pilot and wave-check."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from coordination.cards import wave_checks
@@ -13,7 +13,7 @@ from coordination.jobs import fanout
 from coordination.line.dependents import next_in_line, waiting_for
 from coordination.models import Agent, Batch, Item, Job, Order, Step
 from coordination.rules.endings import CANNOT_START
-from coordination.rules.status import Status
+from coordination.rules.status import DROPPED, Status
 from coordination.rules.words import counted, some
 
 
@@ -34,7 +34,7 @@ def batches(job: Job) -> Iterator[Wanted]:
         checked = wave_checks.cleared(wave)
         for batch in frozen:
             if batch.pk in up or (checked and not _being_read(batch)):
-                yield _accept(batch, members[batch.pk])
+                yield _accept(batch, members[batch.pk], together=bool(check and check.status == Status.DONE))
 
 
 def pilots(job: Job) -> Iterator[Wanted]:
@@ -54,14 +54,14 @@ def _being_read(batch: Batch) -> bool:
     return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).under_way().exists()
 
 
-def _accept(batch: Batch, orders: Sequence[Order]) -> Wanted:
-    tally = Tally.of(batch)
+def _accept(batch: Batch, orders: Sequence[Order], *, together: bool) -> Wanted:
+    tally, also = Tally.of(batch), " and the wave checks" if together else ""
     return Wanted(
         Item.Kind.ACCEPT,
         batch.wave,
         str(batch.pk),
         orders,
-        title=f"{counted(len(orders), 'output')} passed both checks{_but(tally)}.",
+        title=f"{counted(len(orders), 'output')} passed both checks{also}{_but(tally)}.",
         answers=["redo", "accept"] if tally.bad else ["accept", "redo"],
         advice=partial(_redo_advice if tally.bad else _accept_advice, orders),
         batch=batch,
@@ -155,5 +155,14 @@ def _accept_advice(orders: Sequence[Order]) -> str:
         names = some([step.name for step in steps])
         cost = estimate(order.step_id for order in waiting)
         starts = f"Lets {counted(len(waiting), 'order')} of {names} start"
+        if _others_outstanding(steps, orders):
+            starts += f" once the rest of what {'it needs' if len(waiting) == 1 else 'they need'} is settled"
         sentences.append(f"{starts}{at_cost(cost)}.{past_budget(job, cost)}")
     return " ".join([*sentences, *fanout.forecast(job, {order.step_id for order in orders})])
+
+
+def _others_outstanding(steps: Iterable[Step], orders: Sequence[Order]) -> bool:
+    """Whether these steps need whole steps with more to approve than these orders."""
+    needed = orders[0].job.orders.planned().filter(step__name__in=[name for s in steps for name in s.needs])
+    outstanding = needed.filter(approved=False).exclude(status__in=DROPPED).values_list("pk", flat=True)
+    return not {order.pk for order in orders}.issuperset(outstanding[: len(orders) + 1])

@@ -117,7 +117,7 @@ def _evidence(ledger: Ledger, steps: Mapping[str, Step], outputs: Collection[str
         serial: Evidence(
             attempts=traces[serial],
             allowed=steps[order.step].attempts,
-            ruling=answers.get(order.ruling, "cancel" if ledger.job.cancelled else ""),
+            dropped_by=answers.get(order.dropped_by, "cancel" if ledger.job.cancelled else ""),
             superseded=order.superseded,
             confirm=order.confirm,
             confirmed=order.confirmed,

@@ -58,7 +58,7 @@ class Order(Record):
     pilot: bool
     parent: int | None
     round: int
-    ruling: int | None
+    dropped_by: int | None
     confirmed: bool
     superseded: bool
     shared: bool

@@ -53,12 +53,12 @@ class Replay:
         match event.kind:
             case "order.issued" | "orders.issued":
                 for serial, seal in data["seals"].items():
-                    order = orders.setdefault(int(serial), {"round": 1, "ruling": None})
+                    order = orders.setdefault(int(serial), {"round": 1, "dropped_by": None})
                     order.update(seal=seal, superseded=False)
             case "order.reopened":
-                orders[data["serial"]].update(round=data["round"], ruling=None)
+                orders[data["serial"]].update(round=data["round"], dropped_by=None)
             case "order.skipped" | "order.cancelled":
-                orders[data["serial"]]["ruling"] = data["decision"]
+                orders[data["serial"]]["dropped_by"] = data["decision"]
             case "order.superseded":
                 orders[data["serial"]]["superseded"] = True
             case "orders.confirmed":

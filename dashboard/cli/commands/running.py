@@ -83,6 +83,8 @@ def serve(
             warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
+        if settings.WAVECARD_URL:
+            say(f"Listening on {host}, port {dashboard.port}.")
         if settings.WAVECARD_EMBEDDED:
             invite(dashboard.url, None, browser=not no_browser)
         else:  # a server's output ends up in logs, which is no place for a sign-in link

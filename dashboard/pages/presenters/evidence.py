@@ -91,9 +91,20 @@ class Evidence:
 
     @cached_property
     def reader(self) -> Reader | None:
-        batch = Batch.objects.filter(pk=self.item.batch_id or 0).defer("members").first()
+        """A pilot that was partly redone has several batches. The output that was asked for says which."""
+        asked = self.item.wave.batches.filter(pilot=True, samples=self.sample).defer("members").first()
+        batch = asked or Batch.objects.filter(pk=self.item.batch_id or 0).defer("members").first()
         reader = batch and Reader(batch, self.sample)
         return reader if reader and reader.samples else None
+
+    @cached_property
+    def other_samples(self) -> list[Reader]:
+        if self.item.kind != Item.Kind.PILOT or not self.reader:
+            return []
+        batches = self.item.wave.batches.filter(pilot=True, attempts__order__step__name=self.item.topic)
+        others = batches.exclude(pk=self.reader.batch.pk).values_list("pk", flat=True)
+        readers = (Reader(batch, 0) for batch in Batch.objects.filter(pk__in=others).defer("members"))
+        return [reader for reader in readers if reader.samples]
 
     @cached_property
     def example(self) -> Work | None:

@@ -107,7 +107,7 @@ class Figures:
     def time_left(self) -> timedelta | None:
         """The slot time that an order has lately taken, over the slots that the rest can use."""
         left = self.counts["waiting"] + self.counts["ready"] + self.counts["running"]
-        ended = self.job.attempts.filter(author="").exclude(ended_at=None).order_by("-pk")
+        ended = self.job.attempts.filter(author="", outcome__in=USES_ATTEMPT).order_by("-pk")
         recent = list(ended.values_list("started_at", "ended_at", "order", "order__subject")[:RECENT])
         orders = {order for _, _, order, subject in recent if subject is None}
         if not (left and orders):

@@ -33,7 +33,7 @@ ANSWERS = {
     "later": Answer("Later", "put off"),
 }
 
-SUBJECTS = {"accept": "Results", "failure": "Failure", "wave-check": "Wave check"}
+SUBJECTS = {"accept": "Outputs", "failure": "Failure", "wave-check": "Wave check"}
 
 
 def answer(name: str) -> Answer:

@@ -7,7 +7,7 @@ from functools import cached_property
 from django.utils.safestring import SafeString
 
 from coordination import store
-from coordination.models import Attempt, Order
+from coordination.models import Attempt, Decision, Order
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change
 from coordination.rules.words import trimmed
@@ -41,6 +41,14 @@ class Work:
     def rows(self) -> list[tuple[str, SafeString | None]]:
         """The variables that are rows of a table. The others stand in the order's id."""
         return [(name, _fields(row)) for name, row in self.order.variables.items() if isinstance(row, dict)]
+
+    @cached_property
+    def sent_back(self) -> Decision | None:
+        """The note that this round's output is to answer, so that its reader knows what to look for."""
+        if not self.attempt or self.attempt.round == 1:
+            return None
+        noted = self.order.decisions.filter(answer__in=["redo", "retry"], at__lte=self.attempt.started_at)
+        return noted.exclude(note="").last()
 
     @cached_property
     def changes(self) -> tuple[Change, ...]:

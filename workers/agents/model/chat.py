@@ -117,7 +117,10 @@ class Chat:
             self._assignment.usage.add(dollars, tokens.input, tokens.output)
 
     def _ending(self, error: Exception) -> Ending:
-        message, sign_in = self._assignment.log.mask(str(error)), self._endpoint.sign_in
+        body = getattr(error, "body", None)
+        said = body.get("error", body) if isinstance(body, dict) else None
+        words = said.get("message") if isinstance(said, dict) else None
+        message, sign_in = self._assignment.log.mask(str(words or error)), self._endpoint.sign_in
         match error:
             case exceptions.ModelQuotaExceededError() if getattr(error, "status_code", None) != 429:
                 ending = endings.refusal(402, message, sign_in)

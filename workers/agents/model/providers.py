@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from coordination.errors import Refused
 from coordination.plans.spec import AgentSpec
 
+RESTART = "A key is read at the start: stop `wavecard run` or the worker, set it, and start that again."
+
 
 @dataclass(frozen=True)
 class Provider:
@@ -32,7 +34,7 @@ class Endpoint:
 
     @property
     def sign_in(self) -> str:
-        return f"Set {PROVIDERS[self.provider].key} to a valid key where the worker starts."
+        return f"Set {PROVIDERS[self.provider].key} to a valid key. {RESTART}"
 
 
 def split(spec: AgentSpec) -> tuple[str, str]:
@@ -61,7 +63,7 @@ def endpoint(spec: AgentSpec, env: Mapping[str, str]) -> Endpoint:
     if url and not url.startswith(("http://", "https://")):
         raise Refused(f"The address {url!r} is not a URL. Start it with http:// or https://.")
     if not (key or url):
-        raise Refused(f"{provider.key} is not set. Set it where the worker starts.")
+        raise Refused(f"{provider.key} is not set. {RESTART}")
     if not (key.isascii() and key.isprintable()):
         raise Refused(f"{provider.key} holds characters that no key has. Set it again.")
     # A local server needs no key, but without one the SDKs would take the worker's own.

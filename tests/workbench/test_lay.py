@@ -69,7 +69,7 @@ def test_only_what_differs_is_touched(bench, store):
 
 
 def test_an_edit_within_one_clock_tick_is_seen(bench, store, work, monkeypatch):
-    for module in ("workers.workbench", "workers.bench.folders"):
+    for module in ("workers.workbench", "workers.workbench.folders"):
         monkeypatch.setattr(f"{module}.stamp", lambda status: (7, 7, status.st_ino))
     monkeypatch.setattr("workers.workbench.clock", lambda folder: 7)
     bench.lay(tree := store.tree(SOURCE))

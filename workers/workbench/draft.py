@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from coordination.rules import limits
 from coordination.rules.cells import Cell, check_path
 from coordination.rules.files import Change, Tree, digest
-from workers.bench import disk
-from workers.bench.cache import BlobCache
-from workers.bench.folders import Folder
-from workers.bench.ignoring import Ignored
+from workers.workbench import disk
+from workers.workbench.cache import BlobCache
+from workers.workbench.folders import Folder
+from workers.workbench.ignoring import Ignored
 
 DEEPEST = 100  # folders within folders; each holds a descriptor while it is walked
 

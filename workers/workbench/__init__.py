@@ -8,12 +8,12 @@ from pathlib import Path
 
 from coordination.rules.cells import Cell
 from coordination.rules.files import File, Tree, digest
-from workers.bench import disk
-from workers.bench.cache import BlobCache
-from workers.bench.disk import empty, remove
-from workers.bench.draft import Collector, Draft
-from workers.bench.folders import Folder, clock, stamp
-from workers.bench.ignoring import Ignored
+from workers.workbench import disk
+from workers.workbench.cache import BlobCache
+from workers.workbench.disk import empty, remove
+from workers.workbench.draft import Collector, Draft
+from workers.workbench.folders import Folder, clock, stamp
+from workers.workbench.ignoring import Ignored
 
 __all__ = ["BlobCache", "Draft", "Workbench", "empty", "remove"]
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordination.errors import Refused
-from workers.bench.disk import remove
+from workers.workbench.disk import remove
 
 QUOTED_PATH = re.compile(r"""(['"])/(?:\\.|(?!\1)[^\\\n])*\1""")
 PYTHON_SCRIPT = re.compile(rb"#!(/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)\n")

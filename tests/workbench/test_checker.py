@@ -72,7 +72,7 @@ def test_deleting_is_an_output_but_passes_no_check_on_contents(verdict):
 def test_an_unchanged_cell_is_checked_as_it_is_where_that_is_allowed(verdict):
     terms = {"allow_unchanged": True, "source": {"out": "good", "other": "bad"}}
     assert verdict("true", {"contains": ["good"]}, **terms) == PASSED
-    assert verdict("true", {"absent": ["good"]}, **terms).cause == "Holds a forbidden text"
+    assert verdict("true", {"absent": ["good"]}, **terms).cause == "The output holds a forbidden text"
     assert verdict("true", cell=[], **terms) == PASSED
 
 
@@ -130,11 +130,15 @@ def test_a_pattern_cannot_hang_the_worker(verdict, monkeypatch, spec):
     ("text", "cause", "said"),
     [
         ('{"name": "x", "age": 3}', "", ""),
-        ('{"name": "x", "age": "3"}', "Does not match the schema", "$.age: '3' is not of type 'integer'"),
-        ("{}", "Does not match the schema", "'name' is a required property"),
-        ('{"age": NaN}', "Is not valid JSON", "JSON has no NaN"),
-        ("Sure!", "Is not valid JSON", "line 1 column 1"),
-        ("[" * 5000, "Is nested too deeply", "out is"),
+        (
+            '{"name": "x", "age": "3"}',
+            "The output does not match the schema",
+            "$.age: '3' is not of type 'integer'",
+        ),
+        ("{}", "The output does not match the schema", "'name' is a required property"),
+        ('{"age": NaN}', "The output is not valid JSON", "JSON has no NaN"),
+        ("Sure!", "The output is not valid JSON", "line 1 column 1"),
+        ("[" * 5000, "The output is nested too deeply", "out is"),
     ],
     ids=lambda value: value[:20],
 )
@@ -189,7 +193,7 @@ def test_a_glob_does_not_let_an_order_loosen_its_schema(verdict):
     found = verdict(
         "echo {} | tee out s.json", {"schema": "s.json", "file": "out"}, cell=["*"], source=source
     )
-    assert found.cause == "Does not match the schema"
+    assert found.cause == "The output does not match the schema"
 
 
 @pytest.mark.parametrize(
@@ -245,3 +249,8 @@ def test_a_long_output_keeps_both_ends(verdict):
     assert "said:\n1\n2\n" in found.reason
     assert found.reason.endswith("99999\n100000")
     assert len(found.reason) < 5000
+
+
+def test_the_file_of_a_run_check_must_exist(verdict):
+    assert verdict("echo x > out", {"run": "true", "file": "out"}) == PASSED
+    assert verdict("echo x > out", {"run": "true", "file": "other"}).cause == "Left out a file"

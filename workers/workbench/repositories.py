@@ -12,7 +12,7 @@ from pathlib import Path
 
 from coordination import git
 from coordination.rules.files import Read, Tree
-from workers.bench.ignoring import CACHES
+from workers.workbench.ignoring import CACHES
 
 REMEMBERED = 8  # trees, for each job
 CONFIG = """\
