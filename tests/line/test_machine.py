@@ -24,8 +24,9 @@ from coordination import store
 from coordination.cards import answers
 from coordination.errors import Refused
 from coordination.jobs import steering
-from coordination.line import leases, standing
+from coordination.line import claims, leases, standing
 from coordination.line.advance import advance
+from coordination.line.handin import hand_in_all
 from coordination.models import Agent, Attempt, Order, Sample
 from coordination.results.outputs import finished_orders
 from coordination.results.verify import verify_job
@@ -91,9 +92,10 @@ class JobMachine(RuleBasedStateMachine):
     def claim(self):
         Order.objects.update(not_before=None)
         Agent.objects.update(paused_until=None)
-        while claim := self.line.claim():
-            self.claims.append(claim)
-            self.check_needs_are_approved(claim.attempt.order)
+        while claimed := claims.claim(self.line.claimant, 3):
+            self.claims += claimed
+            for claim in claimed:
+                self.check_needs_are_approved(claim.attempt.order)
 
     def check_needs_are_approved(self, order):
         orders = order.job.orders.current()
@@ -102,22 +104,29 @@ class JobMachine(RuleBasedStateMachine):
             assert needed.approved or needed.status in ("skipped", "cancelled")
 
     @precondition(lambda self: self.claims)
-    @rule(number=picks, fails=rarely, differently=rarely)
-    def hand_in(self, number, fails, differently):
-        claim = self.claims.pop(number % len(self.claims))
-        attempt, order = Attempt.objects.get(pk=claim.attempt.pk), claim.attempt.order
-        files = judging([order.variables.get("reviewed")] if differently else [])(order)
-        if differently and not files and not order.allow_unchanged:
-            files = dict.fromkeys(order.cell.literals, f"attempt {attempt.pk}\n")
+    @rule(number=picks, fails=rarely, differently=rarely, count=st.integers(1, 3))
+    def hand_in(self, number, fails, differently, count):
+        """Up to `count` at once, of which only the first may fail or come out differently."""
+        works, wanted = {}, set()
+        for _ in range(min(count, len(self.claims))):
+            claim = self.claims.pop(number % len(self.claims))
+            attempt, order = Attempt.objects.get(pk=claim.attempt.pk), claim.attempt.order
+            files = judging([order.variables.get("reviewed")] if differently else [])(order)
+            if differently and not files and not order.allow_unchanged:
+                files = dict.fromkeys(order.cell.literals, f"attempt {attempt.pk}\n")
+            works[attempt.pk] = self.line.work_of(claim, files, "Too short" if fails else "", cost=0.1)
+            wanted |= {attempt.pk} if attempt.outcome == "running" and not attempt.stop else set()
+            fails = differently = False
 
-        taken = self.line.finish(claim, files, "Too short" if fails else "", cost=0.1)
-        assert taken == (attempt.outcome == "running" and not attempt.stop)
+        taken = hand_in_all(works)
+        stopped = set(Attempt.objects.filter(pk__in=works).exclude(stop="").values_list("pk", flat=True))
+        assert taken == wanted - stopped  # one hand-in may stop another
 
     @rule()
     def work_through(self):
         self.claim()
         while self.claims:
-            self.hand_in(0, fails=False, differently=False)
+            self.hand_in(0, fails=False, differently=False, count=3)
             self.claim()
 
     @precondition(lambda self: self.claims)
