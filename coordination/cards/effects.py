@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 from coordination import store
 from coordination.bulk import chunks
 from coordination.cards import wave_checks
+from coordination.cards.dependents import waiting_for
 from coordination.cards.verdicts import Tally
 from coordination.errors import BadInput, Refused
 from coordination.gate import PLAN, record
 from coordination.line import rounds, troubles
-from coordination.line.dependents import waiting_for
 from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample, Step
 from coordination.rules.endings import Outcome
 from coordination.rules.status import Status

@@ -79,7 +79,11 @@ class Bar:
         text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
         columns = [BarColumn(bar_width=12), MofNCompleteColumn(), TimeElapsedColumn(), text]
         self.progress = Progress(
-            *columns, console=Console(), disable=not self.live, refresh_per_second=2, expand=True
+            *columns,
+            console=Console(soft_wrap=True),
+            disable=not self.live,
+            refresh_per_second=2,
+            expand=True,
         )
         self.task = self.progress.add_task("", total=None)
         self.state, self.line, self.drawn, self.last_item = "", "", 0.0, 0
@@ -102,10 +106,10 @@ class Bar:
         total = counts.total()
         ended = total - sum(counts[status] for status in UNFINISHED)
         doing = "waiting for you" if state == "waiting" else state
-        line = f"{job}: {doing}. {tally(counts)}. {spending(job)}".strip()
-        self.progress.update(self.task, total=total, completed=ended, description=line)
+        line = f"{doing}. {tally(counts)}. {spending(job)}".strip()
+        self.progress.update(self.task, total=total, completed=ended, description=line[0].upper() + line[1:])
         if not self.live and line != self.line:
-            say(f"[{ended}/{total}] {line}")
+            say(f"[{ended}/{total}] {job}: {line}")
         self.line = line
         items = job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders")
         for item in items:

@@ -7,10 +7,10 @@ from functools import partial
 from coordination.cards import wave_checks
 from coordination.cards.asking.wanted import Wanted
 from coordination.cards.batches import pilot_settled
+from coordination.cards.dependents import next_in_line, waiting_for
 from coordination.cards.estimates import at_cost, cost_of, estimate, past_budget
 from coordination.cards.verdicts import Tally
 from coordination.jobs import fanout
-from coordination.line.dependents import next_in_line, waiting_for
 from coordination.models import Agent, Batch, Item, Job, Order, Step
 from coordination.rules.endings import CANNOT_START
 from coordination.rules.status import DROPPED, Status
