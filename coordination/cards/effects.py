@@ -12,7 +12,7 @@ from coordination.cards.dependents import waiting_for
 from coordination.cards.verdicts import Tally
 from coordination.errors import BadInput, Refused
 from coordination.gate import PLAN, record
-from coordination.line import rounds, troubles
+from coordination.line import holds, rounds, troubles
 from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample, Step
 from coordination.rules.endings import Outcome
 from coordination.rules.status import Status
@@ -150,15 +150,16 @@ def _raise(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 def _stop(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     """Cancels what the item holds up. What is done, or stuck for another cause, has its own item."""
-    steps = [step for step in _steps(item) if item.kind != Item.Kind.BUDGET or not _free(step)]
+    steps = [step for step in _steps(item) if item.kind != Item.Kind.BUDGET or _needs_money(step)]
     rest = item.job.orders.under_way().filter(step__in=steps).light()
     rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
-    listed = [order for order in orders if order.status in (Status.READY, Status.STUCK)]
-    rounds.drop(item.job, list(dict.fromkeys([*listed, *rest])), decision)
+    stuck = orders if item.kind == Item.Kind.FAILURE else []
+    rounds.drop(item.job, [*stuck, *rest], decision)
 
 
-def _free(step: Step) -> bool:
-    return step.agent is None or step.agent.spec.max_cost == 0
+def _needs_money(step: Step) -> bool:
+    """Even an agent that costs nothing cannot start once the budget is passed."""
+    return step.agent is not None and (step.agent.spec.max_cost != 0 or not holds.affordable(step))
 
 
 def _steps(item: Item) -> QuerySet[Step]:

@@ -1,9 +1,12 @@
 """What running a changed plan would redo, why, and at what cost."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
+
+from django.db.models import QuerySet
 
 from coordination.cards.estimates import at_cost, estimate
 from coordination.jobs import fanout, issuing
@@ -12,6 +15,8 @@ from coordination.models import Job, Order, Step
 from coordination.rules.cells import Index
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.words import counted, some
+
+Place = tuple[int, float]  # among overlapping writers: a wave, and a turn in it
 
 RENAMED = "its id and its contents"
 PARTS = {
@@ -92,24 +97,66 @@ def revision(job: Job, submission: Submission, keep: Collection[str] = ()) -> Re
     )
 
 
+def broken_repairs(
+    job: Job, before: Iterable[Step], submission: Submission, outdated: Sequence[Order]
+) -> QuerySet[Step]:
+    """A repair mended its wave as it stood on the earlier ones, so it goes when any of those changes."""
+    waves = {draft.id: draft.wave for draft in submission.expansion.steps}
+    losing = {order.step_id for order in outdated}
+    changed = [
+        min(step.wave.number, waves.get(step.name, step.wave.number))
+        for step in before
+        if step.pk in losing or waves.get(step.name) != step.wave.number
+    ]
+    repairs = job.steps.filter(kind=Step.Kind.REPAIR, current=True)
+    return repairs.filter(wave__number__gte=min(changed)) if changed else repairs.none()
+
+
 def _downstream(job: Job, submission: Submission, matching: issuing.Matching) -> list[Order]:
-    """The kept results that need a step which gains or loses orders, or that share a lost order's files."""
-    names = dict(job.steps.values_list("pk", "name"))
-    lost = [order for order in matching.outdated if order.status in WITH_RESULT]
-    touched = {draft.step for draft in matching.fresh} | {names[order.step_id] for order in lost}
-    after = set()
-    for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
-        if touched.intersection([*step.needs, *step.sources]):
-            touched.add(step.id)
-            after.add(step.id)
-    turns: Index[int] = Index()
-    for order in sorted(lost, key=lambda order: -(order.turn or 0)):  # the earliest of a path stays
-        for pattern in order.writes if order.shared else ():
-            turns.put(pattern, order.turn or 0)
+    """The kept results that start from something which comes, goes or is redone."""
+    results = {key: order for key, order in matching.kept.items() if order.status in WITH_RESULT}
+    if not results:
+        return []
+    steps = {step.pk: step for step in job.steps.select_related("wave")}
+    before = [step for step in steps.values() if step.kind == Step.Kind.PLAN and step.current]
+    repairs = job.orders.planned().filter(step__in=broken_repairs(job, before, submission, matching.outdated))
+    lost = [order for order in [*matching.outdated, *repairs] if order.status in WITH_RESULT]
+    mended = {steps[order.step_id].wave.number for order in repairs}
 
-    def follows(order: Order) -> bool:
-        ahead = (turn for pattern in order.writes for turn in turns.overlapping(pattern))
-        return order.shared and any(turn < (order.turn or 0) for turn in ahead)
+    upset = Upset({step.id for step in submission.expansion.steps if step.wave in mended})
+    for order in lost:
+        upset.add(order.key, order.writes, (steps[order.step_id].wave.number, order.turn or 0))
+    for draft in matching.fresh:
+        upset.add(draft.id, draft.writes, (draft.wave, math.inf))  # it joins its wave's queue last
 
-    results = ((key, order) for key, order in matching.kept.items() if order.status in WITH_RESULT)
-    return [order for key, order in results if key.partition("/")[0] in after or follows(order)]
+    planned = {step.id: step for step in submission.expansion.steps}
+    step_of = {key: planned[key.partition("/")[0]] for key in results}
+    places = {key: (step_of[key].wave, order.turn or 0) for key, order in results.items()}
+    found = []
+    for key in sorted(results, key=places.__getitem__):
+        order = results[key]
+        if upset.reaches([*step_of[key].needs, *order.needs], order.writes, places[key]):
+            upset.add(key, order.writes, places[key])
+            found.append(order)
+    return found
+
+
+@dataclass
+class Upset:
+    """Steps and orders whose outputs may change, and from which place in the queue on their files may."""
+
+    whole: set[str]  # steps that count as changed, with all their orders
+    names: set[str] = field(default_factory=set)
+    earliest: dict[str, Place] = field(default_factory=dict)
+    writers: Index[Place] = field(default_factory=Index)
+
+    def add(self, key: str, writes: Sequence[str], place: Place) -> None:
+        self.names |= {key, key.partition("/")[0]}
+        for pattern in writes:
+            self.earliest[pattern] = min(place, self.earliest.get(pattern, place))
+            self.writers.put(pattern, self.earliest[pattern])
+
+    def reaches(self, needs: Sequence[str], writes: Sequence[str], place: Place) -> bool:
+        if any(need in self.names or need.partition("/")[0] in self.whole for need in needs):
+            return True
+        return any(ahead < place for pattern in writes for ahead in self.writers.overlapping(pattern))

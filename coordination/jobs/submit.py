@@ -7,14 +7,14 @@ from coordination.cards import items
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.jobs import fanout, issuing
-from coordination.jobs.revision import Revision, revision
+from coordination.jobs.revision import Revision, broken_repairs, revision
 from coordination.jobs.submission import Submission
 from coordination.line import rounds, standing, troubles
 from coordination.line.advance import advance
 from coordination.models import Item, Job, Step, Wave
 from coordination.models.fields import money
 from coordination.plans.spec import Plan
-from coordination.rules.files import canonical
+from coordination.rules.files import canonical, digest
 from coordination.rules.words import some
 from coordination.team import records
 
@@ -65,13 +65,19 @@ def _store(submission: Submission) -> list[str]:
     """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
     digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
     store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
-    return store.put_all([canonical(submission.file.plan.dump()), submission.source.encode()])
+    return store.put_all(_encoded(submission))
+
+
+def _encoded(submission: Submission) -> list[bytes]:
+    return [canonical(submission.file.plan.dump()), submission.source.encode()]
 
 
 def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job | None:
     job = Job.objects.filter(name=submission.name).first()
     if job and job.origin != submission.origin:
         raise Refused(f"The job {job} came from {job.origin}. Give this one another name, with --name.")
+    if job and (job.plan, job.source) == tuple(map(digest, _encoded(submission))):
+        return job
     if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)):
         raise NeedsConsent(changes)
     return job
@@ -100,8 +106,7 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> bool
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
     planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
-    waves = {(draft.id, draft.wave) for draft in submission.expansion.steps}
-    moved = not waves.issuperset(planned.values_list("name", "wave__number"))
+    before = list(planned.select_related("wave"))
     planned.update(current=False)
     for position, draft in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
         settings = {
@@ -121,10 +126,9 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> bool
 
     steps = list(job.steps.filter(kind=Step.Kind.PLAN).exclude(deferred=True, current=True))
     matching = issuing.issue(job, steps, submission.expansion.orders, keep)
-    if matching.outdated or moved:  # a repair mended a wave that is no longer there
-        repairs = job.steps.filter(kind=Step.Kind.REPAIR)
-        rounds.supersede(job, list(job.orders.current().filter(step__in=repairs)))
-        repairs.update(current=False)
+    repairs = broken_repairs(job, before, submission, matching.outdated)
+    rounds.supersede(job, list(job.orders.current().filter(step__in=repairs)))
+    repairs.update(current=False)
     while keep and fanout.issue_due(job, standing.restate_all(job), keep):
         pass
     return bool(matching.fresh)

@@ -1,6 +1,7 @@
 import pytest
 
 from coordination.errors import Refused
+from coordination.jobs import steering
 from coordination.jobs.submit import NeedsConsent
 from tests.support.line import Line
 from tests.support.plans import step
@@ -120,3 +121,53 @@ def test_a_page_that_goes_while_another_comes_names_the_one_that_will_run(transl
 
     with pytest.raises(NeedsConsent, match="3 under new ids, in place of as many that go: t/docs/new"):
         translated.submit([TRANSLATE], {"docs/new.md": "New"}, approve="auto")
+
+
+def at_stake(line, steps, **keys):
+    with pytest.raises(NeedsConsent) as asked:
+        line.submit(steps, approve="auto", **keys)
+    return asked.value.revision.downstream
+
+
+def test_a_new_writer_asks_first_only_if_it_comes_before_paid_work(line):
+    steps = [step("a"), step("b", needs=["a"], writes=["f.txt"]), step("c", 5, needs=["b"])]
+    line.submit(steps, approve="auto")
+    line.run()
+
+    assert at_stake(line, [*steps, step("new", writes=["f.txt"])]) == 6
+    line.submit([*steps, step("new", needs=["a"], writes=["f.txt"])], approve="auto")
+    assert line.run() == ["new"]
+
+
+def test_kept_orders_are_counted_if_the_single_order_that_they_need_is_redone(line):
+    steps = [TRANSLATE, step("b", each=TRANSLATE["each"], needs=["t/{{ page }}/{{ lang }}"])]
+    steps[1]["writes"] = ["b/{{ lang }}/{{ page }}"]
+    line.submit(steps, PAGES, approve="auto")
+    line.run()
+
+    assert at_stake(line, steps, files={"docs/0.md": "Edited"}, keep=["b"]) == 3
+
+
+def test_a_repair_outlasts_a_change_to_a_later_wave_and_asks_before_it_goes(line):
+    steps, checked = [step("a"), step("a2"), step("b", 3, needs=["a"])], {"wave_checks": [{"run": "true"}]}
+    line.submit([*steps, step("last", needs=["b"])], approve="auto", **checked)
+    line.run({"wave-check:1"})
+    line.answer("wave-check")
+    line.run()
+
+    line.submit(steps, approve="auto", **checked)
+
+    assert (line.run(), line.order("repair:1").approved) == ([], True)
+    assert at_stake(line, [steps[0], steps[2]], **checked) == 3
+
+
+def test_an_unchanged_plan_resumes_while_the_source_of_a_fan_out_is_being_redone(line):
+    fan_out = {"id": "b", "each": {"f": {"files": "*.txt", "from": "a"}}, "writes": ["b/{{ f }}"]}
+    steps = [step("a"), fan_out, step("c", needs=["b"])]
+    line.submit(steps, approve="auto")
+    line.run()
+    steering.retry(line.job, [line.order("a")], "owner")
+
+    line.submit(steps, approve="auto")
+
+    assert line.run() == ["a"]

@@ -183,3 +183,24 @@ def test_stop_spares_an_order_on_another_item_and_a_step_that_costs_nothing(line
 
     assert line.statuses() == {"a/1": "stuck", "a/2": "done", "a/3": "cancelled", "index": "waiting"}
     assert line.item("failure").state == "later"
+
+
+def test_stop_past_the_budget_also_ends_what_a_free_agent_was_to_do(line):
+    agents = {"writer": {"command": "true"}, "reader": {"command": "true", "max_cost": 0}}
+    line.submit([step("a", agent="writer", review={"agent": "reader"})], agents=agents, budget=1)
+    line.run(cost=2)
+
+    line.answer("budget", "stop")
+
+    assert [item.kind for item in line.items()] == ["failure"]
+
+
+def test_stop_on_an_outage_spares_an_order_that_has_since_got_stuck(line):
+    line.submit([step("a", 3)], attempts=1)
+    first, second = line.claim(), line.claim()
+    line.end(first, Outcome.BROKEN, "401")
+    line.finish(second, fails="Too short")
+
+    line.answer("outage", "stop")
+
+    assert line.statuses() == {"a/1": "cancelled", "a/2": "stuck", "a/3": "cancelled"}
