@@ -65,7 +65,7 @@ def peers() -> None:
 
 
 def large_jobs() -> None:
-    """Over each job's first 2,000 orders, while all the others wait."""
+    """Each job runs to its end. Memory and pages are measured when nine tenths are done."""
     for count in (5_000, 50_000):
         with rig() as fresh:
             fresh.plan([step("first"), step("a", count, checks=CHECKS, needs=["first"])], slots=8)
@@ -75,15 +75,19 @@ def large_jobs() -> None:
             server = fresh.start("serve", "--port", 0, "--no-browser")
             wait_for(fresh.items, "the first card", every=1)
             fresh.answer("accept")
-            fresh.wait_for_done(2000)
-            spans = fresh.spans()[1:2000]
-            report(
-                f"From yes to the next order, releasing {count:,}", f"{spans[0][0] - _decided(fresh):.2f} s"
-            )
-            report(f"Time per order, of {count:,}", f"{elapsed(spans) / len(spans) * 1000:.1f} ms")
+            fresh.wait_for_done(count * 9 // 10)
             report(f"Worker's memory, with {count:,}", f"{megabytes(server.pid):.0f} MB")
             if count == 50_000:
                 _pages(server.link())
+            fresh.wait_for_done(count + 1)
+            spans = fresh.spans()[1:]
+            released = spans[0][0] - _decided(fresh)
+            report(f"From yes to the next order, releasing {count:,}", f"{released:.2f} s")
+            report(f"Time per order, of {count:,}", f"{elapsed(spans) / count * 1000:.1f} ms")
+            wait_for(lambda: fresh.query("SELECT count(*) FROM coordination_item")[0][0] > 1, "the card")
+            [[at]] = fresh.query("SELECT max(created_at) FROM coordination_item")
+            report(f"From the last of {count:,} to its card", f"{seconds(at) - max(spans)[1]:.1f} s")
+            report("Worker's memory, with that card up", f"{megabytes(server.pid):.0f} MB")
 
 
 def _decided(fresh: Rig) -> float:
