@@ -98,7 +98,7 @@ def _pages(link: str) -> None:
     browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor, urllib.request.ProxyHandler({}))
     base = re.sub("/sign-in/.*", "", link)
     browser.open(link).read()
-    for name, path in {"Inbox": "/", "Card": "/jobs/job/waves/1/", "Job": "/jobs/job/"}.items():
+    for name, path in {"Inbox": "/", "Card": "/jobs/job/waves/2/", "Job": "/jobs/job/"}.items():
         times = []
         for _ in range(21):
             start = time.monotonic()

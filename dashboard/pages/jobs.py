@@ -60,7 +60,7 @@ def job(request: HttpRequest, name: str) -> HttpResponse:
             "grid": Grid(job, figures.by_step, Selection.parse(request.GET), request.GET.get("page"), silent),
             "stalled": silent,
             "team": Team(job),
-            "plot": plot(job, figures.counts.total()),
+            "plot": plot(job, figures.counts),
             "lines": lines(job, job.events.order_by("-seq")[:6]),
         }
 

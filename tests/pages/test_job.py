@@ -12,6 +12,7 @@ from django.test.utils import CaptureQueriesContext
 
 from coordination.models import Attempt, Order
 from coordination.rules.endings import Outcome
+from dashboard.pages.presenters import figures
 from dashboard.pages.presenters.card import address
 from tests.pages import scenes
 from tests.pages.conftest import words
@@ -178,3 +179,13 @@ def test_in_a_job_of_50000_orders_a_stuck_one_is_two_clicks_away(line, viewer):
     assert title == "1 stuck, 199 done"
     closer = titles(viewer.get(url))
     assert (len(closer), closer[1]) == (200, "draft/2: stuck")
+
+
+def test_in_a_large_job_the_share_and_the_plot_rest_on_every_nth_attempt(line, viewer, monkeypatch):
+    monkeypatch.setattr(figures, "EXACT", 4)
+    line.submit([step("draft", 12)])
+    line.run()
+
+    assert "Passed at first try 100% 4 of 4 sampled" in viewer.read(JOB)
+    assert viewer.get(JOB).context["plot"].done.split()[-1] == "100.0,0.0"
+    assert "about 100% at first try" in viewer.read(f"{JOB}waves/1/")

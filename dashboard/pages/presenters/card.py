@@ -4,14 +4,14 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, OuterRef, Q, Subquery, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
 from django.urls import reverse
 
-from coordination.models import Attempt, Decision, Item, Step, Wave
+from coordination.models import Attempt, Decision, Item, Order, Step, Wave
 from coordination.rules.endings import Outcome
 from coordination.rules.words import some
 from dashboard.pages.presenters import wording
-from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries
+from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries, in_steps
 from dashboard.pages.presenters.marks import Counts
 
 REMEMBERED = 12  # answered items that stay on the card
@@ -111,15 +111,19 @@ class Card:
         return some([step.name for step in steps], 3)
 
     @cached_property
+    def _orders(self) -> QuerySet[Order]:
+        return in_steps(self.wave.job, self.wave.steps.all())
+
+    @cached_property
     def counts(self) -> Counts:
-        return count_by("job", self.wave.job.orders.current().filter(step__wave=self.wave))[self.wave.job_id]
+        return count_by("job", self._orders)[self.wave.job_id]
 
     @cached_property
     def effort(self) -> dict[str, Any]:
         work = Q(order__step__kind__in=Step.WORK, order__superseded=False)
         ended = Attempt.objects.filter(order__step__wave=self.wave).exclude(outcome=Outcome.RUNNING)
         return ended.aggregate(
-            orders=Count("order", distinct=True, filter=work),
+            orders=Count("pk", filter=work & Q(number=1)),
             attempts=Count("pk", filter=work),
             unpriced=Count("pk", filter=Q(cost=None)),
             spent=Sum("cost"),
@@ -127,7 +131,7 @@ class Card:
 
     @cached_property
     def first_tries(self) -> FirstTries:
-        return first_tries(Attempt.objects.filter(order__step__wave=self.wave))
+        return first_tries(Attempt.objects.filter(order__in=self._orders), self.counts)
 
     @property
     def recommendation(self) -> str:

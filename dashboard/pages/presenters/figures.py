@@ -1,12 +1,13 @@
 """The numbers of a job or of a wave. Each takes a fixed number of queries, however many orders there are."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from coordination.jobs import reports
 from coordination.models import Attempt, Item, Job, Order, Step
@@ -15,6 +16,7 @@ from coordination.rules.status import USES_ATTEMPT
 from dashboard.pages.presenters.marks import Counts, mark
 
 RECENT = 200  # attempts that the time left is judged by
+EXACT = 1000  # orders that have ended. Past this, a share and a plot rest on every nth attempt.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ def overviews(jobs: Iterable[Job]) -> list[Overview]:
     return [Overview(job, reports.state(job), counts[job.pk]) for job in jobs]
 
 
+def in_steps(job: Job, steps: QuerySet[Step]) -> QuerySet[Order]:
+    """Their current orders, without a join for each."""
+    return job.orders.filter(superseded=False, step__in=list(steps.filter(kind__in=Step.WORK)))
+
+
 def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:
     counts: defaultdict[int, Counts] = defaultdict(Counts)
     # Grouped as the index has them, so that nothing is sorted.
@@ -43,6 +50,7 @@ def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:
 class FirstTries:
     tried: int
     passed: int
+    exact: bool
 
     @property
     def percent(self) -> int:
@@ -50,14 +58,20 @@ class FirstTries:
         return 100 * self.passed // self.tried if self.tried else 0
 
 
-def first_tries(attempts: QuerySet[Attempt]) -> FirstTries:
+def thinned(attempts: QuerySet[Attempt], counts: Counts) -> tuple[QuerySet[Attempt], int]:
+    """Every nth, and n. The index alone says which those are, so the others are never read."""
+    every = max(math.ceil(counts.ended / EXACT), 1)
+    return attempts.alias(rest=F("pk") % every).filter(rest=0), every
+
+
+def first_tries(attempts: QuerySet[Attempt], counts: Counts) -> FirstTries:
     """An attempt that was interrupted or met an outage was no try, and neither is work done by hand."""
+    attempts, every = thinned(attempts, counts)
     tries = attempts.filter(outcome__in=USES_ATTEMPT, author="", order__step__kind__in=Step.WORK)
     earlier = Attempt.objects.filter(order=OuterRef("order"), pk__lt=OuterRef("pk"), outcome__in=USES_ATTEMPT)
     first = tries.filter(~Exists(earlier), order__superseded=False).exclude(outcome=Outcome.IN_REVIEW)
-    return FirstTries(
-        **first.aggregate(tried=Count("pk"), passed=Count("pk", filter=Q(outcome=Outcome.DONE)))
-    )
+    totals = first.aggregate(tried=Count("pk"), passed=Count("pk", filter=Q(outcome=Outcome.DONE)))
+    return FirstTries(**totals, exact=every == 1)
 
 
 @dataclass
@@ -70,7 +84,7 @@ class Figures:
 
     @cached_property
     def by_step(self) -> dict[int, Counts]:
-        return count_by("step", self.job.orders.current())
+        return count_by("step", in_steps(self.job, self.job.steps.all()))
 
     @cached_property
     def counts(self) -> Counts:
@@ -81,7 +95,7 @@ class Figures:
 
     @cached_property
     def first_tries(self) -> FirstTries:
-        return first_tries(self.job.attempts.all())
+        return first_tries(self.job.attempts.all(), self.counts)
 
     @cached_property
     def running(self) -> list[Attempt]:

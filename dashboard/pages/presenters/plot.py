@@ -9,6 +9,8 @@ from django.db.models import Count, F, Max, Min, Q, Sum
 
 from coordination.models import Job, Step
 from coordination.rules.status import Status
+from dashboard.pages.presenters.figures import thinned
+from dashboard.pages.presenters.marks import Counts
 
 POINTS = 120
 
@@ -22,8 +24,8 @@ class Plot:
     length: timedelta
 
 
-def plot(job: Job, orders: int) -> Plot | None:
-    ended = job.attempts.exclude(ended_at=None)
+def plot(job: Job, counts: Counts) -> Plot | None:
+    ended, every = thinned(job.attempts.exclude(ended_at=None), counts)
     ends = ended.aggregate(first=Min("pk"), last=Max("pk"), start=Min("started_at"))
     if ends["first"] is None:
         return None
@@ -34,11 +36,11 @@ def plot(job: Job, orders: int) -> Plot | None:
     rows = sorted(sums.values_list("at", "done", "spent"))
     length = max(rows[-1][0] - ends["start"], timedelta(milliseconds=1))
     across = [100 * (at - ends["start"]) / length for at, _, _ in rows]
-    done = list(accumulate(float(count) for _, count, _ in rows))
-    spent = list(accumulate(float(cost) for _, _, cost in rows))
+    done = list(accumulate(float(count * every) for _, count, _ in rows))
+    spent = list(accumulate(float(cost * every) for _, _, cost in rows))
     top = max(float(job.budget or 0), spent[-1])
     return Plot(
-        _line(across, done, orders or 1),
+        _line(across, done, max(counts.total(), done[-1], 1)),
         _line(across, spent, top) if spent[-1] else "",
         length,
     )
