@@ -22,6 +22,13 @@ from coordination.rules.files import chained
 WAVECARD = "wavecard"  # the actor of what follows from the rules
 PLAN = "plan"  # the actor of `approve: auto`
 
+FROZEN = """
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+WHERE datname = current_database() AND usename = current_user AND relation = %s::regclass
+AND mode = 'RowShareLock' AND wait_event_type = 'Client'
+AND now() - state_change > nullif(current_setting('idle_in_transaction_session_timeout'), '0')::interval
+"""
+
 # Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
 _in_process = threading.Lock()
 _events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
@@ -57,6 +64,17 @@ def _turn() -> Iterator[None]:
         yield
     finally:
         _in_process.release()
+
+
+def evict_frozen() -> None:
+    """Ends a session that holds the gate and has long said nothing.
+
+    PostgreSQL does that itself between two statements, but not if the process froze in the middle of a
+    batch of them, or of reading an answer.
+    """
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(FROZEN, [Gate._meta.db_table])
 
 
 def record(job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object) -> None:

@@ -114,8 +114,10 @@ def database(url: str, folder: Path) -> dict[str, Any]:
             "connect_timeout": 10,
             "keepalives_idle": 10,  # with the next, a server that vanished is missed within 20 s
             "tcp_user_timeout": 20_000,
-            "options": " ".join(f"-c {name}={value}" for name, value in POSTGRESQL.items()),
         }
+        given = config.setdefault("OPTIONS", {})  # the URL's own come last, and so win
+        ours = " ".join(f"-c {name}={value}" for name, value in POSTGRESQL.items())
+        given["options"] = f"{ours} {given.get('options', '')}".strip()
     else:
         raise BadInput("WAVECARD_DATABASE_URL must name a PostgreSQL or SQLite database.")
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}

@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass
 
 from django.db import connection
 
-from coordination import database
+from coordination import database, gate
 from coordination.line import claims, leases
 from workers.site import dead_sites
 from workers.worker import Worker
@@ -43,11 +43,12 @@ class Sweep:
         threads = {
             "watch": [Chore(self.watch_leases), Chore(heed)],  # waits for nothing
             "renew": [Chore(self.renew, min(self.lease / 10, 5))],  # for the database
-            "wake": [
+            "wake": [  # for the broker
                 Chore(self.stop_unwanted),
                 Chore(self.check_in, 1),
+                Chore(gate.evict_frozen, 5),
                 Chore(self.send_wake_ups),
-            ],  # the broker
+            ],
             "clear": [Chore(self.clear_up, 1), Chore(self.report, 1)],  # for the gate
         }
         self._threads = [

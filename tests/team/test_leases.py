@@ -9,9 +9,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from coordination import gate
 from coordination.line import claims, leases
 from coordination.models import Attempt
 from tests.support.plans import step
+from tests.support.services import wait_for
 from workers.worker import Worker
 
 
@@ -39,6 +41,38 @@ def test_a_row_that_a_change_holds_keeps_no_other_lease_waiting(shared, line):
     with psycopg.connect(**connection.get_connection_params()) as other:
         other.execute("UPDATE coordination_attempt SET stop = 'Cancelled.' WHERE id = %s", [held])
         assert leases.renew([held, free], 60) == {free}
+
+
+def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, line):
+    line.submit([step("a")])
+    frozen = psycopg.connect(**connection.get_connection_params())
+    frozen.autocommit = True
+    frozen.execute("SET idle_in_transaction_session_timeout = '50ms'")
+    frozen.pgconn.enter_pipeline_mode()
+    for sql in (b"BEGIN", b"SELECT id FROM coordination_gate FOR UPDATE"):
+        frozen.pgconn.send_query_params(sql, None)
+    frozen.pgconn.send_flush_request()
+    frozen.pgconn.flush()
+
+    def holding(seconds=0):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND backend_xid IS NOT NULL "
+                "AND now() - state_change > %s * interval '1 s'",
+                [frozen.info.backend_pid, seconds],
+            )
+            return cursor.fetchone()
+
+    wait_for(lambda: holding(0.3), "the server's own timeout to pass it by")
+    gate.evict_frozen()
+    assert holding()  # 30 s have not passed
+
+    with connection.cursor() as cursor:
+        cursor.execute("SET idle_in_transaction_session_timeout = '250ms'")
+        gate.evict_frozen()
+        cursor.execute("RESET idle_in_transaction_session_timeout")
+    assert line.claim()
+    frozen.close()
 
 
 @pytest.fixture
