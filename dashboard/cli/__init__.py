@@ -1,6 +1,5 @@
 """The `wavecard` command. An agent's tool calls are sent on before anything heavy is imported."""
 
-import atexit
 import gc
 import os
 import sys
@@ -21,7 +20,6 @@ def main() -> None:
 
             sys.exit(validation.main(name))
         case _:
-            atexit.register(gc.freeze)  # or leaving spends a tenth of a second on collecting
             sys.exit(_run())
 
 
@@ -30,7 +28,8 @@ def _run() -> int:
     gc.set_threshold(50_000)  # with the default, collecting takes a fifth of a large submit
 
     import django
-    from django.db import DatabaseError, InterfaceError
+    from django.conf import settings
+    from django.db import DatabaseError, InterfaceError, connections
 
     from coordination.errors import Refused
     from dashboard import environment
@@ -42,6 +41,7 @@ def _run() -> int:
         django.setup()
         from dashboard.cli.app import app
 
+        gc.freeze()  # or leaving spends a tenth of a second on looking for garbage among the modules
         app(prog_name="wavecard")
     except KeyboardInterrupt:
         return 130
@@ -58,4 +58,7 @@ def _run() -> int:
         else:
             complain(f"Wavecard failed: {error!r}. Set WAVECARD_DEBUG=1 to see where.")
         return 1
+    finally:
+        if settings.configured:
+            connections.close_all()  # so that SQLite leaves one whole file, with no log beside it
     return 0

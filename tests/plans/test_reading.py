@@ -80,7 +80,7 @@ def test_a_bad_plan_is_refused_with_its_line_and_cause(project, text, line, caus
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ('{\n"a": 1,\n}', 3, "not JSON"),
+        ('{\n"a": 1\n"b": 2}', 3, "not JSON"),
         ('{\n\t"slots": 1,\n\t"slots": 2}', 3, "already"),
         ("[" * 9999, 1, "nested"),
     ],

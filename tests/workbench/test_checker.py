@@ -138,7 +138,7 @@ def test_a_pattern_cannot_hang_the_worker(verdict, monkeypatch, spec):
         ("{}", "The output does not match the schema", "'name' is a required property"),
         ('{"age": NaN}', "The output is not valid JSON", "JSON has no NaN"),
         ("Sure!", "The output is not valid JSON", "line 1 column 1"),
-        ("[" * 5000, "The output is nested too deeply", "out is"),
+        pytest.param("[" * 100_000, "The output is nested too deeply", "out is", id="deep"),
     ],
     ids=lambda value: value[:20],
 )

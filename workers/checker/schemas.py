@@ -81,8 +81,8 @@ class Schema:
     def _retrieve(self, uri: str) -> Resource[Any]:
         # A relative reference in a schema with an `$id` comes here as an address beside that id.
         home = (self._load(self._path)[1].id() or FILES).rpartition("/")[0] + "/"
-        if uri.startswith(FILES):
-            return self._load(unquote(uri.removeprefix(FILES)))[1]
+        if uri.startswith("file:"):  # past the root, Python 3.13 joins a path without the slashes
+            return self._load(unquote(uri.removeprefix(FILES).removeprefix("file:")))[1]
         if uri.startswith(home):
             return self._load(posixpath.join(posixpath.dirname(self._path), unquote(uri[len(home) :])))[1]
         raise BadSchema(self._path, f"refers to {uri}, and nothing is fetched: refer to a copy beside it")
