@@ -35,8 +35,7 @@ def kill_a_worker_with_its_supervisors(storm):
 
 def kill_the_server(storm):
     storm.kill_server()
-    storm.server = storm.team.serve()
-    storm.server.link()
+    storm.start_server()
 
 
 def freeze_a_worker_past_its_lease(storm):

@@ -45,7 +45,7 @@ class Storm:
                 "LAST": f"b/{self.orders // 2}",
             },
         )
-        self.server = self.team.serve()
+        self.start_server()
         for machine in machines:
             self.start_worker(machine)
         cli("user", "add", "reviewer", "--role", "reviewer", "--no-password")
@@ -100,9 +100,14 @@ class Storm:
                 if self.postgres:
                     self.postgres.stop()
                     self.postgres.start()
-                self.server = self.team.serve()
+                self.start_server()
                 return True
         return False
+
+    def start_server(self):
+        """Waits for it: a command that loses the database as it starts says so and exits."""
+        self.server = self.team.serve()
+        self.server.link()
 
     def kill_server(self):
         self.server.process.kill()
