@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections import Counter
 from contextlib import suppress
@@ -15,6 +16,8 @@ from tests.support.team import Team, until
 
 LONG = os.environ.get("WAVECARD_TEST_CHAOS") == "long"
 SEED = int(os.environ.get("WAVECARD_TEST_SEED", 1))
+# While no file may grow, a worker's log cannot either. `logging` reports that, and ends with a call stack.
+CRASH = re.compile(r"Traceback(?!.{0,8000}?Call stack:)", re.DOTALL)
 
 pytestmark = pytest.mark.timeout(3600 if LONG else 600)
 
@@ -77,7 +80,7 @@ def judge(storm):
 
     assert "lost" in storm.team.outcomes()  # the faults did strike
     cli("verify", "job")
-    assert [each.output for each in cli.started if "Traceback" in each.output] == []
+    assert [each.output for each in cli.started if CRASH.search(each.output)] == []
 
 
 def left_running(cli):
