@@ -13,7 +13,7 @@ from coordination.errors import BadInput, Refused
 from coordination.line.briefing import briefs_for
 from coordination.line.by_hand import ensure_open
 from coordination.models import Attempt, Job, Order
-from coordination.rules.files import File, Tree, changed
+from coordination.rules.files import File, Tree, changed, digest_at
 from coordination.rules.words import some
 from workers.by_hand import correct
 from workers.workbench.cache import BlobCache
@@ -50,7 +50,7 @@ def take(order: Order, folder: Path) -> Taken:
     last = order.attempts.exclude(output="").order_by("number").last()
     last = order.latest if order.latest and order.latest.output else last
     changes = store.output(last.output).changes if last else ()
-    fitting = [c for c in changes if c.before == (tree[c.path].digest if c.path in tree else None)]
+    fitting = [c for c in changes if c.before == digest_at(tree, c.path)]
     aside = changed({}, set(changes) - set(fitting))
     _write(folder, changed(tree, fitting) | {f"{OWN}/draft/{path}": file for path, file in aside.items()})
     for path in order.cell.literals:

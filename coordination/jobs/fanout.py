@@ -16,7 +16,7 @@ from coordination.rules.words import counted, storable
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
-    from coordination.plans.expand import Draft
+    from coordination.plans.expand import OrderDraft
     from coordination.plans.spec import Plan
 
 
@@ -54,11 +54,11 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
             yield f"Issues {counted(count, 'order')} of {step.name}{so_far}."
 
 
-def redraft(job: Job, submission: "Submission") -> list["Draft"]:
+def redraft(job: Job, submission: "Submission") -> list["OrderDraft"]:
     """What a changed plan's deferred steps would give, if their sources stayed as they are."""
     known = {draft.id: draft.digest for draft in submission.expansion.orders}
     issued = set(job.orders.planned().values_list("step__name", flat=True).distinct())
-    drafts: list[Draft] = []
+    drafts: list[OrderDraft] = []
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
         if step.deferred and step.id in issued:
             try:
@@ -72,7 +72,7 @@ def redraft(job: Job, submission: "Submission") -> list["Draft"]:
     return drafts
 
 
-def _stored_drafts(job: Job, name: str) -> list["Draft"]:
+def _stored_drafts(job: Job, name: str) -> list["OrderDraft"]:
     rows = job.orders.planned().values_list("key", "digest", "kept_for")
     known = {key: kept_for or digest for key, digest, kept_for in rows}
     return _drafts(job, store.plan(job), name, store.source(job).tree, store.read, known)
@@ -80,7 +80,7 @@ def _stored_drafts(job: Job, name: str) -> list["Draft"]:
 
 def _drafts(
     job: Job, plan: "Plan", name: str, tree: Tree, read: Read, known: dict[str, str]
-) -> list["Draft"]:
+) -> list["OrderDraft"]:
     # Imported here: most jobs have no such step, and these bring in the template and YAML libraries.
     from coordination.plans.expand import expand_step
     from coordination.plans.reading import PlanFile

@@ -19,7 +19,7 @@ from coordination.rules.files import canonical, digest
 from coordination.rules.status import WITH_RESULT
 
 if TYPE_CHECKING:
-    from coordination.plans.expand import Draft
+    from coordination.plans.expand import OrderDraft
 
 PLACE = ("key", "step", "position", "needs", "pilot", "variables", "kept_for", "superseded")
 
@@ -27,11 +27,11 @@ PLACE = ("key", "step", "position", "needs", "pilot", "variables", "kept_for", "
 @dataclass
 class Matching:
     kept: dict[str, Order] = field(default_factory=dict)  # by the id of the draft that each stands for
-    fresh: list["Draft"] = field(default_factory=list)
+    fresh: list["OrderDraft"] = field(default_factory=list)
     outdated: list[Order] = field(default_factory=list)
 
 
-def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[str] = ()) -> Matching:
+def match(orders: Iterable[Order], drafts: Sequence["OrderDraft"], keep: Collection[str] = ()) -> Matching:
     """An order stands for the draft with its digest, even under a new id. One that was superseded with a
     result comes back, so undoing a change to the plan costs nothing."""
     left = {o.pk: o for o in orders if not o.superseded or (o.latest and o.latest.outcome == Outcome.DONE)}
@@ -43,7 +43,7 @@ def match(orders: Iterable[Order], drafts: Sequence["Draft"], keep: Collection[s
     results = {order.key: [order] for order in left.values() if order.status in WITH_RESULT}
 
     matching = Matching()
-    preferences: list[Callable[[Draft], Iterable[Order]]] = [
+    preferences: list[Callable[[OrderDraft], Iterable[Order]]] = [
         lambda draft: by_digest.get((draft.digest, draft.id), ()),
         lambda draft: by_digest.get((draft.digest, None), ()),
         lambda draft: results.get(draft.id, ()) if draft.step in keep else (),
@@ -63,7 +63,9 @@ def issued(steps: Iterable[Step]) -> list[Order]:
     return list(orders.defer("task", "reads", "checks", "guarded", "latest__reason"))
 
 
-def issue(job: Job, steps: Sequence[Step], drafts: Sequence["Draft"], keep: Collection[str] = ()) -> Matching:
+def issue(
+    job: Job, steps: Sequence[Step], drafts: Sequence["OrderDraft"], keep: Collection[str] = ()
+) -> Matching:
     """Makes the current orders of these steps be these drafts."""
     matching = match(issued(steps), drafts, keep)
     by_name = {step.name: step for step in steps}
@@ -141,7 +143,7 @@ def _pass_on_notes(job: Job, step: Step) -> None:
         rounds.tell(decision, step.orders.planned().unfinished().values_list("pk", flat=True))
 
 
-def _set_pilots(steps: Sequence[Step], drafts: Sequence["Draft"], matching: Matching) -> None:
+def _set_pilots(steps: Sequence[Step], drafts: Sequence["OrderDraft"], matching: Matching) -> None:
     """A step that has passed its pilot needs no other, unless all of its orders are new."""
     piloted = {draft.step for draft in drafts if draft.pilot}
     continued = {draft.step for draft in drafts if draft.id in matching.kept}

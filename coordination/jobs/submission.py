@@ -1,6 +1,7 @@
 """A plan that has been read, snapshotted and expanded. Nothing is stored yet."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from django.conf import settings
 
 from coordination import store
 from coordination.models import Job
-from coordination.plans.expand import Draft, Expansion, expand
+from coordination.plans.expand import Expansion, OrderDraft, expand
 from coordination.plans.reading import PlanFile
 from coordination.plans.snapshot import take_snapshot
 from coordination.plans.sources.skills import read_skills
@@ -39,7 +40,12 @@ class Submission:
     def origin(self) -> str:
         return str(self.file.folder)
 
-    def brief(self, draft: Draft) -> str:
+    @cached_property
+    def encoded(self) -> tuple[bytes, bytes]:
+        """The plan and the snapshot, as they are stored."""
+        return files.canonical(self.file.plan.dump()), self.source.encode()
+
+    def brief(self, draft: OrderDraft) -> str:
         """What the order's first attempt would be told."""
         plan = self.file.plan
         step = next(step for step in plan.steps if step.id == draft.step)

@@ -14,7 +14,7 @@ from coordination.line.advance import advance
 from coordination.models import Item, Job, Step, Wave
 from coordination.models.fields import money
 from coordination.plans.spec import Plan
-from coordination.rules.files import canonical, digest
+from coordination.rules.files import digest
 from coordination.rules.words import some
 from coordination.team import records
 
@@ -65,18 +65,14 @@ def _store(submission: Submission) -> list[str]:
     """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
     digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
     store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
-    return store.put_all(_encoded(submission))
-
-
-def _encoded(submission: Submission) -> list[bytes]:
-    return [canonical(submission.file.plan.dump()), submission.source.encode()]
+    return store.put_all(submission.encoded)
 
 
 def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job | None:
     job = Job.objects.filter(name=submission.name).first()
     if job and job.origin != submission.origin:
         raise Refused(f"The job {job} came from {job.origin}. Give this one another name, with --name.")
-    if job and (job.plan, job.source) == tuple(map(digest, _encoded(submission))):
+    if job and (job.plan, job.source) == tuple(map(digest, submission.encoded)):
         return job
     if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)):
         raise NeedsConsent(changes)

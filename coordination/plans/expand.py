@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from coordination.plans.drafting.checks import check_regex, check_schema_file, guarded_by
 from coordination.plans.drafting.drafter import Drafter
-from coordination.plans.drafting.drafts import Draft
+from coordination.plans.drafting.drafts import OrderDraft
 from coordination.plans.errors import at
 from coordination.plans.paths import checked, pattern_of
 from coordination.plans.reading import PlanFile
@@ -16,13 +16,13 @@ from coordination.rules.cells import escape, is_literal, show
 from coordination.rules.files import Read, Tree
 from coordination.rules.words import quote
 
-__all__ = ["Draft", "Expansion", "expand", "expand_step", "guarded_by"]
+__all__ = ["Expansion", "OrderDraft", "expand", "expand_step", "guarded_by"]
 
 
 @dataclass(frozen=True)
 class Expansion:
     steps: list[StepDraft]
-    orders: list[Draft]
+    orders: list[OrderDraft]
     warnings: list[str] = field(default_factory=list)
 
 
@@ -41,7 +41,7 @@ def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
     return Expansion(drafter.steps, orders, list(dict.fromkeys(warnings)))
 
 
-def _overwriting(drafts: Sequence[Draft], tree: Tree) -> str:
+def _overwriting(drafts: Sequence[OrderDraft], tree: Tree) -> str:
     """Orders that make the same new file, and nothing else, have most likely lost a variable."""
     sole = Counter(draft.writes[0] for draft in drafts if len(draft.writes) == 1)
     for pattern, count in sole.most_common(1):
@@ -61,7 +61,7 @@ def expand_step(
     read: Read,
     outputs: Mapping[str, Tree],
     known: Mapping[str, str],
-) -> list[Draft]:
+) -> list[OrderDraft]:
     """A deferred step's orders, given what its sources wrote and the digests of the job's orders by id."""
     others = {name: value for name, value in known.items() if name.partition("/")[0] != step_id}
     with file.placing_mistakes():

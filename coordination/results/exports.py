@@ -12,7 +12,7 @@ from coordination.errors import BadInput
 from coordination.gate import change, record
 from coordination.models import Job
 from coordination.results.outputs import ensure_results, final_changes
-from coordination.rules.files import Change, File, Read, Tree, canonical, digest
+from coordination.rules.files import Change, File, Read, Tree, canonical, digest, digest_at
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
 # folder's absolute path, with `table:` or `branch:` before it for those kinds of export.
@@ -132,7 +132,7 @@ def without_exports(job: Job, source: Path, tree: Tree) -> tuple[Tree, list[str]
             if not (target := _folder(place) / exported).is_relative_to(source):
                 continue
             exported_paths.add(path := target.relative_to(source).as_posix())
-            if (tree[path].digest if path in tree else None) in digests:
+            if digest_at(tree, path) in digests:
                 result.pop(path, None)
                 if path in earlier:
                     result[path] = earlier[path]

@@ -51,6 +51,11 @@ class Output:
         return cls(tuple(Change(**change) for change in fields["changes"]), tuple(fields["bases"]))
 
 
+def digest_at(tree: Tree, path: str) -> str | None:
+    """As a change names it: None where there is no file."""
+    return tree[path].digest if path in tree else None
+
+
 def changed(tree: Tree, changes: Iterable[Change]) -> dict[str, File]:
     result = dict(tree)
     for change in changes:

@@ -15,6 +15,7 @@ from coordination.line.by_hand import ensure_open
 from coordination.models import Order
 from coordination.rules.cells import is_literal, show
 from coordination.rules.endings import Outcome
+from coordination.rules.files import digest_at
 from coordination.rules.limits import KB
 from dashboard.accounts.roles import requires
 from dashboard.pages.orders import find
@@ -92,7 +93,7 @@ def _editors(order: Order, bases: Sequence[str], draft: str) -> list[Editor]:
     named = [show(pattern) for pattern in order.writes if is_literal(pattern)]
     editors = []
     for path in list(dict.fromkeys([*drafted, *named, *order.cell.select(tree)]))[:EDITORS]:
-        digest = drafted.get(path) or (tree[path].digest if path in tree else None)
+        digest = drafted.get(path) or digest_at(tree, path)
         text = _text(digest) if digest else ""
         editors.append(Editor(path, digest, text, text or "", delete=path in drafted and not drafted[path]))
     return editors

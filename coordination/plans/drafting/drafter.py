@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from coordination.plans.drafting.checks import guarded_by
-from coordination.plans.drafting.drafts import Draft, Sealer, role
+from coordination.plans.drafting.drafts import OrderDraft, Sealer, role
 from coordination.plans.drafting.expressions import Sandbox
 from coordination.plans.drafting.forms import StepForm
 from coordination.plans.drafting.supplies import Supplies
@@ -45,7 +45,7 @@ class Drafter:
         self.steps = draft_steps(plan)
         sandbox = Sandbox()
         self.forms = {step.id: StepForm(plan, step, sandbox, self.snapshot) for step in self.steps}
-        self.orders: dict[str, Draft] = {}
+        self.orders: dict[str, OrderDraft] = {}
         self.digests = dict(known)
         self.supplies = Supplies(self.snapshot, self.forms, self.orders)
         self.count, self.sealer = len(known), Sealer()
@@ -59,7 +59,7 @@ class Drafter:
             raise Mistake(cause, "steps", step.position, "each")
         return variables
 
-    def draft(self, step: StepDraft, variables: list[Variable]) -> list[Draft]:
+    def draft(self, step: StepDraft, variables: list[Variable]) -> list[OrderDraft]:
         form, spec = self.forms[step.id], step.spec
         scorer = [{"run": spec.improve.score}] if spec.improve else []
         guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
@@ -102,7 +102,7 @@ class Drafter:
 
     def _order(
         self, form: StepForm, shared: Shared, name: str, variables: dict[str, Any], pilot: bool
-    ) -> Draft:
+    ) -> OrderDraft:
         task = form.task.render(variables)
         needs = self._needs(form, variables)
         reads = self._reads(form, variables, needs)
@@ -121,7 +121,7 @@ class Drafter:
             cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
             raise Mistake(f"{cause} Put long texts in files.", *form.location)
         head = (name, form.step.id, form.step.wave, task)
-        return Draft(*head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed)
+        return OrderDraft(*head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed)
 
     def _needs(self, form: StepForm, variables: Variables) -> list[str]:
         needs = {template.render(variables, rows=False): template for template in form.needs}

@@ -12,7 +12,7 @@ ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)  # json.dumps w
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class OrderDraft:
     id: str
     step: str
     wave: int

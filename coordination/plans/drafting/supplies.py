@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from coordination.plans.drafting.drafts import Draft
+from coordination.plans.drafting.drafts import OrderDraft
 from coordination.plans.drafting.forms import StepForm
 from coordination.plans.paths import Listing
 from coordination.rules.cells import Cell, Index, is_literal, prefix, show
@@ -10,12 +10,14 @@ from coordination.rules.words import quote
 
 
 class Supplies:
-    def __init__(self, snapshot: Listing, forms: Mapping[str, StepForm], orders: Mapping[str, Draft]) -> None:
+    def __init__(
+        self, snapshot: Listing, forms: Mapping[str, StepForm], orders: Mapping[str, OrderDraft]
+    ) -> None:
         self.snapshot, self.forms, self.orders = snapshot, forms, orders
         self._cells: dict[str, Index[str]] = {}
         self._ancestors: dict[str, list[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
-        self.by_step: dict[str, list[Draft]] = {}
+        self.by_step: dict[str, list[OrderDraft]] = {}
 
     def resolve(self, pattern: str, step: str, needs: list[str]) -> str:
         """The pattern of something that an order reads, widened if it names a folder."""

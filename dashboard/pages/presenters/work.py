@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from coordination import store
 from coordination.models import Attempt, Decision, Order
 from coordination.rules.cells import Cell
-from coordination.rules.files import Change
+from coordination.rules.files import Change, digest_at
 from coordination.rules.words import trimmed
 from dashboard.pages.rendering import files, text
 from dashboard.pages.rendering.files import Shown
@@ -97,7 +97,7 @@ def clashes(order: Order, attempt: Attempt) -> list[Clash]:
     """Each side is shown as its changes to the file that the attempt started from."""
     tree = store.tree(order.job, order.bases)
     pairs = (
-        (change._replace(after=tree[change.path].digest if change.path in tree else None), change)
+        (change._replace(after=digest_at(tree, change.path)), change)
         for change in store.output(attempt.output).changes
     )
     clashing = [(now, change) for now, change in pairs if now.after != change.before]
