@@ -113,6 +113,16 @@ def test_of_two_people_who_answer_at_once_one_wins_and_the_other_is_told(line, v
     expect(pages[loser].get_by_label("Your note")).to_have_value(f"From {loser}")
 
 
+def test_someone_who_is_reading_the_sample_sees_that_its_item_was_withdrawn(line, visit):
+    scenes.settled(line)
+    page = visit(CARD)
+    page.set_viewport_size({"width": 390, "height": 400})
+    page.get_by_text("The sample is the top of a ranking").scroll_into_view_if_needed()
+    expect(page.locator(".item h2")).not_to_be_in_viewport()
+    steering.retry(line.job, [line.order("draft/3")], "grace")
+    expect(page.get_by_role("link", name="See what is asked now")).to_be_in_viewport()
+
+
 def test_a_half_typed_note_survives_live_updates_and_its_items_withdrawal(line, visit):
     scenes.settled(line)
     page = visit(CARD)
