@@ -16,7 +16,7 @@ from coordination.models.fields import money
 from coordination.prepared import Among, Arg, Prepared
 from coordination.rules import seals
 from coordination.rules.endings import CANNOT_START, Ending, Outcome, Usage, Verdict
-from coordination.rules.files import Output, Read, digest
+from coordination.rules.files import Output, Read, digest, digest_at
 from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import some, storable, trimmed
 
@@ -150,8 +150,7 @@ def _judged(attempt: Attempt, work: Work) -> Ending:
         return work.ending
     if attempt.bases != order.bases:
         tree = store.tree(order.job, order.bases)
-        now = {path: tree[path].digest for path, *_ in work.output.changes if path in tree}
-        if clashes := [path for path, before, *_ in work.output.changes if before != now.get(path)]:
+        if clashes := [path for path, before, *_ in work.output.changes if before != digest_at(tree, path)]:
             reason = f"{some(clashes)} changed while this order was being done. Both versions were kept."
             return Ending(Outcome.CONFLICT, reason, "Its files changed meanwhile")
     if not attempt.author and not order.replay and readings.review_of(order):
@@ -184,9 +183,10 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
         attempt.cost = attempt.reserved  # a budget must hold even where the price is unknown
 
     if attempt.cost != 0:
-        job.spent += attempt.cost or 0
-        job.unpriced += attempt.cost is None
-        save_all([job], "spent", "unpriced")
+        for account in (job, step):
+            account.spent += attempt.cost or 0
+            account.unpriced += attempt.cost is None
+            save_all([account], "spent", "unpriced")
     # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
     measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or step.dearest is not None)
     if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):

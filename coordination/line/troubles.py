@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from coordination.gate import record
 from coordination.models import Agent, Attempt, Job, Order, Step
-from coordination.models.jobs import STREAK
 from coordination.rules.endings import Ending, Outcome
 from coordination.rules.status import USES_ATTEMPT, Status
 
+STREAK = 10  # this many orders of a step stuck in a row, for one cause, stop it
 LONGEST_BACKOFF = 60  # seconds
 LONGEST_RESET = 7 * 24 * 3600
 LASTING = timedelta(minutes=5)  # an outage this long goes on the card
@@ -41,13 +41,8 @@ def note_agent(attempt: Attempt, ending: Ending) -> bool:
 
 
 def restore(agent: Agent) -> None:
-    agent.outages, agent.down_since, agent.paused_until, agent.trouble, agent.broken = (
-        0,
-        None,
-        None,
-        "",
-        False,
-    )
+    agent.down_since = agent.paused_until = None
+    agent.outages, agent.trouble, agent.broken = 0, "", False
     agent.save()
     record(agent.job, "agent.resumed", agent=agent.name)
 
@@ -65,19 +60,19 @@ def note_streak(order: Order, cause: str) -> None:
         step.streak = 0
     else:
         return
-    if step.stopped:  # from here on it counts all that are stuck alike, so that one fewer shows
-        step.streak = max(_stuck_alike(step), STREAK)
-    step.save(update_fields=["streak", "streak_cause"])
+    if step.streak >= STREAK:
+        step.stopped_by = max(_stuck_alike(step), STREAK)
+    step.save(update_fields=["streak", "streak_cause", "stopped_by"])
     if step.stopped and not was_stopped:
         record(order.job, "step.stopped", step=step.name, cause=cause)
 
 
 def resume_steps(job: Job) -> None:
     """A stopped step goes on once any order that stopped it has been dealt with."""
-    for step in job.steps.filter(streak__gte=STREAK):
-        if _stuck_alike(step) < step.streak:
-            step.streak = 0
-            step.save(update_fields=["streak"])
+    for step in job.steps.filter(stopped_by__gt=0):
+        if _stuck_alike(step) < step.stopped_by:
+            step.streak = step.stopped_by = 0
+            step.save(update_fields=["streak", "stopped_by"])
             record(job, "step.resumed", step=step.name)
 
 

@@ -7,8 +7,6 @@ from django.utils import timezone
 from coordination.models.fields import DIGEST, DOLLARS, money
 from coordination.plans.spec import AgentSpec
 
-STREAK = 10  # this many orders of a step stuck in a row, for one cause, stop it
-
 
 class Job(models.Model):
     name = models.CharField(max_length=200, unique=True)
@@ -102,9 +100,12 @@ class Step(models.Model):
     issued_from = models.JSONField(null=True, blank=True, help_text="The outputs it last fanned out over.")
     problem = models.TextField(blank=True, help_text="Why it could not.")
 
+    spent = models.DecimalField(**DOLLARS, default=Decimal(0))
+    unpriced = models.PositiveIntegerField(default=0, help_text="Attempts whose cost is unknown.")
     dearest = models.DecimalField(**DOLLARS, null=True, blank=True, help_text="Its dearest attempt so far.")
     streak = models.PositiveIntegerField(default=0, help_text="Orders stuck in a row.")
     streak_cause = models.TextField(blank=True)
+    stopped_by = models.PositiveIntegerField(default=0, help_text="Orders stuck alike, while it is stopped.")
 
     class Meta:
         constraints = [models.UniqueConstraint("job", "name", name="one_step_per_name")]
@@ -114,7 +115,7 @@ class Step(models.Model):
 
     @property
     def stopped(self) -> bool:
-        return self.streak >= STREAK
+        return self.stopped_by > 0
 
     @property
     def reservation(self) -> Decimal | None:

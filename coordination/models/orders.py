@@ -95,7 +95,14 @@ class Order(models.Model):
             models.Index("job", "key", name="order_key"),
             # Counts and the grid are read from this alone, without the wide rows.
             models.Index(
-                "job", "step", "status", "approved", "superseded", "position", name="order_standing"
+                "job",
+                "step",
+                "status",
+                "approved",
+                "superseded",
+                "position",
+                "started",
+                name="order_standing",
             ),
             *(where_set("order", name) for name in ("subject", "parent", "dropped_by", "latest")),
         ]

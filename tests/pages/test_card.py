@@ -1,6 +1,7 @@
 import pytest
 
 from coordination.jobs import steering
+from coordination.line import handin
 from coordination.models import Decision
 from coordination.rules.endings import Outcome
 from dashboard.pages.presenters.card import address
@@ -28,6 +29,16 @@ def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_rec
     assert "What we recommend Accept 4, retry 2" in page
     assert f"Recommended: Accept {line.item('accept').advice}" in page
     assert f"with the seed {line.job.seed}" in page
+
+
+def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, grace):
+    line.submit([step("draft"), step("polish", 2, needs=["draft"])])
+    line.run(cost=1)
+    line.answer("accept")
+    first, _ = line.claim(), line.claim()
+    assert "Ran 0 orders 0 attempts at “polish” What passed" in grace.read("/jobs/job/waves/2/")
+    handin.hand_in(first.attempt.pk, line.work_of(first, cost=0.25))
+    assert "Ran 1 order 1 attempt at “polish”, for $0.25" in grace.read("/jobs/job/waves/2/")
 
 
 def test_an_unknown_cost_is_not_shown_as_zero(line, grace):

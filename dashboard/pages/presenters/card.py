@@ -4,11 +4,11 @@ from collections import Counter
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, Sum, When
 from django.urls import reverse
 
-from coordination.models import Attempt, Decision, Item, Order, Step, Wave
-from coordination.rules.endings import Outcome
+from coordination.models import Decision, Item, Order, Step, Wave
+from coordination.rules.status import Status
 from coordination.rules.words import some
 from dashboard.pages.presenters import wording
 from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries, in_steps
@@ -120,18 +120,15 @@ class Card:
 
     @cached_property
     def effort(self) -> dict[str, Any]:
-        work = Q(order__step__kind__in=Step.WORK, order__superseded=False)
-        ended = Attempt.objects.filter(order__step__wave=self.wave).exclude(outcome=Outcome.RUNNING)
-        return ended.aggregate(
-            orders=Count("pk", filter=work & Q(number=1)),
-            attempts=Count("pk", filter=work),
-            unpriced=Count("pk", filter=Q(cost=None)),
-            spent=Sum("cost"),
-        )
+        """From totals and an index: summing the attempts of a large wave would take too long."""
+        ended = F("started") - Case(When(status=Status.RUNNING, then=1), default=0)
+        tried = self._orders.alias(ended=ended).filter(ended__gt=0)
+        work = tried.aggregate(orders=Count("pk"), attempts=Sum(ended, default=0))
+        return work | self.wave.steps.aggregate(spent=Sum("spent"), unpriced=Sum("unpriced"))
 
     @cached_property
     def first_tries(self) -> FirstTries:
-        return first_tries(Attempt.objects.filter(order__in=self._orders), self.counts)
+        return first_tries(self.wave.job.attempts.filter(order__step__wave=self.wave), self.counts)
 
     @property
     def recommendation(self) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Count, F, Q, QuerySet, Value
+from django.db.models import Aggregate, Count, JSONField, Q, QuerySet, Value
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils.html import format_html_join
@@ -57,6 +57,17 @@ class Selection:
             (self.end, Q(position__gte=self.start, position__lt=self.end)),
         ]
         return job.orders.current().filter(*(test for given, test in tests if given)).order_by("position")
+
+
+class Listed(Aggregate):
+    """A group's values as one list. Grouping by run would have the database sort every order first."""
+
+    name = "listed"
+    function = "JSON_GROUP_ARRAY"
+    output_field = JSONField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, function="JSONB_AGG")
 
 
 class Square(NamedTuple):
@@ -157,13 +168,11 @@ class Grid:
         self, orders: QuerySet[Order], each: int, wave_of: dict[int, Wave]
     ) -> Iterator[tuple[int, Square]]:
         silent = Q(pk__in=self.stalled) if self.stalled else Value(False)
-        rows = orders.annotate(run=F("position") / each, silent=silent)
+        alike = orders.annotate(silent=silent).values_list("step", "status", "approved", "silent")
         runs: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-        columns = ("run", "step", "status", "approved", "silent")
-        for run, step_id, status, approved, stalled, count in rows.values_list(*columns).annotate(
-            Count("pk")
-        ):
-            runs[run, step_id][STALLED if stalled else mark(status, approved)] += count
+        for step_id, status, approved, stalled, positions in alike.annotate(Listed("position")):
+            for run, count in Counter([position // each for position in positions]).items():
+                runs[run, step_id][STALLED if stalled else mark(status, approved)] += count
 
         page = reverse("job", args=[self.job.name])
         for (run, step_id), counts in sorted(runs.items()):
