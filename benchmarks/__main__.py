@@ -87,7 +87,8 @@ def large_jobs() -> None:
             wait_for(lambda: fresh.query("SELECT count(*) FROM coordination_item")[0][0] > 1, "the card")
             [[at]] = fresh.query("SELECT max(created_at) FROM coordination_item")
             report(f"From the last of {count:,} to its card", f"{seconds(at) - max(spans)[1]:.1f} s")
-            report("Worker's memory, with that card up", f"{megabytes(server.pid):.0f} MB")
+            time.sleep(10)
+            report("Worker's memory, with that card up for 10 s", f"{megabytes(server.pid):.0f} MB")
 
 
 def _decided(fresh: Rig) -> float:

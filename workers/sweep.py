@@ -13,6 +13,7 @@ from django.db import connection
 
 from coordination import database, gate
 from coordination.line import claims, leases
+from workers.processes.landlock import libc
 from workers.site import dead_sites
 from workers.worker import Worker
 
@@ -28,6 +29,12 @@ class Chore:
     do: Callable[[], None]
     every: float = 0
     due: float = 0
+
+
+def trim_memory() -> None:
+    """glibc keeps what the end of a large wave took, while its card may wait for days."""
+    if trim := getattr(libc, "malloc_trim", None):
+        trim(0)
 
 
 class Sweep:
@@ -49,7 +56,7 @@ class Sweep:
                 Chore(gate.evict_frozen, 5),
                 Chore(self.send_wake_ups),
             ],
-            "clear": [Chore(self.clear_up, 1), Chore(self.report, 1)],  # for the gate
+            "clear": [Chore(self.clear_up, 1), Chore(self.report, 1), Chore(trim_memory, 5)],  # for the gate
         }
         self._threads = [
             threading.Thread(target=self._keep_doing, args=[chores], name=name, daemon=True)

@@ -20,8 +20,9 @@ from coordination.rules.words import counted, some
 def batches(job: Job) -> Iterator[Wanted]:
     members = defaultdict(list)
     orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
+    slim = orders.only("job", "step", "key", "round", "latest", "shared", "writes")  # there may be 200,000
     batch_of = dict(orders.values_list("pk", "latest__batch"))
-    for order in orders.light().order_by("position"):
+    for order in slim.order_by("position"):
         members[batch_of[order.pk]].append(order)
     up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
 
