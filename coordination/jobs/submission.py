@@ -22,8 +22,8 @@ from coordination.rules.words import some
 from coordination.team import context
 
 EDITED = (
-    "Edited since the export: {}. That counts as a change of input. To keep such a correction and redo "
-    "nothing, add --keep STEP."
+    "Edited since the export: {}. That counts as a change of input. To make a correction the job's own, "
+    "use `wavecard take` and `wavecard hand-in`."
 )
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from coordination.errors import Refused
 from coordination.models import Job
+from coordination.rules.words import counted, some
 from dashboard.accounts.links import owner_name
-from dashboard.cli.terminal import agrees, say, warn
+from dashboard.cli.terminal import agrees, command, say, warn
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
@@ -22,6 +23,15 @@ def prepared(plan: Path, name: str | None) -> "Submission":
 
 
 def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
+    job = _submit(submission, agreed, keep)
+    kept = job.orders.current().filter(step__name__in=keep).exclude(kept_for="").order_by("position")
+    if keys := list(kept.values_list("key", flat=True)):
+        say(f"Kept {counted(len(keys), 'result')} that a change has outdated: {some(keys)}.")
+        say(f"To redo one on the new files: {command('retry', job, 'ORDER')}")
+    return job
+
+
+def _submit(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
     from coordination.jobs.submit import NeedsConsent, submit
 
     before = Job.objects.filter(name=submission.name).values_list("source", flat=True).first()

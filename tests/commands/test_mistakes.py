@@ -44,6 +44,21 @@ def test_a_changed_plan_is_not_run_without_consent(cli):
     assert cli.json("show", "job", "a")["task"] == "Reworded."
 
 
+def test_keeping_a_step_names_the_outdated_results_and_a_retry_renews_one(cli):
+    copy = step("copy", 2, reads=["in.txt"])
+    cli.plan([copy], {"in.txt": "old"}, command='cp in.txt "$WAVECARD_OUTPUT"', approve="auto")
+    cli.run(code=0)
+    (cli.project / "in.txt").write_text("new")
+
+    said = cli.run("--keep", "copy", code=0).stdout
+
+    assert "Kept 2 results that a change has outdated: copy/1, copy/2." in said
+    assert "wavecard retry job ORDER" in said
+    cli("retry", "job", "copy/2")
+    cli.run(code=0)
+    assert cli.exported() == {"copy/1.txt": "old", "copy/2.txt": "new"}
+
+
 def test_a_busy_port_is_named_and_the_card_says_how_to_read_the_outputs(cli):
     cli.plan([step("a")])
     with socket.create_server(("127.0.0.1", 0)) as busy:

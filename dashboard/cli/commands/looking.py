@@ -64,7 +64,8 @@ def card(name: JobName, as_json: Json = False) -> None:
         say(f"{job}, {wave}")
         for batch in reports.open_batches(wave):
             sample = Tally.of(batch)
-            say(f"Sample (seed {batch.seed}): {some([each.key for each in sample.samples], 10)}\n{sample}", 2)
+            keys = some([each.key for each in sample.samples], 10)
+            say(f"Sample of a batch of {batch.size:,} (seed {batch.seed}): {keys}\n{sample}", 2)
         for item in wave.items.pending():
             _say_item(item)
         say()
