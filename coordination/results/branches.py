@@ -38,11 +38,11 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         raise Refused(cause + advice(job, unapproved))
     tip = git.import_commits(repository, _commits(job, source, work))
     if found != tip:
-        if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
-            raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
         left_there = job.events.filter(kind="job.exported", data__branch=name, data__commit=found)
         if found and not left_there.exists():
             raise Refused(f"The branch {name} exists, and is not as {job} left it. Choose another name.")
+        if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
+            raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
     with change(durable=True):
         _remember(job, f"branch:{source.folder}", [output for _, output in work])

@@ -53,13 +53,18 @@ def export_table(
     return Counter(result.status for by_row in results.values() for result in by_row.values())
 
 
-def _find(job: Job, name: str | None) -> tuple[Step, str, EachSpec]:
+def tables_of(job: Job) -> dict[str, tuple[str, EachSpec]]:
+    """For each step that reads a table, the first variable that does."""
     tables: dict[str, tuple[str, EachSpec]] = {}
     for spec in store.plan(job).steps:
         for variable, each in spec.each.items():
             if isinstance(each, EachSpec) and each.rows:
                 tables.setdefault(spec.id, (variable, each))
-    if not tables:
+    return tables
+
+
+def _find(job: Job, name: str | None) -> tuple[Step, str, EachSpec]:
+    if not (tables := tables_of(job)):
         raise BadInput(f"No step of {job} reads the rows of a table.")
     if name is None and len(tables) == 1:
         (name,) = tables

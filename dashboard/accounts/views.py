@@ -54,7 +54,7 @@ def open_link(request: HttpRequest, key: str) -> HttpResponse:
             "A link works once, for 15 minutes, and only if it was made with the server's secret key. "
             "For a new one, run this where the server runs:"
         )
-        return _notice(403, "This link has expired, or was used", advice, command="wavecard login")
+        return _notice(403, "This link does not sign you in", advice, command="wavecard login")
     return HttpResponseRedirect(_next(request))
 
 

@@ -16,7 +16,7 @@ from coordination.line import roster
 from coordination.models import Item, Job
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.terminal import command, say
-from dashboard.cli.wording import spending, tally, to_answer, was_cancelled
+from dashboard.cli.wording import spending, tally, to_answer, to_export, was_cancelled
 
 POLL = 0.25  # seconds
 IDLE_POLL = 1
@@ -65,7 +65,7 @@ def _conclude(job: Job, state: str) -> int:
     if state == "paused":
         say(f"{job} is paused. To go on: {command('resume', job)}")
     else:
-        say(f"{job} is finished. To write its files: {command('export', job, 'DIR')}")
+        say(f"{job} is finished. {to_export(job)}")
     return 0
 
 
@@ -75,7 +75,7 @@ class Bar:
     def __init__(self, job: Job, *, staying: bool) -> None:
         self.job, self.staying = job, staying
         self.live = sys.stdout.isatty()
-        # Only the text gives way on a narrow terminal.
+        # Only the end of the text gives way on a narrow terminal, so the money comes before the counts.
         text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
         columns = [BarColumn(bar_width=12), MofNCompleteColumn(), TimeElapsedColumn(), text]
         self.progress = Progress(
@@ -106,7 +106,7 @@ class Bar:
         total = counts.total()
         ended = total - sum(counts[status] for status in UNFINISHED)
         doing = "waiting for you" if state == "waiting" else state
-        line = f"{doing}. {tally(counts)}. {spending(job)}".strip()
+        line = " ".join(filter(None, [f"{doing}.", spending(job), f"{tally(counts)}."]))
         self.progress.update(self.task, total=total, completed=ended, description=line[0].upper() + line[1:])
         if not self.live and line != self.line:
             say(f"[{ended}/{total}] {job}: {line}")

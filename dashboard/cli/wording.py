@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from coordination import store
 from coordination.models import Job
 from coordination.rules.status import Status
 from coordination.rules.words import counted, dollars
@@ -26,6 +27,17 @@ def to_answer(job: Job) -> str:
     """Nothing, if no item waits."""
     items = job.items.pending().count()
     return f"{counted(items, 'item')} to answer: {command('card', job)}" if items else ""
+
+
+def to_export(job: Job) -> str:
+    from coordination.results.tables import tables_of
+
+    ways = {"To write its files": ["DIR"]}
+    if store.source(job).commit:
+        ways["As a branch"] = ["--branch", "NAME"]
+    for step in tables_of(job):
+        ways[f"The table of {step}, with its results"] = ["--table", f"{step}-results.xlsx", "--step", step]
+    return "\n".join(f"{what}: {command('export', job, *words)}" for what, words in ways.items())
 
 
 def was_cancelled(job: Job) -> str:

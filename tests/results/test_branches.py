@@ -88,6 +88,9 @@ def test_a_branch_is_repeatable_and_moves_only_while_it_is_as_the_job_left_it(li
     for name, why in {"result": "exists", "mine": "exists", "copy": "checked out", "main/x": "main"}.items():
         with pytest.raises(Refused, match=why):
             export(line, name)
+    git(repo, "switch", "mine")
+    with pytest.raises(Refused, match="exists"):  # switching away would not help
+        export(line, "mine")
     assert git(repo, "for-each-ref") == refs
 
 

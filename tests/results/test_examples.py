@@ -47,8 +47,9 @@ def test_the_spreadsheet_job_with_a_row_done_by_hand_and_its_ledger(cli):
     assert "passed its checks" in cli("hand-in", "desk").stdout
     for item in cli.items():
         cli("answer", item["id"], "yes")
-    assert "10 done" in cli("export", "job", "--table", "out.xlsx", "--step", "enrich").stdout
-    header, first, _, third, *rest = openpyxl.load_workbook(cli.project / "out.xlsx").active.values
+    offered = cli.run(code=0).stdout.splitlines()[-1].partition(": wavecard ")[2]
+    assert "10 done" in cli(*offered.split()).stdout
+    header, first, _, third, *rest = openpyxl.load_workbook(cli.project / "enrich-results.xlsx").active.values
     assert header == ("id", "company", "postcode", "about", "sector", "evidence", "status")
     assert (first[0], first[2], first[4], third[4], len(rest)) == (
         "0007",
@@ -76,7 +77,7 @@ def test_the_type_hints_job_ends_as_a_branch(cli):
     tried = cli("run", "plan.json", "--dry-run", "--checks").stdout
     assert "missing a type annotation" in tried
     assert "7 checks tried, 0 to look at" in tried
-    cli.run(code=0)
+    assert "wavecard export job --branch NAME" in cli.run(code=0).stdout
     assert "has 3 commits" in cli("export", "job", "--branch", "hints").stdout
     assert git(cli.project, "status", "--short") == ""
     assert "amount: float" in git(cli.project, "show", "hints:src/pantry/units.py")
