@@ -35,8 +35,10 @@ def to_export(job: Job) -> str:
     ways = {"To write its files": ["DIR"]}
     if store.source(job).commit:
         ways["As a branch"] = ["--branch", "NAME"]
-    for step in tables_of(job):
-        ways[f"The table of {step}, with its results"] = ["--table", f"{step}-results.xlsx", "--step", step]
+    tables = tables_of(job)
+    for step in store.plan(job).steps:
+        if step.id in tables and any(path.endswith(".json") for path in step.writes):  # these become columns
+            ways[f"As the table of {step.id}"] = ["--table", f"{step.id}-results.xlsx", "--step", step.id]
     return "\n".join(f"{what}: {command('export', job, *words)}" for what, words in ways.items())
 
 

@@ -41,6 +41,7 @@ def test_the_demo_goes_through_three_waves_with_a_note_and_a_skip(cli):
     cli("answer", failure["id"], "skip", "--orders", "page/enum")
     cli.answer("failure", "yes", "--note", "Sorts <graphs>.", job=JOB)
     running.expect("The dashboard stays open")
+    assert "--table" not in running.output  # its rows become pages, which make no columns
     assert urlopen(running.link().partition("/sign-in")[0] + "/static/admin/css/base.css").status == 200
     assert running.stop() == 0
 
