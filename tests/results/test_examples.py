@@ -47,8 +47,9 @@ def test_the_spreadsheet_job_with_a_row_done_by_hand_and_its_ledger(cli):
     assert "passed its checks" in cli("hand-in", "desk").stdout
     for item in cli.items():
         cli("answer", item["id"], "yes")
-    offered = cli.run(code=0).stdout.splitlines()[-1].partition(": wavecard ")[2]
-    assert "10 done" in cli(*offered.split()).stdout
+    export = "export job --table enrich-results.xlsx --step enrich"
+    assert f"wavecard {export}" in cli.run(code=0).stdout
+    assert "10 done" in cli(*export.split()).stdout
     header, first, _, third, *rest = openpyxl.load_workbook(cli.project / "enrich-results.xlsx").active.values
     assert header == ("id", "company", "postcode", "about", "sector", "evidence", "status")
     assert (first[0], first[2], first[4], third[4], len(rest)) == (

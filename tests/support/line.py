@@ -8,7 +8,7 @@ from coordination.line import claims
 from coordination.line.handin import Checked, Work, hand_in
 from coordination.models import Check, Job
 from coordination.rules.endings import Ending, Outcome, Usage, Verdict
-from coordination.rules.files import Change, Output, digest
+from coordination.rules.files import Change, Output, digest, digest_at
 from tests.support.plans import write_plan
 from workers.intake import prepare
 
@@ -44,7 +44,7 @@ class Line:
             path: data.encode() if isinstance(data, str) else data for path, data in (files or {}).items()
         }
         changes = [
-            Change(path, tree[path].digest if path in tree else None, None if data is None else digest(data))
+            Change(path, digest_at(tree, path), None if data is None else digest(data))
             for path, data in files.items()
         ]
         output = Output(tuple(changes), tuple(attempt.bases))
