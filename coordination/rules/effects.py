@@ -1,0 +1,64 @@
+"""The one description of an action: the page shows it, the action is bound to it, and it is reported."""
+
+import math
+from dataclasses import astuple, dataclass
+from typing import Self
+
+from coordination.errors import BadInput, Refused
+
+DRIFT = 1.25  # an estimate moves with every attempt, so a cost has only grown past this factor
+CENT = 0.01
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How far an action reaches. As text, it travels in a form from the page to the action."""
+
+    orders: int = 0  # those that it acts on
+    starts: int = 0  # those that an agent then works on
+    undoes: int = 0  # results that are redone or dropped
+    drops: int = 0  # unfinished orders that then never run
+    cost: float = 0  # in dollars; infinite where it is not known
+    budget: float = 0  # the budget that it sets, if any; infinite for no limit
+
+    def exceeds(self, shown: "Extent") -> bool:
+        """Whether it has grown in a way that matters to a person who saw `shown`."""
+        counts = zip(astuple(self)[:4], astuple(shown)[:4], strict=True)
+        return (
+            any(now > before for now, before in counts)
+            or self.cost > shown.cost * DRIFT + CENT
+            or self.budget > shown.budget
+        )
+
+    def __str__(self) -> str:
+        return ":".join(map(str, astuple(self)))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            orders, starts, undoes, drops, cost, budget = text.split(":")
+            extent = cls(int(orders), int(starts), int(undoes), int(drops), float(cost), float(budget))
+        except ValueError:
+            extent = None
+        if extent is None or math.isnan(extent.cost + extent.budget):
+            raise BadInput("This form does not say what its page showed. Load the page again.")
+        return extent
+
+
+@dataclass(frozen=True)
+class Effect:
+    text: str  # whole sentences: which orders, what starts, what it costs, what is undone
+    extent: Extent
+
+    def bind(self, shown: Extent | None) -> None:
+        """Refuses an action that does more than was shown. A caller that was shown nothing passes None."""
+        if shown is not None and self.extent.exceeds(shown):
+            raise Grown(self)
+
+
+class Grown(Refused):
+    """The action would now do more than the person was shown."""
+
+    def __init__(self, effect: Effect) -> None:
+        self.effect = effect
+        super().__init__(f"Nothing was done, because this now does more than was shown. {effect.text}")
