@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from coordination.rules.limits import MOST_SLOTS
 from workers.celery import Crew, app
 from workers.worker import Worker
 
@@ -17,7 +18,7 @@ def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
     worker = Worker(slots, job_id)
     controller: Any = app.WorkController(
         wavecard=worker,
-        concurrency=slots,
+        concurrency=MOST_SLOTS if worker.growing else slots,  # the pool starts threads only as it needs them
         hostname=f"wavecard@{worker.site.name}",
         without_gossip=True,  # these three only slow down reconnecting
         without_heartbeat=True,

@@ -117,7 +117,7 @@ class Sweep:
                 runs[attempt_id].stage.halt.set("cancelled")
 
     def check_in(self) -> None:
-        self.worker.post.check_in(self.worker.hold_up)
+        self.worker.check_in()
         self._in_touch = True
 
     def send_wake_ups(self) -> None:

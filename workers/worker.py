@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from coordination import database
 from coordination.commits import Grouped
-from coordination.line import claims, leases
+from coordination.line import capacity, claims, leases
 from coordination.line.handin import Work, hand_in_all
 from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
@@ -45,8 +45,10 @@ class Receipt(NamedTuple):
 
 class Worker:
     def __init__(self, slots: int, job_id: int | None = None) -> None:
+        """With `capacity.GROWING` for `slots`, it has as many as its jobs ask for."""
         self.site = Site()
-        self.slots = slots
+        self.growing = slots == capacity.GROWING
+        self.slots = capacity.LEAST_SLOTS if self.growing else slots
         self.post = Post(self.site, slots, job_id)
         self.claimant = claims.Claimant(
             self.site.name, settings.WAVECARD_LEASE, job_id, self.post.takes, _manual
@@ -69,6 +71,11 @@ class Worker:
         if self._draining:
             return "It is shutting down."
         return "Its disk is full." if self.site.full() else self.broker_trouble
+
+    def check_in(self) -> None:
+        if self.growing:
+            self.slots = capacity.grown(self.claimant.job_id)
+        self.post.check_in(self.hold_up)
 
     def _claiming(self) -> bool:
         """A worker that cannot work would take every order from the others, just to fail it."""

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Count
 
 from coordination import store
-from coordination.line import holds
+from coordination.line import capacity, holds
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
 
 Report = dict[str, Any]
@@ -30,6 +30,7 @@ def counts(job: Job) -> Counter[str]:
 
 
 def summary(job: Job) -> Report:
+    usable = capacity.of_job(job)
     return {
         "job": job.name,
         "state": state(job),
@@ -37,6 +38,8 @@ def summary(job: Job) -> Report:
         "unpriced": job.unpriced,
         "budget": None if job.budget is None else float(job.budget),
         "slots": job.slots,
+        "usable_slots": usable.slots,
+        "slots_notice": usable.notice,
         "counts": counts(job),
     }
 

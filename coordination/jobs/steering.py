@@ -12,11 +12,10 @@ from coordination.line import rounds
 from coordination.line.advance import advance
 from coordination.models import Job, Order, Step
 from coordination.models.fields import money
+from coordination.rules.limits import MOST_SLOTS
 from coordination.rules.status import UNFINISHED, Status
 from coordination.rules.words import storable, suggest
 from coordination.team import children
-
-MOST_SLOTS = 10_000
 
 
 def find_job(name: str) -> Job:

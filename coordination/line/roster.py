@@ -28,5 +28,9 @@ def alive() -> QuerySet[Worker]:
     return Worker.objects.filter(alive_until__gt=timezone.now())
 
 
+def serving(job: Job) -> QuerySet[Worker]:
+    return alive().filter(Q(job=job) | Q(job=None))
+
+
 def serves(job: Job) -> bool:
-    return alive().filter(Q(job=job) | Q(job=None)).exists()
+    return serving(job).exists()

@@ -22,7 +22,7 @@ class Worker(models.Model):
     host = models.TextField()
     pid = models.PositiveIntegerField()
     version = models.TextField(blank=True)
-    slots = models.PositiveIntegerField()
+    slots = models.PositiveIntegerField()  # 0 if it grows with its jobs; see `capacity.of_worker`
     job = models.ForeignKey("Job", models.CASCADE, null=True, blank=True, help_text="The only job it claims.")
     sandboxed = models.BooleanField()
     lacks = models.JSONField(default=dict, blank=True, help_text="Per agent that it cannot run, the reason.")

@@ -63,6 +63,8 @@ class Job(Reply):
     unpriced: int = Field(description="Attempts whose cost is unknown.")
     budget: float | None
     slots: int
+    usable_slots: int = Field(description="Fewer than `slots` if its workers or its agents have fewer.")
+    slots_notice: str = Field(description="Names that limit. Empty if there is none.")
     counts: dict[str, int] = Field(description="Of its orders, by status.")
 
 

@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from coordination.errors import Refused
 from coordination.gate import PLAN
+from coordination.line import capacity
 from coordination.models import Job
 from dashboard import environment
 from dashboard.accounts.links import sign_in_link
@@ -35,7 +36,7 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
             dashboard = stack.enter_context(Dashboard(port))
             warn_of_other_port(port, dashboard.port)
             invite(dashboard.url, job, browser=browser and not until_idle)
-            stack.enter_context(running_worker(_slots(job), job.pk))
+            stack.enter_context(running_worker(embedded_slots(), job.pk))
         code = follow(job, interrupted, until_idle=until_idle)
         if code == 0 and stay:
             say("The dashboard stays open until you press Ctrl-C.")
@@ -45,9 +46,8 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
         return code
 
 
-def _slots(job: Job) -> int:
-    slots: int = settings.WAVECARD_SLOTS
-    return slots if environment.setting("SLOTS") else max(slots, job.slots)
+def embedded_slots() -> int:
+    return settings.WAVECARD_SLOTS if environment.setting("SLOTS") else capacity.GROWING
 
 
 @contextmanager

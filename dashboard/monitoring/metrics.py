@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from coordination.line import roster
+from coordination.line import capacity, roster
 from coordination.models import Attempt, Blob, Item, Job, Order
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -39,7 +39,7 @@ class Figures(Collector):
         for name, meaning, value in [
             ("workers", "Live workers.", len(workers)),
             ("workers_held_up", "Those that start nothing just now.", sum(bool(w.hold_up) for w in workers)),
-            ("slots", "Slots of live workers.", sum(worker.slots for worker in workers)),
+            ("slots", "Slots of live workers.", sum(map(capacity.of_worker, workers))),
             ("slots_busy", "Attempts that hold a lease.", Attempt.objects.live().count()),
             ("stored_bytes", "Stored files.", Blob.objects.aggregate(all=Sum("size"))["all"] or 0),
         ]:

@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from coordination import database
-from coordination.line import roster
+from coordination.line import capacity, roster
 from coordination.models import Attempt, Worker
 from dashboard.accounts import tokens
 from dashboard.pages.frame import live
@@ -41,6 +41,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 @dataclass(frozen=True)
 class Listed:
     worker: Worker
+    slots: int
     busy: int
     silent_since: datetime | None
     remarks: list[str]
@@ -53,6 +54,7 @@ def workers(request: HttpRequest) -> HttpResponse:
     listed = [
         Listed(
             worker,
+            capacity.of_worker(worker),
             busy.get(worker.name, 0),
             worker.alive_until - roster.SILENCE if worker.alive_until <= now else None,
             [*filter(None, [worker.hold_up]), *(f"It cannot run {why}" for why in worker.lacks.values())],

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from coordination import store
 from coordination.errors import BadInput, Refused
 from coordination.jobs import steering
+from coordination.line import capacity
 from coordination.models import Job
 from coordination.rules.words import storable
 from coordination.team.messages import stalled
@@ -67,7 +68,7 @@ def job(request: HttpRequest, name: str) -> HttpResponse:
     return live(
         request,
         "pages/job.html",
-        (job.seq, progress, sorted(silent)),
+        (job.seq, progress, sorted(silent), capacity.of_job(job)),
         build,
         seconds=10 if job.seq > BUSY else 2,
     )
@@ -108,7 +109,10 @@ def limits(request: HttpRequest, name: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
     try:
         steering.set_limits(job, request.user.get_username(), *_limits(request, job))
-        messages.success(request, "The new limits are in force.")
+        if notice := capacity.of_job(job).notice:
+            messages.warning(request, f"The new limits are saved. {notice}")
+        else:
+            messages.success(request, "The new limits are in force.")
     except Refused as error:
         messages.error(request, str(error))
     return redirect("job", job.name)

@@ -10,7 +10,14 @@ from coordination.errors import BadInput, Refused
 from coordination.line import roster
 from coordination.rules.words import counted
 from dashboard.accounts.links import sign_in_link
-from dashboard.cli.attending import attend, invite, signals, warn_of_other_port, warn_without_sandbox
+from dashboard.cli.attending import (
+    attend,
+    embedded_slots,
+    invite,
+    signals,
+    warn_of_other_port,
+    warn_without_sandbox,
+)
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
 from dashboard.cli.submitting import prepared, submitted
 from dashboard.cli.terminal import say, say_json
@@ -80,7 +87,7 @@ def serve(
     checks.warn()
     with signals() as interrupted, ExitStack() as stack:
         if settings.WAVECARD_EMBEDDED:
-            warn_without_sandbox(stack.enter_context(running_worker(settings.WAVECARD_SLOTS)).site.sandboxed)
+            warn_without_sandbox(stack.enter_context(running_worker(embedded_slots())).site.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
         if settings.WAVECARD_URL:

@@ -9,7 +9,7 @@ from coordination.cards import answers
 from coordination.errors import BadInput
 from coordination.jobs import steering
 from coordination.jobs.steering import find_job, find_order
-from coordination.line import holds, roster
+from coordination.line import capacity, holds, roster
 from coordination.models import Item, Job
 from coordination.rules.words import counted, dollars
 from dashboard.accounts.links import owner_name
@@ -88,6 +88,8 @@ def set_(
     steering.set_limits(job, owner_name(), slots, budget)
     cap = "no budget" if job.budget is None else f"a budget of {dollars(job.budget)}"
     say(f"{name}: {counted(job.slots, 'slot')}, and {cap}.")
+    if notice := capacity.of_job(job).notice:
+        say(notice)
 
 
 def _warn_without_worker(job: Job) -> None:

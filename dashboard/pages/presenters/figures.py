@@ -10,6 +10,7 @@ from functools import cached_property
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from coordination.jobs import reports
+from coordination.line.capacity import Capacity, of_job
 from coordination.models import Attempt, Item, Job, Order, Step
 from coordination.rules.endings import Outcome
 from coordination.rules.status import USES_ATTEMPT
@@ -105,6 +106,10 @@ class Figures:
         )
 
     @cached_property
+    def capacity(self) -> Capacity:
+        return of_job(self.job)
+
+    @cached_property
     def items(self) -> list[Item]:
         return list(self.job.items.pending().select_related("wave").defer("orders", "detail"))
 
@@ -127,4 +132,4 @@ class Figures:
         if not (left and orders):
             return None
         spent = sum((end - start for start, end, _, _ in recent if end), timedelta())
-        return spent / len(orders) * left / min(self.job.slots, left)
+        return spent / len(orders) * left / min(self.capacity.slots, left)
