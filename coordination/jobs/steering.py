@@ -129,7 +129,9 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
 def _still_on(job: Job) -> None:
     job.refresh_from_db()
     if job.cancelled:
-        raise Refused(f"{job} was cancelled. To start again, run its plan under another --name.")
+        raise Refused(
+            f"{job} was cancelled. To start again, run its plan under another name.", flags="Use --name."
+        )
 
 
 def _fresh(job: Job, orders: Sequence[Order]) -> list[Order]:

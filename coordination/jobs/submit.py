@@ -25,14 +25,15 @@ class NeedsConsent(Refused):
     def __init__(self, revision: Revision) -> None:
         self.revision = revision
         super().__init__(
-            f"{revision}\nNothing was changed. Agree with --yes, or keep a step's results with --keep."
+            f"{revision}\nNothing was changed.",
+            flags="Agree with --yes, or keep a step's results with --keep.",
         )
 
 
 def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Collection[str] = ()) -> Job:
     plan = submission.file.plan
     if unknown := sorted(set(keep) - {step.id for step in plan.steps}):
-        raise BadInput(f"--keep names no step of this plan: {some(unknown)}.")
+        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", flags="Check --keep.")
     _admit(submission, agreed, keep)
 
     # The snapshot can be large, so it is stored before the gate is taken.
@@ -71,7 +72,9 @@ def _store(submission: Submission) -> list[str]:
 def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job | None:
     job = Job.objects.filter(name=submission.name).first()
     if job and job.origin != submission.origin:
-        raise Refused(f"The job {job} came from {job.origin}. Give this one another name, with --name.")
+        raise Refused(
+            f"The job {job} came from {job.origin}. Give this one another name.", flags="Use --name."
+        )
     if job and (job.plan, job.source) == tuple(map(digest, submission.encoded)):
         return job
     if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)):

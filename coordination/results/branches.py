@@ -11,7 +11,7 @@ from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.models import Job, Order
 from coordination.results import exports
-from coordination.results.outputs import advice, ensure_results, finished_orders
+from coordination.results.outputs import ensure_results, finished_orders, no_results
 from coordination.rules.files import Change, Output
 from coordination.rules.words import trimmed
 
@@ -35,7 +35,7 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
     if not work:
         kind = "done" if unapproved else "approved"
         cause = f"{job} has no {kind} change that the commit {source.commit[:12]} lacks."
-        raise Refused(cause + advice(job, unapproved))
+        raise no_results(job, cause, unapproved)
     tip = git.import_commits(repository, _commits(job, source, work))
     if found != tip:
         left_there = job.events.filter(kind="job.exported", data__branch=name, data__commit=found)

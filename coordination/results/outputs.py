@@ -36,13 +36,14 @@ def ensure_results(job: Job, *, unapproved: bool) -> None:
     """An export of nothing must not pass for a success."""
     if not finished_orders(job, unapproved=unapproved).exists():
         kind = "done" if unapproved else "approved"
-        raise Refused(f"Nothing of {job} is {kind} yet, so nothing was exported.{advice(job, unapproved)}")
+        raise no_results(job, f"Nothing of {job} is {kind} yet, so nothing was exported.", unapproved)
 
 
-def advice(job: Job, unapproved: bool) -> str:
-    """A sentence to append to a refusal, if outputs were left out for want of approval."""
-    left_out = not unapproved and job.orders.unapproved().exists()
-    return " Answer its card first, or add --unapproved." if left_out else ""
+def no_results(job: Job, cause: str, unapproved: bool) -> Refused:
+    """Builds an export's refusal, with the way out if outputs were left out for want of approval."""
+    if not unapproved and job.orders.unapproved().exists():
+        return Refused(f"{cause} Answer its card first.", flags="Or add --unapproved.")
+    return Refused(cause)
 
 
 def read_done(job: Job, path: str) -> bytes:

@@ -69,7 +69,7 @@ def _find(job: Job, name: str | None) -> tuple[Step, str, EachSpec]:
     if name is None and len(tables) == 1:
         (name,) = tables
     if name is None or name not in tables:
-        raise BadInput(f"--step must name a step that reads a table: {some(tables, 20)}.")
+        raise BadInput(f"Name a step that reads a table: {some(tables, 20)}.", flags="Use --step.")
     return job.steps.get(name=name), *tables[name]
 
 

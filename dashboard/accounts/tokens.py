@@ -15,7 +15,9 @@ def make(user: User, name: str) -> str:
     secret = f"wavecard_{secrets.token_hex(24)}"
     _, made = Token.objects.get_or_create(user=user, name=name, defaults={"digest": digest(secret.encode())})
     if not made:
-        raise Refused(f"{user} already has a token named {name!r}. Revoke it, or choose another --name.")
+        raise Refused(
+            f"{user} already has a token named {name!r}. Revoke it.", flags="Or choose another --name."
+        )
     return secret
 
 

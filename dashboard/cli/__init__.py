@@ -49,7 +49,7 @@ def _run() -> int:
         if os.environ.get("WAVECARD_DEBUG"):
             raise
         if isinstance(error, Refused):
-            complain(str(error))
+            complain(error.with_flags())
             return error.exit_code
         if isinstance(error, DatabaseError | InterfaceError):
             complain(f"The database failed: {error}")

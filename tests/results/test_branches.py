@@ -110,7 +110,7 @@ def test_merging_the_branch_and_running_again_redoes_nothing(line, repo):
 def test_a_branch_asked_for_before_approval_says_what_to_do(line, repo):
     line.submit([step("a")], **GIT)
     line.run()
-    with pytest.raises(Refused, match="Answer its card first, or add --unapproved"):
+    with pytest.raises(Refused, match="Answer its card first"):
         export(line)
 
 

@@ -37,8 +37,11 @@ def test_only_approved_outputs_go_out_unless_more_are_asked_for(line, out):
     with pytest.raises(Refused, match=r"Nothing of job is done yet, so nothing was exported\.$"):
         export(line, out, unapproved=True)
     line.run(failing=["page/2"])
-    with pytest.raises(Refused, match=r"Nothing of job is approved yet.* or add --unapproved"):
+    with pytest.raises(
+        Refused, match=r"Nothing of job is approved yet.* Answer its card first\.$"
+    ) as refusal:
         export(line, out)
+    assert refusal.value.with_flags().endswith("Answer its card first. Or add --unapproved.")
     assert not out.exists()
     assert export(line, out, unapproved=True).written == ["page/1.txt"]
     assert files_in(out) == {"page/1.txt": b"page/1\n"}
