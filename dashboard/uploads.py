@@ -1,73 +1,222 @@
-"""Turns a plan and files that came over HTTP into a submission."""
+"""Turns a plan and files that came over HTTP into a submission.
 
-import shutil
+They are read in a scratch folder. The job's own folder is not touched until the submission is accepted.
+"""
+
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
+from typing import Self
 
-from django.conf import settings
-from filelock import FileLock
-
-from coordination.errors import BadInput
+from coordination import store
+from coordination.errors import BadInput, Refused
+from coordination.jobs.revision import Revision
 from coordination.jobs.submission import Submission
+from coordination.jobs.submit import submit
+from coordination.jobs.versions import NONE, version
 from coordination.models import Job
+from coordination.plans.drafting.drafts import role
 from coordination.plans.errors import PlanError, Problem
 from coordination.plans.reading import PlanFile, read_plan
-from coordination.plans.spec.values import check_name
+from coordination.plans.spec import Plan
+from coordination.plans.writing import as_yaml
 from coordination.rules.cells import check_path
+from coordination.rules.effects import Extent
 from coordination.rules.files import digest
-from coordination.rules.words import quote
+from coordination.rules.words import quote, some
+from dashboard.upload_folders import PLAN, Folder, Listing, root, write
 from workers import intake
 
-PLAN = "plan.yaml"
+NAMELESS = "plan"
+SPARED = "Written in the job's folder since the last upload, and so left as they are there: {}."
 
 
-def stage(plan_text: str, files: Mapping[str, bytes], name: str | None) -> Submission:
-    """The files replace those of the job's last upload. `plan_text` wins over a file named plan.yaml."""
-    root: Path = settings.WAVECARD_HOME / "uploads"
-    root.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=root, prefix=".") as scratch:
-        fresh = Path(scratch)  # no plan can guess its name, so a source that leaves it cannot come back
-        _write(fresh, {**files, PLAN: plan_text.encode(errors="surrogatepass")})
-        with _relative_to(fresh):
-            file = read_plan(fresh / PLAN)
-            _keep_inside(file)
-        folder = root / _folder_name(name or file.name)
-        with FileLock(root / ".lock"), _relative_to(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-            fresh.rename(folder)
-            return intake.prepare(folder / PLAN, name or None)
+@dataclass(frozen=True, kw_only=True)
+class Upload(Submission):
+    job: Job | None  # that it changes
+    files: Mapping[str, bytes]  # its plan among them
+    before: Listing
+    after: Listing
+
+    @property
+    def file_changes(self) -> dict[str, list[str]]:
+        """The paths that are added, changed and removed."""
+        before, after = self.before.keys() - {PLAN}, self.after.keys() - {PLAN}
+        return {
+            "added": sorted(after - before),
+            "changed": sorted(path for path in before & after if self.before[path] != self.after[path]),
+            "removed": sorted(before - after),
+        }
+
+    def install(self) -> bool:
+        folder = Folder(self.file.folder)
+        try:
+            if self.job is None:
+                folder.set_aside()
+            folder.install(self.before, self.after, self.files)
+        except OSError as error:
+            raise Refused(
+                f"Not all files could be written: {error.strerror}. The plan was not submitted. Try again."
+            ) from None
+        return self.before != self.after
+
+
+@dataclass(frozen=True)
+class Target:
+    """The name that an upload is for, with its job as it stood before any of its files were read."""
+
+    name: str
+    job: Job | None = None
+    version: int = NONE
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        Folder.named(name)  # refuses what cannot be a name
+        seen = version(Job.objects.filter(name=name).first())
+        return cls(name, Job.objects.filter(name=name).first(), seen)  # read again, so that it is no older
+
+    @classmethod
+    def unnamed(cls) -> Self:
+        """Returns the first of plan, plan-2 and so on that no job has."""
+        taken = set(Job.objects.filter(name__startswith=NAMELESS).values_list("name", flat=True))
+        names = chain([NAMELESS], (f"{NAMELESS}-{number}" for number in count(2)))
+        return cls(next(name for name in names if name not in taken))
+
+    def files(self) -> dict[str, bytes]:
+        """Returns the files that were last uploaded for the job, without its plan."""
+        if not self.job or not (folder := Folder.of(self.job)):
+            return {}
+        return folder.contents(
+            {path: name for path, name in folder.listing(self.job).items() if path != PLAN}
+        )
+
+
+def stage(plan_text: str, files: Mapping[str, bytes], target: Target | str | None) -> Upload:
+    """Reads an upload that holds all of a job's files. `plan_text` wins over a file named plan.yaml."""
+    if not isinstance(target, Target):
+        target = find_target(plan_text, target)
+    name, job, folder = target.name, target.job, Folder.named(target.name)
+    files = {**files, PLAN: _encoded(plan_text)}
+    with _scratch(files) as scratch:
+        _keep_inside(read_plan(scratch / PLAN))
+        prepared = intake.prepare(scratch / PLAN, name)
+    _refuse_if_cancelled(job)
+
+    def moved(path: str) -> str:
+        return path.replace(str(scratch), str(folder.path), 1)
+
+    source = prepared.source
+    before = folder.listing(job) if job and Folder.of(job) else {}
+    after = {path: digest(data) for path, data in files.items()}
+    contents = {after[path]: data for path, data in files.items()}
+    spared = folder.spared(before, after) if before else []
+    return Upload(
+        name,
+        replace(prepared.file, path=folder.path / PLAN),
+        replace(source, folder=moved(source.folder), hidden=sorted(map(moved, source.hidden))),
+        lambda wanted: contents[wanted] if wanted in contents else prepared.read(wanted),
+        prepared.expansion,
+        [*map(moved, prepared.warnings), *([SPARED.format(some(map(quote, spared)))] if spared else [])],
+        target.version,
+        job=job,
+        files=files,
+        before=before,
+        after=after,
+    )
+
+
+def start(
+    upload: Upload,
+    actor: str,
+    *,
+    agreed: bool,
+    keep: Collection[str] = (),
+    shown: Extent | None = None,
+) -> tuple[Job, Revision]:
+    """Submits an upload, and returns its job and what was done."""
+    done: list[Revision] = []
+    job = submit(upload, actor, agreed=agreed, keep=keep, shown=shown, report=done.append)
+    _refuse_if_cancelled(job)
+    return job, done[0]
+
+
+def read(plan_text: str) -> Plan:
+    """Reads a plan alone, without the files that it names."""
+    with _scratch({PLAN: _encoded(plan_text)}) as scratch:
+        return read_plan(scratch / PLAN).plan
+
+
+def plan_text(job: Job) -> str:
+    """Returns the job's plan as it was uploaded or, where that text is not at hand, as it is stored."""
+    folder = Folder.of(job)
+    text = ((folder and folder.read(PLAN)) or b"").decode(errors="replace")
+    with suppress(PlanError):
+        if text and read(text) == store.plan(job):
+            return text
+    return as_yaml(store.plan(job))
+
+
+def find_target(plan_text: str, name: str | None, keep: Collection[str] = ()) -> Target:
+    """Returns what a program's upload is for. With no name at all, only the same plan finds its job again."""
+    if name:
+        return Target.named(name)
+    plan = read(plan_text)
+    if plan.name:
+        return Target.named(plan.name)
+    job = _continued_job(plan, keep)
+    return Target.named(job.name) if job else Target.unnamed()
+
+
+def _continued_job(plan: Plan, keep: Collection[str]) -> Job | None:
+    """Returns the newest nameless upload's job whose every step is in this plan, unchanged or to be kept."""
+
+    def work(plan: Plan) -> dict[str, object]:
+        return {s.id: s.id in keep or (s.dump(), role(plan.agents[s.agent or ""])) for s in plan.steps}
+
+    planned = work(plan)
+    for job in Job.objects.filter(name__regex=rf"^{NAMELESS}(-[0-9]+)?$").order_by("-pk"):
+        earlier = store.plan(job)
+        if Folder.of(job) and earlier.name is None and work(earlier).items() <= planned.items():
+            return job
+    return None
 
 
 def discard(job: Job) -> None:
-    """Only a folder that an upload made: any other is the user's own."""
-    folder = settings.WAVECARD_HOME / "uploads" / _folder_name(job.name)
-    if job.origin == str(folder):
-        shutil.rmtree(folder, ignore_errors=True)
+    if folder := Folder.of(job):
+        folder.delete()
 
 
-def _folder_name(name: str) -> str:
-    """Always the same, since a job belongs to the folder that it came from."""
+def _refuse_if_cancelled(job: Job | None) -> None:
+    if job and job.cancelled:
+        raise Refused(f"{job} was cancelled. To start again, give it another name.")
+
+
+def _encoded(plan_text: str) -> bytes:
+    return plan_text.encode(errors="surrogatepass")
+
+
+@contextmanager
+def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """Yields a folder of these files. No plan can guess its name, so a source cannot leave and return."""
+    root().mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=root(), prefix=".") as name, _relative_to(folder := Path(name)):
+        for path, data in files.items():
+            _write(folder, path, data)
+        yield folder
+
+
+def _write(folder: Path, path: str, data: bytes) -> None:
     try:
-        return f"{check_name(name)[:40]}-{digest(name.encode())[:8]}"
-    except ValueError as error:
-        raise BadInput(str(error)) from None
-
-
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    for path, data in files.items():
-        try:
-            check_path(path)
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            # An upload carries no modes, and a plan may well say `./check.sh`.
-            (folder / path).touch(0o700 if data.startswith(b"#!") else 0o600, exist_ok=False)
-            (folder / path).write_bytes(data)
-        except (FileExistsError, NotADirectoryError):
-            raise BadInput(f"{quote(path)} clashes with another uploaded file or folder.") from None
-        except (ValueError, OSError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise BadInput(f"{quote(path)} cannot be uploaded: {cause}.") from None
+        check_path(path)
+        write(folder / path, data)
+    except (FileExistsError, NotADirectoryError):
+        raise BadInput(f"{quote(path)} clashes with another uploaded file or folder.") from None
+    except (ValueError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise BadInput(f"{quote(path)} cannot be uploaded: {cause}.") from None
 
 
 def _keep_inside(file: PlanFile) -> None:

@@ -28,8 +28,17 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
         raise BadInput(str(error)) from error
     warnings = _vet_venv(file)
     prepared = submission.prepare(file, name)
-    prepared.warnings.extend(warnings)
+    prepared.warnings.extend([*warnings, *_vet_budget(file.plan, name)])
     return prepared
+
+
+def _vet_budget(plan: Plan, name: str) -> list[str]:
+    """Warns if a budget that was set on the job would outlast the prices that it rests on."""
+    from coordination.jobs.limits import limits_after
+    from coordination.models import Job
+
+    held = limits_after(Job.objects.filter(name=name).first(), plan).budget is not None
+    return [why] if held and (why := why_no_budget(plan)) else []
 
 
 def _vet_venv(file: PlanFile) -> list[str]:

@@ -22,6 +22,11 @@ def per_order(step: Step) -> Decimal | None:
     return None
 
 
+def per_order_of_agent(agent_id: int) -> Decimal | None:
+    """Returns the agent's mean over all its steps, for a step that the job does not have yet."""
+    return _mean(Attempt.objects.filter(agent=agent_id, author="").exclude(cost=None))
+
+
 def _mean(attempts: QuerySet[Attempt]) -> Decimal | None:
     tried = Q(outcome__in=USES_ATTEMPT, order__subject=None)
     totals = attempts.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))

@@ -1,22 +1,21 @@
-"""What running a changed plan would redo, why, and at what cost."""
+"""What submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from django.db.models import QuerySet
-
-from coordination.cards.estimates import at_cost, estimate
+from coordination.cards.estimates import at_cost, per_order, per_order_of_agent
 from coordination.jobs import fanout, issuing
+from coordination.jobs.downstream import downstream
+from coordination.jobs.limits import Limits, limits_after
 from coordination.jobs.submission import Submission
 from coordination.models import Job, Order, Step
-from coordination.rules.cells import Index
+from coordination.plans.spec import AgentSpec, Plan
+from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.words import counted, some
-
-Place = tuple[int, float]  # among overlapping writers: a wave, and a turn in it
 
 RENAMED = "its id and its contents"
 PARTS = {
@@ -31,132 +30,174 @@ PARTS = {
 
 @dataclass(frozen=True)
 class Revision:
-    redone: dict[str, list[str]]  # the ids of orders, by what changed
-    cost: Decimal | None
-    new: int
-    kept: int
-    removed: int
-    downstream: int  # kept results that are redone if what they started from comes out differently
-    downstream_cost: Decimal | None
+    """A cost is None where it is not known."""
 
-    def __bool__(self) -> bool:
-        """Whether work that was paid for is at stake."""
+    opening: str
+    limits: Limits
+    redone: dict[str, list[str]] = field(default_factory=dict)  # the ids of orders, by what changed
+    cost: Decimal | None = Decimal(0)
+    new: int = 0  # also those that changed before any work on them
+    new_cost: Decimal | None = Decimal(0)
+    kept: int = 0
+    dropped: list[str] = field(default_factory=list)  # the ids of results that the plan no longer has
+    dropped_approved: int = 0
+    withdrawn: list[str] = field(default_factory=list)  # the same, of orders without a result
+    downstream: int = 0  # kept results that are redone if what they started from comes out differently
+    downstream_cost: Decimal | None = Decimal(0)
+
+    @property
+    def needs_consent(self) -> bool:
+        """Whether work that was paid for would be paid for again."""
         return bool(self.redone or self.downstream)
 
+    @property
+    def redone_count(self) -> int:
+        return sum(map(len, self.redone.values()))
+
+    @property
+    def dropped_count(self) -> int:
+        return len(self.dropped) + len(self.withdrawn)
+
+    @property
+    def total_cost(self) -> Decimal | None:
+        """Of the orders that are certain to run."""
+        return None if self.cost is None or self.new_cost is None else self.cost + self.new_cost
+
+    @property
+    def effect(self) -> Effect:
+        cost, further, budget = self.total_cost, self.downstream_cost, self.limits.budget
+        extent = Extent(
+            orders=self.redone_count + self.new + self.dropped_count,
+            starts=self.redone_count + self.new,
+            undoes=self.redone_count + len(self.dropped) + self.downstream,
+            drops=len(self.withdrawn),
+            cost=math.inf if cost is None or further is None else float(cost + further),
+            budget=math.inf if budget is None else float(budget),
+        )
+        return Effect(str(self), extent)
+
     def __str__(self) -> str:
-        count = sum(map(len, self.redone.values()))
+        return "\n".join(
+            [*self._redoing(), *self.drops(), *self._others(), *self.limits.told(self.total_cost)]
+        )
+
+    def drops(self) -> Iterator[str]:
+        """Yields the sentences about the orders that the plan no longer has."""
+        if self.dropped:
+            results = f"{counted(len(self.dropped), 'result')} ({self.dropped_approved:,} approved)"
+            yield f"Drops {results} that the plan no longer has: {some(self.dropped, 3)}."
+        if self.withdrawn:
+            orders = counted(len(self.withdrawn), "order")
+            yield f"Drops {orders} without a result: {some(self.withdrawn, 3)}."
+
+    def _redoing(self) -> Iterator[str]:
+        count = self.redone_count
         redone = f": {counted(count, 'order')} will be redone{at_cost(self.cost)}" if count else ""
-        lines = [f"The plan or its inputs changed{redone}."]
+        yield f"{self.opening}{redone}."
         for what, keys in self.redone.items():
             why = (
                 "under new ids, in place of as many that go" if what == RENAMED else f"for a change in {what}"
             )
-            lines.append(f"  {len(keys):,} {why}: {some(keys, 3)}")
-        rest = {"kept": self.kept, "new": self.new, "no longer in the plan": self.removed}
-        if tally := ", ".join(f"{number:,} {what}" for what, number in rest.items() if number):
-            lines.append(f"{'Other orders' if count else 'Orders'}: {tally}.")
+            yield f"  {len(keys):,} {why}: {some(keys, 3)}"
+
+    def _others(self) -> Iterator[str]:
+        if self.new:
+            yield f"Adds {counted(self.new, 'new order')}{at_cost(self.new_cost)}."
+        if self.kept:
+            yield f"Keeps {counted(self.kept, 'order')}."
         if self.downstream:
-            lines.append(
+            yield (
                 f"{self.downstream:,} of those kept will be redone if what they start from comes out changed"
                 f"{at_cost(self.downstream_cost)}."
             )
-        return "\n".join(lines)
 
 
-def revision(job: Job, submission: Submission, keep: Collection[str] = ()) -> Revision:
+def revision(job: Job | None, submission: Submission, keep: Collection[str] = ()) -> Revision:
+    """Describes what the submission would do to this job, or to none."""
+    plan = submission.file.plan
+    limits = limits_after(job, plan)
+    if job is None:
+        keys = [draft.id for draft in submission.expansion.orders]
+        return Revision("Starts a new job", limits, new=len(keys), new_cost=_cost(None, plan, keys))
+    if not submission.changes(job):
+        return Revision("No order changes", limits, kept=job.orders.planned().count())
+    return _count_orders(Revision("The plan or its inputs changed", limits), job, submission, keep)
+
+
+def _count_orders(blank: Revision, job: Job, submission: Submission, keep: Collection[str]) -> Revision:
     drafts = [*submission.expansion.orders, *fanout.redraft(job, submission)]
     matching = issuing.match(issuing.issued(job.steps.filter(kind=Step.Kind.PLAN)), drafts, keep)
     fresh = {draft.id: draft for draft in matching.fresh}
-    worked = [
-        order for order in matching.outdated if order.status in (*WITH_RESULT, Status.RUNNING) or order.used
-    ]
 
     redone = defaultdict(list)
-    for order in worked:
+    for order in filter(_worked_on, matching.outdated):
         if draft := fresh.get(order.key):
             changed = [name for part, name in PARTS.items() if order.parts.get(part) != draft.parts.get(part)]
             redone[" and ".join(changed) or "its settings"].append(order.key)
 
     # Results that go while new orders come are, as far as the bill goes, the same orders under new ids.
     known = {order.key for order in matching.outdated}
-    new = [key for key in fresh if key not in known]
-    removed = [order for order in worked if order.key not in fresh]
-    if renamed := removed[: len(new)]:
-        redone[RENAMED] = new[: len(renamed)]
+    gone = sorted((o for o in matching.outdated if o.key not in fresh), key=lambda order: order.position)
+    renamed = dict(zip(filter(_worked_on, gone), (key for key in fresh if key not in known), strict=False))
+    if renamed:
+        redone[RENAMED] = list(renamed.values())
 
-    steps = [order.step_id for order in worked if order.key in fresh] + [order.step_id for order in renamed]
-    downstream = _downstream(job, submission, matching)
-    return Revision(
+    undecided = _undecided_steps(job, submission)
+    gone = [order for order in gone if order not in renamed]
+    dropped = [order for order in gone if _step_of(order.key) not in undecided]
+    again = {key for keys in redone.values() for key in keys}
+    at_stake = downstream(job, submission, matching)
+    plan = submission.file.plan
+    return replace(
+        blank,
         redone=dict(redone),
-        cost=estimate(steps),
-        new=len(new) - len(renamed),
-        kept=len(matching.kept),
-        removed=len(removed) - len(renamed),
-        downstream=len(downstream),
-        downstream_cost=estimate(order.step_id for order in downstream),
+        cost=_cost(job, plan, again),
+        new=len(fresh) - len(again),
+        new_cost=_cost(job, plan, fresh.keys() - again),
+        kept=len(matching.kept) + len(gone) - len(dropped),
+        dropped=[order.key for order in dropped if order.status in WITH_RESULT],
+        dropped_approved=sum(order.approved for order in dropped),
+        withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
+        downstream=len(at_stake),
+        downstream_cost=_cost(job, plan, at_stake),
     )
 
 
-def broken_repairs(
-    job: Job, before: Iterable[Step], submission: Submission, outdated: Sequence[Order]
-) -> QuerySet[Step]:
-    """A repair mended its wave as it stood on the earlier ones, so it goes when any of those changes."""
-    waves = {draft.id: draft.wave for draft in submission.expansion.steps}
-    losing = {order.step_id for order in outdated}
-    changed = [
-        min(step.wave.number, waves.get(step.name, step.wave.number))
-        for step in before
-        if step.pk in losing or waves.get(step.name) != step.wave.number
-    ]
-    repairs = job.steps.filter(kind=Step.Kind.REPAIR, current=True)
-    return repairs.filter(wave__number__gte=min(changed)) if changed else repairs.none()
+def _worked_on(order: Order) -> bool:
+    return order.status in (*WITH_RESULT, Status.RUNNING) or order.used > 0
 
 
-def _downstream(job: Job, submission: Submission, matching: issuing.Matching) -> list[Order]:
-    """The kept results that start from something which comes, goes or is redone."""
-    results = {key: order for key, order in matching.kept.items() if order.status in WITH_RESULT}
-    if not results:
-        return []
-    steps = {step.pk: step for step in job.steps.select_related("wave")}
-    before = [step for step in steps.values() if step.kind == Step.Kind.PLAN and step.current]
-    repairs = job.orders.planned().filter(step__in=broken_repairs(job, before, submission, matching.outdated))
-    lost = [order for order in [*matching.outdated, *repairs] if order.status in WITH_RESULT]
-    mended = {steps[order.step_id].wave.number for order in repairs}
-
-    upset = Upset({step.id for step in submission.expansion.steps if step.wave in mended})
-    for order in lost:
-        upset.add(order.key, order.writes, (steps[order.step_id].wave.number, order.turn or 0))
-    for draft in matching.fresh:
-        upset.add(draft.id, draft.writes, (draft.wave, math.inf))  # it joins its wave's queue last
-
-    planned = {step.id: step for step in submission.expansion.steps}
-    step_of = {key: planned[key.partition("/")[0]] for key in results}
-    places = {key: (step_of[key].wave, order.turn or 0) for key, order in results.items()}
-    found = []
-    for key in sorted(results, key=places.__getitem__):
-        order = results[key]
-        if upset.reaches([*step_of[key].needs, *order.needs], order.writes, places[key]):
-            upset.add(key, order.writes, places[key])
-            found.append(order)
-    return found
+def _step_of(key: str) -> str:
+    return key.partition("/")[0]
 
 
-@dataclass
-class Upset:
-    """Steps and orders whose outputs may change, and from which place in the queue on their files may."""
+def _undecided_steps(job: Job, submission: Submission) -> set[str]:
+    """Returns the steps that fan out over unfinished work. Their orders stay until that is approved."""
+    unfinished = set(job.orders.planned().unfinished().values_list("step__name", flat=True).distinct())
+    return {step.id for step in submission.expansion.steps if step.deferred and unfinished & {*step.sources}}
 
-    whole: set[str]  # steps that count as changed, with all their orders
-    names: set[str] = field(default_factory=set)
-    earliest: dict[str, Place] = field(default_factory=dict)
-    writers: Index[Place] = field(default_factory=Index)
 
-    def add(self, key: str, writes: Sequence[str], place: Place) -> None:
-        self.names |= {key, key.partition("/")[0]}
-        for pattern in writes:
-            self.earliest[pattern] = min(place, self.earliest.get(pattern, place))
-            self.writers.put(pattern, self.earliest[pattern])
+def _cost(job: Job | None, plan: Plan, keys: Iterable[str]) -> Decimal | None:
+    """Projects the cost of these orders of the plan, from what the job has paid for their like."""
+    agents = {step.id: step.agent or "" for step in plan.steps}
+    total = Decimal(0)
+    for step, count in Counter(map(_step_of, keys)).items():
+        spec = plan.agents[agents[step]]
+        mean = _mean_cost(job, step, agents[step], spec) if job else None
+        if mean is None and not spec.command:
+            return None
+        total += (mean or 0) * count
+    return total
 
-    def reaches(self, needs: Sequence[str], writes: Sequence[str], place: Place) -> bool:
-        if any(need in self.names or need.partition("/")[0] in self.whole for need in needs):
-            return True
-        return any(ahead < place for pattern in writes for ahead in self.writers.overlapping(pattern))
+
+def _mean_cost(job: Job, step_name: str, agent_name: str, spec: AgentSpec) -> Decimal | None:
+    """What another model has cost says nothing about this one."""
+    step = job.steps.filter(name=step_name).select_related("agent").first()
+    if step and (step.agent is None or _same_model(step.agent.spec, spec)):
+        return per_order(step)
+    agent = job.agents.filter(name=agent_name).first()
+    return per_order_of_agent(agent.pk) if agent and _same_model(agent.spec, spec) else None
+
+
+def _same_model(one: AgentSpec, other: AgentSpec) -> bool:
+    return (one.preset, one.model) == (other.preset, other.model)

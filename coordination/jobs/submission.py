@@ -35,6 +35,7 @@ class Submission:
     read: Read
     expansion: Expansion
     warnings: list[str]
+    version: int | None = None  # of the job, if it may replace that one alone
 
     @property
     def origin(self) -> str:
@@ -44,6 +45,17 @@ class Submission:
     def encoded(self) -> tuple[bytes, bytes]:
         """The plan and the snapshot, as they are stored."""
         return files.canonical(self.file.plan.dump()), self.source.encode()
+
+    def changes(self, job: Job) -> bool:
+        """Whether its plan or its snapshot differs from the job's."""
+        return (job.plan, job.source) != tuple(map(files.digest, self.encoded))
+
+    def install(self) -> bool:
+        """Puts its files in the job's folder once it is accepted, and says whether any changed.
+
+        A plan that was read from that folder has nothing to put there.
+        """
+        return False
 
     def brief(self, draft: OrderDraft) -> str:
         """What the order's first attempt would be told."""

@@ -1,20 +1,21 @@
 """A plan becomes a job, or brings the job of that name up to date."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from coordination import store
 from coordination.cards import items
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.jobs import fanout, issuing
-from coordination.jobs.revision import Revision, broken_repairs, revision
+from coordination.jobs.downstream import broken_repairs
+from coordination.jobs.revision import Revision, revision
 from coordination.jobs.submission import Submission
+from coordination.jobs.versions import ChangedMeanwhile, version
 from coordination.line import rounds, standing, troubles
 from coordination.line.advance import advance
 from coordination.models import Item, Job, Step, Wave
-from coordination.models.fields import money
 from coordination.plans.spec import Plan
-from coordination.rules.files import digest
+from coordination.rules.effects import Extent
 from coordination.rules.words import some
 from coordination.team import records
 
@@ -30,36 +31,85 @@ class NeedsConsent(Refused):
         )
 
 
-def submit(submission: Submission, actor: str, *, agreed: bool = False, keep: Collection[str] = ()) -> Job:
-    plan = submission.file.plan
-    if unknown := sorted(set(keep) - {step.id for step in plan.steps}):
-        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", flags="Check --keep.")
-    _admit(submission, agreed, keep)
+def preview(submission: Submission, keep: Collection[str] = ()) -> Revision:
+    """Returns what `submit` would do now, and refuses what it would refuse."""
+    return revision(_find_job(submission, keep), submission, keep)
 
-    # The snapshot can be large, so it is stored before the gate is taken.
-    plan_digest, source_digest = _store(submission)
+
+def submit(
+    submission: Submission,
+    actor: str,
+    *,
+    agreed: bool = False,
+    keep: Collection[str] = (),
+    shown: Extent | None = None,
+    report: Callable[[Revision], object] | None = None,
+) -> Job:
+    """Makes the job or brings it up to date, unless that does more than `shown`.
+
+    A cancelled job stays as it is. `report` is given what was done, once it is stored.
+    """
+    _admit(submission, agreed, keep, shown)
+    _store(submission)  # the snapshot can be large, so it is stored before the gate is taken
 
     with change(durable=True):
-        job = _admit(submission, agreed, keep)
+        job, changes = _admit(submission, agreed, keep, shown)
         if job and job.cancelled:
             return job
-        grown = False
-        if job is None or (job.plan, job.source) != (plan_digest, source_digest):
-            _store(submission)  # again: nothing named these files yet, so a delete may have freed them
-            before = store.plan(job) if job else None
-            job = job or Job(name=submission.name, origin=submission.origin, seed=submission.file.digest[:16])
-            job.plan, job.source = plan_digest, source_digest
-            _set_limits(job, plan, before)
-            job.save()
-            record(job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed)
-            _set_agents(job, plan)
-            records.create_missing(job)
-            grown = _set_orders(job, submission, keep)
+        revised = grown = False
+        if job is None or submission.changes(job):
+            job = _save(job, submission, changes, actor)
+            revised, grown = True, _set_orders(job, submission, keep)
         _try_broken_agents(job)
         advance(job)
         if grown:  # a yes must not start orders that its item did not count
             items.put_up(job, items.wanted(job), reprice=True)
-        return job
+        if submission.install() and not revised:  # last, since a rollback would not undo it
+            record(job, "job.uploaded", actor=actor)
+    if report:
+        report(changes)
+    return job
+
+
+def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
+    """Returns the job of the submission's name, if there is one and the submission may change it."""
+    if unknown := sorted(set(keep) - {step.id for step in submission.file.plan.steps}):
+        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", flags="Check --keep.")
+    job = Job.objects.filter(name=submission.name).first()
+    if job and job.origin != submission.origin:
+        raise Refused(
+            f"The job {job} came from {job.origin}. Give this one another name.", flags="Use --name."
+        )
+    if submission.version is not None and submission.version != version(job):
+        raise ChangedMeanwhile(submission.name, job)
+    return job
+
+
+def _admit(
+    submission: Submission, agreed: bool, keep: Collection[str], shown: Extent | None
+) -> tuple[Job | None, Revision]:
+    job = _find_job(submission, keep)
+    changes = revision(job, submission, keep)
+    if not (job and job.cancelled):
+        changes.effect.bind(shown)
+        if changes.needs_consent and not agreed:
+            raise NeedsConsent(changes)
+    return job, changes
+
+
+def _save(job: Job | None, submission: Submission, changes: Revision, actor: str) -> Job:
+    """Gives the job, or a new one, the submission's plan, snapshot, limits, agents and records."""
+    plan = submission.file.plan
+    effect = " ".join(str(changes).split())
+    job = job or Job(name=submission.name, origin=submission.origin, seed=submission.file.digest[:16])
+    job.plan, job.source = _store(submission)  # again: nothing named these yet, so a delete may free them
+    job.seed = plan.sample.seed or job.seed
+    job.slots, job.budget = changes.limits.slots, changes.limits.budget
+    job.save()
+    record(job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed, effect=effect)
+    _set_agents(job, plan)
+    records.create_missing(job)
+    return job
 
 
 def _store(submission: Submission) -> list[str]:
@@ -67,28 +117,6 @@ def _store(submission: Submission) -> list[str]:
     digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
     store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
     return store.put_all(submission.encoded)
-
-
-def _admit(submission: Submission, agreed: bool, keep: Collection[str]) -> Job | None:
-    job = Job.objects.filter(name=submission.name).first()
-    if job and job.origin != submission.origin:
-        raise Refused(
-            f"The job {job} came from {job.origin}. Give this one another name.", flags="Use --name."
-        )
-    if job and (job.plan, job.source) == tuple(map(digest, submission.encoded)):
-        return job
-    if job and not job.cancelled and not agreed and (changes := revision(job, submission, keep)):
-        raise NeedsConsent(changes)
-    return job
-
-
-def _set_limits(job: Job, plan: Plan, before: Plan | None) -> None:
-    """What a person set on the job holds, until the plan's own value changes."""
-    job.seed = plan.sample.seed or job.seed
-    if before is None or plan.slots != before.slots:
-        job.slots = plan.slots
-    if before is None or plan.budget != before.budget:
-        job.budget = None if plan.budget is None else money(plan.budget)
 
 
 def _set_agents(job: Job, plan: Plan) -> None:

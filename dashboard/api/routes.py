@@ -2,13 +2,10 @@ from django.http import HttpRequest
 from ninja import Query, Router
 
 from coordination.cards import answers
-from coordination.errors import BadInput, Refused
 from coordination.jobs import reports, steering
 from coordination.jobs.reports import Report
-from coordination.jobs.submit import submit
 from coordination.models import Job
-from dashboard import uploads
-from dashboard.api import shapes
+from dashboard.api import shapes, submitting
 from dashboard.api.auth import Token
 
 router = Router(tags=["Jobs and cards"])
@@ -21,17 +18,10 @@ def list_jobs(request: HttpRequest, paging: Query[shapes.Paging]) -> Report:
     return {"jobs": list(map(reports.summary, jobs[paging.rows()])), "next": paging.next(jobs.count())}
 
 
-@router.post("/jobs", response=shapes.Submitted, auth=Token("operator"))
+@router.post("/jobs", response=shapes.Submitted, exclude_unset=True, auth=Token("operator"))
 def submit_plan(request: HttpRequest, upload: shapes.Upload) -> Report:
     """Makes a job, or brings the job of that name up to date. For operators."""
-    if twice := upload.files.keys() & upload.files_base64.keys():
-        raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
-    texts = {path: text.encode(errors="surrogatepass") for path, text in upload.files.items()}
-    submission = uploads.stage(upload.plan, texts | upload.files_base64, upload.name)
-    job = submit(submission, request.user.get_username(), agreed=upload.yes, keep=upload.keep)
-    if job.cancelled:
-        raise Refused(f"{job} was cancelled. To start again, give it another name.")
-    return reports.summary(job) | {"warnings": submission.warnings}
+    return submitting.submit_upload(upload, request.user.get_username())
 
 
 @router.get("/jobs/{name}", response=shapes.Status)

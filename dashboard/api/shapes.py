@@ -35,6 +35,10 @@ class Upload(Request):
     plan: str = Field(description="The plan file's text, as YAML or JSON.")
     files: dict[str, str] = Field({}, description="The source's text files, by path.")
     files_base64: dict[str, Base64] = Field({}, description="Its other files.")
+    keep_files: bool | None = Field(
+        None,
+        description="Adds these files to the job's own. By default, only if neither key for files is sent.",
+    )
     name: str | None = Field(None, description="Overrides the plan's name.")
     yes: bool = Field(False, description="Agrees to redo the orders that changed.")
     keep: list[str] = Field([], description="Steps whose results are kept although they changed.")
@@ -68,8 +72,20 @@ class Job(Reply):
     counts: dict[str, int] = Field(description="Of its orders, by status.")
 
 
+class Changes(Reply):
+    text: str
+    redone: dict[str, list[str]] = Field(description="The ids of orders, by what changed.")
+    new: int
+    kept: int
+    dropped: list[str] = Field(description="The ids of results that the plan no longer has.")
+    withdrawn: list[str] = Field(description="The same, of orders without a result.")
+    cost: float | None = Field(description="Projected, for the redone and new orders.")
+    files: dict[str, list[str]] = Field(description="The paths that are added, changed and removed.")
+
+
 class Submitted(Job):
     warnings: list[str]
+    changes: Changes | None = Field(None, description="Only for a job that existed.")
 
 
 class Page(Reply):

@@ -62,7 +62,7 @@ def refused(request: HttpRequest, error: Refused) -> HttpResponse:
             body["successor"] = error.successor and reports.item(error.successor)
         case NeedsConsent():
             body = {"detail": f'{error.revision}\nNothing was changed. Agree with "yes": true.'}
-            body["redone"] = error.revision.redone
+            body |= {"redone": error.revision.redone, "dropped": error.revision.dropped}
     status = 404 if isinstance(error, NotFound) else 422 if isinstance(error, BadInput) else 409
     return JsonResponse(body, status=status)
 

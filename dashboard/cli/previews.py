@@ -3,9 +3,13 @@
 from dataclasses import asdict
 from itertools import groupby
 
+from coordination.errors import Refused
 from coordination.jobs.submission import Submission
+from coordination.jobs.submit import preview
+from coordination.models import Job
 from coordination.rules.words import counted, some
-from dashboard.cli.terminal import say, say_json, say_quoted
+from dashboard.cli.terminal import say, say_json, say_quoted, warn
+from dashboard.cli.wording import was_cancelled
 
 
 def say_preview(submission: Submission, *, briefs: bool = True) -> None:
@@ -28,6 +32,16 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
             if briefs and drafts:
                 say(f"The brief of {drafts[0].id}:", 4)
                 say_quoted(submission.brief(drafts[0]), 4000)
+
+
+def say_changes(submission: Submission, keep: list[str]) -> None:
+    """Says what running the plan would do to the job of its name, if there is one."""
+    if not (job := Job.objects.filter(name=submission.name).first()):
+        return
+    try:
+        say(f"\n{was_cancelled(job) if job.cancelled else preview(submission, keep)}")
+    except Refused as error:
+        warn(f"This would be refused. {error.with_flags()}")
 
 
 def say_trials(submission: Submission, *, as_json: bool) -> int:

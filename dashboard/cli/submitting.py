@@ -1,16 +1,21 @@
 """From a plan's path to a job, with the warnings and the question on the way."""
 
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coordination.errors import Refused
 from coordination.models import Job
+from coordination.rules.effects import Grown
+from coordination.rules.files import digest
 from coordination.rules.words import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.terminal import agrees, command, say, warn
 
 if TYPE_CHECKING:
+    from coordination.jobs.revision import Revision
     from coordination.jobs.submission import Submission
 
 
@@ -34,17 +39,44 @@ def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
 def _submit(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
     from coordination.jobs.submit import NeedsConsent, submit
 
-    before = Job.objects.filter(name=submission.name).values_list("source", flat=True).first()
+    before = Job.objects.filter(name=submission.name).first()
+    report = partial(_say_changes, before, submission)
     try:
-        job = submit(submission, owner_name(), keep=keep)
-    except NeedsConsent as consent:
-        if not agreed and not sys.stdin.isatty():
+        return submit(submission, owner_name(), agreed=agreed, keep=keep, report=report)
+    except NeedsConsent:
+        if not sys.stdin.isatty():
             raise
-        say(str(consent.revision))
-    else:
-        if before not in (None, job.source):
-            say("The source has changed. What is done is kept, and attempts from now on get the new files.")
-        return job
-    if not agreed and not agrees("Redo them?"):
-        raise Refused("Nothing was changed.")
-    return submit(submission, owner_name(), agreed=True, keep=keep)
+    return _submit_if_agreed(submission, keep)
+
+
+def _say_changes(before: Job | None, submission: "Submission", changes: "Revision") -> None:
+    if before is None or not submission.changes(before):
+        return
+    say(str(changes))
+    if not changes.needs_consent and not changes.dropped and before.source != digest(submission.encoded[1]):
+        say("The source has changed. What is done is kept, and attempts from now on get the new files.")
+
+
+def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
+    """Asks, and asks again if the job has moved on so far meanwhile that a yes would do more."""
+    from coordination.jobs.submit import preview, submit
+    from coordination.jobs.versions import ChangedMeanwhile, version
+
+    def say_if_different(done: "Revision") -> None:
+        if str(done) != shown.text:
+            say(f"As the job stood by then:\n{done}")
+
+    while True:
+        seen = replace(submission, version=version(Job.objects.filter(name=submission.name).first()))
+        shown = preview(submission, keep).effect
+        say(shown.text)
+        if not agrees("Go ahead?"):
+            raise Refused("Nothing was changed.")
+        try:
+            return submit(
+                seen, owner_name(), agreed=True, keep=keep, shown=shown.extent, report=say_if_different
+            )
+        except ChangedMeanwhile as error:
+            say(str(error))
+        except Grown:
+            say("Nothing was changed, because the job has moved on, and this now does more than was shown.")

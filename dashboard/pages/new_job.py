@@ -1,126 +1,116 @@
-"""Paste or upload a plan, see its errors or its waves, then start it."""
+"""Paste, upload or edit a plan, see its errors or what it would do, then start it."""
 
-from dataclasses import dataclass, field
-from itertools import groupby
-
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
 from coordination.errors import BadInput, Refused
-from coordination.jobs.submission import Submission
-from coordination.jobs.submit import NeedsConsent, submit
+from coordination.jobs.submit import preview
+from coordination.jobs.versions import last_change
 from coordination.models import Job
-from coordination.plans.errors import BadLine, PlanError
-from coordination.plans.formats.encodings import decode
-from coordination.rules.files import canonical, digest
-from coordination.rules.words import trimmed
+from coordination.plans.errors import PlanError
+from coordination.rules.effects import Extent, Grown
+from coordination.rules.files import digest
 from dashboard import uploads
 from dashboard.accounts.roles import requires
-from dashboard.pages import parcels
+from dashboard.pages.frame import Context
+from dashboard.pages.job_form import Entry
+from dashboard.pages.presenters.waves import waves
+from dashboard.pages.rendering.diffs import diff
+from dashboard.upload_folders import PLAN, Folder
 
 AROUND = 2  # lines shown on each side of an error
-
-
-@dataclass
-class Entry:
-    """What the form holds."""
-
-    plan: str = ""
-    name: str = ""
-    parcel: str = ""
-    files: dict[str, bytes] = field(default_factory=dict)
-
-    @property
-    def stamp(self) -> str:
-        """Start takes only what was previewed."""
-        return digest(canonical([self.plan, self.name, self.parcel]))
-
-    @property
-    def paths(self) -> list[str]:
-        return sorted(self.files)
+GROWN = (
+    "Nothing was changed, because the job has moved on, and this now does more than was shown. "
+    "Pause the job to hold these figures still."
+)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires("operator")
 def new_job(request: HttpRequest) -> HttpResponse:
-    sent = request.POST
-    entry = Entry(
-        sent.get("plan", "").replace("\r\n", "\n"), sent.get("name", "").strip(), sent.get("parcel", "")
-    )
-    context: dict[str, object] = {"entry": entry}
+    return _form(request, Entry.parse(request.POST), None)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@requires("operator")
+def change_job(request: HttpRequest, name: str) -> HttpResponse:
+    job = get_object_or_404(Job, name=name)
+    if job.cancelled or not Folder.of(job):
+        return redirect("plan", name)
+    entry = Entry.parse(request.POST)
+    entry.name = name
+    entry.aim_at(target := uploads.Target.named(name))
+    entry.follow(target.job or job)
+    return _form(request, entry, job)
+
+
+def _form(request: HttpRequest, entry: Entry, job: Job | None) -> HttpResponse:
+    context: dict[str, object] = {"entry": entry, "job": job}
     if request.method != "POST":
         return render(request, "pages/new_job.html", context)
+    if started := _started_already(request):
+        return redirect("job", started.name)
     try:
-        _take_files(request, entry)
-        submission = uploads.stage(entry.plan, entry.files, entry.name or None)
-        exists = Job.objects.filter(name=submission.name).exists()
-        context |= {"submission": submission, "waves": _waves(submission), "exists": exists}
-        if sent.get("start") == entry.stamp:
-            job = submit(submission, request.user.get_username(), agreed=sent.get("agreed") == entry.stamp)
-            if job.cancelled:
-                raise Refused(f"{job} was cancelled. To start again, give it another name.")
-            parcels.discard(entry.parcel)
-            return redirect("job", job.name)
-    except NeedsConsent as error:
-        context["revision"] = str(error.revision)
+        upload = _stage(request, entry)
+        if request.POST.get("start") == entry.stamp:
+            try:
+                return _start(request, entry, upload)
+            except Grown:
+                context["not_started"] = GROWN
+        elif "start" in request.POST:
+            context["not_started"] = "Nothing was started, because this is not what was checked. Look again."
+        context |= _preview(upload)
     except PlanError as error:
         context["problems"] = [
-            (p, _excerpt(entry.plan, p.line if p.file == uploads.PLAN else None)) for p in error.problems
+            (p, _excerpt(entry.plan, p.line if p.file == PLAN else None)) for p in error.problems
         ]
     except Refused as error:
         context["refusal"] = str(error)
+    if entry.target and entry.overtaken:
+        context["overtaken"] = last_change(entry.target.job)
     refused = "problems" in context or "refusal" in context
     return render(request, "pages/new_job.html", context, status=422 if refused else 200)
 
 
-def _take_files(request: HttpRequest, entry: Entry) -> None:
-    """Newly chosen files replace the kept ones."""
-    kept, entry.parcel = entry.parcel, ""
-    if kept:
-        entry.files, entry.parcel = parcels.fetch(kept), kept
-    chosen = {upload.name or "": upload.read() for upload in request.FILES.getlist("files")}
-    for upload in request.FILES.getlist("zip"):
-        chosen |= parcels.unzip(upload)
-    plan = b"".join(upload.read() for upload in request.FILES.getlist("plan-file")[:1])
-    if chosen:
-        found, entry.files = parcels.take_plan(chosen)
-        plan, entry.parcel = plan or found, parcels.keep(entry.files)
-        parcels.discard(kept)
-    if plan:
-        try:
-            entry.plan = decode(plan, advice="Save the plan as UTF-8.")[0]
-        except BadLine as error:
-            raise BadInput(f"The plan cannot be read. {error}") from None
+def _stage(request: HttpRequest, entry: Entry) -> uploads.Upload:
+    entry.take(request.FILES, request.POST.get("folder", ""))
     if not entry.plan.strip():
         raise BadInput("There is no plan. Paste one, choose its file, or put plan.yaml in the zip.")
+    if entry.target is None:
+        name = entry.name or uploads.read(entry.plan).name
+        entry.aim_at(uploads.Target.named(name) if name else uploads.Target.unnamed())
+    return uploads.stage(entry.plan, entry.files, entry.target)
+
+
+def _preview(upload: uploads.Upload) -> Context:
+    context = {"submission": upload, "changes": preview(upload), "waves": waves(upload)}
+    if upload.job:
+        before, after = uploads.plan_text(upload.job).strip(), upload.files[PLAN].decode().strip()
+        context["plan_diff"] = diff(before, after) if before != after else ""
+    return context
+
+
+def _start(request: HttpRequest, entry: Entry, upload: uploads.Upload) -> HttpResponse:
+    shown = Extent.parse(request.POST.get("shown", ""))
+    job, changes = uploads.start(upload, request.user.get_username(), agreed=True, shown=shown)
+    request.session["started"] = [_press(request), job.pk]
+    entry.discard()
+    messages.success(request, f"Submitted. {changes}")
+    return redirect("job", job.name)
+
+
+def _started_already(request: HttpRequest) -> Job | None:
+    """Returns the job that an earlier press of the same Start button started."""
+    press, pk = request.session.get("started", ["", 0])
+    return Job.objects.filter(pk=pk).first() if press == _press(request) and not request.FILES else None
+
+
+def _press(request: HttpRequest) -> str:
+    return digest(request.POST.urlencode().encode())
 
 
 def _excerpt(plan: str, line: int | None) -> list[tuple[int, str]]:
     lines = list(enumerate(plan.split("\n"), 1))
     return lines[max(line - 1 - AROUND, 0) : line + AROUND] if line else []
-
-
-@dataclass(frozen=True)
-class StepPreview:
-    name: str
-    agent: str
-    runs: str
-    orders: int | None  # None: known only once an earlier step is approved
-    briefs: list[tuple[str, str]]
-
-
-def _waves(submission: Submission) -> list[tuple[int, list[StepPreview]]]:
-    steps = sorted(submission.expansion.steps, key=lambda step: (step.wave, step.position))
-    previews = {}
-    for step in steps:
-        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
-        agent = submission.file.plan.agents[step.spec.agent or ""]
-        previews[step.id] = StepPreview(
-            step.id,
-            step.spec.agent or "",
-            agent.command or agent.preset or agent.model or "",
-            None if step.deferred else len(drafts),
-            [(draft.id, trimmed(submission.brief(draft), 8000)) for draft in drafts[:3]],
-        )
-    return [(wave, [previews[s.id] for s in these]) for wave, these in groupby(steps, lambda step: step.wave)]

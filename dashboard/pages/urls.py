@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, notes, orders, records
+from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, notes, orders, plans, records
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -8,6 +8,8 @@ urlpatterns = [
     path("jobs/", jobs.jobs, name="jobs"),
     path("jobs/<str:name>/", jobs.job, name="job"),
     path("jobs/<str:name>/history/", jobs.history, name="history"),
+    path("jobs/<str:name>/plan/", plans.plan, name="plan"),
+    path("jobs/<str:name>/change/", new_job.change_job, name="change-job"),
     path("jobs/<str:name>/steer/", jobs.steer, name="steer"),
     path("jobs/<str:name>/limits/", jobs.limits, name="limits"),
     path("jobs/<str:name>/results.zip", downloads.results, name="results"),

@@ -5,11 +5,12 @@ from django import template
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from coordination.models import Order, User
+from coordination.models import Job, Order, User
 from coordination.rules import briefs, cells, words
 from coordination.team import records
 from dashboard.pages.presenters import marks, wording
 from dashboard.pages.rendering import links
+from dashboard.upload_folders import Folder
 
 register = template.Library()
 
@@ -28,6 +29,11 @@ register.filter("download", links.download)
 @register.filter
 def may(user: object, role: str) -> bool:
     return isinstance(user, User) and user.may(role)
+
+
+@register.filter
+def uploaded(job: Job) -> bool:
+    return Folder.of(job) is not None
 
 
 @register.filter

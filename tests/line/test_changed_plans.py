@@ -2,9 +2,10 @@ import pytest
 
 from coordination.errors import Refused
 from coordination.jobs import steering
-from coordination.jobs.submit import NeedsConsent
+from coordination.jobs.submit import NeedsConsent, preview
 from tests.support.line import Line
-from tests.support.plans import step
+from tests.support.plans import step, write_plan
+from workers.intake import prepare
 
 PAGES = {f"docs/{n}.md": f"Page {n}" for n in range(5)}
 TRANSLATE = {
@@ -171,3 +172,31 @@ def test_an_unchanged_plan_resumes_while_the_source_of_a_fan_out_is_being_redone
     line.submit(steps, approve="auto")
 
     assert line.run() == ["a"]
+
+
+def foreseen(line, steps, **keys):
+    return preview(prepare(write_plan(line.folder, steps, approve="auto", **keys)))
+
+
+def test_a_fan_out_is_not_said_to_be_dropped_while_its_source_is_being_redone(line):
+    steps = [step("a"), {"id": "b", "each": {"f": {"files": "*.txt", "from": "a"}}, "writes": ["b/{{ f }}"]}]
+    line.submit(steps, approve="auto")
+    line.run()
+    steering.retry(line.job, [line.order("a")], "owner")
+
+    changes = foreseen(line, steps, slots=9)
+    line.submit(steps, approve="auto", slots=9)
+
+    assert (changes.dropped_count, changes.kept, len(line.statuses())) == (0, 2, 2)
+
+
+def test_a_new_step_is_priced_by_its_agent_and_another_model_is_not(translated):
+    assert foreseen(translated, [TRANSLATE, step("more", 4)]).new_cost == 2
+    assert foreseen(translated, [TRANSLATE], agents={"script": {"preset": "claude"}}).cost is None
+
+
+def test_a_budget_that_was_set_on_the_job_warns_of_an_agent_without_a_price(translated):
+    steering.set_limits(translated.job, "owner", budget=20)
+    path = write_plan(translated.folder, [TRANSLATE], agents={"script": {"model": "openai:unheard-of"}})
+
+    assert "A budget cannot hold while the price of script is unknown" in prepare(path).warnings[0]

@@ -33,7 +33,8 @@ def zipped(files):
 def start(visitor, preview, **changes):
     entry = preview.context["entry"]
     fields = {"plan": entry.plan.replace("\n", "\r\n"), "name": entry.name, "parcel": entry.parcel}
-    return visitor.post("/new/", fields | {"start": entry.stamp} | changes)
+    shown = preview.context["changes"].effect.extent if "changes" in preview.context else ""
+    return visitor.post("/new/", fields | {"start": entry.stamp, "shown": shown} | changes)
 
 
 def test_a_plan_is_previewed_with_its_waves_and_briefs_and_then_started(ada, settings):
@@ -74,12 +75,10 @@ def test_redoing_work_that_was_done_takes_consent(line, ada):
     start(ada, ada.post("/new/", {"plan": PLAN, "zip": zipped({"a.md": "x"})}))
     line.name = "pages"
     line.run()
-    asked = start(
-        ada, ada.post("/new/", {"plan": PLAN.replace("Shorten", "Trim"), "zip": zipped({"a.md": "x"})})
-    )
+    asked = ada.post("/new/", {"plan": PLAN.replace("Shorten", "Trim"), "zip": zipped({"a.md": "x"})})
     assert "1 order will be redone" in words(asked)
     assert line.statuses()["draft/a.md"] == "done"
-    start(ada, asked, agreed=asked.context["entry"].stamp)
+    start(ada, asked)
     assert line.statuses()["draft/a.md"] == "ready"
 
 

@@ -56,6 +56,8 @@ TABLE = {
     "limits": action("operator", slots=2),
     "steer-order": action("operator", command="retry"),
     "new-job": Rule("operator", "operator", {"plan": PLAN}),
+    "plan": Rule(),
+    "change-job": Rule("operator", "operator"),
     "fix": Rule("operator", "operator", status=400),
     "record": Rule(),
     "messages": Rule(),

@@ -44,7 +44,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Submit or resume a plan's job, and follow it until it is finished."""
-    from dashboard.cli.previews import say_preview, say_trials
+    from dashboard.cli.previews import say_changes, say_preview, say_trials
 
     if as_json and not dry_run:
         raise BadInput("--json goes with --dry-run. For a job's progress, use `wavecard status JOB --json`.")
@@ -58,6 +58,7 @@ def run(
             say_json(submission.report())
         else:
             say_preview(submission)
+            say_changes(submission, keep or [])
         return
     job = submitted(submission, yes, keep or [])
     del submission  # every order is in it, and the run may be long

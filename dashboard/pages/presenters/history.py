@@ -11,6 +11,7 @@ from dashboard.pages.presenters.wording import past
 
 SENTENCES = {
     "job.submitted": "{actor} submitted the plan",
+    "job.uploaded": "{actor} uploaded other files",
     "job.paused": "{actor} paused the job",
     "job.resumed": "{actor} resumed the job",
     "job.cancelled": "{actor} cancelled the job",
@@ -79,4 +80,4 @@ def _sentence(event: Event) -> str:
 
 
 def _remark(event: Event) -> str:
-    return str(event.data.get("note") or event.data.get("cause") or event.data.get("why") or "")
+    return str(next(filter(None, map(event.data.get, ["note", "cause", "why", "effect"])), ""))

@@ -1,0 +1,23 @@
+"""From a stored plan back to text that a person can read and edit."""
+
+import io
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from coordination.plans.spec import Plan
+
+PRIVATE: dict[str, Any] = {"notify": True, "env": True, "agents": {"__all__": {"env", "args", "base_url"}}}
+
+
+def as_yaml(plan: Plan, *, private: bool = True) -> str:
+    """Returns YAML that reads back as this plan. Without `private`, it lacks what may hold a secret."""
+    data = plan.model_dump(mode="json", exclude_defaults=True, exclude=None if private else PRIVATE)
+    for step in data["steps"]:
+        if "each" in step:  # it is stored as a list, to keep its order
+            step["each"] = {name: values for variable in step["each"] for name, values in variable.items()}
+    yaml, stream = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(data, stream)
+    return stream.getvalue()

@@ -1,0 +1,51 @@
+"""A plan and its files, as a program sends them."""
+
+from coordination.errors import BadInput
+from coordination.jobs import reports
+from coordination.jobs.reports import Report
+from coordination.jobs.revision import Revision
+from coordination.jobs.versions import ChangedMeanwhile
+from dashboard import uploads
+from dashboard.api import shapes
+
+RENAMED = (
+    "This plan has no name, and another one has the job `plan`, so it became {0}. To change it, name {0}."
+)
+
+
+def submit_upload(sent: shapes.Upload, actor: str) -> Report:
+    """Submits the upload. A program has seen no version, so one that came in between is built on."""
+    while True:
+        upload = _stage(sent)
+        try:
+            job, changes = uploads.start(upload, actor, agreed=sent.yes, keep=sent.keep)
+        except ChangedMeanwhile:
+            continue
+        warnings = [*upload.warnings, *changes.drops()]
+        if not (sent.name or upload.file.plan.name or upload.job or job.name == uploads.NAMELESS):
+            warnings.append(RENAMED.format(job.name))
+        report = reports.summary(job) | {"warnings": warnings}
+        return report | {"changes": _changes(upload, changes)} if upload.job else report
+
+
+def _stage(sent: shapes.Upload) -> uploads.Upload:
+    if twice := sent.files.keys() & sent.files_base64.keys():
+        raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
+    target = uploads.find_target(sent.plan, sent.name, sent.keep)
+    plan_only = sent.model_fields_set.isdisjoint({"files", "files_base64"})
+    kept = target.files() if (plan_only if sent.keep_files is None else sent.keep_files) else {}
+    texts = {path: text.encode(errors="surrogatepass") for path, text in sent.files.items()}
+    return uploads.stage(sent.plan, kept | texts | sent.files_base64, target)
+
+
+def _changes(upload: uploads.Upload, changes: Revision) -> Report:
+    return {
+        "text": str(changes),
+        "redone": changes.redone,
+        "new": changes.new,
+        "kept": changes.kept,
+        "dropped": changes.dropped,
+        "withdrawn": changes.withdrawn,
+        "cost": changes.total_cost,
+        "files": upload.file_changes,
+    }

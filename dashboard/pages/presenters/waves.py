@@ -1,0 +1,32 @@
+"""The waves of a plan that has not been started, with their first briefs."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from coordination.jobs.submission import Submission
+from coordination.rules.words import trimmed
+
+
+@dataclass(frozen=True)
+class StepPreview:
+    name: str
+    agent: str
+    runs: str
+    orders: int | None  # None: known only once an earlier step is approved
+    briefs: list[tuple[str, str]]
+
+
+def waves(submission: Submission) -> list[tuple[int, list[StepPreview]]]:
+    steps = sorted(submission.expansion.steps, key=lambda step: (step.wave, step.position))
+    previews = {}
+    for step in steps:
+        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
+        agent = submission.file.plan.agents[step.spec.agent or ""]
+        previews[step.id] = StepPreview(
+            step.id,
+            step.spec.agent or "",
+            agent.command or agent.preset or agent.model or "",
+            None if step.deferred else len(drafts),
+            [(draft.id, trimmed(submission.brief(draft), 8000)) for draft in drafts[:3]],
+        )
+    return [(wave, [previews[s.id] for s in these]) for wave, these in groupby(steps, lambda step: step.wave)]
