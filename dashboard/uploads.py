@@ -40,6 +40,7 @@ class Upload(Submission):
     files: Mapping[str, bytes]  # its plan among them
     before: Listing
     after: Listing
+    spared: list[str]  # paths that it would replace or remove, had nobody else written to them
 
     @property
     def file_changes(self) -> dict[str, list[str]]:
@@ -48,7 +49,7 @@ class Upload(Submission):
         return {
             "added": sorted(after - before),
             "changed": sorted(path for path in before & after if self.before[path] != self.after[path]),
-            "removed": sorted(before - after),
+            "removed": sorted(before.difference(after, self.spared)),
         }
 
     def install(self) -> bool:
@@ -125,6 +126,7 @@ def stage(plan_text: str, files: Mapping[str, bytes], target: Target | str | Non
         files=files,
         before=before,
         after=after,
+        spared=spared,
     )
 
 

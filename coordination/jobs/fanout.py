@@ -54,13 +54,12 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
             yield f"Issues {counted(count, 'order')} of {step.name}{so_far}."
 
 
-def redraft(job: Job, submission: "Submission") -> list["OrderDraft"]:
-    """What a changed plan's deferred steps would give, if their sources stayed as they are."""
+def redraft(job: Job, submission: "Submission", names: Collection[str]) -> list["OrderDraft"]:
+    """What these deferred steps of a changed plan would give, if their sources stayed as they are."""
     known = {draft.id: draft.digest for draft in submission.expansion.orders}
-    issued = set(job.orders.planned().values_list("step__name", flat=True).distinct())
     drafts: list[OrderDraft] = []
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
-        if step.deferred and step.id in issued:
+        if step.deferred and step.id in names:
             try:
                 new = _drafts(
                     job, submission.file.plan, step.id, submission.source.tree, submission.read, known

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+from django.db.models import QuerySet
+
 from coordination.cards.estimates import at_cost, per_order, per_order_of_agent
 from coordination.jobs import fanout, issuing
 from coordination.jobs.downstream import downstream
@@ -38,6 +40,7 @@ class Revision:
     cost: Decimal | None = Decimal(0)
     new: int = 0  # also those that changed before any work on them
     new_cost: Decimal | None = Decimal(0)
+    uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
     dropped: list[str] = field(default_factory=list)  # the ids of results that the plan no longer has
     dropped_approved: int = 0
@@ -98,11 +101,13 @@ class Revision:
             why = (
                 "under new ids, in place of as many that go" if what == RENAMED else f"for a change in {what}"
             )
-            yield f"  {len(keys):,} {why}: {some(keys, 3)}"
+            yield f"  {len(keys):,} {why}: {some(keys, 3)}."
 
     def _others(self) -> Iterator[str]:
         if self.new:
             yield f"Adds {counted(self.new, 'new order')}{at_cost(self.new_cost)}."
+        if self.uncounted:
+            yield f"The orders of {some(self.uncounted)} come later, and are not counted."
         if self.kept:
             yield f"Keeps {counted(self.kept, 'order')}."
         if self.downstream:
@@ -118,14 +123,20 @@ def revision(job: Job | None, submission: Submission, keep: Collection[str] = ()
     limits = limits_after(job, plan)
     if job is None:
         keys = [draft.id for draft in submission.expansion.orders]
-        return Revision("Starts a new job", limits, new=len(keys), new_cost=_cost(None, plan, keys))
+        later = [step.id for step in submission.expansion.steps if step.deferred]
+        cost = _cost(None, plan, keys)
+        return Revision("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
     if not submission.changes(job):
         return Revision("No order changes", limits, kept=job.orders.planned().count())
     return _count_orders(Revision("The plan or its inputs changed", limits), job, submission, keep)
 
 
 def _count_orders(blank: Revision, job: Job, submission: Submission, keep: Collection[str]) -> Revision:
-    drafts = [*submission.expansion.orders, *fanout.redraft(job, submission)]
+    issued, unfinished = _steps_with(job.orders.planned()), _steps_with(job.orders.planned().unfinished())
+    deferred = {step.id: set(step.sources) for step in submission.expansion.steps if step.deferred}
+    due = {name for name in deferred.keys() - issued if deferred[name] <= issued - unfinished}
+    fanned = fanout.redraft(job, submission, issued | due)
+    drafts = [*submission.expansion.orders, *(draft for draft in fanned if draft.step not in due)]
     matching = issuing.match(issuing.issued(job.steps.filter(kind=Step.Kind.PLAN)), drafts, keep)
     fresh = {draft.id: draft for draft in matching.fresh}
 
@@ -142,18 +153,20 @@ def _count_orders(blank: Revision, job: Job, submission: Submission, keep: Colle
     if renamed:
         redone[RENAMED] = list(renamed.values())
 
-    undecided = _undecided_steps(job, submission)
+    # A step that fans out over unfinished work keeps its orders until that is approved.
     gone = [order for order in gone if order not in renamed]
-    dropped = [order for order in gone if _step_of(order.key) not in undecided]
+    dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(_step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
+    new = (fresh.keys() - again) | {draft.id for draft in fanned if draft.step in due}
     at_stake = downstream(job, submission, matching)
     plan = submission.file.plan
     return replace(
         blank,
         redone=dict(redone),
         cost=_cost(job, plan, again),
-        new=len(fresh) - len(again),
-        new_cost=_cost(job, plan, fresh.keys() - again),
+        new=len(new),
+        new_cost=_cost(job, plan, new),
+        uncounted=sorted(deferred.keys() - issued - due),
         kept=len(matching.kept) + len(gone) - len(dropped),
         dropped=[order.key for order in dropped if order.status in WITH_RESULT],
         dropped_approved=sum(order.approved for order in dropped),
@@ -171,10 +184,8 @@ def _step_of(key: str) -> str:
     return key.partition("/")[0]
 
 
-def _undecided_steps(job: Job, submission: Submission) -> set[str]:
-    """Returns the steps that fan out over unfinished work. Their orders stay until that is approved."""
-    unfinished = set(job.orders.planned().unfinished().values_list("step__name", flat=True).distinct())
-    return {step.id for step in submission.expansion.steps if step.deferred and unfinished & {*step.sources}}
+def _steps_with(orders: QuerySet[Order]) -> set[str]:
+    return set(orders.values_list("step__name", flat=True).distinct())
 
 
 def _cost(job: Job | None, plan: Plan, keys: Iterable[str]) -> Decimal | None:

@@ -190,6 +190,20 @@ def test_a_fan_out_is_not_said_to_be_dropped_while_its_source_is_being_redone(li
     assert (changes.dropped_count, changes.kept, len(line.statuses())) == (0, 2, 2)
 
 
+def test_a_new_fan_out_is_counted_if_it_starts_at_once_and_named_if_it_comes_later(line):
+    def over(name, source):
+        return step(name, each={"f": {"files": "**/*.txt", "from": source}}, writes=[name + "/{{ f }}"])
+
+    line.submit([step("a", 3)], approve="auto")
+    line.run(cost=1)
+    steps = [step("a", 3), over("b", "a"), over("c", "b")]
+
+    told = "Adds 3 new orders, for about $3.00.\nThe orders of c come later, and are not counted."
+    assert told in str(foreseen(line, steps))
+    line.submit(steps, approve="auto")
+    assert list(line.statuses().values()).count("ready") == 3
+
+
 def test_a_new_step_is_priced_by_its_agent_and_another_model_is_not(translated):
     assert foreseen(translated, [TRANSLATE, step("more", 4)]).new_cost == 2
     assert foreseen(translated, [TRANSLATE], agents={"script": {"preset": "claude"}}).cost is None

@@ -88,6 +88,7 @@ def test_an_upload_names_the_agents_files_that_it_leaves_and_follows_no_link(fol
 
 def test_the_jobs_files_are_those_that_were_uploaded(folder):
     assert Target.named("job").files() == {path: FILES[path] for path in FILES if path != "out/log.txt"}
+    assert stage(plan(), Target.named("job").files(), None).file_changes["removed"] == []
 
 
 def test_the_snapshot_is_the_one_that_reading_the_jobs_own_folder_gives(folder):
