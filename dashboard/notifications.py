@@ -1,6 +1,6 @@
 """Tells people, once, that a card needs them.
 
-Every process with a dashboard looks for such cards. The database settles who sends what, so nothing goes
+Every `run` and `serve` looks for such cards. The database settles who sends what, so nothing goes
 out twice, and each delivery has a thread of its own, so a target that hangs holds up nothing else.
 """
 
@@ -8,8 +8,9 @@ import logging
 import os
 import re
 import threading
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache, partial
@@ -35,6 +36,7 @@ FLUSH = 8  # seconds that leaving may take
 SILENCE = timedelta(minutes=2)  # after which a delivery that never ended is shown as failed
 VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 OWN_SECRETS = ("WAVECARD_SECRET_KEY", "WAVECARD_DATABASE_URL", "WAVECARD_BROKER_URL")
+MOVES = ("attempt.started", "attempt.ended", "decision", "job.submitted")
 
 # Asked every second, also while nothing happens.
 _cards = Prepared(
@@ -92,26 +94,35 @@ def sending(base_url: Callable[[], str]) -> Iterator[None]:
 def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
     opener = lru_cache(_opener)  # it reads a job's history, and its answer never changes
     deliveries: list[threading.Thread] = []
+    logged: set[str] = set()
     last = False
     while not last:
         last = leaving.wait(1)
         deliveries = [thread for thread in deliveries if thread.is_alive()]
-        with _surviving():
+        with _surviving(logged):
             for wave, newest in [(wave, newest) for pk, newest in _cards() for wave in _wave(id=pk)]:
-                for target in _targets(wave.job):
-                    if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
-                        deliveries.append(threading.Thread(target=delivery, daemon=True))
-                        deliveries[-1].start()
+                with _surviving(logged):  # one card's error must not keep the others from being told
+                    for target in _targets(wave.job):
+                        if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
+                            thread = threading.Thread(target=delivery, daemon=True)
+                            thread.start()
+                            deliveries.append(thread)
     for thread in deliveries:
         thread.join()
 
 
 @contextmanager
-def _surviving() -> Iterator[None]:
-    """The database may be away, or the job deleted. The next look starts afresh."""
+def _surviving(logged: set[str]) -> Iterator[None]:
+    """Lets no error end the watch, since the next look starts afresh. An unexpected one is logged once."""
     try:
-        with suppress(db.Error, Refused):
-            yield
+        yield
+    except (db.Error, Refused):  # the database is away, or the job was deleted
+        pass
+    except Exception as error:
+        where = "".join(traceback.format_tb(error.__traceback__, -1))
+        if (cause := f"{type(error).__name__} at\n{where}") not in logged:  # its text may quote an address
+            logged.add(cause)
+            logger.error("Notifying failed, and will be tried again: %s", cause.rstrip())
     finally:
         database.release()
 
@@ -127,25 +138,40 @@ def _targets(job: Job) -> list[Target]:
 
 
 def _opener(wave: Wave, newest: int) -> int:
-    """The item that last put this card in the inbox. Those that join or replace it are no news.
+    """Finds the item that last put this card in the inbox. Those that join or replace it are no news.
 
     Nor is one that follows at once from the answer that emptied the card: whoever gave it is looking.
     """
-    events = wave.job.events
-    moves = events.filter(kind__in=["attempt.started", "attempt.ended", "decision", "job.submitted"])
-    lines = events.filter(kind__in=["item.issued", "item.withdrawn", "decision"])
+    lines = wave.job.events.filter(kind__in=["item.issued", "item.withdrawn", "decision"])
     ours = set(wave.items.filter(pk__lte=newest).values_list("pk", flat=True))
     up: set[int] = set()
-    opener, emptied = newest, 0
-    for seq, kind, item in lines.values_list("seq", "kind", "data__item"):
-        if kind == "item.issued" and item in ours:
-            if not up and moves.filter(seq__gt=emptied, seq__lt=seq).exists():
-                opener = item
+    opener, opened, emptied = newest, 0, 0
+    for seq, kind, item, state in lines.values_list("seq", "kind", "data__item", "data__state"):
+        if kind == "item.issued" and item in ours and state != Item.State.LATER:
+            if not up and _moved(wave.job, emptied, seq):
+                opener, opened = item, seq
             up.add(item)
         elif item in up:
             up.remove(item)
             emptied = seq
-    return opener
+    before = _replaced(Item.objects.get(pk=opener), opened)
+    return _opener(before.wave, before.pk) if before else opener
+
+
+def _replaced(item: Item, issued: int) -> Item | None:
+    """Finds the item that asked the same until this one was issued. It may be on another card."""
+    same = (
+        Q(kind=item.kind, topic=item.topic) if item.kind == Item.Kind.QUESTION else Q(evidence=item.evidence)
+    )
+    if not (before := item.job.items.filter(same, pk__lt=item.pk).order_by("pk").last()):
+        return None
+    withdrawal = item.job.events.filter(kind="item.withdrawn", data__item=before.pk).first()
+    return before if withdrawal and not _moved(item.job, withdrawal.seq, issued) else None
+
+
+def _moved(job: Job, since: int, until: int) -> bool:
+    between = job.events.filter(seq__gt=since, seq__lt=until)
+    return until > since + 1 and between.filter(kind__in=MOVES).exists()
 
 
 def _claim(wave: Wave, opener: int, target: Target, base_url: str, last: bool) -> Callable[[], None] | None:
@@ -178,14 +204,18 @@ def _message(wave: Wave, base_url: str) -> tuple[str, str]:
     items = wave.items.filter(state=Item.State.OPEN).values_list("kind", "count")
     asked = some([f"{kind} ({counted(count, 'order')})" if count else kind for kind, count in items])
     link = base_url + reverse("card", args=[wave.job.name, wave.number])
-    return f"{wave.job}: {wave} needs a decision", f"Waiting for you: {asked}.\n{link}"
+    where = link if base_url else f"No dashboard is running. To see it: wavecard card {wave.job}"
+    return f"{wave.job}: {wave} needs a decision", f"Waiting for you: {asked}.\n{where}"
 
 
 def _deliver(row: Notification, url: str, title: str, body: str) -> None:
-    error = _send(url, title, body)
+    try:
+        error = _send(url, title, body)
+    except Exception as crash:  # Apprise has a hundred plug-ins, and their errors may quote the address
+        error = f"sending failed with {type(crash).__name__}"
     if error and not row.tries:
         logger.warning("Could not notify %s: %s.", row, error)
-    with _surviving():
+    with _surviving(set()):
         Notification.objects.filter(pk=row.pk).update(sent=not error, error=error)
 
 

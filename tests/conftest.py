@@ -1,4 +1,5 @@
 import shutil
+import threading
 
 import pytest
 from django.conf import settings
@@ -7,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from dashboard import environment
 from tests.support.cli import Cli
+from tests.support.hooks import Hook
 from tests.support.services import Postgres, Redis
 from tests.support.team import Team
 
@@ -77,3 +79,12 @@ def migrated_database(postgres, tmp_path_factory):
 def team(cli, postgres, migrated_database):
     with Redis() as redis:
         yield Team(cli, postgres.new_database(like=migrated_database), redis)
+
+
+@pytest.fixture
+def hook():
+    with Hook() as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.answering.set()
+        server.shutdown()

@@ -164,3 +164,35 @@ def test_a_target_that_hangs_holds_up_neither_leaving_nor_work_and_is_not_told_t
     assert "ended before it had an answer" in notifications.failures()[0]
     hook.answering.set()
     wait_for(lambda: Notification.objects.get().sent, "the answer")
+
+
+def test_an_unexpected_error_is_logged_once_and_stops_neither_other_cards_nor_later_looks(
+    line, told, monkeypatch, caplog
+):
+    for name in ("broken", "sound"):
+        line.submit([step("a")], name=name)
+        line.run()
+    message, looks = notifications._message, []
+
+    def failing(wave, base_url):
+        if wave.job.name == "broken":
+            looks.append(wave)
+            raise KeyError(told.url)
+        return message(wave, base_url)
+
+    monkeypatch.setattr(notifications, "_message", failing)
+    with sending():
+        wait_for(lambda: told.received and len(looks) > 1, "the other card, and a second look")
+        monkeypatch.undo()
+    assert titles(told) == ["sound: wave 1", "broken: wave 1"]
+    assert (caplog.text.count("Notifying failed"), "s3cret" in caplog.text) == (1, False)
+
+
+def test_a_delivery_that_crashes_is_shown_and_tried_again(line, told, monkeypatch):
+    line.submit([step("a")])
+    line.run()
+    with monkeypatch.context() as patch:
+        patch.setattr("apprise.Apprise.notify", lambda *_, **__: {}["s3cret"])
+        visit()
+    assert notifications.failures()[0].endswith("sending failed with KeyError.")
+    assert titles(told) == ["job: wave 1"]
