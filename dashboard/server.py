@@ -19,7 +19,7 @@ from django.conf import settings
 from filelock import BaseFileLock, FileLock, Timeout
 
 from coordination.errors import BadInput, Refused
-from dashboard import notifications
+from dashboard import directory, notifications
 
 if TYPE_CHECKING:
     from django.core.handlers.wsgi import WSGIHandler
@@ -88,6 +88,8 @@ class Dashboard:
             port = listener.getsockname()[1]
             self._address = Address(settings.WAVECARD_URL or f"http://{self._name}:{port}", port)
             _file("json").write_text(json.dumps(self._address._asdict()))
+            if not settings.WAVECARD_EMBEDDED:
+                stack.enter_context(directory.listed(self._address.url))
             stack.enter_context(_serving(listener))
             server.push(stack.pop_all())
             return True
@@ -101,6 +103,11 @@ def address() -> str | None:
                 return None
         except Timeout:
             return published.url if (published := _published()) else None
+
+
+def team_address() -> str:
+    """Returns the address of a team's dashboard, on whichever machine it runs, or "" if none does."""
+    return settings.WAVECARD_URL or (entry.url if (entry := directory.look_up()) else "")
 
 
 def _file(suffix: str) -> Path:
@@ -134,6 +141,8 @@ def _serving(listener: socket.socket) -> Iterator[None]:
     from waitress import wasyncore
     from waitress.server import create_server
 
+    from dashboard.channel import Channel
+
     channels: dict[int, Any] = {}
     server: Any = create_server(
         _application,
@@ -145,6 +154,7 @@ def _serving(listener: socket.socket) -> Iterator[None]:
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
         ident="",
     )
+    server.channel_class = Channel
     stopping = threading.Event()
 
     def loop() -> None:

@@ -51,6 +51,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.errors.ExplainErrors",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -112,7 +113,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if _host := urlsplit(WAVECARD_URL).hostname:
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
     CSRF_TRUSTED_ORIGINS = [WAVECARD_URL]
-CSRF_FAILURE_VIEW = "dashboard.accounts.views.stale_form"
+CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
 
 # A browser sends a host's cookies to all its ports, so two dashboards would sign each other out.
 _https = WAVECARD_URL.startswith("https:")

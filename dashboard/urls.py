@@ -10,5 +10,7 @@ urlpatterns = [
     path("", include("dashboard.pages.urls")),
 ]
 
-handler400 = "dashboard.accounts.views.bad_request"
-handler403 = "dashboard.accounts.views.forbidden"
+handler400 = "dashboard.errors.bad_request"
+handler403 = "dashboard.errors.forbidden"
+handler404 = "dashboard.errors.not_found"
+handler500 = "dashboard.errors.server_error"

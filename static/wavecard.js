@@ -91,13 +91,24 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   const { xhr, requestConfig } = event.detail;
   const moved = new URL(xhr.responseURL).pathname !== new URL(requestConfig.path, location).pathname;
   const signedOut = moved || xhr.status === 401 || xhr.getResponseHeader("HX-Redirect") !== null;
-  document.getElementById("signed-out").hidden = !signedOut;
-  document.getElementById("offline").hidden = signedOut || xhr.status < 400;
   if (signedOut) event.preventDefault();
+  showTrouble(signedOut ? "signed-out" : troubleOf(xhr));
 });
 
+function troubleOf(xhr) {
+  if (xhr.getResponseHeader("Wavecard-Database") === "down") return "no-database";
+  if (xhr.status > 500) return "offline"; // a proxy answers for a server that is gone
+  return xhr.status >= 400 ? "failing" : null;
+}
+
+function showTrouble(trouble) {
+  for (const id of ["signed-out", "offline", "no-database", "failing"]) {
+    document.getElementById(id).hidden = id !== trouble;
+  }
+}
+
 for (const name of ["htmx:sendError", "htmx:timeout"]) {
-  document.addEventListener(name, () => (document.getElementById("offline").hidden = false));
+  document.addEventListener(name, () => showTrouble("offline"));
 }
 
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {

@@ -22,6 +22,7 @@ if not apps.ready:
     django.setup()
 
 from coordination import database
+from workers import deploy_checks
 from workers.sweep import Sweep
 from workers.worker import Worker
 
@@ -64,7 +65,8 @@ class Crew(bootsteps.StartStopStep):
     def start(self, parent: Any) -> None:
         if Crew.worker:
             return
-        if self.given is None:
+        if self.given is None:  # started by `celery`, and not by a command of ours
+            deploy_checks.warn()
             database.ensure_migrated()
         Crew.worker = self.given or Worker(parent.concurrency)
         app.amqp.queues.select_add(_queue(Crew.worker))

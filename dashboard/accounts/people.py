@@ -2,18 +2,27 @@
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import transaction
 
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.gate import PLAN, WAVECARD
+from coordination.gate import PLAN, WAVECARD, change
 from coordination.models import User
 from coordination.rules.words import storable
 
 RESERVED = (WAVECARD, PLAN)  # in a job's history, these actors are not people
 
 
+def named(name: str) -> User | None:
+    """Returns the account with this very name, or else the only one that differs from it in case."""
+    name = User.normalize_username(storable(name))
+    if user := User.objects.filter(username=name).first():  # 0.1.0 allowed `Rita` beside `rita`
+        return user
+    alike = _alike(name)
+    return alike[0] if len(alike) == 1 else None
+
+
 def find(name: str) -> User:
-    if user := User.objects.filter(username=User.normalize_username(storable(name))).first():
+    if user := named(name):
         return user
     raise NotFound(f"There is no account named {name!r}. `wavecard user list` shows them.")
 
@@ -34,16 +43,15 @@ def add(name: str, role: str, password: str | None) -> User:
     if user.username.lower() in RESERVED:
         raise BadInput(f"A job's history uses {name!r} for what no person did. Choose another name.")
     _set_password(user, password)
-    try:
-        with transaction.atomic():
-            user.save()
-    except IntegrityError:
-        raise Refused(f"There is already an account named {user}.") from None
+    with change():
+        if taken := _alike(user.username):
+            raise Refused(f"There is already an account named {taken[0]}.")
+        user.save()
     return user
 
 
 def change_password(user: User, password: str) -> None:
-    """Signs the user out everywhere, and lifts a lock-out."""
+    """Signs the user out everywhere, ends their links, and lifts a lock-out."""
     from axes.utils import reset
 
     _set_password(user, password)
@@ -57,7 +65,7 @@ def change_role(user: User, role: str) -> None:
 
 
 def disable(user: User) -> None:
-    """Its password, browsers and tokens end for good, so that enabling it revives none that leaked."""
+    """Its password, browsers, links and tokens end for good, so that enabling it revives none that leaked."""
     user.is_active = False
     user.set_unusable_password()
     with transaction.atomic():
@@ -68,6 +76,11 @@ def disable(user: User) -> None:
 def enable(user: User) -> None:
     user.is_active = True
     user.save(update_fields=["is_active"])
+
+
+def _alike(name: str) -> list[User]:
+    """Compares in Python, since SQLite knows the case of ASCII letters only."""
+    return [user for user in User.objects.order_by("pk") if user.username.casefold() == name.casefold()]
 
 
 def _set_password(user: User, password: str | None) -> None:

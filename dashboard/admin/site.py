@@ -6,6 +6,7 @@ from django.shortcuts import redirect
 
 from coordination import models
 from dashboard.accounts import roles
+from dashboard.accounts.views import ChangePassword
 from dashboard.admin import history, team, work
 
 
@@ -19,6 +20,9 @@ class Site(admin.AdminSite):
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one way to sign in, and whoever gets here has taken it."""
         return redirect("admin:index")
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return ChangePassword.as_view()(request)
 
 
 site = Site()

@@ -88,6 +88,6 @@ def forbidden(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
 
 routes, app, namespace = api.urls
 for route in routes:
-    if isinstance(route, URLPattern) and route.name not in ("openapi-view", "api-root"):  # those are pages
+    if isinstance(route, URLPattern) and route.name != "openapi-view":  # that is a page
         login_not_required(route.callback)  # the rest ask for a token
 urlpatterns = [path("", include((routes, app), namespace))]

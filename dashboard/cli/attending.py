@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.urls import reverse
@@ -15,8 +16,10 @@ from coordination.gate import PLAN
 from coordination.line import capacity
 from coordination.models import Job
 from dashboard import environment
-from dashboard.accounts.links import sign_in_link
+from dashboard.accounts.links import owner, sign_in_link
 from dashboard.cli.terminal import say, warn
+from dashboard.cli.wording import link_terms
+from dashboard.monitoring.checks import LOOPBACK
 
 LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
 
@@ -37,6 +40,11 @@ def attend(job: Job, port: int | None, *, until_idle: bool, browser: bool, stay:
             warn_of_other_port(port, dashboard.port)
             invite(dashboard.url, job, browser=browser and not until_idle)
             stack.enter_context(running_worker(embedded_slots(), job.pk))
+        elif not settings.WAVECARD_EMBEDDED:
+            from dashboard import notifications
+            from dashboard.server import team_address
+
+            stack.enter_context(notifications.sending(team_address))
         code = follow(job, interrupted, until_idle=until_idle)
         if code == 0 and stay:
             say("The dashboard stays open until you press Ctrl-C.")
@@ -72,10 +80,15 @@ def signals() -> Iterator[threading.Event]:
 def invite(url: str, job: Job | None, *, browser: bool) -> None:
     page = reverse("job", args=[job.name]) if job else ""
     try:
-        say(f"Dashboard: {sign_in_link(url, next=page)}")
+        user = owner()
     except Refused as refusal:  # the owner's account is disabled, and others can still sign in
         say(f"Dashboard: {url}\n{refusal}")
         return
+    logged = sys.platform == "linux" and not sys.stdout.isatty()  # elsewhere, agents can read the key itself
+    if logged and urlsplit(url).hostname not in LOOPBACK:  # a proxy would hide who opens the link
+        say(f"Dashboard: {url}\nFor a sign-in link, run `wavecard login NAME`.")
+    else:
+        say(f"Dashboard: {sign_in_link(url, next=page, logged=logged)}\n{link_terms(user)}")
     has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
     if browser and has_screen:
         import webbrowser

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from coordination import store
-from coordination.models import Job
+from coordination.models import Job, User
 from coordination.rules.status import Status
 from coordination.rules.words import counted, dollars
 from dashboard.cli.terminal import command
@@ -44,3 +44,7 @@ def to_export(job: Job) -> str:
 
 def was_cancelled(job: Job) -> str:
     return f"{job} was cancelled. To start again, give the job another --name."
+
+
+def link_terms(user: User) -> str:
+    return f"This link signs in {user} ({user.role}), once, within 15 minutes."

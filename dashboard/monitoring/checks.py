@@ -1,6 +1,5 @@
-"""Settings that work, but are not safe for a team. `serve` and `worker` warn of them as they start."""
+"""Settings that work, but are not safe for a team. `serve` and every worker warn of them as they start."""
 
-import logging
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -9,21 +8,16 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core import checks
 
-logger = logging.getLogger(__name__)
+from workers import deploy_checks
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 SHORTEST_KEY = 32
 SHORTEST_LEASE = 20
 
 
-@checks.register(checks.Tags.security, deploy=True)
+@checks.register(checks.Tags.security, deploy_checks.TAG, deploy=True)
 def unsafe_settings(**_: Any) -> list[checks.CheckMessage]:
     return [checks.Warning(what, fix, id=f"wavecard.{name}") for name, what, fix in _unsafe()]
-
-
-def warn() -> None:
-    for warning in unsafe_settings():
-        logger.warning("%s %s", warning.msg, warning.hint, extra={"fields": {"check": warning.id}})
 
 
 def _unsafe() -> Iterator[tuple[str, str, str]]:

@@ -38,7 +38,7 @@ def action(role, get=None, **data):
 
 TABLE = {
     "sign-in": Rule("anyone", "anyone"),
-    "sign-in-link": Rule("anyone"),
+    "sign-in-link": Rule("anyone", "anyone", status=403),
     "sign-out": Rule(None, "viewer"),
     # The pages
     "inbox": Rule(),
@@ -72,7 +72,7 @@ TABLE = {
     "metrics": Rule(),
     "workers": Rule(),
     # The API
-    "api:api-root": Rule(status=404),
+    "api:api-root": Rule("anyone", status=404),
     "api:openapi-view": Rule(),
     "api:openapi-json": Rule(),
     "api:list_jobs": action("operator", "viewer", plan=PLAN),
@@ -119,7 +119,7 @@ def entry(name):
 
 
 def is_call(name):
-    return name.startswith(("api:", "metrics")) and name not in ("api:api-root", "api:openapi-view")
+    return name.startswith(("api:", "metrics")) and name != "api:openapi-view"
 
 
 @pytest.fixture

@@ -10,6 +10,24 @@ CALM = 4  # looks in a row must find nothing: one alone misses a process that fo
 PATIENCE = 10  # seconds; a process that hangs in the kernel outlasts any signal
 
 
+def is_supervised(pid: int) -> bool:
+    """Says whether a process runs under a supervisor, other than one that this process runs under too.
+
+    A command can clear its own mark, but not that of its supervisor, which inherits its orphans.
+    """
+    import psutil
+
+    process = psutil.Process(pid)
+    line = [process, *process.parents()]
+    if line[-1].ppid():  # a parent has just exited, which hides those above it
+        raise psutil.NoSuchProcess(line[-1].ppid())
+    for each in line:
+        with suppress(psutil.AccessDenied):
+            if each.environ().get(MARK) not in (None, os.environ.get(MARK)):
+                return True
+    return False
+
+
 def end_leftovers(marker: str) -> None:
     """Ends every process that the dead worker with this marker left."""
     end_marked(lambda mark: mark.rpartition("/")[0] == marker)

@@ -48,29 +48,29 @@ def list_(as_json: Json = False) -> None:
 @app.command()
 def role(name: Name, role: User.Role) -> None:
     """Change an account's role. It holds at once, for its browsers and its tokens."""
-    people.change_role(people.find(name), role)
-    say(f"{name} now has the role of {role}.")
+    people.change_role(user := people.find(name), role)
+    say(f"{user} now has the role of {role}.")
 
 
 @app.command()
 def password(name: Name) -> None:
     """Set a password, asked for or read from standard input. This signs the account out."""
-    people.change_password(people.active(name), _password())
-    say(f"Set the password of {name}.")
+    people.change_password(user := people.active(name), _password())
+    say(f"Set the password of {user}.")
 
 
 @app.command()
 def disable(name: Name) -> None:
-    """Shut an account out. Its password and tokens end; its decisions stay."""
-    people.disable(people.find(name))
-    say(f"Disabled {name}.")
+    """Shut an account out. Its password, links and tokens end; its decisions stay."""
+    people.disable(user := people.find(name))
+    say(f"Disabled {user}.")
 
 
 @app.command()
 def enable(name: Name) -> None:
     """Let a disabled account in again."""
-    people.enable(people.find(name))
-    say(f"Enabled {name}. Give it a password with `wavecard user password {name}`.")
+    people.enable(user := people.find(name))
+    say(f"Enabled {user}. Give it a password with `wavecard user password {user}`.")
 
 
 @app.command()
@@ -82,8 +82,8 @@ def token(name: Name, token_name: TokenName = "default") -> None:
 @app.command()
 def revoke(name: Name, token_name: TokenName = "default") -> None:
     """End an API token."""
-    tokens.revoke(people.find(name), token_name)
-    say(f"Revoked the token {token_name} of {name}.")
+    tokens.revoke(user := people.find(name), token_name)
+    say(f"Revoked the token {token_name} of {user}.")
 
 
 def _password() -> str:

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from coordination.errors import BadInput, Refused
 from coordination.line import roster
 from coordination.rules.words import counted
-from dashboard.accounts.links import sign_in_link
+from dashboard.accounts import links, people
 from dashboard.cli.attending import (
     attend,
     embedded_slots,
@@ -20,9 +20,9 @@ from dashboard.cli.attending import (
 )
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
 from dashboard.cli.submitting import prepared, submitted
-from dashboard.cli.terminal import say, say_json
-from dashboard.cli.wording import was_cancelled
-from dashboard.monitoring import checks
+from dashboard.cli.terminal import complain, say, say_json
+from dashboard.cli.wording import link_terms, was_cancelled
+from workers import deploy_checks
 
 DryRun = Annotated[bool, Option("--dry-run", help="Print the waves and briefs, and store nothing.")]
 Checks = Annotated[bool, Option("--checks", help="With --dry-run: try the checks on the untouched source.")]
@@ -85,7 +85,7 @@ def serve(
     from dashboard.server import Dashboard
     from workers.embedded import running_worker
 
-    checks.warn()
+    deploy_checks.warn()
     with signals() as interrupted, ExitStack() as stack:
         if settings.WAVECARD_EMBEDDED:
             warn_without_sandbox(stack.enter_context(running_worker(embedded_slots())).site.sandboxed)
@@ -96,7 +96,7 @@ def serve(
         if settings.WAVECARD_EMBEDDED:
             invite(dashboard.url, None, browser=not no_browser)
         else:  # a server's output ends up in logs, which is no place for a sign-in link
-            say(f"Dashboard: {dashboard.url}\nFor a sign-in link, run `wavecard login`.")
+            say(f"Dashboard: {dashboard.url}\nFor a sign-in link, run `wavecard login NAME`.")
         interrupted.wait()
 
 
@@ -104,7 +104,7 @@ def worker(slots: Slots = None) -> None:
     """Run a Celery worker. A first signal lets its attempts finish, and a second releases them."""
     from workers.embedded import running_worker
 
-    checks.warn()
+    deploy_checks.warn()
     with signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS) as working:
         warn_without_sandbox(working.site.sandboxed)
         say(f"Worker {working.site.name} is ready, with {counted(working.slots, 'slot')}.")
@@ -118,9 +118,20 @@ def worker(slots: Slots = None) -> None:
 
 
 def login(username: Annotated[str | None, Argument(metavar="[USER]")] = None) -> None:
-    """Print a sign-in link for the dashboard."""
+    """Print a sign-in link for an account. Without one, it is for the operator named after you."""
+    from dashboard import directory
     from dashboard.server import address
 
     if not (url := settings.WAVECARD_URL or address()):
-        raise Refused("No dashboard is running. Start one with `wavecard serve`.")
-    say(sign_in_link(url, username))
+        if settings.WAVECARD_EMBEDDED or not (entry := directory.look_up()):
+            raise Refused("No dashboard is running. Start one with `wavecard serve`.")
+        if not entry.shares_our_key:
+            raise Refused(
+                f"The dashboard at {entry.url} has another secret key, so it would refuse a link from here. "
+                "Set the same WAVECARD_SECRET_KEY on both machines, or run this where it runs."
+            )
+        url = entry.url
+    user = links.owner() if username is None else people.active(username)
+    say(links.sign_in_link(url, user.username))
+    others = " For anyone else, run `wavecard login NAME`." if username is None else ""
+    complain(f"{link_terms(user)}{others}")  # scripts take standard output for the link
