@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from coordination.plans.drafting.checks import check_regex, check_schema_file, guarded_by
+from coordination.plans.drafting.checks import check_regex, check_schema_file, check_usable_schema, guarded_by
 from coordination.plans.drafting.drafter import Drafter
 from coordination.plans.drafting.drafts import OrderDraft
 from coordination.plans.errors import at
@@ -74,9 +74,12 @@ def expand_step(
 def _check_wave_checks(drafter: Drafter) -> None:
     for index, check in enumerate(drafter.plan.wave_checks):
         with at("wave_checks", index):
-            check_regex(check.matches or "")
+            if check.matches:
+                check_regex(check.matches)
             pattern_of(check.file or "**")
-            if isinstance(check.schema_, str):
+            if isinstance(check.schema_, dict):
+                check_usable_schema(check.schema_)
+            elif check.schema_:
                 path = checked(posixpath.normpath(check.schema_))
                 if path in drafter.snapshot.tree:
                     check_schema_file(path, drafter.snapshot.tree, drafter.read)
@@ -86,9 +89,11 @@ def _check_wave_checks(drafter: Drafter) -> None:
 
 def _check_schemas(drafter: Drafter, step: StepDraft) -> None:
     for check in drafter.forms[step.id].checks:
-        if isinstance(path := check.fields.get("schema"), str):
+        if schema := check.fields.get("schema"):
             with at(*check.location, "schema"):
-                if checked(path) in drafter.snapshot.tree:
-                    check_schema_file(path, drafter.snapshot.tree, drafter.read)
+                if isinstance(schema, dict):
+                    check_usable_schema(schema)
+                elif checked(schema) in drafter.snapshot.tree:
+                    check_schema_file(schema, drafter.snapshot.tree, drafter.read)
                 else:
-                    drafter.supplies.resolve(escape(path), step.id, step.parents)
+                    drafter.supplies.resolve(escape(schema), step.id, step.parents)

@@ -43,7 +43,6 @@ BOMB = "a0: &a0 [lol, lol]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]
         (STEP + "    checks:\n      - {run: a, contains: b}\n", 7, "has run and contains"),
         (STEP + "    checks:\n      - schema: {type: objekt}\n", 7, "not a JSON Schema"),
         (STEP + '    checks:\n      - schema: {const: "\\0"}\n', 7, "NUL"),
-        (STEP + "    checks:\n      - schema: {pattern: 'a{99999999999}'}\n", 7, "not a JSON Schema"),
         (STEP + "    checks:\n      - words: {min: 9, max: 1}\n", 7, "min is more than max"),
         (STEP + "    each:\n      n: []\n", 7, "must not be empty"),
         (STEP + "    each:\n      n:\n        range: 3\n        kee: a\n", 9, "Did you mean 'key'?"),

@@ -170,7 +170,7 @@ def test_a_schema_may_refer_to_a_file_beside_it(verdict, head):
         (None, "s.json is not among the order's files"),
         ("{", "s.json is not valid JSON"),
         ('{"type": "text"}', "s.json is not valid at $.type"),
-        ('{"pattern": "("}', "pattern `(` is not valid"),
+        ('{"pattern": "("}', "'(' is not a regular expression"),
         ('{"$ref": "http://127.0.0.1:1/s.json"}', "nothing is fetched"),
         ('{"$ref": "../cache/x"}', "is not among the order's files"),
         ('{"title": "words", "$ref": "#/title"}', "cannot be applied"),

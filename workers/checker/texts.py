@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
+from coordination.rules.patterns import compile_pattern
 from coordination.rules.words import elided
 from workers.checker.subject import Failure, listed
 
@@ -27,13 +28,8 @@ def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
 
 def search(pattern: str, text: str, *, by_line: bool = False) -> bool:
     """Raises TimeoutError where `re` would hold the GIL for ever, and ValueError for a bad pattern."""
-    import regex
-
-    flags = regex.MULTILINE if by_line else 0
-    try:
-        return bool(regex.search(pattern, text, flags, timeout=REGEX_SECONDS, concurrent=True))
-    except regex.error as error:
-        raise ValueError(f"the pattern {_quote(pattern)} is not valid: {error}") from None
+    compiled = compile_pattern(pattern, by_line=by_line)
+    return bool(compiled.search(text, timeout=REGEX_SECONDS, concurrent=True))
 
 
 def too_slow(path: str) -> Failure:

@@ -13,7 +13,7 @@ from coordination.plans.errors import Location, at
 from coordination.plans.spec import CheckSpec
 from coordination.plans.spec.values import check_schema
 from coordination.rules.files import Read, Tree
-from coordination.rules.words import quote
+from coordination.rules.patterns import check_schema_patterns, compile_pattern
 
 
 def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
@@ -33,18 +33,26 @@ def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
 
 def check_schema_file(path: str, tree: Tree, read: Read) -> None:
     try:
-        check_schema(json.loads(read(tree[path].digest)))
+        check_usable_schema(json.loads(read(tree[path].digest)))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}:{error.lineno}: This is not JSON: {error.msg}.") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
+def check_usable_schema(schema: object) -> None:
+    kind = check_schema(schema)
+    try:
+        check_schema_patterns(kind, schema)
+    except ValueError as error:
+        raise ValueError(f"In the schema, {error}.") from None
+
+
 def check_regex(pattern: str) -> None:
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{quote(pattern)} is not a regular expression: {error}.") from None
+        compile_pattern(pattern)
+    except ValueError as error:
+        raise ValueError(f"{error}.") from None
 
 
 class CheckForm:

@@ -55,18 +55,21 @@ def mount_variable(name: str) -> str:
     return f"WAVECARD_MOUNT_{name.upper()}"
 
 
-def check_schema(schema: object) -> None:
+def check_schema(schema: object) -> Any:
+    """Checks a JSON Schema's form, and gives its validator class. Its patterns are checked at submit."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
 
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
         raise ValueError("This is not a JSON Schema: it must be an object, and its $schema a text.")
+    kind: Any = validator_for(schema, Draft202012Validator)
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
-    except (OverflowError, RecursionError) as error:  # from compiling a pattern
-        raise ValueError(f"This is not a JSON Schema: {error}.") from None
+        kind.check_schema(schema, format_checker=None)  # it would judge patterns by `re`
+    except RecursionError:
+        raise ValueError("This is not a JSON Schema: it is nested too deeply.") from None
     except SchemaError as error:
         raise ValueError(f"This is not a JSON Schema: at {error.json_path}, {error.message[:300]}.") from None
+    return kind
 
 
 def _slug(text: str) -> str:

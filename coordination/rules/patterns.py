@@ -1,0 +1,53 @@
+"""Regular expressions and JSON Schemas, as both the plan's validation and the checker read them."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from coordination.rules.words import quote
+
+if TYPE_CHECKING:
+    import regex
+
+MOST_REPEATS = 1_000_000  # compiling unrolls the least number of repeats, at hundreds of bytes each
+LEAST_REPEATS = re.compile(r"(?<!\\)\{(\d+)(?:,\d*)?\}")
+
+
+def compile_pattern(pattern: str, *, by_line: bool = False) -> "regex.Pattern[str]":
+    r"""Compiles a pattern, or raises ValueError. Unlike `re`, `regex` has timeouts and \p{L}."""
+    import regex
+
+    try:
+        if any(int(count) > MOST_REPEATS for count in LEAST_REPEATS.findall(pattern)):
+            raise ValueError(f"it asks for over {MOST_REPEATS:,} repeats")
+        return regex.compile(pattern, regex.MULTILINE if by_line else 0)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{quote(pattern)} is not a regular expression: {error}") from None
+
+
+def check_schema_patterns(kind: Any, schema: Any) -> None:
+    """Raises ValueError unless the checker can run every pattern of a schema of this validator class."""
+    parts = list(_subschemas(kind, schema))
+    of_values = [part["pattern"] for part in parts if "pattern" in part]
+    of_names = [pattern for part in parts for pattern in part.get("patternProperties", ())]
+    for pattern in of_values + of_names:
+        compile_pattern(pattern)
+    if any("unevaluatedProperties" in part for part in parts):  # jsonschema works that out with `re`
+        for pattern in of_names:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(
+                    f"{quote(pattern)} cannot be used with unevaluatedProperties: {error}. "
+                    "Use additionalProperties"
+                ) from None
+
+
+def _subschemas(kind: Any, schema: Any) -> Iterator[dict[str, Any]]:
+    from referencing.jsonschema import specification_with
+
+    dialect, pending = specification_with(kind.ID_OF(kind.META_SCHEMA) or ""), [schema]
+    while pending:
+        if isinstance(part := pending.pop(), dict):
+            yield part
+            pending += dialect.subresources_of(part)
