@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,12 @@ from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.models import Job, Order
 from coordination.results import exports
+from coordination.results.committed import Committed
 from coordination.results.outputs import ensure_results, finished_orders, no_results
-from coordination.rules.files import Change, Output
+from coordination.rules.files import Output
 from coordination.rules.words import trimmed
+
+ADVICE = "To get the job's version, export to an empty folder."
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Branch:
     commits: int
     base: str
     moved: bool
+    left: dict[str, str]  # paths that stay as they are committed, with the reason
 
 
 def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) -> Branch:
@@ -31,7 +35,12 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
     repository, ref = Path(source.folder), f"refs/heads/{name}"
     _check_name(repository, name)
     ensure_results(job, unapproved=unapproved)
-    found, work = _tip(repository, ref), _unmerged(source, _in_order(job, unapproved))
+    found, work, committed = _tip(repository, ref), _in_order(job, unapproved), Committed(job)
+    changes = [each for _, output in work for each in output.changes]
+    left = committed.blocked(changes)
+    work = _without(work, {*left, *committed.merged(changes)})
+    if left and not work:
+        raise Refused(f"No branch was written. {exports.describe_left(left, ADVICE)}")
     if not work:
         kind = "done" if unapproved else "approved"
         cause = f"{job} has no {kind} change that the commit {source.commit[:12]} lacks."
@@ -46,8 +55,16 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
     with change(durable=True):
         _remember(job, f"branch:{source.folder}", [output for _, output in work])
-        record(job, "job.exported", actor=actor, to=f"the branch {name}", branch=name, commit=tip)
-    return Branch(len(work), source.commit, found != tip)
+        record(
+            job,
+            "job.exported",
+            actor=actor,
+            to=f"the branch {name}",
+            branch=name,
+            commit=tip,
+            left=list(left),
+        )
+    return Branch(len(work), source.commit, found != tip, left)
 
 
 def _check_name(repository: Path, name: str) -> None:
@@ -76,21 +93,8 @@ def _in_order(job: Job, unapproved: bool) -> list[tuple[Order, Output]]:
     return [(order, outputs[name]) for order, name in names.items()]
 
 
-def _unmerged(source: store.Source, work: Sequence[tuple[Order, Output]]) -> list[tuple[Order, Output]]:
-    """A merged export is in the snapshot's commit, although the snapshot counts it as its earlier self."""
-    final = {each.path: each for _, output in work for each in output.changes}
-    listing = git.git(Path(source.folder), "ls-tree", "-r", "-z", source.commit).split("\0")[:-1]
-    committed = {path: fields.split() for fields, _, path in (line.partition("\t") for line in listing)}
-
-    def is_merged(each: Change) -> bool:
-        if each.after is None or each.path not in committed:
-            return each.after is None and each.path in source.tree and each.path not in committed
-        mode, _, blob = committed[each.path]
-        same = mode == git.mode(each.executable) and blob == git.blob_id(store.read(each.after), len(blob))
-        return same and source.tree.get(each.path) != (each.after, each.executable)
-
-    merged = {path for path, each in final.items() if is_merged(each)}
-    left = ((order, tuple(c for c in output.changes if c.path not in merged)) for order, output in work)
+def _without(work: Sequence[tuple[Order, Output]], paths: Container[str]) -> list[tuple[Order, Output]]:
+    left = ((order, tuple(c for c in output.changes if c.path not in paths)) for order, output in work)
     return [(order, Output(changes)) for order, changes in left if changes]
 
 

@@ -13,10 +13,14 @@ from coordination.gate import change, record
 from coordination.models import Job
 from coordination.results.outputs import ensure_results, final_changes
 from coordination.rules.files import Change, File, Read, Tree, canonical, digest, digest_at
+from coordination.rules.words import counted
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
 # folder's absolute path, with `table:` or `branch:` before it for those kinds of export.
 Record = dict[str, list[str | None]]
+
+NEVER_SEEN = "this job never saw the file that is there"
+ADVICE = "Where a file differs and you want the job's version, move yours away and export again."
 
 
 @dataclass
@@ -38,6 +42,12 @@ def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> E
             if path not in changes and (found := _found(folder / path)) and found in digests:
                 result.outdated.append(path)
     return result
+
+
+def describe_left(left: Mapping[str, str], advice: str = ADVICE) -> str:
+    """Names the paths that an export did not touch, each with its reason."""
+    lines = [f"  {path}: {why}" for path, why in left.items()]
+    return "\n".join([f"{counted(len(lines), 'file')} left untouched:", *lines, advice])
 
 
 def made(folder: Path) -> Path:
@@ -85,7 +95,7 @@ def _write(folder: Path, wanted: Change, expected: list[str | None], read: Read,
     if found == wanted.after and same_mode:
         result.unchanged.append(wanted.path)
     elif found not in (None, wanted.after, *expected):
-        raise OSError("it differs from what this job last saw there")
+        raise OSError("it differs from what this job last saw there" if any(expected) else NEVER_SEEN)
     elif wanted.after is None:
         target.unlink()
         result.deleted.append(wanted.path)

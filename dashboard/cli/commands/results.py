@@ -31,21 +31,20 @@ def export(
         raise BadInput("Say where to, with one of DIR, --table FILE and --branch NAME.")
     if step is not None and table is None:
         raise BadInput("--step goes with --table.")
-    job, left = find_job(name), {}
+    job, left = find_job(name), ""
     if folder is not None:
         left = _to_folder(job, folder, unapproved)
     elif table is not None:
         _to_table(job, table, step, unapproved)
     elif branch is not None:
-        _to_branch(job, branch, unapproved)
+        left = _to_branch(job, branch, unapproved)
     if not unapproved and (waiting := job.orders.unapproved().count()):
         say(f"Left out: {counted(waiting, 'output')} not approved yet. --unapproved adds them.")
-    if lines := [f"  {path}: {why}" for path, why in left.items()]:
-        advice = "Where a file differs and you want the job's version, move yours away and export again."
-        raise Refused("\n".join([f"{counted(len(lines), 'file')} left untouched:", *lines, advice]))
+    if left:
+        raise Refused(left)
 
 
-def _to_folder(job: Job, folder: Path, unapproved: bool) -> dict[str, str]:
+def _to_folder(job: Job, folder: Path, unapproved: bool) -> str:
     result = exports.export(job, folder, owner_name(), unapproved=unapproved)
     more = {"deleted": result.deleted, "already up to date": result.unchanged}
     rest = "".join(f", {len(paths):,} {what}" for what, paths in more.items() if paths)
@@ -53,7 +52,7 @@ def _to_folder(job: Job, folder: Path, unapproved: bool) -> dict[str, str]:
     say(f"{counted(len(result.written), 'file')} written to {shown}{rest}.")
     if result.outdated:
         say(f"Still there from an earlier export, but not part of this one: {some(result.outdated, 20)}.")
-    return result.left
+    return exports.describe_left(result.left) if result.left else ""
 
 
 def _to_table(job: Job, file: Path, step: str | None, unapproved: bool) -> None:
@@ -64,12 +63,13 @@ def _to_table(job: Job, file: Path, step: str | None, unapproved: bool) -> None:
     say(f"Wrote {file}: {told or 'no results'}.")
 
 
-def _to_branch(job: Job, name: str, unapproved: bool) -> None:
-    from coordination.results.branches import export_branch
+def _to_branch(job: Job, name: str, unapproved: bool) -> str:
+    from coordination.results.branches import ADVICE, export_branch
 
     branch = export_branch(job, name, owner_name(), unapproved=unapproved)
     has = "has" if branch.moved else "already has"
     say(f"The branch {name} {has} {counted(branch.commits, 'commit')} on top of {branch.base[:12]}.")
+    return exports.describe_left(branch.left, ADVICE) if branch.left else ""
 
 
 def ledger(name: JobName, folder: Folder) -> None:
