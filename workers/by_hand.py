@@ -11,6 +11,7 @@ from coordination.errors import BadInput, Refused
 from coordination.line import by_hand
 from coordination.line.handin import Work
 from coordination.models import Attempt, Order
+from coordination.results.left_out import describe
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import check_path
 from coordination.rules.endings import Outcome, Usage
@@ -26,10 +27,11 @@ def correct(
     bases: Sequence[str],
     author: str,
     executable: Collection[str] | None = None,
+    left_out: Sequence[str] = (),
 ) -> Attempt:
     """`files` are laid over the order's files at `bases`; None deletes one. Work that fails changes nothing.
 
-    Without `executable`, each file keeps the mode that it had.
+    Without `executable`, each file keeps the mode that it had. `left_out` was ignored before it got here.
     """
     by_hand.ensure_open(order)
     for path in files:
@@ -52,10 +54,11 @@ def correct(
         output, checks = stage.check_twice()
         ending = ending_of(checks)
         if ending.outcome != Outcome.DONE:
-            raise Refused(f"It does not pass, so nothing was handed in.\n{ending.reason}")
-        return by_hand.hand_in(
-            order.pk, bases, Work(ending, output, checks, usage=Usage(0), read=site.cache.read), author
-        )
+            lines = ["It does not pass, so nothing was handed in.", ending.reason, describe(left_out)]
+            raise Refused("\n".join(filter(None, lines)))
+        left_out = sorted({*left_out, *stage.left_out})
+        work = Work(ending, output, checks, usage=Usage(0), read=site.cache.read, left_out=left_out)
+        return by_hand.hand_in(order.pk, bases, work, author)
 
 
 @contextmanager

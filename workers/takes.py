@@ -19,11 +19,12 @@ from workers.by_hand import correct
 from workers.workbench.cache import BlobCache
 from workers.workbench.draft import Collector, Draft
 from workers.workbench.folders import Folder
-from workers.workbench.ignoring import Ignored
+from workers.workbench.ignoring import CACHES, Ignored
 
 OWN = ".wavecard-take"
 BRIEF, MARKER = f"{OWN}/brief.md", f"{OWN}/take.json"
-LITTER = (f"/{OWN}/", "*~", ".*.sw?", ".#*", "\\#*#", ".~lock.*#", "~$*", ".idea/", ".vscode/", ".venv/")
+LITTER = (f"/{OWN}/", "*~", ".*.sw?", ".#*", "\\#*#", ".~lock.*#", "~$*")
+TOOL_FOLDERS = (".idea/", ".vscode/", ".venv/")
 
 
 class Marker(BaseModel):
@@ -89,7 +90,8 @@ def hand_in(folder: Path, author: str) -> Attempt:
         problems.insert(0, f"These are changed, and outside the order's cell: {some(draft.strays, 20)}.")
     if problems:
         raise Refused("\n".join(["Nothing was handed in.", *problems]))
-    attempt = correct(order, files, marker.bases, author, {c.path for c in draft.changes if c.executable})
+    executable = {change.path for change in draft.changes if change.executable}
+    attempt = correct(order, files, marker.bases, author, executable, draft.left_out)
     _mark(folder, marker.model_copy(update={"attempts": attempt.number}))
     return attempt
 
@@ -101,7 +103,10 @@ def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Dr
     laid = Folder()
     for path, file in tree.items():
         laid.add(path, file)
-    ignored = Ignored(order.cell, [*store.source(then).ignore, *LITTER])
+    patterns, unwanted = store.source(then).ignore, store.plan(order.job).ignore
+    ignored = Ignored(
+        order.cell, [*patterns, *TOOL_FOLDERS], [*unwanted, *TOOL_FOLDERS], caches=[*CACHES, *LITTER]
+    )
     return Collector(tree, cache, order.cell, ignored).collect(os.path.realpath(folder), laid)
 
 

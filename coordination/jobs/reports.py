@@ -8,6 +8,7 @@ from django.db.models import Count
 from coordination import store
 from coordination.line import capacity, holds
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
+from coordination.results import left_out
 
 Report = dict[str, Any]
 
@@ -84,6 +85,7 @@ def item(item: Item) -> Report:
         "title": item.title,
         "detail": item.detail,
         "advice": item.advice,
+        "left_out": left_out.of_item(item),
     }
 
 
@@ -111,4 +113,5 @@ def attempt(attempt: Attempt) -> Report:
         "tokens": {"input": attempt.input_tokens, "output": attempt.output_tokens},
         "checks": [{"kind": c.kind, "passed": c.passed, "reason": c.reason} for c in attempt.checks.all()],
         "output": [change._asdict() for change in store.output(attempt.output).changes],
+        "left_out": attempt.left_out or [],
     }

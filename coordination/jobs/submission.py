@@ -11,7 +11,7 @@ from coordination import store
 from coordination.models import Job
 from coordination.plans.expand import Expansion, OrderDraft, expand
 from coordination.plans.reading import PlanFile
-from coordination.plans.snapshot import take_snapshot
+from coordination.plans.snapshot import take_snapshot, without_unseen_templates
 from coordination.plans.sources.skills import read_skills
 from coordination.results import exports
 from coordination.rules import files
@@ -83,6 +83,11 @@ def prepare(file: PlanFile, name: str) -> Submission:
     if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
         tree, edited = exports.without_exports(job, file.source, tree)
         warnings += [EDITED.format(some(edited))] if edited else []
+        earlier = store.source(job)
+        tree, unseen = without_unseen_templates(
+            file.source, tree, snapshot.commit, earlier.tree, earlier.commit
+        )
+        warnings += unseen
     on_disk = {entry.digest for entry in snapshot.tree.values()}
     manuals = read_skills(file)
     skills = {name: files.digest(text) for name, text in manuals.items()}

@@ -21,7 +21,7 @@ from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import some, storable, trimmed
 
 REASON = 20_000  # characters
-ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output")
+ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output", "left_out")
 SPENDING = ("cost", "input_tokens", "output_tokens")
 
 _attempts = Prepared(Attempt.objects.select_related("order").filter(Among("pk", "ids")).order_by("pk"))
@@ -46,6 +46,7 @@ class Work:
     read: Read = store.read  # gives the bytes of the output's files
     progress: str = ""
     score: float | None = None
+    left_out: Sequence[str] = ()  # what ignore rules kept out of the output
 
 
 def hand_in(attempt_id: int, work: Work) -> bool:
@@ -109,6 +110,7 @@ def _end(attempt: Attempt, work: Work) -> None:
     attempt.reason = storable(trimmed(ending.reason, REASON))
     attempt.cause = storable(ending.cause[:300])
     attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
+    attempt.left_out = list(work.left_out) or None
 
 
 def _check(attempt: Attempt, checked: Checked) -> Check:
@@ -138,6 +140,7 @@ def _record_end(attempt: Attempt, checks: Sequence[Check]) -> None:
         reason_seal=seals.seal([attempt.reason]),
         score=attempt.score,
         cost=None if attempt.cost is None else float(attempt.cost),
+        **({"left_out": attempt.left_out} if attempt.left_out else {}),
     )
 
 

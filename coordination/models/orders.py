@@ -149,6 +149,7 @@ class Attempt(models.Model):
     cause = models.TextField(blank=True)
     log = models.CharField(**DIGEST, blank=True)
     output = models.CharField(**DIGEST, blank=True)
+    left_out = models.JSONField(null=True, blank=True, help_text="Paths that ignore rules kept out of it.")
     score = models.FloatField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
@@ -165,6 +166,7 @@ class Attempt(models.Model):
     class Meta:
         indexes = [
             models.Index("outcome", "job", name="attempt_outcome"),
+            models.Index("job", condition=models.Q(left_out__isnull=False), name="attempt_left_out"),
             *(where_set("attempt", name) for name in ("batch", "approval")),
         ]
         constraints = [

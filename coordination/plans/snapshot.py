@@ -9,12 +9,14 @@ from coordination.errors import Refused
 from coordination.plans.errors import Mistake, at
 from coordination.plans.paths import with_contents
 from coordination.plans.reading import PlanFile
-from coordination.plans.sources.commits import open_commit
+from coordination.plans.sources.commits import open_commit, unchanged_between
 from coordination.plans.sources.folders import find_private, open_folder
-from coordination.plans.sources.ignores import CACHES, Private, is_pattern
+from coordination.plans.sources.ignores import CACHES
+from coordination.plans.sources.private import Private, is_template
 from coordination.plans.sources.source import Source
 from coordination.plans.spec.values import UNSTORABLE
-from coordination.rules.files import File, Read, digest
+from coordination.rules import gitignore
+from coordination.rules.files import File, Read, Tree, digest
 from coordination.rules.words import quote, some
 
 
@@ -35,7 +37,7 @@ def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
     with file.placing_mistakes():
         private = Private(spec.exclude)
         for index, pattern in enumerate(file.plan.ignore):
-            if not is_pattern(pattern):
+            if not gitignore.parse(pattern):
                 raise Mistake(f"{quote(pattern)} is not a pattern as .gitignore has them.", "ignore", index)
         with at("source"):
             source, tree = _read(file, private, {path for path in skipped if Path(path).is_relative_to(root)})
@@ -49,6 +51,24 @@ def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
         source.prefix,
         [*source.warnings, *_left_out(source), *_unused(private, found)],
     )
+
+
+def without_unseen_templates(
+    root: Path, tree: Tree, commit: str, earlier: Tree, earlier_commit: str
+) -> tuple[Tree, list[str]]:
+    """Keeps out the `.env` templates that a job began without, until they change. Also gives the warnings.
+
+    Version 0.1.0 left them all out, and taking one in would redo every order whose globs match it.
+    """
+    new = [path for path in tree if path not in earlier and is_template(path)]
+    unseen = unchanged_between(root, earlier_commit, commit, new) if new and commit and earlier_commit else []
+    if not unseen:
+        return tree, []
+    warning = (
+        f"This job began without {some(map(quote, unseen))}, and goes on that way so that nothing is redone. "
+        "A job under another name starts with every committed template."
+    )
+    return {path: file for path, file in tree.items() if path not in unseen}, [warning]
 
 
 def _read(file: PlanFile, private: Private, skipped: set[str]) -> tuple[Source, dict[str, File]]:

@@ -114,6 +114,7 @@ class Attempt(Reply):
     reason: str
     brief: str
     log: str
+    left_out: list[str] = Field(description="The paths that ignore rules kept out of its output.")
 
 
 class Order(Reply):
@@ -132,6 +133,7 @@ class Item(Reply):
     answers: list[str]
     title: str
     advice: str = Field(description="What yes starts and costs.")
+    left_out: str = Field(description="A sentence, if ignore rules kept anything out of its outputs.")
 
 
 class Sample(Reply):

@@ -6,6 +6,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Job, Order, User
+from coordination.results import left_out
 from coordination.rules import briefs, cells, words
 from coordination.team import records
 from dashboard.pages.presenters import marks, wording
@@ -24,6 +25,8 @@ register.filter("verb", wording.verb)
 register.filter("past", wording.past)
 register.filter("subject", wording.subject)
 register.filter("download", links.download)
+register.filter("left_out", left_out.describe)
+register.filter("left_out_of_item", left_out.of_item)
 
 
 @register.filter

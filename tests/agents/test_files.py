@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -80,3 +81,15 @@ def test_a_flood_of_output_keeps_both_ends(files):
     assert answer.startswith("first\n")
     assert answer.endswith("last\n\n[Exit code 0]")
     assert len(answer) < PAGE + 100
+
+
+def test_a_hidden_file_in_a_mount_cannot_be_read(assignment, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    for name in ("rows.csv", ".env"):
+        (data / name).write_text(name)
+    (data / "link").symlink_to(".env")
+    files = Files(replace(assignment, mounts={"DATA": data}, hidden=[tmp_path, data / ".env"]))
+    assert files.read_file("$DATA/rows.csv") == "rows.csv"
+    for path in ("$DATA/.env", "$DATA/link"):
+        with pytest.raises(Refused, match="hidden from agents"):
+            files.read_file(path)

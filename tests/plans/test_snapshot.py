@@ -2,12 +2,12 @@ import os
 import subprocess
 
 import pytest
-from pathspec import GitIgnoreSpec
 
 from coordination.errors import Refused
 from coordination.plans.snapshot import take_snapshot
 from coordination.rules import limits
 from coordination.rules.files import File, digest
+from coordination.rules.gitignore import Gitignore
 
 
 def git(project, *arguments):
@@ -52,7 +52,7 @@ def test_nested_gitignore_files_mean_what_they_mean_to_git(project):
     snapshot = take_snapshot(project.plan(ignore="*.cache"))
     git(project, "init", "-q")
     assert sorted(snapshot.tree) == sorted(git(project, "ls-files", "-o", "--exclude-standard").split("\n"))
-    ignored = GitIgnoreSpec.from_lines(snapshot.ignore).match_files([*paths, "x/a.cache"])
+    ignored = filter(Gitignore(snapshot.ignore).ignores, [*paths, "x/a.cache"])
     assert set(ignored) == {*paths, "x/a.cache"} - snapshot.tree.keys()
 
 

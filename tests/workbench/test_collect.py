@@ -9,10 +9,10 @@ SOURCE = {"src/a": "a", "src/b": "b", "src/c": "c", "other": "other"}
 
 @pytest.fixture
 def collect(bench, store, work):
-    def collect(command, cell=("src/**",), ignore=()):
+    def collect(command, cell=("src/**",), ignore=(), unwanted=()):
         bench.lay(store.tree(SOURCE))
         work(command)
-        return bench.collect(Cell(cell), ignore)
+        return bench.collect(Cell(cell), [*ignore, *unwanted], unwanted)
 
     return collect
 
@@ -66,32 +66,66 @@ def test_an_output_over_the_limit_is_one_problem(collect, monkeypatch):
     assert draft.problems == ["The output is over the limit of 1 MB."]
 
 
+KEPT, SILENT = "kept", "silent"
+
+
 @pytest.mark.parametrize(
-    ("path", "cell", "ignore", "counts"),
+    ("path", "cell", "ignore", "fate"),
     [
-        ("src/__pycache__/a.pyc", "**", [], False),
-        ("src/__pycache__/a.pyc", "src/**", ["!__pycache__/"], False),
-        ("src/__pycache__/a.pyc", "src/__pycache__/a.pyc", [], True),
-        ("src/__pycache__/a.pyc", "**/__pycache__/*", [], True),
-        (".git/HEAD", "**", [], False),
-        (".pytest_cache/v/x", "out", [], False),
-        ("build/a/b", "**", ["build/"], False),
-        ("build/a/b", "build/**", ["build/"], True),
-        ("build/a/b", "build/**", ["/build/*"], True),
-        ("build/a/b", "build/**", ["build/**"], True),
-        ("build/a/b", "build/a/b", ["build"], True),
-        ("build/a/b", "build/a/c", ["build"], False),
-        ("build/__pycache__/b", "build/**", ["build/"], False),
-        ("build/keep", "**", ["build/**", "!build/keep"], True),
-        ("src/a.log", "src/**", ["*.log"], False),
-        ("src/a.log", "**/*.log", ["*.log"], True),
-        ("src/keep.log", "src/**", ["*.log", "!keep.log", "bad\\"], True),
-        ("node_modules/a.log", "**/*.log", ["*.log", "node_modules/"], False),
+        ("src/__pycache__/a.pyc", "**", [], SILENT),
+        ("src/__pycache__/a.pyc", "src/**", ["!__pycache__/"], SILENT),
+        ("src/__pycache__/a.pyc", "src/__pycache__/a.pyc", [], KEPT),
+        ("src/__pycache__/a.pyc", "**/__pycache__/*", [], KEPT),
+        (".git/HEAD", "**", [], SILENT),
+        (".pytest_cache/v/x", "out", [], SILENT),
+        ("build/a/b", "**", ["build/"], "build/"),
+        ("build/a/b", "build/**", ["build/"], KEPT),
+        ("build/a/b", "build/**", ["/build/*"], KEPT),
+        ("build/a/b", "build/**", ["build/**"], KEPT),
+        ("build/a/b", "build/a/b", ["build"], KEPT),
+        ("build/a/b", "build/a/c", ["build"], "build/a/b"),
+        ("build/__pycache__/b", "build/**", ["build/"], SILENT),
+        ("build/keep", "**", ["build/**", "!build/keep"], KEPT),
+        ("report/report.pdf", "report/**", ["*.pdf", "build/"], KEPT),
+        ("report/build/chart.png", "report/**", ["*.pdf", "build/"], KEPT),
+        ("a/report/report.pdf", "*/report/*", ["*.pdf"], KEPT),
+        ("build/chart.png", "report/**", ["*.pdf", "build/"], "build/"),
+        ("report.pdf", "report/**", ["*.pdf"], "report.pdf"),
+        ("report.pdf", "report.*", ["*.pdf"], KEPT),
+        ("report.pdf", "**", ["*.pdf"], "report.pdf"),
+        ("docs/a.md", "**/*.md", ["*", "!*/", "!*.md"], KEPT),
+        ("src/a.log", "**/*.log", ["*.log"], KEPT),
+        ("src/gen_a.py", "**/*.py", ["gen_*"], KEPT),
+        ("build/lib/a.py", "**/*.py", ["build/"], "build/"),
+        ("src/keep.log", "**", ["*.log", "!keep.log", "bad\\"], KEPT),
+        ("node_modules/a.log", "**/*.log", ["*.log", "node_modules/"], "node_modules/"),
+        ("src/node_modules/a/b", "src/**", ["node_modules/"], "src/node_modules/"),
+        ("src/node_modules/a/b", "src/**", [], KEPT),
+        ("src/node_modules/a/b", "src/node_modules/**", ["node_modules/"], KEPT),
+        ("src/a.o", "src/**", ["*.o"], "src/a.o"),
+        ("src/a.o", "src/*.o", ["*.o"], KEPT),
     ],
 )
-def test_an_ignored_path_counts_only_if_the_cell_names_it(collect, path, cell, ignore, counts):
+def test_an_ignored_path_is_kept_if_the_cell_asks_for_it_and_else_named(collect, path, cell, ignore, fate):
     draft = collect(f"mkdir -p $(dirname {path}); printf x > {path}", [cell], ignore)
-    assert draft == Draft((Change(path, None, digest(b"x")),) if counts else ())
+    expected = {KEPT: Draft((Change(path, None, digest(b"x")),)), SILENT: Draft()}
+    assert draft == expected.get(fate, Draft(left_out=[fate]))
+
+
+def test_the_plans_own_patterns_hold_in_a_folder_of_the_cell(collect):
+    draft = collect("mkdir src/tmp; touch src/a.aux src/tmp/b", unwanted=["*.aux", "tmp/"])
+    assert draft == Draft(left_out=["src/a.aux", "src/tmp/"])
+
+
+def test_a_laid_file_that_is_ignored_counts_in_the_cell_and_is_named_outside_it(collect):
+    command, ignore = "echo x > src/a; rm src/b; touch src/c", ["a", "b", "c"]
+    assert [change.path for change in collect(command, ["**"], ignore).changes] == ["src/a", "src/b"]
+    assert collect(command, ["other"], ignore) == Draft(left_out=["src/a", "src/b"])
+
+
+def test_an_empty_folder_is_not_named_and_any_other_name_can_be(collect):
+    draft = collect("mkdir build; ln -s gone \"$(printf '\\377').log\"", ignore=["build/", "*.log"])
+    assert draft == Draft(left_out=["\\xff.log"])
 
 
 def test_a_file_and_a_folder_may_take_each_others_place(collect):

@@ -47,3 +47,4 @@ class Assignment:
     usage: Usage
     sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start
     mounts: Mapping[str, Path] = field(default_factory=dict)  # read-only folders, by their variable
+    hidden: Sequence[Path] = ()  # what must not be read, in a mount either

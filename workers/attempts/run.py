@@ -74,6 +74,7 @@ class Run:
             usage=self.desk.usage,
             read=stage.slot.site.cache.read,
             progress=self.desk.last_progress,
+            left_out=stage.left_out if work.output else (),
         )
 
     def _work(self) -> Work:
@@ -137,6 +138,7 @@ class Run:
                     log=stage.log,
                     usage=desk.usage,
                     mounts=stage.mounts,
+                    hidden=stage.hidden,
                     sandboxed=stage.slot.site.sandboxed,
                 )
             )

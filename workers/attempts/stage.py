@@ -17,7 +17,7 @@ from coordination.rules.cells import Cell
 from coordination.rules.endings import Verdict
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from workers import checker
-from workers.attempts import environment
+from workers.attempts import environment, hiding
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.site import Slot
@@ -32,6 +32,8 @@ class Stage:
         self.env = environment.inherited(slot.site.bin)  # for agents and checks alike
         self.agent_env = environment.for_agent(self.spec) if self.spec else {}
         self.log = self._new_log()
+        self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
+        self.left_out: list[str] = []  # as last collected
         checks = [CheckSpec.model_validate(check) for check in order.checks]
         self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
 
@@ -74,6 +76,9 @@ class Stage:
             mount_variable(name): Path(job.origin, os.path.expanduser(path))
             for name, path in plan.mounts.items()
         }
+        self.hidden = list(slot.site.hidden)
+        if slot.site.sandboxed or self.mounts:
+            self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
         self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
         if plan.venv:
             venv = venvs.locate(job.origin, plan.venv)
@@ -142,11 +147,10 @@ class Stage:
         slot, site = self.slot, self.slot.site
         if not site.sandboxed:
             return None
-        mounted = set(map(os.path.realpath, self.mounts.values()))  # excluded from the source, yet to be read
         return Sandbox(
             writable=[slot.bench.path, slot.scratch, *self.writable, *more],
             readable=[slot.given, site.bin, site.repository(self.order.job.name).folder],
-            hidden=[*site.hidden, *(Path(path) for path in self.source.hidden if path not in mounted)],
+            hidden=self.hidden,
         )
 
     def missing_mounts(self) -> str:
@@ -157,7 +161,9 @@ class Stage:
         return Cell(self.order.reads).select(self.tree) if self.order.reads else []
 
     def collect(self) -> Draft:
-        return self.slot.bench.collect(self.order.cell, self.source.ignore)
+        draft = self.slot.bench.collect(self.order.cell, self.source.ignore, self.plan.ignore, self.applied)
+        self.left_out = draft.left_out
+        return draft
 
     def check(
         self, draft: Draft, stop: Stop, runner: Runner | None = None, terms: checker.Terms | None = None
@@ -207,6 +213,7 @@ class Stage:
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Makes these changes in the workbench, as an agent would."""
+        self.applied.update(change.path for change in changes)
         for change in sorted(changes, key=lambda change: change.after is not None):
             self.slot.bench.put(change.path, changed({}, [change]).get(change.path))
 

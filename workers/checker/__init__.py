@@ -79,7 +79,8 @@ def _check_presence(draft: Draft, subject: Subject, terms: Terms) -> Iterator[Fa
     if hollow and not terms.allow_unchanged and not draft.problems:
         what = "holds only empty files" if draft.changes else "is empty: no file in the cell was changed"
         cell = [show(pattern) for pattern in terms.cell.patterns]
-        yield Failure("Wrote nothing", f"The output {what}. The order is to write:{listed(cell)}")
+        ignored = f"\nThese are ignored, so they do not count:{listed(draft.left_out)}" * bool(draft.left_out)
+        yield Failure("Wrote nothing", f"The output {what}. The order is to write:{listed(cell)}{ignored}")
     elif missing := [
         path for path in terms.cell.literals if not subject.after(path) and not subject.before(path)
     ]:

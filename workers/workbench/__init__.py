@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,9 +37,12 @@ class Workbench:
         for folder in unsettled:
             folder.settle(now)
 
-    def collect(self, cell: Cell, ignore: Sequence[str]) -> Draft:
-        """Compares the folder with the laid tree."""
-        return Collector(self.tree, self.cache, cell, Ignored(cell, ignore)).collect(self._root, self._top)
+    def collect(
+        self, cell: Cell, ignore: Sequence[str], unwanted: Sequence[str] = (), given: Collection[str] = ()
+    ) -> Draft:
+        """Compares the folder with the laid tree. `Ignored` explains the arguments."""
+        ignored = Ignored(cell, ignore, unwanted, given)
+        return Collector(self.tree, self.cache, cell, ignored).collect(self._root, self._top)
 
     def put(self, path: str, file: File | None) -> None:
         """Sets one file, or removes it, as an agent would. The laid tree stays what it is."""

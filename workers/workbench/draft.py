@@ -2,15 +2,16 @@
 
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from coordination.rules import limits
 from coordination.rules.cells import Cell, check_path
-from coordination.rules.files import Change, Tree, digest
+from coordination.rules.files import Change, File, Tree, digest
 from workers.workbench import disk
 from workers.workbench.cache import BlobCache
 from workers.workbench.folders import Folder
-from workers.workbench.ignoring import Ignored
+from workers.workbench.ignoring import Fate, Ignored
 
 DEEPEST = 100  # folders within folders; each holds a descriptor while it is walked
 
@@ -20,6 +21,7 @@ class Draft:
     changes: tuple[Change, ...] = ()  # inside the cell; their bytes are in the cache
     strays: list[str] = field(default_factory=list)  # paths changed outside the cell
     problems: list[str] = field(default_factory=list)  # what no output can hold, each as a sentence
+    left_out: list[str] = field(default_factory=list)  # ignored changes; a folder's ends in a slash
 
 
 @dataclass
@@ -31,18 +33,20 @@ class Collector:
     changes: list[Change] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     size: int = 0
 
     def collect(self, root: str, laid: Folder) -> Draft:
         self._enter(None, root, "", laid)
-        return Draft(tuple(sorted(self.changes)), sorted(self.strays), sorted(self.problems))
+        changes = tuple(sorted(self.changes))
+        return Draft(changes, sorted(self.strays), sorted(self.problems), sorted(self.left_out))
 
     def _enter(self, parent: int | None, name: str, prefix: str, laid: Folder) -> None:
         try:
             with disk.opened(name, parent) as fd:
                 self._walk(fd, prefix, laid)
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
-            if not prefix or not self.ignored.folder(prefix[:-1]):
+            if not prefix or self.ignored.folder(prefix[:-1]) is Fate.COUNTS:
                 self._refuse(prefix or "The workbench", f"cannot be read ({error.strerror})")
 
     def _walk(self, fd: int, prefix: str, laid: Folder) -> None:
@@ -51,14 +55,19 @@ class Collector:
         for name, status in doubtful.items():
             path = prefix + name
             if name not in folders:
-                if not self.ignored.file(path):
+                fate = self.ignored.file(path, laid=name in laid.files)
+                if fate is Fate.COUNTS:
                     self._file(fd, name, path, status)
+                elif fate is Fate.LEFT_OUT and not _is_as_laid(fd, name, status, laid.files.get(name)):
+                    self.left_out.append(_readable(path))
             elif name in laid.folders:
                 self._enter(fd, name, f"{path}/", laid.folders[name])
             elif path.count("/") >= DEEPEST:
                 self._refuse(path, f"is more than {DEEPEST} folders deep")
-            elif not self.ignored.folder(path):
+            elif (fate := self.ignored.folder(path)) is Fate.COUNTS:
                 self._enter(fd, name, f"{path}/", Folder())
+            elif fate is Fate.LEFT_OUT and not _is_empty(fd, name):
+                self.left_out.append(_readable(f"{path}/"))
         for name in gone | (laid.files.keys() & folders):
             self._deleted(prefix + name)
         for name in laid.folders.keys() - folders:
@@ -98,12 +107,29 @@ class Collector:
                 self.changes.append(Change(path, before.digest if before else None, after, executable))
 
     def _deleted(self, path: str) -> None:
-        if self.ignored.file(path):
-            return
         if self.cell.covers(path):
             self.changes.append(Change(path, self.tree[path].digest, None))
-        else:
+        elif (fate := self.ignored.file(path, laid=True)) is Fate.COUNTS:
             self.strays.append(path)
+        elif fate is Fate.LEFT_OUT:
+            self.left_out.append(path)
 
     def _refuse(self, path: str, why: str) -> None:
-        self.problems.append(f"{os.fsencode(path).decode(errors='backslashreplace')} {why}.")
+        self.problems.append(f"{_readable(path)} {why}.")
+
+
+def _readable(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _is_as_laid(parent: int, name: str, status: os.stat_result, laid: File | None) -> bool:
+    with suppress(OSError):
+        if laid and stat.S_ISREG(status.st_mode) and status.st_size <= limits.FILE_BYTES:
+            return digest(disk.read(parent, name, status.st_size)) == laid.digest
+    return False
+
+
+def _is_empty(parent: int, name: str) -> bool:
+    with suppress(OSError), disk.opened(name, parent) as fd:
+        return not os.listdir(fd)
+    return False

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from coordination import git
 from coordination.plans.errors import Mistake
-from coordination.plans.sources.ignores import Private, rooted
+from coordination.plans.sources.ignores import rooted
+from coordination.plans.sources.private import Private
 from coordination.plans.sources.source import Source
 from coordination.rules.words import quote, some
 
@@ -53,7 +54,7 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
     source = Source(objects.load, commit=commit, prefix=prefix)
 
     def wanted(path: str) -> bool:
-        return not private.covers(path) and not any(
+        return not private.covers_committed(path) and not any(
             f"{folder}/{path}/".startswith(f"{out}/") for out in leave_out
         )
 
@@ -71,6 +72,15 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
     if edits := [path for path in _uncommitted(folder, prefix) if wanted(path)]:
         source.warnings.append(f"Uncommitted changes are not part of the job: {some(map(quote, edits))}.")
     return source
+
+
+def unchanged_between(folder: Path, earlier: str, later: str, paths: Collection[str]) -> list[str]:
+    """Those of the later commit's paths that the earlier one has too, just the same."""
+    try:
+        changed = _git(folder, "diff-tree", "-r", "-z", "--name-only", "--relative", earlier, later)
+    except Mistake:  # the earlier commit is gone
+        return []
+    return sorted(set(paths) - set(changed.split("\0")))
 
 
 def _uncommitted(folder: Path, prefix: str) -> list[str]:

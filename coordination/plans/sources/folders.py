@@ -5,16 +5,18 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
-from coordination.plans.sources.ignores import CACHES, Private, rooted
+from coordination.plans.sources.ignores import CACHES, rooted
+from coordination.plans.sources.private import VENV_MARKS, Finder, Private
 from coordination.plans.sources.source import Source
 from coordination.rules import limits
+from coordination.rules.gitignore import Gitignore
+
+FOREIGN_MARKS = (*VENV_MARKS, "wavecard-ledger.json", ".wavecard-take")
 
 
 def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Source:
     source = Source(lambda path: _load(root / path))
-    pending = [("", CACHES, GitIgnoreSpec.from_lines(CACHES))]
+    pending = [("", CACHES, Gitignore(CACHES))]
     while pending:
         folder, patterns, ignored = pending.pop()
         entries = _entries(root / folder)
@@ -22,12 +24,12 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
             own = rooted(folder.removesuffix("/"), source.load(f"{folder}.gitignore"))
             source.ignore += own
             patterns = patterns + own
-            ignored = GitIgnoreSpec.from_lines(patterns)
+            ignored = Gitignore(patterns)
         for entry in entries:
             path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
-            if _is_foreign(entry, leave_out) or private.covers(path, folder=is_folder):
+            if entry.name == ".git" or entry.path in leave_out or private.covers(path, folder=is_folder):
                 continue
-            if ignored.match_file(f"{path}/" if is_folder else path):
+            if ignored.matches(path, folder=is_folder) or (entry.is_dir() and _is_foreign(entry.path)):
                 continue
             if is_folder:
                 pending.append((f"{path}/", patterns, ignored))
@@ -42,23 +44,10 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
 
 
 def find_private(root: Path, private: Private, leave_out: Collection[str]) -> list[str]:
-    """The topmost private paths, also in folders that .gitignore names: secrets are often there."""
-    found, pending = [], [""]
-    while pending:
-        folder = pending.pop()
-        try:
-            entries = _entries(root / folder)
-        except OSError:
-            continue  # an agent cannot list it either
-        for entry in entries:
-            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or (is_folder and _is_foreign(entry, leave_out)):
-                continue
-            if private.covers(path, folder=is_folder):
-                found.append(path)
-            elif is_folder:
-                pending.append(f"{path}/")
-    return sorted(found)
+    """The topmost private paths among the source's own files. An attempt looks again, and further."""
+    return (
+        Finder(root, private, skip=lambda folder: folder in leave_out or _is_foreign(folder)).find().private
+    )
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -66,13 +55,8 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return sorted(entries, key=lambda entry: entry.name)
 
 
-def _is_foreign(entry: os.DirEntry[str], leave_out: Collection[str]) -> bool:
-    if entry.name == ".git" or entry.path in leave_out:
-        return True
-    return entry.is_dir() and any(
-        os.path.exists(f"{entry.path}/{mark}")
-        for mark in ("pyvenv.cfg", "conda-meta", "wavecard-ledger.json", ".wavecard-take")
-    )
+def _is_foreign(folder: str) -> bool:
+    return any(os.path.exists(f"{folder}/{mark}") for mark in FOREIGN_MARKS)
 
 
 def _load(path: Path) -> bytes:

@@ -4,6 +4,7 @@ from typer import Exit
 
 from coordination.errors import Refused
 from coordination.jobs.steering import find_job, find_order
+from coordination.results import left_out
 from coordination.rules.endings import Outcome
 from coordination.rules.words import some
 from dashboard.accounts.links import owner_name
@@ -32,6 +33,8 @@ def hand_in(folder: Folder) -> None:
     attempt = takes.hand_in(folder, owner_name())
     order = attempt.order
     order.refresh_from_db()
+    if attempt.left_out:
+        say(left_out.describe(attempt.left_out))
     if attempt.outcome == Outcome.CONFLICT:
         say(f"{attempt.reason} The conflict is on the card: {command('card', order.job)}")
         raise Exit(3)

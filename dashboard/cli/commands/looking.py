@@ -11,6 +11,7 @@ from coordination.jobs import reports
 from coordination.jobs.steering import find_job, find_order
 from coordination.line import leases, roster
 from coordination.models import Item, Job
+from coordination.results import left_out
 from coordination.rules.words import dollars, some, trimmed
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
@@ -79,6 +80,8 @@ def _say_item(item: Item) -> None:
     say(f"\nItem {item.pk}, {item.kind}{' (later)' * (item.state == Item.State.LATER)}: {item.title}", 2)
     say(some(item.orders), 4)
     say_quoted(item.detail, 1200)
+    if line := left_out.of_item(item):
+        say(line, 4)
     say(f"Yes: {item.advice}", 4)
     say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *item.answers[1:]])}", 4)
 
@@ -101,6 +104,7 @@ def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
                 f"{c['kind']} {'passed' if c['passed'] else 'failed'}" for c in attempt["checks"]
             ),
             "Output": some([c["path"] + " (deleted)" * (not c["after"]) for c in attempt["output"]], 20),
+            "Not kept": left_out.describe(attempt["left_out"]),
             "Log": trimmed(attempt["log"], 2000),
         }
         for title, text in sections.items():

@@ -93,11 +93,17 @@ class Files:
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
             if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
+            if start in self._mounts and self._is_hidden(real, self._mounts[start]):
+                raise Refused(f"{path} is hidden from agents.")
             if write:
                 self._admit(real, path)
             yield real
         except OSError as error:
             raise Refused(f"{path}: {error.strerror}.") from None
+
+    def _is_hidden(self, real: Path, mount: Path) -> bool:
+        hidden = (Path(os.path.realpath(path)) for path in self._assignment.hidden)
+        return any(real.is_relative_to(path) and mount in path.parents for path in hidden)
 
     def _admit(self, real: Path, path: str) -> None:
         if real.exists() and not real.is_file():  # opening a pipe would block the slot
