@@ -32,6 +32,13 @@ def hidden_paths(
     return sorted((private - mounted) | (repositories - mounted - written))
 
 
+def uploaded_mounts(origin: str, mounts: Collection[Path]) -> list[Path]:
+    """Gives the mounts among the job's uploaded files. They lie in the home, which is otherwise hidden."""
+    if Path(origin).parent != Path(settings.WAVECARD_HOME, "uploads").resolve():
+        return []
+    return [path for path in map(Path, map(os.path.realpath, mounts)) if path.is_relative_to(origin)]
+
+
 @lru_cache(maxsize=32)
 def _finder(root: Path, exclude: tuple[str, ...]) -> Finder:
     home = os.path.realpath(settings.WAVECARD_HOME)  # hidden whole, and it changes all the time

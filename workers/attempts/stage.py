@@ -147,9 +147,10 @@ class Stage:
         slot, site = self.slot, self.slot.site
         if not site.sandboxed:
             return None
+        uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
         return Sandbox(
             writable=[slot.bench.path, slot.scratch, *self.writable, *more],
-            readable=[slot.given, site.bin, site.repository(self.order.job.name).folder],
+            readable=[slot.given, site.bin, site.repository(self.order.job.name).folder, *uploaded],
             hidden=self.hidden,
         )
 
