@@ -1,8 +1,11 @@
 """Telling a person what ignore rules kept out of an output, and how to keep it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from coordination.models import Attempt, Item
+from django.db.models import QuerySet
+
+from coordination.models import Attempt, Item, Job
+from coordination.results.outputs import finished_orders
 from coordination.rules.words import counted, elided, some
 
 ADVICE = "To keep a path, name it in the step's writes."
@@ -23,17 +26,26 @@ def describe(paths: Sequence[str] | None, most: int = 20, where: str = "") -> st
 
 
 def of_item(item: Item) -> str:
-    """One line about the latest attempts of an item's orders and of their children, or nothing."""
+    """One line about the outputs that an item asks about, or nothing."""
     if item.kind not in ABOUT_OUTPUTS:
         return ""
-    attempts = Attempt.objects.filter(
-        job=item.wave.job_id,
-        left_out__isnull=False,
-        latest_of__step__wave=item.wave_id,
-        latest_of__superseded=False,
-    )
-    rows = attempts.order_by("order__position").values_list("order__key", "order__parent", "left_out")
-    members, orders, paths = set(item.orders), set(), list[str]()
+    return _of_orders(_attempts(item.wave.job_id).filter(order__step__wave=item.wave_id), item.orders)
+
+
+def of_export(job: Job, *, unapproved: bool) -> str:
+    """One line about the outputs that are exported, or nothing. With `approve: auto`, no card told of it."""
+    keys = finished_orders(job, unapproved=unapproved).values_list("key", flat=True)
+    return _of_orders(_attempts(job.pk), keys)
+
+
+def _attempts(job_id: int) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(job=job_id, left_out__isnull=False, latest_of__superseded=False)
+
+
+def _of_orders(attempts: QuerySet[Attempt], keys: Iterable[str]) -> str:
+    """What a child left out counts for its parent."""
+    rows = attempts.order_by("order__position", "pk").values_list("order__key", "order__parent", "left_out")
+    members, orders, paths = set(keys), set(), list[str]()
     for key, parent, left_out in rows.iterator():
         while parent and key and key not in members:  # a child's id starts with its parent's
             key = key.rpartition("/")[0]

@@ -5,8 +5,10 @@ import pytest
 from coordination import store
 from coordination.errors import Refused
 from coordination.jobs import reports
+from coordination.results import left_out
 from coordination.results.verify import verify_job
 from tests.pages.conftest import Visitor
+from tests.teamwork.test_children import spawn, yield_to_children
 from workers.by_hand import correct
 from workers.takes import hand_in, take
 
@@ -53,6 +55,24 @@ def test_an_item_speaks_only_of_its_own_orders(line, work):
 def test_an_order_whose_only_work_is_ignored_fails_and_says_so(line, work):
     line.submit([{"id": "all", "writes": ["**"]}], IGNORE, command="echo x > a.pdf", attempts=1)
     assert "These are ignored, so they do not count:\n- a.pdf" in work()["all"].reason
+
+
+def test_a_parent_keeps_what_its_child_was_asked_for_and_names_what_that_left_out(line, work):
+    line.submit([{"id": "all", "writes": ["**"]}], IGNORE, command=f"test $WAVECARD_ORDER = all || ({WRITE})")
+    parent = line.claim()
+    spawn(parent, "report", "report/**")
+    yield_to_children(line, parent)
+    assert paths(work()["all"]) == ["report/a.md", "report/report.pdf"]
+    assert "of 1 output: build/." in reports.item(line.item())["left_out"]
+    assert left_out.of_export(line.job, unapproved=False) == ""
+
+
+def test_without_a_card_the_export_names_it(cli):
+    cli.plan([{"id": "report", "writes": ["report/"]}], IGNORE, command=WRITE, approve="auto")
+    cli.run(code=0)
+    assert f"left out of 1 output: build/. {ADVICE}" in cli("export", "job", cli.outside).stdout
+    assert (cli.outside / "report/report.pdf").read_text() == "x\n"
+    assert f"left out: build/. {ADVICE}" in cli("show", "job", "report").stdout
 
 
 def test_a_hand_in_keeps_and_names_the_same(line, tmp_path):

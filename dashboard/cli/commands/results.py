@@ -9,7 +9,7 @@ from coordination import database
 from coordination.errors import BadInput, Refused
 from coordination.jobs.steering import find_job
 from coordination.models import Job
-from coordination.results import exports
+from coordination.results import exports, left_out
 from coordination.rules.words import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import Folder, JobName, Json
@@ -40,6 +40,8 @@ def export(
         left = _to_branch(job, branch, unapproved)
     if not unapproved and (waiting := job.orders.unapproved().count()):
         say(f"Left out: {counted(waiting, 'output')} not approved yet. --unapproved adds them.")
+    if ignored := left_out.of_export(job, unapproved=unapproved):
+        say(ignored)
     if left:
         raise Refused(left)
 
