@@ -8,6 +8,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.http import escape_leading_slashes
 from django.views import defaults
 
 from coordination import database
@@ -66,7 +67,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 def _no_database(request: HttpRequest) -> HttpResponse:
     advice = "Wavecard goes on by itself once it is back. Try again in a moment."
-    onward = request.get_full_path() if request.method == "GET" else ""
+    onward = escape_leading_slashes(request.get_full_path()) if request.method == "GET" else ""
     if not onward:
         advice += " Then look whether what you sent took effect."
     response = failure(request.path, 503, "The database does not answer", advice, onward)

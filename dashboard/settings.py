@@ -150,6 +150,7 @@ LOGGING = {
         "text": {"format": "%(levelname)s %(name)s: %(message)s"},
         "json": {"()": "dashboard.monitoring.logs.JsonLines"},
     },
+    "filters": {"outage": {"()": "dashboard.monitoring.logs.OutageOnce"}},
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": WAVECARD_LOG},
         "nowhere": {"class": "logging.NullHandler"},
@@ -157,7 +158,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},  # a refusal is told to whoever asked
+        "django.request": {"level": "ERROR", "filters": ["outage"]},  # a refusal is told to whoever asked
         "django.security.DisallowedHost": {"handlers": ["nowhere"], "propagate": False},  # so is this
         "workers": {"level": "INFO" if WAVECARD_LOG == "json" else "WARNING"},  # a line for each attempt
         "psycopg": {"level": "ERROR"},  # it warns at each try; the worker says it once

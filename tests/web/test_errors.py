@@ -84,7 +84,7 @@ def test_a_crash_shows_none_of_its_text(line, monkeypatch):
     assert "s3cret" not in call.text + page.text
 
 
-def test_during_an_outage_only_the_first_request_waits_for_the_database(monkeypatch):
+def test_during_an_outage_only_the_first_request_waits_and_is_logged(monkeypatch, caplog):
     client = browser("viewer", raise_request_exception=False)
     with monkeypatch.context() as patch:
         patch.setattr(frame.Frame, "now", failing(OperationalError()))
@@ -93,6 +93,7 @@ def test_during_an_outage_only_the_first_request_waits_for_the_database(monkeypa
         assert detail(client.get("/api/v1/jobs"))[0] == 503
         assert client.get("/health").json() == {"status": "no database"}
     assert client.get("/").status_code == 200
+    assert caplog.messages == ["Service Unavailable: /"]
 
 
 def test_a_forbidden_page_and_a_stale_form_are_in_the_products_style():

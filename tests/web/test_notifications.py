@@ -4,7 +4,10 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
+from coordination.cards import items
+from coordination.gate import change
 from coordination.jobs import steering
+from coordination.rules.endings import Outcome
 from dashboard import notifications
 from dashboard.models import Notification
 from tests.support.plans import step
@@ -63,6 +66,39 @@ def test_an_item_that_joins_the_one_told_is_no_news(line, told):
     line.answer("failure", "retry")
     line.run()
     assert len(line.items("accept")) == 2
+    assert titles(told) == ["job: wave 1"]
+
+
+@pytest.mark.parametrize("put_off", [False, True])
+def test_a_question_that_one_more_order_asks_is_no_news_and_another_question_is(line, told, put_off):
+    line.submit([step("a", 3)])
+    first, second, third = (line.claim() for _ in range(3))
+    line.end(first, Outcome.ASKED, "What is the price?")
+    visit()
+    if put_off:
+        line.answer("question", "later")
+    line.end(second, Outcome.ASKED, "What is the price?")
+    assert (line.item().count, titles(told)) == (2, ["job: wave 1"])
+    line.answer("question", "skip")
+    line.end(third, Outcome.ASKED, "What is the colour?")
+    assert titles(told) == ["job: wave 1"] * 2
+
+
+@pytest.mark.parametrize("put_off", [False, True])
+def test_an_item_that_is_issued_again_on_the_same_evidence_is_no_news(line, told, put_off):
+    line.submit([step("a"), step("b")], attempts=1)
+    first, second = line.claim(), line.claim()
+    line.finish(first, fails="Too short")
+    line.finish(second, fails="Too short")
+    visit()
+    if put_off:
+        line.answer("failure", "later")
+    line.submit([step("a"), step("b")], attempts=1, slots=3)
+    before = line.item()
+    with change():
+        items.put_up(line.job, [])
+        items.put_up(line.job, items.wanted(line.job))
+    assert (line.item().evidence, line.item() != before) == (before.evidence, True)
     assert titles(told) == ["job: wave 1"]
 
 
