@@ -10,6 +10,7 @@ from django.db.models import Max
 from coordination import store
 from coordination.bulk import chunks, insert_all, update_rows
 from coordination.gate import WAVECARD, record
+from coordination.jobs import unreviewed
 from coordination.line import rounds, standing
 from coordination.models import Item, Job, Order, Step, Wave
 from coordination.rules import limits, seals
@@ -47,6 +48,7 @@ def match(orders: Iterable[Order], drafts: Sequence["OrderDraft"], keep: Collect
         lambda draft: by_digest.get((draft.digest, draft.id), ()),
         lambda draft: by_digest.get((draft.digest, None), ()),
         lambda draft: results.get(draft.id, ()) if draft.step in keep else (),
+        unreviewed.finder(left.values()),
     ]
     for candidates in preferences:
         for draft in drafts:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from coordination import store
-from coordination.cards import items
+from coordination.cards import items, readers
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.jobs import fanout, issuing
@@ -58,8 +58,10 @@ def submit(
             return job
         revised = grown = False
         if job is None or submission.changes(job):
+            before = store.plan(job) if job else submission.file.plan
             job = _save(job, submission, changes, actor)
             revised, grown = True, _set_orders(job, submission, keep)
+            readers.follow_plan(job, before)
         _try_broken_agents(job)
         advance(job)
         if grown:  # a yes must not start orders that its item did not count

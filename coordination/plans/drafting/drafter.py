@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from coordination.plans.drafting.checks import guarded_by
-from coordination.plans.drafting.drafts import OrderDraft, Sealer, role
+from coordination.plans.drafting.drafts import OrderDraft, Sealer, review_terms, role, seal_rules
 from coordination.plans.drafting.expressions import Sandbox
 from coordination.plans.drafting.forms import StepForm
 from coordination.plans.drafting.supplies import Supplies
@@ -35,6 +35,7 @@ class Shared:
     needs: str
     rules: str
     numbered: list[str]  # the variables whose key is only a row's number
+    terms: list[object]  # what `rules` seals, apart from the review
 
 
 class Drafter:
@@ -63,14 +64,12 @@ class Drafter:
         form, spec = self.forms[step.id], step.spec
         scorer = [{"run": spec.improve.score}] if spec.improve else []
         guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
-        review = spec.review and [role(self.plan.agents[spec.review.agent]), spec.review.ask]
         improve, contents = spec.improve and spec.improve.dump(), self._contents(map(escape, guarded))
-        rules = [review, spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
+        rules: list[object] = [spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
+        sealed = seal_rules(review_terms(self.plan, spec), rules)
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
-        shared = Shared(
-            guarded, digest(canonical(role(form.agent))), whole_steps, digest(canonical(rules)), numbered
-        )
+        shared = Shared(guarded, digest(canonical(role(form.agent))), whole_steps, sealed, numbered, rules)
         names = [variable.name for variable in variables]
         pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
         orders = []
@@ -121,7 +120,9 @@ class Drafter:
             cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
             raise Mistake(f"{cause} Put long texts in files.", *form.location)
         head = (name, form.step.id, form.step.wave, task)
-        return OrderDraft(*head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed)
+        return OrderDraft(
+            *head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed, shared.terms
+        )
 
     def _needs(self, form: StepForm, variables: Variables) -> list[str]:
         needs = {template.render(variables, rows=False): template for template in form.needs}

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from coordination.plans.spec import AgentSpec
-from coordination.rules.files import digest
+from coordination.plans.spec import AgentSpec, Plan, StepSpec
+from coordination.rules.files import canonical, digest
 
 PART_LENGTH = 12
 ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)  # json.dumps would build one per call
@@ -26,12 +26,25 @@ class OrderDraft:
     pilot: bool
     digest: str
     parts: dict[str, str]
+    rules: list[object]  # what its `checks` part covers of its step, apart from the review
+
+    def parts_with(self, review: object) -> dict[str, str]:
+        """Returns the parts that it would have with other `review_terms`."""
+        return self.parts | Sealer().seal(checks=[seal_rules(review, self.rules), self.checks])[1]
 
 
 def role(agent: AgentSpec) -> object:
     """What an order's digest covers of an agent: not its name, and not its settings."""
     tools = None if agent.tools is None else sorted(set(agent.tools))
     return [agent.command, agent.preset, agent.model, agent.instructions, tools]
+
+
+def review_terms(plan: Plan, step: StepSpec) -> object:
+    return step.review and [role(plan.agents[step.review.agent]), step.review.ask]
+
+
+def seal_rules(review: object, rules: list[object]) -> str:
+    return digest(canonical([review, *rules]))
 
 
 class Sealer:
