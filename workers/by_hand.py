@@ -1,7 +1,6 @@
 """An order done or corrected by a person. It goes through the same checker, in this process."""
 
 import threading
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
@@ -68,9 +67,9 @@ def kept_alive(slot: Slot) -> Iterator[None]:
 
     def renew() -> None:
         while not ended.wait(settings.WAVECARD_LEASE / 10):
-            slot.renew(time.monotonic())
+            slot.lease.renew()
 
-    slot.renew(time.monotonic())
+    slot.lease.renew()
     threading.Thread(target=renew, daemon=True).start()
     try:
         yield

@@ -5,7 +5,7 @@ import socket
 import time
 from importlib.metadata import version
 
-from coordination import store
+from coordination import disks, store
 from coordination.line import holds, roster
 from coordination.models import Step, Worker
 from workers import agents
@@ -35,6 +35,11 @@ class Post:
         # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
         return all(_key(step) in peer.lacks for peer in peers) or not self._problem(step)
 
+    @property
+    def alone(self) -> bool:
+        """Whether no other worker takes the same jobs."""
+        return all(other.job_id != self.job_id for other in self._others)
+
     def check_in(self, hold_up: str) -> None:
         """`hold_up` says why this worker starts nothing just now."""
         self._look_around()
@@ -47,6 +52,7 @@ class Post:
         if news != self._news or time.monotonic() - self._checked_in > CHECK_IN:
             host, pid = socket.gethostname(), os.getpid()
             roster.check_in(site.name, host, pid, self.slots, self.job_id, site.sandboxed, **news)
+            disks.refusing_writes.clear()
             self._news, self._checked_in = dict(news), time.monotonic()
 
     def _look_around(self) -> None:

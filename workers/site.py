@@ -8,7 +8,6 @@ import shlex
 import socket
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -23,16 +22,15 @@ from filelock import FileLock, Timeout
 from coordination import database, store
 from coordination.errors import Refused
 from coordination.models import Attempt
-from coordination.rules.limits import MB
 from workers.processes import landlock
+from workers.processes.lease import Lease
 from workers.processes.runner import Runner, end_leftovers
+from workers.room import Room
 from workers.tools.server import ToolServer
-from workers.workbench import BlobCache, Workbench, remove
+from workers.workbench import BlobCache, Workbench, empty, remove
 from workers.workbench.repositories import Repository
 
 logger = logging.getLogger(__name__)
-
-LEAST_SPACE, LEAST_FILES = MB, 100  # with less room than this, a disk counts as full
 
 
 def sandboxed() -> bool:
@@ -54,13 +52,12 @@ class Slot:
         self.bench = Workbench(folder / "bench", site.cache)
         self.runner = Runner(settings.WAVECARD_LEASE, site.name)
         self.side_runner = Runner(settings.WAVECARD_LEASE, site.name)  # for a check that an agent calls
-        self.renewed = 0.0
+        self.lease = Lease(settings.WAVECARD_LEASE, [self.runner, self.side_runner])
 
-    def renew(self, at: float | None = None) -> None:
-        """The lease held at that monotonic time, or now."""
-        self.renewed = max(self.renewed, time.monotonic() if at is None else at)
-        self.runner.renew(self.renewed)
-        self.side_runner.renew(self.renewed)
+    def clear(self) -> None:
+        """Frees its room on the disk."""
+        empty(self.scratch)
+        self.bench.lay({})
 
     def rest(self) -> None:
         self.runner.close()
@@ -85,6 +82,7 @@ class Site:
         (self.folder / "sockets").symlink_to(sockets)
         self.tools = ToolServer(sockets, after_call=connections.close_all)
         self.cache = BlobCache(_cache(), _fetch)
+        self.room = Room(_root())
         self.bin = _write_command(self.folder / "bin")
         self.hidden = [settings.WAVECARD_HOME, *_database_files()]
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
@@ -118,20 +116,17 @@ class Site:
             while True:
                 yield self._idle.get_nowait()
 
-    def full(self) -> bool:
-        disk = os.statvfs(self.folder)
-        return disk.f_bavail * disk.f_frsize < LEAST_SPACE or disk.f_favail < min(disk.f_files, LEAST_FILES)
-
     def mind_the_disk(self) -> None:
         """When it is full, gives up what is kept only for speed. An agent may have filled its slot."""
-        was_full, self._was_full = self._was_full, self.full()
+        room = self.room
+        was_full, self._was_full = self._was_full, room.full() or bool(room.waiting)
         if self._was_full:
-            if not was_full:
+            if not was_full and not room.waiting:  # work that waits has said so
                 logger.warning("The disk under %s is full. No order starts until there is room.", _root())
             for slot in self._take_idle():
                 slot.rest()
                 remove(slot.folder)
-            if self.full():
+            if room.full() or room.waiting:
                 uncache(os.listdir(_cache()))
 
     def close(self) -> None:
@@ -142,10 +137,14 @@ class Site:
             self._alive.release()
 
 
+def site_names() -> list[str]:
+    return [path.name for path in _root().iterdir() if path.is_dir()]
+
+
 def dead_sites() -> Iterator[str]:
     """Ends what dead processes left running. Each folder goes once the caller has dealt with its name."""
     with suppress(Timeout), FileLock(_root() / "lock", blocking=False):  # its holder may be frozen
-        for folder in [path for path in _root().iterdir() if path.is_dir()]:
+        for folder in [_root() / name for name in site_names()]:
             with suppress(Timeout), FileLock(folder / "alive", blocking=False):
                 end_leftovers(folder.name)
                 yield folder.name

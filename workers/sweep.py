@@ -11,10 +11,11 @@ from dataclasses import astuple, dataclass
 
 from django.db import connection
 
-from coordination import database, gate
+from coordination import database, disks, gate
 from coordination.line import claims, leases
+from workers import takeover
+from workers.processes import clock
 from workers.processes.landlock import libc
-from workers.site import dead_sites
 from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Sweep:
         # A thread for each thing that can hang, so that none of them costs a lease.
         threads = {
             "watch": [Chore(self.watch_leases), Chore(heed)],  # waits for nothing
-            "renew": [Chore(self.renew, min(self.lease / 10, 5))],  # for the database
+            "renew": [Chore(self.renew, min(self.lease / 10, 1))],  # for the database
             "wake": [  # for the broker
                 Chore(self.stop_unwanted),
                 Chore(self.check_in, 1),
@@ -64,7 +65,7 @@ class Sweep:
         ]
 
     def start(self) -> None:
-        for chore in (self.check_in, self.free_the_dead):  # before the first claim
+        for chore in (self.check_in, takeover.free_the_dead):  # before the first claim
             self._do(Chore(chore))
         database.release()
         for thread in self._threads:
@@ -91,8 +92,11 @@ class Sweep:
             chore.do()
             chore.due = time.monotonic() + chore.every
         except database.DOWN as error:  # it is tried again at the next tick, so a short outage costs nothing
+            if full := disks.lacks_room(error):
+                disks.refusing_writes.set()
             if self._in_touch:
-                logger.warning("Cannot reach the database: %s", error)
+                what = "The database's disk is full" if full else "Cannot reach the database"
+                logger.warning("%s: %s", what, error)
             self._in_touch = False
             connection.close()
         except Exception:
@@ -101,14 +105,17 @@ class Sweep:
 
     def renew(self) -> None:
         if runs := dict(self.worker.runs):
-            asked = time.monotonic()  # the lease counts from here, however late the answer comes
+            asked = clock.now()  # the lease counts from here, however late the answer comes
             for attempt_id in leases.renew(runs, self.lease):
-                runs[attempt_id].stage.slot.renew(asked)
+                runs[attempt_id].stage.slot.lease.renew(asked)
 
     def watch_leases(self) -> None:
         """The supervisors have a timer of their own. This one is for agents that run inside the worker."""
         for run in list(self.worker.runs.values()):
-            if time.monotonic() - run.stage.slot.renewed > self.lease / 2:
+            lease = run.stage.slot.lease
+            if disks.refusing_writes.is_set():  # nobody can take the order over meanwhile
+                lease.keep()
+            elif lease.given_up and run.keeper.agent_at_work:
                 run.stage.halt.set("lease")
 
     def stop_unwanted(self) -> None:
@@ -129,15 +136,11 @@ class Sweep:
                 if worker.broker_trouble:
                     break
 
-    def free_the_dead(self) -> None:
-        for name in dead_sites():
-            leases.free(name)
-
     def clear_up(self) -> None:
         worker = self.worker
         worker.site.mind_the_disk()
-        self.free_the_dead()
-        leases.expire_patiently()
+        takeover.free_the_dead()
+        takeover.take_over(worker.claimant.job_id, list(worker.runs))
         if worker.busy:
             self._worked = time.monotonic()
         elif time.monotonic() - self._worked > REST_AFTER:

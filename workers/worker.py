@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,20 +15,21 @@ from django.utils import timezone
 
 from coordination import database
 from coordination.commits import Grouped
-from coordination.line import capacity, claims, leases
+from coordination.line import capacity, claims, leases, roster
 from coordination.line.handin import Work, hand_in_all
 from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending, Outcome
-from workers import agents
-from workers.attempts.run import WORKER_FAILED, Run
+from coordination.rules.status import INTERRUPTED
+from workers import agents, faults
+from workers.attempts.run import WORKER_LOST, Run
 from workers.post import Post
+from workers.processes import clock
+from workers.processes.stop import Stop
 from workers.site import Site, Slot
 from workers.tools.table import TOOLS
 
 logger = logging.getLogger(__name__)
 
-DISK_FULL = "Its worker's disk was full"
 BREATHER = 2  # seconds without a claim, after a failure of its own
 
 
@@ -59,7 +61,7 @@ class Worker:
         self._send = Grouped(self._exchange)
         self._changed = threading.Condition()
         self._draining = False
-        self._releasing = False
+        self._releasing = Stop()
         self._failed_at = -math.inf
 
     @property
@@ -70,7 +72,11 @@ class Worker:
     def hold_up(self) -> str:
         if self._draining:
             return "It is shutting down."
-        return "Its disk is full." if self.site.full() else self.broker_trouble
+        return self._full_disk() or self.broker_trouble
+
+    def _full_disk(self) -> str:
+        room = self.site.room
+        return min(room.waiting, default="") or (roster.DISK_FULL if room.full() else "")
 
     def check_in(self) -> None:
         if self.growing:
@@ -79,7 +85,7 @@ class Worker:
 
     def _claiming(self) -> bool:
         """A worker that cannot work would take every order from the others, just to fail it."""
-        return not (self._draining or time.monotonic() - self._failed_at < BREATHER or self.site.full())
+        return not (self._draining or time.monotonic() - self._failed_at < BREATHER or self._full_disk())
 
     def work(self) -> None:
         with self._changed:
@@ -107,46 +113,47 @@ class Worker:
         assert attempt.lease_until
         # Not from now: this process may have been frozen since the claim, and the order given to another.
         left = (attempt.lease_until - timezone.now()).total_seconds()
-        slot.renew(time.monotonic() + left - self.claimant.lease)
-        run = self.runs[attempt.pk] = Run(claim, slot)
+        slot.lease.renew(clock.now() + left - self.claimant.lease)
+        run = self.runs[attempt.pk] = Run(claim, slot, alone=self.post.alone)
         try:
-            if self._releasing:
+            if self._releasing.why:
                 run.stage.halt.set("released")
             _log(attempt, "started")
             work = run.perform()
-            if work.ending.outcome in (Outcome.FAILED, Outcome.BROKEN) and self.site.full():
-                work = _interrupted(work, f"{DISK_FULL}.\n{work.ending.reason}", DISK_FULL)
-            if work.ending.cause in (DISK_FULL, WORKER_FAILED):
+            if work.ending.cause in faults.CAUSES:
                 self._failed_at = time.monotonic()
-            return self._hand_in(attempt, work)
+            return self._hand_in(run, work)
         finally:
             del self.runs[attempt.pk]
 
-    def _hand_in(self, attempt: Attempt, work: Work) -> claims.Claim | None:
-        """Finished work is worth waiting for the database. Handing in twice changes nothing."""
-        waiting, claiming = False, True
-        while True:
-            try:
-                taken, following = self._send(Errand({attempt.pk: work}, claiming))
-            except database.DOWN as error:
-                connection.close()
-                if self._releasing:
-                    raise
-                if not waiting:
-                    logger.warning("Cannot hand in %s yet: %s", attempt.order, error)
-                waiting = True
-                time.sleep(0.5)
-            except Exception as error:  # or the order would wait out its lease, and nobody be told why
-                if claiming:  # the fault may lie with the next order
-                    claiming = False
-                    continue
-                if work.output is None:
-                    raise
-                logger.exception("Cannot store the output of %s", attempt.order)
-                work = _interrupted(work, f"Its output could not be stored: {error!r}", WORKER_FAILED)
-            else:
-                _log(attempt, work.ending.outcome if taken else "refused")
-                return following
+    def _hand_in(self, run: Run, work: Work) -> claims.Claim | None:
+        """Hands in the work or, if that cannot be stored, the reason. Handing in twice changes nothing."""
+        attempt = run.attempt
+        try:
+            receipt = self._deliver(run, work)
+        except Exception as error:  # or the order would wait out its lease, and nobody be told why
+            if self._releasing.why:
+                raise
+            logger.exception("Cannot store the output of %s", attempt.order)
+            work = replace(work, ending=faults.ending(error, rerun=not run.paid), output=None, checks=())
+            receipt = self._deliver(run, work)
+        _log(attempt, work.ending.outcome if receipt.taken else "refused")
+        ending = work.ending
+        if run.paid and ending.outcome in INTERRUPTED and ending.cause in (*faults.CAUSES, WORKER_LOST):
+            logger.warning("The agent of %s has to run again. %s.", attempt.order, ending.cause)
+        return receipt.claim
+
+    def _deliver(self, run: Run, work: Work) -> Receipt:
+        errand = Errand({run.attempt.pk: work})
+        with suppress(Exception):  # the fault may lie with the next order, so the tries below claim none
+            return self._send(errand)
+        return faults.persist(
+            lambda: self._send(errand._replace(claiming=False)),
+            run.attempt.order,
+            self.site.room,
+            self._releasing,
+            tidy=run.stage.slot.clear,  # the cache holds the output
+        )
 
     def _exchange(self, errands: Sequence[Errand]) -> list[Receipt]:
         taken = hand_in_all({pk: work for errand in errands for pk, work in errand.handing_in.items()})
@@ -163,7 +170,8 @@ class Worker:
 
     def release(self) -> None:
         """Also stops what is running, which uses no attempt."""
-        self._draining = self._releasing = True
+        self._draining = True
+        self._releasing.set("released")
         for run in list(self.runs.values()):
             run.stage.halt.set("released")
 
@@ -177,10 +185,6 @@ class Worker:
         except database.DOWN as error:
             logger.warning("Cannot sign off: %s", error)
         self.site.close()
-
-
-def _interrupted(work: Work, reason: str, cause: str) -> Work:
-    return replace(work, ending=Ending(Outcome.INTERRUPTED, reason, cause), output=None, checks=())
 
 
 def _log(attempt: Attempt, what: str) -> None:

@@ -1,7 +1,7 @@
 """A worker renews the leases of its attempts. Those that nobody renews are lost."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import timedelta
 
 from django.db import connection
@@ -16,7 +16,8 @@ from coordination.models import Attempt, Worker
 from coordination.rules.endings import Ending, Outcome, Usage
 from coordination.rules.words import storable
 
-GRACE = 3  # seconds; a worker that has lost the database tries it again about once a second
+GRACE = 3  # seconds; a worker renews, or tries the database again, about once a second
+SILENT = "Its worker fell silent."
 
 
 def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
@@ -52,22 +53,27 @@ def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
     )
 
 
+def overdue() -> QuerySet[Attempt]:
+    return Attempt.objects.live().filter(lease_until__lt=timezone.now())
+
+
 def expire() -> None:
-    _lose(_overdue(), "Its worker fell silent.")
+    _lose(overdue(), SILENT)
 
 
-def expire_patiently() -> None:
-    """After an outage every lease is overdue. Whoever is back first lets the others renew or hand in."""
-    if connection.vendor == "sqlite":
-        expire()
-    elif overdue := list(_overdue().values_list("pk", flat=True)):
+def expire_patiently(
+    attempts: QuerySet[Attempt], fence: Callable[[list[Attempt]], None] = lambda attempts: None
+) -> None:
+    """Takes back those of these overdue attempts that stay so. `fence` is shown them first.
+
+    After an outage or a sleep every lease is overdue. Whoever is back first lets the others renew or hand in.
+    """
+    if attempts.exists():
         database.release()
         time.sleep(GRACE)
-        _lose(_overdue().filter(pk__in=overdue), "Its worker fell silent.")
-
-
-def _overdue() -> QuerySet[Attempt]:
-    return Attempt.objects.live().filter(lease_until__lt=timezone.now())
+        if silent := list(attempts.only("worker")):
+            fence(silent)
+            _lose(attempts.all(), SILENT)
 
 
 def free(worker: str) -> None:

@@ -18,7 +18,7 @@ class Outcome(StrEnum):
     ASKED = "asked"  # the agent put a question to a person
     CANCELLED = "cancelled"
     IN_REVIEW = "in-review"  # passed the checker, and waits for the step's reviewer
-    UNREAD = "unread"  # the step's reviewer gave no verdict that could be read
+    UNREAD = "unread"  # the work got no verdict: its reviewer gave none, or its worker failed
     CONFLICT = "conflict"  # its files were changed under it
     OUTDATED = "outdated"  # the records that it read kept changing
     YIELDED = "yielded"  # to its children

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from coordination import database
+from coordination import database, disks
 from coordination.errors import Refused
 from coordination.jobs import reports
 from coordination.line import roster
@@ -36,6 +36,9 @@ def follow(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
                     break
             except database.DOWN:
                 connection.close()  # the worker reports it, and waits for the database too
+            except OSError as error:
+                if not disks.lacks_room(error):  # the output may go to a file on the full disk
+                    raise
             database.release()
             interrupted.wait(IDLE_POLL if bar.state in ("waiting", "paused") else POLL)
         else:
@@ -55,7 +58,7 @@ def _look(job: Job, bar: "Bar") -> str:
 
 def _conclude(job: Job, state: str) -> int:
     if state == "interrupted":
-        say("Stopping. Nothing is lost: the same command goes on from here.")
+        say("Stopping. The same command goes on from here, and starts again what was still under way.")
         return INTERRUPTED
     if state == "cancelled":
         raise Refused(was_cancelled(job))
@@ -106,11 +109,12 @@ class Bar:
         total = counts.total()
         ended = total - sum(counts[status] for status in UNFINISHED)
         doing = "waiting for you" if state == "waiting" else state
-        line = " ".join(filter(None, [f"{doing}.", spending(job), f"{tally(counts)}."]))
+        full = roster.full_disk(roster.serving(job)) if state == "running" else ""
+        line = " ".join(filter(None, [full or f"{doing}.", spending(job), f"{tally(counts)}."]))
         self.progress.update(self.task, total=total, completed=ended, description=line[0].upper() + line[1:])
-        if not self.live and line != self.line:
+        before, self.line = self.line, line
+        if not self.live and line != before:
             say(f"[{ended}/{total}] {job}: {line}")
-        self.line = line
         items = job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders")
         for item in items:
             say(f"Card for {item.wave}: {item.title}")

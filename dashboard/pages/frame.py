@@ -22,6 +22,7 @@ Context = Mapping[str, object]
 @dataclass(frozen=True)
 class Frame:
     waiting: int
+    full_disk: str
     no_worker: bool
     unserved: list[str]  # unfinished jobs that no running worker takes
     unsandboxed: list[str]  # hosts
@@ -35,6 +36,7 @@ class Frame:
         unserved = unfinished.none() if None in served else unfinished.exclude(pk__in=filter(None, served))
         return cls(
             waiting=Item.objects.filter(state=Item.State.OPEN).count(),
+            full_disk=roster.full_disk(workers),
             no_worker=not workers,
             unserved=list(unserved.values_list("name", flat=True)[:5]),
             unsandboxed=sorted({worker.host for worker in workers if not worker.sandboxed}),

@@ -76,8 +76,9 @@ def repeat_wake_ups(storm):
 
 
 def leave_no_space(storm):
-    """No file of the worker's may grow, until an attempt has failed on that."""
-    failures = "SELECT count(*) FROM coordination_attempt WHERE cause = 'The worker failed'"
+    """No file of the worker's may grow, until an attempt has failed on that or waits for room."""
+    failures = """SELECT (SELECT count(*) FROM coordination_attempt WHERE cause LIKE '%disk was full'),
+        (SELECT count(*) FROM coordination_worker WHERE hold_up = 'Its disk is full.')"""
     before = storm.team.sql(failures)
     workers = [psutil.Process(worker.pid) for worker in storm.workers.values()]
     _limit_files(workers, 0)

@@ -124,7 +124,7 @@ def test_keeping_the_later_side_goes_through_the_checker_without_the_agent(line)
     line.answer("conflict", "keep-later")
     claim = line.claim()
     with closing(Site()) as site, site.slot() as slot:
-        slot.renew()
+        slot.lease.renew()
         work = Run(claim, slot).perform()
     handin.hand_in(claim.attempt.pk, work)
 

@@ -68,3 +68,14 @@ def test_an_unknown_address_leads_back_to_the_inbox(ada):
     for url in ("/jobs/none/", "/jobs/none/waves/1/", f"/jobs/none/orders/{10**30}/"):
         response = ada.get(url)
         assert (response.status_code, "Go to the inbox" in response.text) == (404, True)
+
+
+def test_a_full_disk_is_named_even_if_the_worker_cannot_check_in(line, viewer, monkeypatch):
+    line.submit([step("draft")])
+    roster.check_in("one", "box", 1, 4, None, True, hold_up=roster.DISK_FULL)
+    assert "The disk is full on box. Finished work is kept" in viewer.read("/")
+
+    roster.alive().delete()
+    monkeypatch.setattr("coordination.disks.database_full", lambda: True)
+    page = viewer.read("/")
+    assert ("The database's disk is full." in page, "No worker is running" in page) == (True, False)

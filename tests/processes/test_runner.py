@@ -3,11 +3,13 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.processes.conftest import ENV, STUBBORN, Ran, gone, pid_in, until
+from workers.processes import clock
 from workers.processes.runner import Exit, Runner, Stop
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
@@ -121,6 +123,38 @@ def test_renewals_keep_a_command_alive_past_the_lease(sh, marker, background):
     until(lambda: runner.renew() or running.done())
     runner.close()
     assert running.result().exit == Exit(0)
+
+
+def paused(shell):
+    """A shell that has just forked waits for its child instead."""
+    with suppress(psutil.NoSuchProcess):
+        return any(each.status() == psutil.STATUS_STOPPED for each in [shell, *shell.children()])
+
+
+def test_a_command_is_paused_while_its_lease_is_in_doubt(sh, runner, tmp_path, background):
+    running = background(sh, "echo $$ > p; mv p pid; until [ -e go ]; do sleep 0.02; done")
+    shell = psutil.Process(pid_in(tmp_path))
+
+    runner.renew(clock.now() - 3600)  # as the last renewal looks after a suspend
+    until(lambda: paused(shell))
+    (tmp_path / "go").touch()
+    runner.renew()
+
+    assert running.result().exit == Exit(0)
+
+
+def test_a_paused_command_whose_order_is_gone_never_runs_again(sh, runner, tmp_path, background):
+    stop = Stop()
+    command = "trap 'touch ran' TERM CONT; echo $$ > p; mv p pid; while :; do sleep 0.02; done"
+    running = background(sh, command, stop=stop)
+    shell = psutil.Process(pid_in(tmp_path))
+
+    runner.renew(clock.now() - 3600)
+    until(lambda: paused(shell))
+    stop.set("cancelled")
+
+    assert running.result().exit == Exit(-signal.SIGKILL, "cancelled")
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

@@ -68,9 +68,12 @@ class Postgres:
 
     def new_database(self, like="template1"):
         name = f"wavecard_{secrets.token_hex(4)}"
-        with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {like}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {like}")
         return self.url(name)
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _run(self, program, *arguments):
         argv = [self.bin / program, f"--pgdata={self.folder}/data", *arguments]

@@ -1,7 +1,5 @@
 """The races around a lease, each held open at its worst moment."""
 
-import threading
-from dataclasses import replace
 from datetime import timedelta
 
 import psycopg
@@ -10,11 +8,10 @@ from django.db import connection
 from django.utils import timezone
 
 from coordination import gate
-from coordination.line import claims, leases
+from coordination.line import leases
 from coordination.models import Attempt
 from tests.support.plans import step
 from tests.support.services import wait_for
-from workers.worker import Worker
 
 
 @pytest.fixture
@@ -29,7 +26,7 @@ def test_after_an_outage_a_worker_gets_to_renew_before_its_leases_are_taken(shar
     Attempt.objects.update(lease_until=timezone.now() - timedelta(minutes=5))
     monkeypatch.setattr(leases.time, "sleep", lambda _: leases.renew([back.pk], 60))
 
-    leases.expire_patiently()
+    leases.expire_patiently(leases.overdue())
 
     assert dict(Attempt.objects.values_list("pk", "outcome")) == {back.pk: "running", dead.pk: "lost"}
 
@@ -73,44 +70,3 @@ def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, lin
         cursor.execute("RESET idle_in_transaction_session_timeout")
     assert line.claim()
     frozen.close()
-
-
-@pytest.fixture
-def worker(transactional_db):
-    worker = Worker(slots=1)
-    yield worker
-    worker.close()
-
-
-def work(worker):
-    thread = threading.Thread(target=lambda: (worker.work(), connection.close()))
-    thread.start()
-    thread.join()
-
-
-def test_a_worker_that_was_frozen_right_after_its_claim_does_not_start_the_agent(
-    worker, line, monkeypatch, tmp_path
-):
-    agent = {"command": f"touch {tmp_path}/started", "writable": [str(tmp_path)]}
-    line.submit([step("a")], agents={"script": agent})
-    stale = claims.claim(replace(worker.claimant, lease=-1))
-    monkeypatch.setattr(claims, "claim", lambda *_: [stale.pop()] if stale else [])
-
-    work(worker)
-
-    assert not (tmp_path / "started").exists()
-    assert Attempt.objects.get().outcome == "lost"
-
-
-def test_an_output_that_cannot_be_stored_is_an_interruption_with_its_cause(worker, line, monkeypatch):
-    def gone(digest):
-        raise FileNotFoundError("the cache was emptied")
-
-    line.submit([step("a")])
-    monkeypatch.setattr(worker.site.cache, "read", gone)
-
-    work(worker)
-
-    attempt = Attempt.objects.earliest("pk")
-    assert (attempt.outcome, attempt.output) == ("interrupted", "")
-    assert "the cache was emptied" in attempt.reason

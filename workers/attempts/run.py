@@ -2,13 +2,14 @@
 
 import json
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coordination import database
+from coordination import database, disks
 from coordination.errors import Refused
 from coordination.line.claims import Claim
 from coordination.line.handin import Checked, Work
@@ -18,9 +19,10 @@ from coordination.rules.endings import Ending, Outcome
 from coordination.rules.files import Output
 from coordination.rules.words import trimmed
 from coordination.team import improving
-from workers import agents
+from workers import agents, faults
 from workers.agents.base import Assignment
 from workers.attempts import environment
+from workers.attempts.keeper import Keeper
 from workers.attempts.stage import Stage
 from workers.attempts.team_desk import TeamDesk
 from workers.processes.runner import Exit, Stop
@@ -30,20 +32,25 @@ from workers.workbench.venvs import BadVenv
 
 logger = logging.getLogger(__name__)
 
-WORKER_FAILED = "The worker failed"
+WORKER_LOST = "Its worker was lost"
+FAILURES = (Outcome.FAILED, Outcome.BROKEN)
 HALTS = {
     "cancelled": Ending(Outcome.CANCELLED),
     "released": Ending(Outcome.RELEASED, "Its worker was shut down."),
-    "lease": Ending(Outcome.LOST, "Its worker could not renew the lease.", "Its worker was lost"),
-    "supervisor": Ending(Outcome.LOST, "Its supervisor died.", "Its worker was lost"),
+    "lease": Ending(Outcome.LOST, "Its worker could not renew the lease.", WORKER_LOST),
+    "supervisor": Ending(Outcome.LOST, "Its supervisor died.", WORKER_LOST),
 }
 
 
 class Run:
-    def __init__(self, claim: Claim, slot: Slot) -> None:
+    def __init__(self, claim: Claim, slot: Slot, *, alone: bool = True) -> None:
+        """`alone`: no other worker could take the order, so it waits here if there is no room to start."""
         attempt = self.attempt = claim.attempt
         self.stage = Stage(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
         self.desk = TeamDesk(self.stage, attempt.pk)
+        self.keeper = Keeper(self.stage)
+        self.alone = alone
+        self.paid = False  # its agent has started
 
     def perform(self) -> Work:
         stage = self.stage
@@ -52,16 +59,8 @@ class Run:
         except BadVenv as problem:
             self.desk.usage.add(0)
             work = Work(Ending(Outcome.BROKEN, str(problem), "The venv cannot be used"))
-        except Refused as refusal:
-            work = Work(Ending(Outcome.FAILED, str(refusal), "Its files could not be laid out"))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
-            logger.warning(
-                "%s was interrupted: %r",
-                self.attempt.order,
-                error,
-                exc_info=not isinstance(error, (OSError, *database.DOWN)),
-            )
-            work = Work(Ending(Outcome.INTERRUPTED, f"The worker failed: {error!r}", WORKER_FAILED))
+            work = self._faulted(error)
         if stage.halt.why and work.ending.outcome != Outcome.DONE:
             work = Work(HALTS[stage.halt.why])
         ending = replace(
@@ -77,33 +76,66 @@ class Run:
             left_out=stage.left_out if work.output else (),
         )
 
+    def _faulted(self, error: Exception) -> Work:
+        if isinstance(error, Refused) and not disks.lacks_room(error):
+            return Work(Ending(Outcome.FAILED, str(error), "Its files could not be laid out"))
+        if not self.stage.halt.why:
+            foreseen = isinstance(error, (OSError, faults.Fault, *database.DOWN))
+            logger.warning("The worker failed on %s: %r", self.attempt.order, error, exc_info=not foreseen)
+        return Work(faults.ending(error, rerun=not self.paid), self.keeper.salvage() if self.paid else None)
+
     def _work(self) -> Work:
         stage, order = self.stage, self.attempt.order
-        stage.set_up()
-        improve = improving.spec_of(order)
-        if improve and not stage.spec and not stage.brief.carried:
-            return self._scored(Work(Ending(Outcome.YIELDED), Output((), stage.bases)), improve.score)
+        if self.alone:
+            self.keeper.with_room(stage.set_up, tidy=stage.slot.clear)
+        else:
+            stage.set_up()
+        began, ending = time.monotonic(), None
         if order.replay:
             self.desk.usage.add(0)
-        elif stage.spec and (ending := self._run_agent(stage.spec)):
-            return Work(ending, Output(stage.collect().changes, stage.bases))
+        elif stage.spec:
+            ending = self._run_agent(stage.spec)
+        starved = self.paid and stage.slot.site.room.may_have_failed(began, stage.log.tail(2000))
+        if starved and ending and ending.outcome in FAILURES:  # no waiting: its own files may fill the disk
+            return self._starved(Work(ending, self.keeper.salvage()))
+        self.keeper.take_over()
+        work = self._judge(ending)
+        return self._starved(work) if starved and work.ending.outcome in FAILURES else work
+
+    def _starved(self, work: Work) -> Work:
+        """The agent had no room to finish, so it runs again. A second time, that is for a person to say."""
+        earlier = self.attempt.order.attempts.filter(round=self.attempt.round, cause=faults.DISK_FULL)
+        fault = faults.Fault(f"the agent could not finish.\n{work.ending.reason}", faults.DISK_FULL)
+        return Work(faults.ending(fault, rerun=not self.keeper.with_room(earlier.exists)), work.output)
+
+    def _judge(self, ending: Ending | None) -> Work:
+        """Collects and checks what the agent left."""
+        stage, persist = self.stage, self.keeper.persist
+        improve = improving.spec_of(self.attempt.order)
+        if improve and not stage.spec and not stage.brief.carried:
+            return self._scored(Work(Ending(Outcome.YIELDED), Output((), stage.bases)), improve.score)
+        if ending:
+            return Work(ending, Output(persist(stage.collect).changes, stage.bases))
         if stage.halt.why:
             return Work(HALTS[stage.halt.why])
         if self.desk.children:
             return self._yielded()
-        output, checks = stage.check_twice()
+        output, checks = stage.check_twice(persist)
         work = Work(ending_of(checks), output, checks)
         is_evaluation = stage.spec and work.ending.outcome == Outcome.DONE
         return self._scored(work, improve.score) if improve and is_evaluation else work
 
     def _yielded(self) -> Work:
         """The checks wait for the whole. The cell rule does not."""
-        draft = self.stage.collect()
+        draft = self.keeper.persist(self.stage.collect)
         verdict = self.stage.check_cell(draft)
         outcome = Outcome.YIELDED if verdict.passed else Outcome.FAILED
         return Work(Ending(outcome, verdict.reason, verdict.cause), Output(draft.changes, self.stage.bases))
 
     def _scored(self, work: Work, command: str) -> Work:
+        return self.keeper.persist(lambda: self._score(work, command))
+
+    def _score(self, work: Work, command: str) -> Work:
         """A scorer that fails gives no score, so it is never taken for a bad one."""
         assert work.output is not None
         ended, printed, said = self.stage.measure(command, work.output.changes)
@@ -121,6 +153,8 @@ class Run:
         toolbox = Toolbox(desk, spec.tools, told=stage.brief.tools)
         with stage.slot.site.tools.serve(toolbox) as line, stage.timed() as desk.stop:
             self.env = stage.env | stage.agent_env | line
+            self.keeper.agent_at_work = True
+            self.paid = spec.kind == "model"  # the others start with `_execute`
             ending = agents.run(
                 Assignment(
                     name=str(self.attempt.agent),
@@ -140,6 +174,8 @@ class Run:
                     mounts=stage.mounts,
                     hidden=stage.hidden,
                     sandboxed=stage.slot.site.sandboxed,
+                    await_lease=lambda: stage.slot.lease.wait(desk.stop),
+                    with_room=lambda write: self.keeper.with_room(write, halt=desk.stop),
                 )
             )
             timed_out = desk.stop.why == "timeout"
@@ -164,6 +200,7 @@ class Run:
         until: Stop | None = None,
     ) -> Exit:
         stage, agent_stop = self.stage, self.desk.stop
+        self.paid = True
         out, err = on_stdout or stage.log.write, on_stderr or stage.log.write
         with stage.timed(agent_stop, until, seconds=agent_stop.remaining()) as stop:
             return stage.run(stage.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable)

@@ -18,6 +18,7 @@ from coordination.rules.endings import Verdict
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from workers import checker
 from workers.attempts import environment, hiding
+from workers.faults import Persist
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.site import Slot
@@ -28,6 +29,7 @@ class Stage:
     def __init__(self, slot: Slot, order: Order, bases: Sequence[str], brief: Brief, number: int) -> None:
         self.slot, self.order, self.bases, self.brief, self.number = slot, order, tuple(bases), brief, number
         self.halt = Stop()  # ends whatever is running, and all that would follow
+        self.on_lost = self.halt.set  # is told why a command was ended under it: its lease, or its supervisor
         self.spec = order.step.agent.spec if order.step.agent else None
         self.env = environment.inherited(slot.site.bin)  # for agents and checks alike
         self.agent_env = environment.for_agent(self.spec) if self.spec else {}
@@ -112,7 +114,7 @@ class Stage:
     @contextmanager
     def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
         """A Stop for the step's timeout, which also follows `halt` and any others."""
-        stop = Stop(self.order.step.timeout if seconds is None else seconds)
+        stop = Stop(self.order.step.timeout if seconds is None else seconds, self.slot.lease.worked)
         with ExitStack() as following:
             for leader in filter(None, (self.halt, *others)):
                 following.enter_context(leader.on_set(_passing_on(leader, stop)))
@@ -129,6 +131,7 @@ class Stage:
         stdin: bytes = b"",
         writable: Sequence[Path] = (),
     ) -> Exit:
+        self.slot.lease.wait(stop)
         ended = runner.run(
             argv,
             cwd=self.slot.bench.path,
@@ -140,7 +143,7 @@ class Stage:
             on_stderr=on_stderr,
         )
         if ended.stopped in ("lease", "supervisor"):
-            self.halt.set(ended.stopped)
+            self.on_lost(ended.stopped)
         return ended
 
     def _sandbox(self, more: Sequence[Path]) -> Sandbox | None:
@@ -196,17 +199,23 @@ class Stage:
     def _new_log(self) -> Log:
         return Log(environment.secret_values(self.spec, self.env | self.agent_env))
 
-    def check_twice(self) -> tuple[Output, list[Checked]]:
-        """The self-check on the workbench as it was left, then the re-check on only the kept bytes."""
-        draft = self.collect()
+    def check_twice(self, persist: Persist = lambda step: step()) -> tuple[Output, list[Checked]]:
+        """The self-check on the workbench as it was left, then the re-check on only the kept bytes.
+
+        `persist` runs each step, and may repeat it.
+        """
+        draft = persist(self.collect)
         output = Output(draft.changes, self.bases)
-        checks = [self._checked(Check.Kind.SELF, draft, output)] if self.spec else []
+        checks = [persist(lambda: self._checked(Check.Kind.SELF, draft, output))] if self.spec else []
         if all(checked.verdict.passed for checked in checks):
-            if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
-                self._lay(changed(self.tree, draft.changes))
-                empty(self.slot.scratch)
-            checks.append(self._checked(Check.Kind.RE, Draft(draft.changes), output))
+            checks.append(persist(lambda: self._rechecked(output)))
         return output, checks
+
+    def _rechecked(self, output: Output) -> Checked:
+        if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
+            self._lay(changed(self.tree, output.changes))
+            empty(self.slot.scratch)
+        return self._checked(Check.Kind.RE, Draft(output.changes), output)
 
     def _checked(self, kind: Check.Kind, draft: Draft, output: Output) -> Checked:
         with self.timed() as stop:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workers.processes import wire
+from workers.processes import clock, wire
 from workers.processes.leftovers import MARK, end_leftovers, end_marked
 from workers.processes.stop import Stop
 from workers.processes.streams import Bell, Streams
@@ -53,7 +53,8 @@ class Runner:
         self._lease = lease
         self._grace = min(lease / 4, LONGEST_GRACE)
         self._mark = f"{marker}/{secrets.token_hex(8)}"
-        self._deadline = time.monotonic() + lease / 2
+        self._deadline = clock.now() + lease / 2
+        self._renewals = 0
         self._supervisor: subprocess.Popen[bytes] | None = None
         self._sessions: list[int] = []  # of the running command
         self._bell = Bell()
@@ -61,8 +62,12 @@ class Runner:
         self._closing = False
 
     def renew(self, at: float | None = None) -> None:
-        """Says that the lease held at that monotonic time, or now. Half a lease later, the command ends."""
-        self._deadline = (time.monotonic() if at is None else at) + self._lease / 2
+        """Says that the lease held at that `clock.now()`, or now.
+
+        Half a lease after that time the command is paused, and half a lease after the last call it ends.
+        """
+        self._deadline = (clock.now() if at is None else at) + self._lease / 2
+        self._renewals += 1
         if self._busy.locked():
             self._bell.ring()
 
@@ -94,7 +99,7 @@ class Runner:
         except UnicodeEncodeError as error:
             return Exit(127, missing=f"{argv[0]}: its arguments or environment are not text ({error.reason})")
         with self._busy:
-            if stop.why or time.monotonic() >= self._deadline:
+            if stop.why or clock.now() >= self._deadline:
                 return Exit(-signal.SIGTERM, stop.why or "lease")
             self._start()
             with closing(Streams(stdin, on_stdout, on_stderr)) as streams, stop.on_set(self._bell.ring):
@@ -122,8 +127,8 @@ class Runner:
             self._closing = False
 
     def _follow(self, request: tuple[object, ...], streams: Streams, stop: Stop) -> Exit:
-        deadline = self._deadline
-        self._send(("run", deadline, *request), streams.theirs)
+        told = self._renewals
+        self._send(("run", self._deadline, *request), streams.theirs)
         streams.handed_over()
         streams.poll.register(self._channel, select.POLLIN)
         streams.poll.register(self._bell, select.POLLIN)
@@ -144,8 +149,9 @@ class Runner:
             if give_up is None and (stop.why or self._closing):
                 self._send(("stop",))
                 give_up = time.monotonic() + self._grace + PATIENCE
-            elif give_up is None and deadline != self._deadline:
-                self._send(("renew", deadline := self._deadline))
+            elif give_up is None and told != self._renewals:
+                told = self._renewals
+                self._send(("renew", self._deadline))
 
     def _send(self, message: tuple[object, ...], fds: Sequence[int] = ()) -> None:
         try:
@@ -170,7 +176,7 @@ class Runner:
         env = {name: value for name in ["LD_LIBRARY_PATH"] if (value := os.environ.get(name))}
         with theirs:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", SUPERVISOR, str(self._grace)],
+                [sys.executable, "-I", "-S", SUPERVISOR, str(self._lease), str(self._grace)],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 cwd="/",

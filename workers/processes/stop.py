@@ -13,8 +13,9 @@ class Stop:
     most `remaining()` seconds, and then reads `why`.
     """
 
-    def __init__(self, timeout: float | None = None) -> None:
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+    def __init__(self, timeout: float | None = None, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._deadline = None if timeout is None else clock() + timeout
         self._why = ""
         self._callbacks: list[Callable[[], object]] = []
         self._changed = threading.Condition()
@@ -35,7 +36,7 @@ class Stop:
         return self._why
 
     def remaining(self) -> float | None:
-        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+        return None if self._deadline is None else max(self._deadline - self._clock(), 0)
 
     def wait(self, timeout: float | None = None) -> bool:
         limits = [limit for limit in (timeout, self.remaining(), threading.TIMEOUT_MAX) if limit is not None]

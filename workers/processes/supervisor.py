@@ -2,8 +2,9 @@
 
 It runs as a script with the standard library alone, because a small process is quick to fork. As a
 subreaper it inherits every orphan, so a child cannot get away by `setsid` or a double fork. It ends the
-command when told to, when its standard input closes (the worker died), and when the deadline passes
-without a renewal (the worker froze).
+command when told to, when its standard input closes (the worker died), and when it has been awake
+for half a lease with no word (the worker froze). Past the deadline it pauses the command, until a renewal
+says that the order is still its own: that is what it finds when the machine has slept.
 """
 
 import os
@@ -11,24 +12,26 @@ import select
 import signal
 import socket
 import sys
-import time
 from contextlib import suppress
 
 if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 
-from workers.processes import landlock, wire
+from workers.processes import clock, landlock, wire
 
 PR_SET_CHILD_SUBREAPER = 36
+TICK = 0.1  # seconds; no timer of `select` counts a suspend, so the clock is read this often
 FAREWELLS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 Paths = tuple[list[bytes], list[bytes], list[bytes]]
 
 
 class Supervisor:
-    def __init__(self, channel: socket.socket, grace: float) -> None:
+    def __init__(self, channel: socket.socket, lease: float, grace: float) -> None:
         self.channel = channel
-        self.grace = grace
+        self.lease, self.grace = lease, grace
+        self.deadline = 0.0
+        self.paused: set[int] = set()  # process groups
         self.leaving = False
         self.pid = 0
         self.code: int | None = None
@@ -69,35 +72,49 @@ class Supervisor:
         finally:
             for fd in fds:
                 os.close(fd)
+        self.deadline, self.paused = deadline, set()
         try:
             wire.send(self.channel, ("started", self.pid))
-            stopped = self.watch(deadline)
+            stopped = self.watch()
         finally:
             self.end_tree()
         return self.code, stopped, ""
 
-    def watch(self, deadline: float) -> str:
+    def watch(self) -> str:
         """Waits until the command exits or has to be ended."""
+        awake = clock.AwakeClock()
+        heard = awake()
         while self.reap() and self.code is None:
             if self.leaving:
                 return "supervisor"
-            if self.wait(deadline - time.monotonic(), self.channel):
+            self.heed_deadline()
+            if self.wait(TICK, self.channel):
                 (kind, *values), _ = wire.receive(self.channel)
                 if kind == "stop":
                     break
-                [deadline] = values
-            elif time.monotonic() >= deadline:
+                [self.deadline], heard = values, awake()
+            elif awake() - heard >= self.lease / 2:
                 return "lease"
         return ""
 
+    def heed_deadline(self) -> None:
+        if clock.now() >= self.deadline:
+            self.paused = self.paused or self.groups()
+            signal_groups(self.paused, signal.SIGSTOP)  # each time: whoever continued us may continue them
+        elif self.paused:
+            signal_groups(self.groups(), signal.SIGCONT)
+            self.paused = set()
+
     def end_tree(self) -> None:
+        """Gives no grace once the order may be another's."""
         if not self.reap():
             return
-        self.signal_tree(signal.SIGTERM, signal.SIGCONT)
-        deadline = time.monotonic() + self.grace
+        last = min(clock.now() + self.grace, self.deadline + self.lease / 4)
+        if clock.now() < last:
+            signal_groups(self.groups(), signal.SIGTERM, signal.SIGCONT)
         while self.reap():
-            if time.monotonic() >= deadline:
-                self.signal_tree(signal.SIGKILL)
+            if clock.now() >= last:
+                signal_groups(self.groups(), signal.SIGKILL)
             self.wait(0.02)
 
     def reap(self) -> bool:
@@ -110,17 +127,14 @@ class Supervisor:
             return not self.subreaper and signal_group(self.pid, 0)
         return True
 
-    def signal_tree(self, *numbers: int) -> None:
+    def groups(self) -> set[int]:
         # By group, which the kernel signals at once: a process that keeps forking outruns a list of pids.
-        groups = descendant_groups() if self.subreaper else {self.pid}
-        for number in numbers:
-            for group in groups:
-                signal_group(group, number)
+        return descendant_groups() if self.subreaper else {self.pid}
 
     def wait(self, timeout: float | None, *channels: socket.socket) -> bool:
         """Sleeps until a signal or a message comes, and says whether there is a message."""
         watched = [self.signals, *(channel.fileno() for channel in channels)]
-        ready = select.select(watched, [], [], timeout and max(timeout, 0))[0]
+        ready = select.select(watched, [], [], timeout)[0]
         if self.signals in ready and FAREWELLS.intersection(os.read(self.signals, 4096)):
             self.leaving = True
         return self.channel.fileno() in ready
@@ -178,6 +192,12 @@ def descendant_groups() -> set[int]:
     return {group for _, group in found if group > 1}  # a dying process shows 0 or -1
 
 
+def signal_groups(groups: set[int], *numbers: int) -> None:
+    for number in numbers:
+        for group in groups:
+            signal_group(group, number)
+
+
 def signal_group(group: int, number: int) -> bool:
     try:
         os.killpg(group, number)
@@ -188,4 +208,4 @@ def signal_group(group: int, number: int) -> bool:
 
 if __name__ == "__main__":
     with suppress(ConnectionError):
-        Supervisor(socket.socket(fileno=0), float(sys.argv[1])).serve()
+        Supervisor(socket.socket(fileno=0), *map(float, sys.argv[1:])).serve()

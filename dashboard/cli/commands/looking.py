@@ -22,7 +22,10 @@ LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verd
 
 def status(name: Annotated[str | None, Argument(metavar="[JOB]")] = None, as_json: Json = False) -> None:
     """Show how far a job is, or list the jobs."""
-    leases.expire_patiently()  # with no worker left, nobody else would
+    if leases.overdue().exists():  # with no worker left, nobody else would take these back
+        from workers.takeover import expire_unattended
+
+        expire_unattended()
     if name is None:
         _list_jobs(as_json)
     elif as_json:
@@ -50,7 +53,9 @@ def _say_status(job: Job) -> None:
         say(f"Wave {wave}: {tally(Counter(order['status'] for order in orders))}; {approved:,} approved", 2)
     if waiting := to_answer(job):
         say(waiting)
-    if report["state"] == "running" and not roster.serves(job):
+    if report["state"] == "running" and (full := roster.full_disk(roster.serving(job))):
+        say(f"{full} Finished work is kept, and the job goes on once there is room.")
+    elif report["state"] == "running" and not roster.serves(job):
         say("No worker is running. Start one with `wavecard serve`, or run the plan again.")
 
 

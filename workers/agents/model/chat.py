@@ -82,6 +82,7 @@ class Chat:
 
     def _request(self, parameters: ModelRequestParameters) -> ModelResponse:
         stop = self._assignment.stop
+        self._assignment.await_lease()
         if not stop.why:
             request = model_request(
                 self._model,
@@ -90,10 +91,10 @@ class Chat:
                 model_request_parameters=parameters,
             )
             future = asyncio.run_coroutine_threadsafe(request, self._loop)
-            with stop.on_set(future.cancel), suppress(CancelledError, TimeoutError):
-                return future.result(stop.remaining())
-            future.cancel()
-            stop.wait(1)  # a wait can end a hair before the deadline
+            with stop.on_set(future.cancel), suppress(CancelledError):
+                while not stop.why:  # more than once, since its clock stands still during a sleep
+                    with suppress(TimeoutError):
+                        return future.result(stop.remaining())
         raise Ended(Ending(Outcome.CANCELLED))
 
     def _settings(self) -> ModelSettings:

@@ -36,8 +36,8 @@ class Files:
 
     def write_file(self, path: str, text: str) -> str:
         with self._at(path, write=True) as file:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode())
+            self._assignment.with_room(lambda: file.parent.mkdir(parents=True, exist_ok=True))
+            self._assignment.with_room(lambda: file.write_bytes(text.encode()))
         return f"Wrote {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
