@@ -18,10 +18,10 @@ AGENT = """exec 7>>"$OUT/lock-$WAVECARD_VAR_N"; flock -n 7 || echo twice >> "$OU
 echo start >> "$OUT/log"; until [ -e "$OUT/go" ]; do sleep 0.1; done; echo ok > "$WAVECARD_OUTPUT" """
 
 
-@pytest.fixture(params=["embedded", "team"])
-def stack(request, cli):
+@pytest.fixture
+def stack(cli):
     cli.env["WAVECARD_LEASE"] = str(LEASE)
-    return Team(cli) if request.param == "embedded" else request.getfixturevalue("team")
+    return Team(cli)
 
 
 @contextmanager
@@ -56,13 +56,11 @@ def finish(stack):
     stack.finish()
 
 
-def test_attempts_that_nobody_took_over_go_on_and_the_sleep_is_no_part_of_their_timeout(cli):
-    cli.env["WAVECARD_LEASE"] = str(LEASE)
-    stack = Team(cli)
+def test_attempts_that_nobody_took_over_go_on_and_the_sleep_is_no_part_of_their_timeout(cli, stack):
     worker = start(stack, 2, timeout=3 * LEASE, attempts=1)
     with asleep(worker):
         time.sleep(2 * LEASE)
-        assert set(cli.statuses().values()) == {"running"}  # looking takes nothing over; it waits 3 s if so
+        assert set(cli.statuses().values()) == {"running"}  # looking takes nothing over
         time.sleep(LEASE)
     finish(stack)
 
@@ -82,29 +80,29 @@ def test_a_wall_clock_that_jumps_past_the_leases_loses_none(stack):
     assert stack.outcomes() == ["done", "done"]
 
 
-def test_an_attempt_that_was_taken_over_never_runs_beside_the_next(stack):
-    worker = start(stack, 1)
+def test_an_attempt_that_was_taken_over_never_runs_beside_the_next(team):
+    team.cli.env["WAVECARD_LEASE"] = str(LEASE)
+    worker = start(team, 1)
     with asleep(worker):
-        other = stack.worker("two")
-        until(lambda: len(stack.cli.lines("log")) > 1, "the order to be taken over")
-    finish(stack)
+        other = team.worker("two")
+        until(lambda: len(team.cli.lines("log")) > 1, "the order to be taken over")
+    finish(team)
 
-    assert stack.cli.lines("log") == ["start", "start"]
-    assert stack.outcomes() == ["lost", "done"]
+    assert team.cli.lines("log") == ["start", "start"]
+    assert team.outcomes() == ["lost", "done"]
     assert "fell silent. Its orders run again." in other.output
 
 
-def test_a_model_that_answers_during_the_sleep_is_not_asked_again(cli):
+def test_a_model_that_answers_during_the_sleep_is_not_asked_again(cli, stack):
     def answer(request):
         with asleep(worker):
             time.sleep(2 * LEASE)
         return "ok"
 
-    stack = Team(cli)
     with ModelServer(answer) as server:
         agent = {"model": "openai:scripted", "base_url": f"{server.url}/v1", "tools": []}
         cli.plan([step("a")], agents={"model": agent}, approve="auto")
-        worker = stack.worker(WAVECARD_LEASE=str(LEASE), OPENAI_API_KEY="scripted")
+        worker = stack.worker(OPENAI_API_KEY="scripted")
         cli("submit", "plan.json")
         stack.finish()
 

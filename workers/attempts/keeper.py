@@ -22,8 +22,8 @@ class Keeper:
         self.agent_at_work = False
         self._draft: Draft | None = None
 
-    def take_over(self) -> None:
-        """Notes that the agent has ended. From here on, a command that is lost is only run again."""
+    def note_agent_ended(self) -> None:
+        """From here on, a command that is lost is only run again."""
         self.agent_at_work = False
         self.stage.on_lost = _raise_lost
 

@@ -98,7 +98,7 @@ class Run:
         starved = self.paid and stage.slot.site.room.may_have_failed(began, stage.log.tail(2000))
         if starved and ending and ending.outcome in FAILURES:  # no waiting: its own files may fill the disk
             return self._starved(Work(ending, self.keeper.salvage()))
-        self.keeper.take_over()
+        self.keeper.note_agent_ended()
         work = self._judge(ending)
         return self._starved(work) if starved and work.ending.outcome in FAILURES else work
 
