@@ -6,9 +6,17 @@ const typing = (element) => element.matches("textarea, select, input:not([type=r
 
 // Keys. An element names its own key with data-key, so a key does exactly what a click does.
 
+function inSight(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+}
+
 function press(element) {
-  if (!typing(element)) return element.click();
-  element.focus();
+  if (typing(element)) return element.focus();
+  if (element.type === "submit" && !inSight(element)) return element.scrollIntoView({ block: "center" });
+  if (element === resting) return rest(element);
+  element.click();
+  if (element.matches("[open] > summary")) element.parentElement.querySelector("button:enabled, input")?.focus();
 }
 
 function walk(step) {
@@ -46,12 +54,34 @@ for (const field of all("[data-draft]")) {
   field.form.addEventListener("submit", () => sessionStorage.removeItem(key));
 }
 
-// A second press while the first is on its way would be told that it came too late.
+// A second press must not answer twice. While the first is on its way, it is dropped. On the next page, the same
+// button rests until it has been left alone for a moment.
+
+const REST = 800; // milliseconds
+let resting, waking;
+
+function rest(button) {
+  [resting, button.disabled] = [button, true];
+  clearTimeout(waking);
+  waking = setTimeout(() => ([resting, button.disabled] = [null, false]), REST);
+}
+
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
-  if (event.timeStamp - event.target.sentAt < 2000) event.preventDefault();
-  else event.target.sentAt = event.timeStamp;
+  if (event.timeStamp - event.target.sentAt < 2000) return event.preventDefault();
+  event.target.sentAt = event.timeStamp;
+  sessionStorage.setItem("pressed", event.submitter?.dataset.key ?? "");
 });
+
+// A card's decision stays in view. Once its place is scrolled away, it docks at the foot of the window.
+
+for (const place of all("[data-dock]")) {
+  new IntersectionObserver((entries) => {
+    const away = !entries.at(-1).isIntersecting;
+    place.style.minHeight = away ? `${place.offsetHeight}px` : "";
+    place.classList.toggle("docked", away);
+  }).observe(place);
+}
 
 // Times. The server writes UTC.
 
@@ -120,8 +150,8 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
     section.open = document.getElementById(section.id)?.open ?? section.open;
   }
   if (old.contains(document.activeElement)) {
-    const href = document.activeElement.getAttribute("href");
-    focused = all("a", fresh).find((link) => link.getAttribute("href") === href);
+    const name = (element) => element.id || element.getAttribute("href") || element.value;
+    focused = all("a, button", fresh).find((each) => name(each) === name(document.activeElement));
   }
 });
 
@@ -130,6 +160,10 @@ document.addEventListener("htmx:oobAfterSwap", () => {
   focused = null;
   tellTimes();
 });
+
+const pressed = all("button[data-key]:enabled").find((each) => each.dataset.key === sessionStorage.getItem("pressed"));
+if (pressed) rest(pressed);
+sessionStorage.removeItem("pressed");
 
 tellTimes();
 setInterval(tellTimes, 5000);

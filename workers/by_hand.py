@@ -13,6 +13,7 @@ from coordination.models import Attempt, Order
 from coordination.results.left_out import describe
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import check_path
+from coordination.rules.effects import Effect
 from coordination.rules.endings import Outcome, Usage
 from coordination.rules.files import Change
 from workers.attempts.run import ending_of
@@ -23,16 +24,16 @@ from workers.site import Site, Slot
 def correct(
     order: Order,
     files: Mapping[str, bytes | None],
-    bases: Sequence[str],
+    opened: by_hand.Opened,
     author: str,
     executable: Collection[str] | None = None,
     left_out: Sequence[str] = (),
-) -> Attempt:
-    """`files` are laid over the order's files at `bases`; None deletes one. Work that fails changes nothing.
+) -> tuple[Attempt, Effect]:
+    """`files` are laid over the files that were opened; None deletes one. Work that fails changes nothing.
 
     Without `executable`, each file keeps the mode that it had. `left_out` was ignored before it got here.
     """
-    by_hand.ensure_open(order)
+    by_hand.admit(order, opened)
     for path in files:
         try:
             check_path(path)
@@ -40,7 +41,7 @@ def correct(
             raise BadInput(str(error)) from error
     with closing(Site()) as site, site.slot() as slot, kept_alive(slot):
         brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
-        stage = Stage(slot, order, bases, brief, order.started + 1)
+        stage = Stage(slot, order, opened.bases, brief, order.started + 1)
         stage.set_up()
         if executable is None:
             executable = {path for path in files if path in stage.tree and stage.tree[path].executable}
@@ -57,7 +58,7 @@ def correct(
             raise Refused("\n".join(filter(None, lines)))
         left_out = sorted({*left_out, *stage.left_out})
         work = Work(ending, output, checks, usage=Usage(0), read=site.cache.read, left_out=left_out)
-        return by_hand.hand_in(order.pk, bases, work, author)
+        return by_hand.hand_in(order.pk, opened, work, author)
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from pydantic import BaseModel, ValidationError
 
 from coordination import store
 from coordination.errors import BadInput, Refused
+from coordination.line import drafts
 from coordination.line.briefing import briefs_for
-from coordination.line.by_hand import ensure_open
+from coordination.line.by_hand import Opened, Overtaken, admit, ensure_open
 from coordination.models import Attempt, Job, Order
-from coordination.rules.files import File, Tree, changed, digest_at
+from coordination.rules.effects import Effect
+from coordination.rules.files import File, Tree, changed
 from coordination.rules.words import some
 from workers.by_hand import correct
 from workers.workbench.cache import BlobCache
@@ -48,12 +50,9 @@ def take(order: Order, folder: Path) -> Taken:
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} is not empty. Name a new or empty folder.")
     tree = store.tree(order.job, order.bases)
-    last = order.attempts.exclude(output="").order_by("number").last()
-    last = order.latest if order.latest and order.latest.output else last
-    changes = store.output(last.output).changes if last else ()
-    fitting = [c for c in changes if c.before == digest_at(tree, c.path)]
-    aside = changed({}, set(changes) - set(fitting))
-    _write(folder, changed(tree, fitting) | {f"{OWN}/draft/{path}": file for path, file in aside.items()})
+    fit = drafts.fit(order, drafts.newest(order))
+    aside = changed({}, fit.clashing)
+    _write(folder, changed(tree, fit.fitting) | {f"{OWN}/draft/{path}": file for path, file in aside.items()})
     for path in order.cell.literals:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
     (folder / OWN).mkdir(exist_ok=True)
@@ -68,19 +67,21 @@ def take(order: Order, folder: Path) -> Taken:
         attempts=order.started,
     )
     _mark(folder, marker)  # last, so that half a take cannot be handed in as deletions
-    return Taken([change.path for change in fitting], sorted(aside))
+    return Taken([change.path for change in fit.fitting], sorted(aside))
 
 
-def hand_in(folder: Path, author: str) -> Attempt:
+def hand_in(folder: Path, author: str) -> tuple[Attempt, Effect]:
     marker = _marker(folder)
     order = Order.objects.filter(pk=marker.serial, job__name=marker.job, digest=marker.digest).first()
     if order is None:
         raise Refused(
             f"{folder} was taken from {marker.order} of {marker.job}, and there is no such order here."
         )
-    ensure_open(order)
-    if other := order.attempts.filter(number__gt=marker.attempts).exclude(author="").first():
-        raise Refused(f"{other.author} handed in {order} after {folder} was taken. Take it again, and merge.")
+    opened = Opened(marker.bases, marker.attempts)
+    try:
+        admit(order, opened)
+    except Overtaken as error:
+        raise Refused(f"{error} Take it again, and merge.") from None
     with tempfile.TemporaryDirectory() as scratch:
         cache = BlobCache(Path(scratch), store.fetch)
         draft = _collect(folder, order, marker, cache)
@@ -91,9 +92,9 @@ def hand_in(folder: Path, author: str) -> Attempt:
     if problems:
         raise Refused("\n".join(["Nothing was handed in.", *problems]))
     executable = {change.path for change in draft.changes if change.executable}
-    attempt = correct(order, files, marker.bases, author, executable, draft.left_out)
+    attempt, effect = correct(order, files, opened, author, executable, draft.left_out)
     _mark(folder, marker.model_copy(update={"attempts": attempt.number}))
-    return attempt
+    return attempt, effect
 
 
 def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Draft:

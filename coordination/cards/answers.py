@@ -1,18 +1,22 @@
-"""A person answers an item, or gives a verdict on an output of its sample."""
+"""A person answers an item."""
 
 from collections.abc import Sequence
 
-from coordination.cards import effects, readings, verdicts
+from coordination.cards import effects, scope
+from coordination.cards.descriptions import describe
+from coordination.cards.forecast import Forecast
+from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.gate import change
 from coordination.line import rounds
 from coordination.line.advance import advance
-from coordination.models import Decision, Item, Sample
+from coordination.models import Decision, Item, Order
 from coordination.rules import limits
-from coordination.rules.words import some, storable
+from coordination.rules.effects import Effect, Extent, Grown
+from coordination.rules.words import counted, some, storable
 
 LONGEST_NOTE = limits.NOTE_CHARACTERS
-FOR_ALL_ORDERS = (Item.Kind.BUDGET, Item.Kind.OUTAGE)
+LATER = Effect("Keeps the item for later. That holds only what depends on it.")
 
 
 class Outdated(Refused):
@@ -25,72 +29,105 @@ class Outdated(Refused):
         else:
             why = "its job was cancelled" if item.job.cancelled else "what it showed has changed"
             told = f"Item {item.pk} was withdrawn, because {why}."
-        now = (
-            f" Item {self.successor.pk} stands in its place: {self.successor.title}" if self.successor else ""
-        )
-        super().__init__(told + now)
+        if now := self.successor:
+            told += f" Item {now.pk} stands in its place: {now.title} Yes: {now.advice}"
+        super().__init__(told)
 
 
-def answer(item_id: int, choice: str, actor: str, note: str = "", orders: Sequence[str] = ()) -> Decision:
-    """`choice` is yes, later or one of the item's answers. Given `orders`, the others are asked anew."""
+def answer(
+    item_id: int,
+    choice: str,
+    actor: str,
+    note: str = "",
+    orders: Sequence[str] = (),
+    *,
+    note_for: NoteFor | None = None,
+    shown: Extent | None = None,
+) -> Decision:
+    """Answers an item with yes, later or one of its answers. Given `orders`, the others are asked anew.
+
+    It is refused if it would do more than `shown` or, without that, more than the item says.
+    """
     note = clean_note(note)
-    with change(durable=True):
-        item = Item.objects.select_related("job", "wave").filter(pk=item_id).first()
-        if item is None:
-            raise NotFound(f"There is no item {item_id}.")
-        if item.state not in Item.PENDING:
-            raise Outdated(item)
-        if choice == "later":
-            if orders:
-                raise BadInput("Later is for a whole item, so it takes no orders.")
-            item.state = Item.State.LATER
-            item.save(update_fields=["state"])
-            decision = rounds.decide(item.job, choice, actor, note, item)
-            if item.kind == Item.Kind.QUESTION:  # another may be waiting for its place
-                advance(item.job)
+    try:
+        with change(durable=True):
+            asked, item, chosen = _find(item_id, choice, orders)
+            if chosen == "later":
+                return _put_off(item, actor, note)
+            if shown is None:
+                item.facts = asked.facts  # its terms, such as the sum of a raise, are those that were read
+            these, effect = _describe(item, chosen, orders)
+            effect.bind(shown)
+            if shown is None and (said := asked.effects.get(chosen)):
+                (_describe(item, chosen)[1] if orders else effect).bind(said.extent)
+            note_for = note_for or scope.usual_note_for(item, ticked=bool(orders))
+            lasting = not orders if chosen == "reply" else note_for == NoteFor.STEP
+            decision = rounds.decide(
+                item.job, chosen, actor, note, item, effect=effect.report, lasting=lasting
+            )
+            effects.apply(item, these, decision)
+            advance(item.job)
             return decision
+    except Grown as error:
+        advance(item.job)  # a price can move with no event that would have brought the item up to date
+        asked.refresh_from_db()
+        if shown is None and asked.state == Item.State.WITHDRAWN:
+            raise Outdated(asked) from error
+        raise
 
-        chosen = item.recommendation if choice == "yes" else choice
-        _check(item, chosen, orders)
-        decision = effects.apply(item, chosen, actor, note, list(dict.fromkeys(orders)))
-        advance(item.job)
-        return decision
+
+def preview(item_id: int, choice: str, orders: Sequence[str] = ()) -> tuple[str, Effect]:
+    """The answer that `choice` stands for, and what it would do now."""
+    _, item, chosen = _find(item_id, choice, orders)
+    return chosen, LATER if chosen == "later" else _describe(item, chosen, orders)[1]
 
 
-def _check(item: Item, chosen: str, orders: Sequence[str]) -> None:
-    if chosen not in item.answers:
+def _describe(item: Item, answer: str, only: Sequence[str] = ()) -> tuple[list[Order], Effect]:
+    orders = scope.orders_of(item, list(dict.fromkeys(only)))
+    return orders, describe(item, answer, orders, Forecast(item.job), ticked=bool(only))
+
+
+def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item, str]:
+    """Gives the item that was asked, the one that asks the same now, and what `choice` stands for."""
+    asked = Item.objects.select_related("job", "wave").filter(pk=item_id).first()
+    if asked is None:
+        raise NotFound(f"There is no item {item_id}.")
+    item = asked.renewed()
+    if item.state not in Item.PENDING:
+        raise Outdated(item)
+    chosen = item.recommendation if choice == "yes" else choice
+    if chosen not in ("later", *item.answers):
         options = ", ".join(["yes", "later", *item.answers])
         raise BadInput(f"{chosen!r} does not answer this {item.kind} item. Its answers are: {options}.")
-    rechecks = item.kind == Item.Kind.WAVE_CHECK and chosen in ("repair", "retry")
-    if orders and (item.kind in FOR_ALL_ORDERS or chosen == "stop" or rechecks):
+    if orders and not scope.takes_orders(item, chosen):
         raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
     if strangers := sorted(set(orders) - set(item.orders)):
         raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")
+    return asked, item, chosen
 
 
-def give_verdict(sample_id: int, verdict: str, actor: str, note: str = "") -> Sample:
-    note = clean_note(note)
-    if verdict not in Sample.Verdict.values:
-        raise BadInput(f"A verdict is fine or defect, not {verdict!r}.")
-    if verdict == Sample.Verdict.DEFECT and not note:
-        raise BadInput("A defect needs a note: it tells the agent what to put right.")
-    with change(durable=True):
-        sample = Sample.objects.select_related("attempt__order__job", "batch").filter(pk=sample_id).first()
-        if sample is None:
-            raise NotFound(f"There is no sample {sample_id}.")
-        order = sample.attempt.order
-        if order.job.cancelled or order.superseded or order.latest_id != sample.attempt_id:
-            raise Refused(f"This output of {order.key} is no longer up for approval.")
-        if sample.attempt.approval_id:
-            raise Refused(f"{order.key} is already approved. To have it redone, retry it with a note.")
-        if sample.verdict == verdict:
-            raise Refused(f"{sample.reader} has already read {order.key}, and found it {verdict}.")
-        readings.issue_readings(
-            order.job, verdicts.note_verdict(sample, verdict, note, actor, by_model=False)
-        )
-        if verdicts.Tally.of(sample.batch).defects:  # otherwise no item can have changed
-            advance(order.job)
-        return sample
+def _put_off(item: Item, actor: str, note: str) -> Decision:
+    item.state = Item.State.LATER
+    item.save(update_fields=["state"])
+    decision = rounds.decide(item.job, "later", actor, note, item, effect=LATER.report)
+    if item.kind == Item.Kind.QUESTION:  # another may be waiting for its place
+        advance(item.job)
+    return decision
+
+
+def report(decision: Decision) -> str:
+    """What a decision did, and who gets its note."""
+    if not decision.note or decision.answer == "reply":
+        return decision.effect
+    if decision.answer == "later":
+        return f"{decision.effect} Your note is kept with it, and no agent gets it yet."
+    readers = decision.orders.unfinished().count()
+    told = (
+        f"goes to {counted(readers, 'order')}"
+        if readers
+        else "is on record, and no order is waiting to read it"
+    )
+    return f"{decision.effect} Your note {told}{', and stays with the step' * decision.lasting}."
 
 
 def clean_note(note: str) -> str:

@@ -44,7 +44,7 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
     spec = store.plan(job).sample
     batch = Batch.objects.create(
         wave=wave,
-        seed=job.seed,
+        seed=sampling.batch_seed(job.seed, wave.batches.count() + 1),
         members=members,
         size=len(members),
         drawn=sampling.size(len(members), spec.one_in, spec.min, spec.max),
@@ -57,6 +57,7 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
         "batch.frozen",
         batch=batch.pk,
         wave=wave.number,
+        seed=batch.seed,
         size=batch.size,
         drawn=batch.drawn,
         rule=[spec.one_in, spec.min, spec.max],

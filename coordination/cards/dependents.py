@@ -1,35 +1,173 @@
-from collections.abc import Sequence
+"""The orders that an action on some others would reach."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Q
 
 from coordination.models import Job, Order, Step
 from coordination.rules.cells import Index
-from coordination.rules.status import Status
+from coordination.rules.status import DROPPED, WITH_RESULT, Status
+
+STATE = ("status", "held", "pilot", "confirm", "decided")
+
+Place = tuple[int, float, float]  # among overlapping writers: a wave, a turn in it, and a place in the plan
 
 
-def waiting_for(job: Job, orders: Sequence[Order]) -> list[Order]:
-    """The waiting orders that need one of these, by itself or with its whole step, or write after one."""
-    keys, step_ids = {order.key for order in orders}, {order.step_id for order in orders}
-    steps = list(job.steps.select_related("wave"))
-    names = {step.name for step in steps if step.pk in step_ids}
-    whole = {step.pk for step in steps if names.intersection(step.needs)}
-    waves = {step.pk: step.wave.number for step in steps}
-    written: Index[int] = Index()
-    for order in orders:
-        for pattern in order.writes if order.shared else ():
-            written.put(pattern, waves[order.step_id])
+class Dependent(NamedTuple):
+    """One order or, with no id, all of a step's orders that stand alike and need only whole steps."""
 
-    def waits(order: Order) -> bool:
-        if order.step_id in whole or keys.intersection(order.needs):
-            return True
-        ahead = (wave for pattern in order.writes for wave in written.overlapping(pattern))
-        return order.shared and any(wave < waves[order.step_id] for wave in ahead)
-
-    waiting = job.orders.current().filter(status=Status.WAITING)
-    return list(filter(waits, waiting.only("job", "step", "needs", "writes", "shared")))
+    step: Step
+    status: str
+    held: bool
+    pilot: bool
+    confirm: bool
+    decided: bool  # a person accepted its result, or dropped it
+    number: int = 1
+    id: int | None = None
+    key: str = ""
+    needs: Sequence[str] = ()
+    writes: Sequence[str] = ()  # left empty where no other cell overlaps it
+    place: Place = (0, 0, 0)
 
 
-def next_in_line(waiting: Sequence[Order]) -> list[Order]:
-    """Without those that need the whole step of another among them, and so cannot start with it."""
-    steps = list(Step.objects.filter(pk__in={order.step_id for order in waiting}))
-    names = {step.name for step in steps}
-    behind = {step.pk for step in steps if names.intersection(step.needs)}
-    return [order for order in waiting if order.step_id not in behind]
+def by_step(dependents: Iterable[Dependent]) -> Counter[Step]:
+    counts: Counter[Step] = Counter()
+    for each in dependents:
+        counts[each.step] += each.number
+    return counts
+
+
+class Dependents:
+    """Answers for one moment of a job: it reads each row once."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._loaded: dict[frozenset[int], list[Dependent]] = {}
+
+    @cached_property
+    def steps(self) -> dict[int, Step]:
+        steps = self.job.steps.select_related("wave", "agent").order_by("wave__number", "position")
+        return {step.pk: step for step in steps}
+
+    def waiting_for(self, orders: Sequence[Order], *, queue: bool = False) -> list[Dependent]:
+        """The waiting orders that need these or write after them, also by way of results already accepted."""
+        reached = self._reached(orders, lambda each: each.status in WITH_RESULT and each.decided, queue=queue)
+        return [each for each in reached if each.status == Status.WAITING]
+
+    def built_on(self, orders: Sequence[Order]) -> list[Dependent]:
+        """Every order that starts from these, directly or not."""
+        return list(self._reached(orders, lambda each: True, queue=True))
+
+    def lost_with(self, orders: Sequence[Order]) -> list[Dependent]:
+        """The orders that are skipped if these are: they need one, or a step that is left with nothing."""
+        kept = self.job.orders.planned().exclude(status__in=DROPPED).values_list("step").annotate(Count("pk"))
+        left = Counter(dict(kept.order_by()))
+        left.subtract(order.step_id for order in orders if not order.parent_id)
+        keys, emptied, lost = {order.key for order in orders}, set[str](), []
+        members = defaultdict(list)
+        for each in self._after(orders):
+            members[each.step].append(each)
+        for step in self.steps.values():
+            starved = not emptied.isdisjoint(step.needs)
+            for each in members[step]:
+                if each.status not in DROPPED and (starved or not keys.isdisjoint(each.needs)):
+                    lost.append(each)
+                    keys.add(each.key)
+                    left[step.pk] -= each.number
+            if starved or left.get(step.pk) == 0:
+                emptied.add(step.name)
+        return lost
+
+    def ids(self, dependents: Iterable[Dependent]) -> Iterator[int]:
+        for each in dependents:
+            alike = each.step.orders.planned().filter(status=each.status)
+            yield from [each.id] if each.id else alike.values_list("pk", flat=True)
+
+    def _reached(
+        self, orders: Sequence[Order], passes_on: Callable[[Dependent], bool], *, queue: bool
+    ) -> Iterator[Dependent]:
+        """Walks the job in the order in which it runs. `queue` includes the next writers of one wave."""
+        keys, names, mended = set[str](), set[str](), set[str]()
+        writers: Index[Place] = Index()
+        earliest: dict[str, Place] = {}
+
+        def add(step: Step, key: str, writes: Sequence[str], place: Place) -> None:
+            keys.add(key)
+            names.add(step.name)
+            if step.kind == Step.Kind.REPAIR:  # whatever needs a part of its wave needs it too
+                mended.update(other.name for other in self.steps.values() if other.wave_id == step.wave_id)
+                names.update(mended)
+            for pattern in writes:
+                at = place if queue else (place[0], math.inf, math.inf)
+                earliest[pattern] = min(at, earliest.get(pattern, at))
+                writers.put(pattern, earliest[pattern])
+
+        for order in orders:
+            if not order.parent_id:
+                step = self.steps[order.step_id]
+                passed_over = order.status in (Status.STUCK, *DROPPED)  # so it rejoins last in its wave
+                place = step.wave.number, order.turn or math.inf, math.inf if passed_over else order.position
+                add(step, order.key, order.writes if order.shared else (), place)
+        for each in self._after(orders):
+            if (
+                not names.isdisjoint(each.step.needs)
+                or any(key in keys or key.partition("/")[0] in mended for key in each.needs)
+                or any(at < each.place for pattern in each.writes for at in writers.overlapping(pattern))
+            ):
+                yield each
+                if passes_on(each):
+                    add(each.step, each.key, each.writes, each.place)
+
+    def _after(self, orders: Sequence[Order]) -> Iterator[Dependent]:
+        """The other orders that could depend on these."""
+        step_ids, own = frozenset(order.step_id for order in orders), {order.pk for order in orders}
+        if not orders:
+            return iter(())
+        if step_ids not in self._loaded:
+            self._loaded[step_ids] = sorted(self._load(step_ids), key=lambda each: each.place)
+        return (each for each in self._loaded[step_ids] if each.id not in own)
+
+    def _load(self, step_ids: frozenset[int]) -> Iterator[Dependent]:
+        """Most orders of a large job are alike, so the database counts those."""
+        wave = min(self.steps[pk].wave.number for pk in step_ids)
+        later = [pk for pk, step in self.steps.items() if step.wave.number > wave]
+        decided = Q(latest__approval__isnull=False) | Q(dropped_by__isnull=False)
+        orders = self.job.orders.planned().annotate(decided=decided).order_by()
+        own = (*STATE, "step", "pk", "key", "needs", "writes", "shared", "turn", "position")
+        special = Q(shared=True) | Q(step__in=later) & ~Q(needs=[])
+        rows: list[Mapping[str, Any]] = list(orders.filter(special).values(*own))
+        needed = {key.partition("/")[0] for row in rows for key in row["needs"]}
+        singly = [pk for pk in later if pk in step_ids or self.steps[pk].name in needed]
+        rows += orders.filter(step__in=singly).exclude(special).values(*own)
+        for row in rows:
+            step = self.steps[row["step"]]
+            place = step.wave.number, row["turn"] or math.inf, row["position"]
+            writes = row["writes"] if row["shared"] else ()
+            yield _dependent(
+                step, row, id=row["pk"], key=row["key"], needs=row["needs"], writes=writes, place=place
+            )
+        rest = orders.filter(step__in=set(later) - set(singly)).exclude(special)
+        for group in rest.values("step", *STATE).annotate(number=Count("pk")):
+            step = self.steps[group["step"]]
+            yield _dependent(step, group, number=group["number"], place=(step.wave.number, 0, 0))
+
+
+def _dependent(step: Step, row: Mapping[str, Any], **more: Any) -> Dependent:
+    return Dependent(step, **{name: row[name] for name in STATE}, **more)
+
+
+def next_in_line(waiting: Sequence[Dependent]) -> list[Dependent]:
+    """Those that can start together: not behind another of them, a pilot or a confirmation."""
+    names, keys = {each.step.name for each in waiting}, {each.key for each in waiting}
+    return [
+        each
+        for each in waiting
+        if names.isdisjoint(each.step.needs)
+        and keys.isdisjoint(each.needs)
+        and not each.confirm
+        and (each.pilot or not each.step.piloting)
+    ]

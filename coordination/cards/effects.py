@@ -3,35 +3,29 @@
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 
-from django.db.models import QuerySet
-
 from coordination import store
 from coordination.bulk import chunks
-from coordination.cards import wave_checks
-from coordination.cards.dependents import waiting_for
+from coordination.cards import scope, wave_checks
+from coordination.cards.dependents import Dependents
 from coordination.cards.verdicts import Tally
 from coordination.errors import BadInput, Refused
 from coordination.gate import PLAN, record
-from coordination.line import holds, rounds, troubles
-from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample, Step
+from coordination.line import drafts, rounds, troubles
+from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample
 from coordination.rules.endings import Outcome
 from coordination.rules.status import Status
 
-Effect = Callable[[Item, Sequence[Order], Decision], None]
+Deed = Callable[[Item, Sequence[Order], Decision], None]
 
 
-def apply(item: Item, answer: str, actor: str, note: str = "", only: Sequence[str] = ()) -> Decision:
-    current = item.job.orders.current().light().order_by("position")
-    orders = [order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys)]
-    decision = rounds.decide(item.job, answer, actor, note, item)
+def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     item.state = Item.State.ANSWERED
     item.save(update_fields=["state"])
-    EFFECTS[answer](item, orders, decision)
-    if note and item.facts.get("steps"):  # it lets these stopped steps go on
-        rounds.tell(decision, current.under_way().filter(step__in=_steps(item)).values_list("pk", flat=True))
+    DEEDS[decision.answer](item, orders, decision)
+    if decision.lasting and decision.answer != "reply":
+        rounds.tell_steps(decision, scope.steps_for_note(item, orders))
     if item.kind == Item.Kind.WAVE_CHECK and (check := wave_checks.current(item.wave)):
         rounds.supersede(item.job, [check])  # whatever is left is checked anew
-    return decision
 
 
 def approve_by_plan(job: Job) -> bool:
@@ -45,7 +39,7 @@ def approve_by_plan(job: Job) -> bool:
         check = wave_checks.current(item.wave)
         unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
         if not (unread or unchecked or any(sample.defect for sample in samples)):
-            apply(item, "accept", PLAN)
+            apply(item, scope.orders_of(item), rounds.decide(job, "accept", PLAN, item=item))
             return True
     return False
 
@@ -61,8 +55,11 @@ def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
         item.job, "sample.counted", actor=decision.actor, decision=decision.pk, read_by_people=decision.read
     )
     if item.kind == Item.Kind.PILOT and len(orders) == item.count:
-        _steps(item).update(piloting=False)
-    _pass_on_note(item, orders, decision)
+        rest = item.job.orders.planned().under_way().filter(step__in=scope.steps_of(item))
+        rounds.tell(decision, rest.values_list("pk", flat=True) if decision.note else ())
+        scope.steps_of(item).update(piloting=False)
+    elif item.kind != Item.Kind.PILOT:
+        _pass_on_note(item, orders, decision)
 
 
 def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:
@@ -74,8 +71,6 @@ def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     elif isinstance(item.batch, Batch) and (notes := Tally.of(item.batch).notes):
         why = f"Readers found these defects in its batch:\n{notes}"
     rounds.reopen(item.job, orders, decision, why)
-    if item.kind == Item.Kind.PILOT:
-        _pass_on_note(item, orders, decision)
 
 
 def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
@@ -83,7 +78,7 @@ def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
         troubles.restore(item.job.agents.get(name=item.facts["agent"]))
         rounds.tell(decision, (order.pk for order in orders if decision.note))
     elif "fan_out" in item.facts:
-        _steps(item).update(problem="", issued_from=None)
+        scope.steps_of(item).update(problem="", issued_from=None)
         rounds.reopen(item.job, orders, decision, f"The next step could not use its output.\n{item.detail}")
     elif item.kind != Item.Kind.WAVE_CHECK:  # any answer to that has the checks run anew
         rounds.reopen(item.job, orders, decision)
@@ -91,14 +86,14 @@ def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 def _skip(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     if "fan_out" in item.facts:
-        _steps(item).update(problem="")  # it stays issued, with no orders
+        scope.steps_of(item).update(problem="")  # it stays issued, with no orders
     else:
         rounds.drop(item.job, orders, decision)
         _pass_on_note(item, orders, decision)
 
 
 def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    drafts = []
+    waived = []
     for order in orders:
         failed = order.attempts.filter(
             round=order.round, outcome__in=[Outcome.FAILED, Outcome.UNREAD, Outcome.OUTDATED]
@@ -106,11 +101,11 @@ def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
         draft = failed.exclude(output="").order_by("number").last()
         if draft is None:
             raise Refused(f"{order.key} left no draft to waive. Retry or skip it, or name the other orders.")
-        if order.held or draft.bases != order.bases:
+        if not drafts.fit(order, draft).as_it_is:
             raise Refused(f"The files under the draft of {order.key} have changed since. Retry it instead.")
-        drafts.append(draft)
+        waived.append(draft)
         Order.objects.filter(pk=order.pk).update(turn=draft.pk)
-    rounds.approve(item.job, drafts, decision)
+    rounds.approve(item.job, waived, decision)
     _pass_on_note(item, orders, decision)
 
 
@@ -149,40 +144,17 @@ def _raise(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def _stop(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    """Cancels what the item holds up. What is done, or stuck for another cause, has its own item."""
-    steps = [step for step in _steps(item) if item.kind != Item.Kind.BUDGET or _needs_money(step)]
-    rest = item.job.orders.under_way().filter(step__in=steps).light()
-    rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
-    stuck = orders if item.kind == Item.Kind.FAILURE else []
-    rounds.drop(item.job, [*stuck, *rest], decision)
-
-
-def _needs_money(step: Step) -> bool:
-    """Even an agent that costs nothing cannot start once the budget is passed."""
-    return step.agent is not None and (step.agent.spec.max_cost != 0 or not holds.affordable(step))
-
-
-def _steps(item: Item) -> QuerySet[Step]:
-    """The steps that an item is about."""
-    steps, facts = item.job.steps, item.facts
-    if item.kind == Item.Kind.BUDGET:
-        return steps.all()
-    if item.kind == Item.Kind.OUTAGE:
-        return steps.filter(agent__name=facts["agent"])
-    return steps.filter(name__in=facts.get("steps") or [facts.get("step") or facts["fan_out"]])
+    rounds.drop(item.job, scope.stopped_by(item, orders), decision)
 
 
 def _pass_on_note(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    """To the orders that this answer releases. A pilot's note stays for its whole step."""
-    if decision.note and item.kind == Item.Kind.PILOT:
-        rounds.tell(
-            decision, item.job.orders.current().filter(step__in=_steps(item)).values_list("pk", flat=True)
-        )
-    elif decision.note:
-        rounds.tell(decision, (order.pk for order in waiting_for(item.job, orders)))
+    """Gives the note to the orders that waited for these."""
+    if decision.note:
+        dependents = Dependents(item.job)
+        rounds.tell(decision, list(dependents.ids(dependents.waiting_for(orders))))
 
 
-EFFECTS: dict[str, Effect] = {
+DEEDS: dict[str, Deed] = {
     "accept": _accept,
     "redo": _redo,
     "retry": _retry,

@@ -1,13 +1,14 @@
 """Keeps a job's cards equal to what its evidence calls for.
 
-Each source below says which items should be up now. An item whose evidence still stands is left alone;
-the others are withdrawn, so nobody approves what they did not see.
+Each source below says which items should be up now. An item is left alone for as long as its evidence and its
+figures stand. Otherwise it is replaced, so nobody approves what they did not see.
 """
 
 from collections.abc import Iterable, Iterator
 
 from coordination.cards.asking import blocks, results, stuck
 from coordination.cards.asking.wanted import Wanted
+from coordination.cards.forecast import Forecast
 from coordination.gate import record
 from coordination.models import Item, Job
 from coordination.rules import seals
@@ -30,19 +31,20 @@ def wanted(job: Job) -> Iterator[Wanted]:
         yield from source(job)
 
 
-def put_up(job: Job, wanted: Iterable[Wanted], *, reprice: bool = False) -> None:
-    """With `reprice`, an item is also replaced if what its yes starts and costs has changed."""
-    missing = {want.evidence: want for want in wanted}
-    for item in job.items.pending().defer("orders"):
-        want = missing.get(item.evidence)
-        if want and not (reprice and want.advice() != item.advice):
-            del missing[item.evidence]
-        else:
-            item.state = Item.State.WITHDRAWN
-            item.save(update_fields=["state"])
-            record(job, "item.withdrawn", item=item.pk)
-    for want in missing.values():
-        item = want.item(job)
+def put_up(job: Job, wanted: Iterable[Wanted]) -> None:
+    forecast = Forecast(job)
+    missing = [want.item(forecast) for want in wanted]
+    for item in job.items.pending():
+        fresh = next((other for other in missing if other.asks_the_same(item)), None)
+        if fresh and _shows_the_same(item, fresh):
+            missing = [other for other in missing if other is not fresh]
+            continue
+        if fresh:
+            fresh.state = item.state  # what was put off stays put off
+        item.state = Item.State.WITHDRAWN
+        item.save(update_fields=["state"])
+        record(job, "item.withdrawn", item=item.pk)
+    for item in missing:
         item.save()
         record(
             job,
@@ -51,5 +53,13 @@ def put_up(job: Job, wanted: Iterable[Wanted], *, reprice: bool = False) -> None
             kind=item.kind,
             wave=item.wave.number,
             title=item.title,
+            state=item.state,
             seal=seals.seal_of(item, seals.ITEM),
         )
+
+
+def _shows_the_same(old: Item, new: Item) -> bool:
+    if (old.title, old.orders, old.effects.keys()) != (new.title, new.orders, new.effects.keys()):
+        return False
+    extents = ((effect.extent, new.effects[answer].extent) for answer, effect in old.effects.items())
+    return old.evidence == new.evidence and not any(a.exceeds(b) or b.exceeds(a) for a, b in extents)

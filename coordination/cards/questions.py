@@ -13,7 +13,7 @@ def answer_again(attempt: Attempt) -> bool:
     """Passes on an answer that was given before this order asked. One that has it already asks anew."""
     order = attempt.order
     asked = {"item__kind": Item.Kind.QUESTION, "item__topic": topic(attempt.reason)}
-    decision = order.job.decisions.filter(answer="reply", **asked).last()
+    decision = order.job.decisions.filter(answer="reply", lasting=True, **asked).last()
     if not decision or order.subject_id or order.decisions.filter(pk=decision.pk).exists():
         return False
     rounds.reopen(order.job, [order], decision)

@@ -31,7 +31,7 @@ def draw(batch: Batch) -> list[Sample]:
 
 
 def note_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_model: bool) -> list[Sample]:
-    """A defect redoes its order and doubles the sample, once. Gives the outputs that this adds."""
+    """Records a verdict. A defect doubles the sample, once. Gives the outputs that this adds."""
     order, batch = sample.attempt.order, sample.batch
     if by_model:
         sample.model_verdict, sample.model_note, sample.model_reader = verdict, note, reader
@@ -54,11 +54,8 @@ def note_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_mod
 
     # A reviewer that never relents would spend without end, so its last objection is left to a person.
     objections = Sample.objects.filter(attempt__order=order, model_verdict=Sample.Verdict.DEFECT).count()
-    if order.latest_id == sample.attempt_id and not (by_model and objections >= order.step.attempts):
-        if by_model:
-            rounds.reopen(order.job, [order], why=f"The reviewer {reader} found a defect: {note}")
-        else:
-            rounds.reopen(order.job, [order], rounds.decide(order.job, "redo", reader, note))
+    if by_model and order.latest_id == sample.attempt_id and objections < order.step.attempts:
+        rounds.reopen(order.job, [order], why=f"The reviewer {reader} found a defect: {note}")
     if batch.widened:
         return []
     batch.widened, batch.drawn = True, min(2 * batch.drawn, batch.size)

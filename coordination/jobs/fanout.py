@@ -12,7 +12,7 @@ from coordination.models import Job, Step
 from coordination.rules.board import Board
 from coordination.rules.files import Read, Tree, changed
 from coordination.rules.status import WITH_RESULT
-from coordination.rules.words import counted, storable
+from coordination.rules.words import storable
 
 if TYPE_CHECKING:
     from coordination.jobs.submission import Submission
@@ -37,21 +37,17 @@ def issue_due(job: Job, board: Board, keep: Collection[str] = ()) -> bool:
     return False
 
 
-def forecast(job: Job, step_ids: Collection[int]) -> Iterator[str]:
-    """What approving these steps' outputs would issue, for their card."""
+def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:
+    """Per step that fans out over these steps' outputs: how many orders it would issue, or why it cannot."""
     names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
     for step in job.steps.filter(deferred=True, current=True).order_by("position"):
-        sources = job.orders.planned().filter(step__name__in=step.needs)
         unissued = job.steps.filter(name__in=step.needs, issued_from=None, deferred=True)
         if names.isdisjoint(step.needs) or unissued.exists():
             continue
-        so_far = " from what is done so far" if sources.unfinished().exists() else ""
         try:
-            count = len(_stored_drafts(job, step.name))
+            yield step, len(_stored_drafts(job, step.name)), ""
         except BadInput as error:
-            yield f"But {step.name} cannot use them{so_far}: {error}"
-        else:
-            yield f"Issues {counted(count, 'order')} of {step.name}{so_far}."
+            yield step, 0, str(error)
 
 
 def redraft(job: Job, submission: "Submission", names: Collection[str]) -> list["OrderDraft"]:

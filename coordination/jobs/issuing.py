@@ -133,9 +133,10 @@ def sealed(order_ids: Iterable[int]) -> dict[int, str]:
 
 
 def _pass_on_notes(job: Job, step: Step) -> None:
-    """New orders get their pilot's notes, and those of the answers that let their step fan out."""
+    """New orders get their step's lasting notes, and those of the answers that let it fan out."""
     noted = job.decisions.exclude(note="").distinct()
-    decisions = [*noted.filter(item__kind=Item.Kind.PILOT, orders__step=step, orders__superseded=False)]
+    lasting = noted.filter(lasting=True).exclude(answer="reply")
+    decisions = [*lasting.filter(orders__step=step, orders__superseded=False)]
     if step.deferred:
         sources = job.orders.planned().filter(step__name__in=step.needs)
         noted = noted.exclude(item__kind=Item.Kind.PILOT)

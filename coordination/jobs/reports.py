@@ -6,9 +6,11 @@ from typing import Any
 from django.db.models import Count
 
 from coordination import store
-from coordination.line import capacity, holds
+from coordination.cards import scope
+from coordination.line import capacity, holds, inputs, waiting
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
 from coordination.results import left_out
+from coordination.rules.effects import Effect
 
 Report = dict[str, Any]
 
@@ -86,7 +88,19 @@ def item(item: Item) -> Report:
         "detail": item.detail,
         "advice": item.advice,
         "left_out": left_out.of_item(item),
+        "effects": {answer: effect(each) for answer, each in item.effects.items()},
+        "tasks": tasks(item),
     }
+
+
+def tasks(item: Item) -> list[Report]:
+    """What a confirm item would run, and on which files. Other items have none."""
+    orders = scope.orders_of(item) if item.kind == Item.Kind.CONFIRM else []
+    return [{"id": o.key, "task": o.task, "files": list(inputs.files_of(o, o.bases))} for o in orders]
+
+
+def effect(effect: Effect) -> Report:
+    return {"text": effect.text, "shown": str(effect.extent)}
 
 
 def order(order: Order) -> Report:
@@ -96,6 +110,7 @@ def order(order: Order) -> Report:
         "approved": order.approved,
         "wave": order.step.wave.number,
         "task": order.task,
+        "waits_for": [cause.text for cause in waiting.causes(order)],
         "attempts": [attempt(each) for each in order.attempts.order_by("number").prefetch_related("checks")],
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from coordination import store
-from coordination.cards import items, readers
+from coordination.cards import readers
 from coordination.errors import BadInput, Refused
 from coordination.gate import change, record
 from coordination.jobs import fanout, issuing
@@ -56,16 +56,15 @@ def submit(
         job, changes = _admit(submission, agreed, keep, shown)
         if job and job.cancelled:
             return job
-        revised = grown = False
+        revised = False
         if job is None or submission.changes(job):
             before = store.plan(job) if job else submission.file.plan
             job = _save(job, submission, changes, actor)
-            revised, grown = True, _set_orders(job, submission, keep)
+            _set_orders(job, submission, keep)
             readers.follow_plan(job, before)
+            revised = True
         _try_broken_agents(job)
         advance(job)
-        if grown:  # a yes must not start orders that its item did not count
-            items.put_up(job, items.wanted(job), reprice=True)
         if submission.install() and not revised:  # last, since a rollback would not undo it
             record(job, "job.uploaded", actor=actor)
     if report:
@@ -130,8 +129,7 @@ def _set_agents(job: Job, plan: Plan) -> None:
             agent.steps.update(dearest=None)
 
 
-def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> bool:
-    """True if there are new ones."""
+def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
     planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
@@ -160,7 +158,6 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> bool
     repairs.update(current=False)
     while keep and fanout.issue_due(job, standing.restate_all(job), keep):
         pass
-    return bool(matching.fresh)
 
 
 def _try_broken_agents(job: Job) -> None:

@@ -10,13 +10,14 @@ from coordination import store
 from coordination.bulk import insert_all, save_all
 from coordination.cards import readings
 from coordination.gate import change, record
+from coordination.line import drafts
 from coordination.line.aftermath import follow_up
 from coordination.models import Attempt, Check, Step
 from coordination.models.fields import money
 from coordination.prepared import Among, Arg, Prepared
 from coordination.rules import seals
 from coordination.rules.endings import CANNOT_START, Ending, Outcome, Usage, Verdict
-from coordination.rules.files import Output, Read, digest, digest_at
+from coordination.rules.files import Output, Read, digest
 from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.words import some, storable, trimmed
 
@@ -151,11 +152,9 @@ def _judged(attempt: Attempt, work: Work) -> Ending:
         return Ending(Outcome.FAILED, work.ending.reason, CANNOT_START)
     if work.ending.outcome != Outcome.DONE or work.output is None:
         return work.ending
-    if attempt.bases != order.bases:
-        tree = store.tree(order.job, order.bases)
-        if clashes := [path for path, before, *_ in work.output.changes if before != digest_at(tree, path)]:
-            reason = f"{some(clashes)} changed while this order was being done. Both versions were kept."
-            return Ending(Outcome.CONFLICT, reason, "Its files changed meanwhile")
+    if clashes := [change.path for change in drafts.fit(order, work.output).clashing]:
+        reason = f"{some(clashes)} changed while this order was being done. Both versions were kept."
+        return Ending(Outcome.CONFLICT, reason, "Its files changed meanwhile")
     if not attempt.author and not order.replay and readings.review_of(order):
         return Ending(Outcome.IN_REVIEW)
     return work.ending

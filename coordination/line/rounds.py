@@ -4,18 +4,34 @@ These write the facts. The caller, inside a change, then advances the job.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.db.models import F, QuerySet
 
 from coordination.bulk import chunks
 from coordination.gate import WAVECARD, record
-from coordination.models import Attempt, Decision, Item, Job, Order
+from coordination.models import Attempt, Decision, Item, Job, Order, Step
 from coordination.rules.status import CANCELLING, UNFINISHED
 
 
-def decide(job: Job, answer: str, actor: str, note: str = "", item: Item | None = None) -> Decision:
-    decision = Decision.objects.create(job=job, item=item, answer=answer, actor=actor, note=note)
-    record(job, "decision", actor=actor, id=decision.pk, item=item and item.pk, answer=answer, note=note)
+def decide(
+    job: Job,
+    answer: str,
+    actor: str,
+    note: str = "",
+    item: Item | None = None,
+    *,
+    effect: str = "",
+    lasting: bool = False,
+) -> Decision:
+    said: dict[str, Any] = {
+        "answer": answer,
+        "note": note,
+        "effect": effect,
+        "lasting": lasting and bool(note),
+    }
+    decision = Decision.objects.create(job=job, item=item, actor=actor, **said)
+    record(job, "decision", actor=actor, id=decision.pk, item=item and item.pk, **said)
     return decision
 
 
@@ -24,6 +40,11 @@ def tell(decision: Decision, order_ids: Iterable[int]) -> None:
     link = Decision.orders.through
     rows = (link(decision_id=decision.pk, order_id=pk) for pk in order_ids)
     link.objects.bulk_create(rows, ignore_conflicts=True, batch_size=5000)
+
+
+def tell_steps(decision: Decision, steps: Iterable[Step]) -> None:
+    """Its note will be in the briefs of every order of these steps."""
+    tell(decision, decision.job.orders.current().filter(step__in=steps).values_list("pk", flat=True))
 
 
 def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:

@@ -6,6 +6,7 @@ from django.utils import timezone
 from coordination.models.fields import DIGEST
 from coordination.models.jobs import Job, Wave
 from coordination.models.orders import Attempt, Order
+from coordination.rules.effects import Effect, Extent
 
 
 class Batch(models.Model):
@@ -71,7 +72,7 @@ class ItemQuerySet(models.QuerySet["Item"]):
 
 
 class Item(models.Model):
-    """One question on a card. Only its state changes: new evidence withdraws it, and makes a new one."""
+    """One question on a card. Only its state changes: with new evidence or figures, it is replaced."""
 
     class Kind(models.TextChoices):
         ACCEPT = "accept"
@@ -124,10 +125,31 @@ class Item(models.Model):
     def __str__(self) -> str:
         return f"item {self.pk}"
 
+    @property
+    def effects(self) -> dict[str, Effect]:
+        """What each answer would do, as of when the item was issued. Empty for an item of version 0.1."""
+        stored = self.facts.get("effects", {})
+        return {answer: Effect(text, Extent.parse(extent)) for answer, (text, extent) in stored.items()}
+
+    def asks_the_same(self, other: "Item") -> bool:
+        """Whether the two differ at most in their figures. A question is the same however many ask it."""
+        if self.kind == other.kind == self.Kind.QUESTION:
+            return self.topic == other.topic
+        return bool(self.evidence == other.evidence)
+
+    def renewed(self) -> "Item":
+        """The newest item that asks the same and was issued in this one's place. Often this one itself."""
+        item = self
+        later = self.job.items.filter(kind=self.kind, topic=self.topic, pk__gt=self.pk).defer("orders")
+        for other in later if self.state == self.State.WITHDRAWN else ():
+            if item.state == self.State.WITHDRAWN and other.asks_the_same(item):
+                item = other
+        return item
+
     def successor(self) -> "Item | None":
         """The item that now asks about the same thing."""
-        pending = self.job.items.pending().filter(wave=self.wave_id, kind=self.kind).exclude(pk=self.pk)
-        return pending.filter(topic=self.topic).first()
+        pending = self.job.items.pending().filter(kind=self.kind, topic=self.topic).exclude(pk=self.pk)
+        return pending.filter(models.Q(wave=self.wave_id) | models.Q(evidence=self.evidence)).first()
 
 
 class Decision(models.Model):
@@ -137,6 +159,10 @@ class Decision(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, null=True, blank=True, related_name="decisions")
     answer = models.CharField(max_length=20, help_text="Yes is recorded as the answer that it stood for.")
     note = models.TextField(blank=True)
+    lasting = models.BooleanField(
+        default=False, help_text="Its note is also for later orders: of its steps, or that ask the same."
+    )
+    effect = models.TextField(blank=True, help_text="What it did, as the person was told.")
     actor = models.TextField()
     read = models.PositiveIntegerField(
         null=True, blank=True, help_text="Outputs of the sample that a person read."

@@ -1,8 +1,11 @@
+import re
+import unicodedata
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
-from django.db.models import Index, Q
+from django.db.models import CharField, Index, Lookup, Q, TextField
+from django.db.models.lookups import IContains, Regex
 
 DIGEST: dict[str, Any] = {"max_length": 64}
 DOLLARS: dict[str, Any] = {"max_digits": 15, "decimal_places": 6}
@@ -21,3 +24,24 @@ def choices(values: type[StrEnum]) -> list[tuple[str, str]]:
 def money(amount: float | Decimal) -> Decimal:
     """Sums are exact, so that ten attempts at $0.10 fit a budget of $1.00."""
     return round(Decimal(str(min(amount, 999_999))), 6)
+
+
+@CharField.register_lookup
+@TextField.register_lookup
+class Mentions(Lookup):
+    """`icontains` for every script. SQLite folds only ASCII, and PostgreSQL only what its locale knows."""
+
+    lookup_name = "mentions"
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        text = unicodedata.normalize("NFC", self.rhs)
+        if text.isascii():
+            return compiler.compile(IContains(self.lhs, text))
+        return compiler.compile(Regex(self.lhs, "".join(map(_in_any_case, text))))
+
+
+def _in_any_case(letter: str) -> str:
+    final = f"A{letter.upper()}".lower()[1:]  # Greek has another sigma for the end of a word
+    forms = {letter, letter.lower(), letter.upper(), letter.casefold(), final}
+    forms |= {unicodedata.normalize("NFD", form) for form in forms}  # as macOS spells a file's name
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"

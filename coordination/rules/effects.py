@@ -1,6 +1,7 @@
 """The one description of an action: the page shows it, the action is bound to it, and it is reported."""
 
 import math
+import operator
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -8,6 +9,25 @@ from coordination.errors import BadInput, Refused
 
 DRIFT = 1.25  # an estimate moves with every attempt, so a cost has only grown past this factor
 CENT = 0.01
+
+# An effect's first words, for the report once it is done.
+PAST = {
+    "Accepts the pilot and runs": "Accepted the pilot, which runs",
+    "Approves": "Approved",
+    "Cancels": "Cancelled",
+    "Gives": "Gave",
+    "Hands in": "Handed in",
+    "Keeps": "Kept",
+    "Pauses": "Paused",
+    "Raises": "Raised",
+    "Redoes": "Sent back",
+    "Resumes": "Resumed",
+    "Retries": "Retried",
+    "Runs": "Started",
+    "Sends": "Sent",
+    "Skips": "Skipped",
+    "Waives": "Waived",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,9 @@ class Extent:
             or self.budget > shown.budget
         )
 
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(*map(operator.add, astuple(self), astuple(other)))
+
     def __str__(self) -> str:
         return ":".join(map(str, astuple(self)))
 
@@ -47,8 +70,17 @@ class Extent:
 
 @dataclass(frozen=True)
 class Effect:
-    text: str  # whole sentences: which orders, what starts, what it costs, what is undone
-    extent: Extent
+    text: str = ""  # whole sentences: which orders, what starts, what it costs, what is undone
+    extent: Extent = Extent()
+
+    def __add__(self, other: "Effect") -> "Effect":
+        return Effect(f"{self.text} {other.text}".strip(), self.extent + other.extent)
+
+    @property
+    def report(self) -> str:
+        """The same words, for when it has been done."""
+        start = next((words for words in PAST if self.text.startswith(f"{words} ")), "")
+        return PAST.get(start, "") + self.text.removeprefix(start)
 
     def bind(self, shown: Extent | None) -> None:
         """Refuses an action that does more than was shown. A caller that was shown nothing passes None."""

@@ -8,6 +8,11 @@ from fractions import Fraction
 from coordination.rules.files import digest
 
 
+def batch_seed(seed: str, nth: int) -> str:
+    """For a wave's nth batch. With one seed, a redone batch would be judged on the same orders again."""
+    return seed if nth == 1 else f"{seed}-{nth}"
+
+
 def ranking(seed: str, keys: Iterable[str]) -> list[str]:
     return sorted(keys, key=lambda key: digest(f"{seed}:{key}".encode()))
 

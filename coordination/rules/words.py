@@ -1,6 +1,7 @@
 """Small pieces of the sentences that people and agents read."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 from itertools import islice
@@ -16,10 +17,28 @@ def dollars(amount: Decimal | float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
+def exact(number: float) -> str:
+    """With every digit, so that two scores look equal only if they are."""
+    return repr(float(number)).removesuffix(".0")
+
+
 def some(names: Iterable[object], most: int = 5) -> str:
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
+
+
+def listed(ids: Sequence[str]) -> str:
+    """A few orders' ids, in brackets, to follow their count."""
+    more = f" and {len(ids) - 3:,} more" if len(ids) > 3 else ""
+    return f" ({', '.join(elided(key, 60) for key in ids[:3])}{more})" if ids else ""
+
+
+def named_in(text: str, paths: Iterable[str]) -> list[str]:
+    """Those of these paths that a failure's text names. `1.txt` is not named by `11.txt`."""
+    return [
+        path for path in paths if path in text and re.search(rf"(?<![\w-]){re.escape(path)}(?![\w-])", text)
+    ]
 
 
 def quote(text: str) -> str:

@@ -11,7 +11,7 @@ from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Section
 from coordination.rules.status import WITH_RESULT
-from coordination.rules.words import counted, some, trimmed
+from coordination.rules.words import counted, exact, some, trimmed
 from coordination.team import children, improving, messages, notes
 
 ALWAYS = ("check", "progress", "cost", "ask", "read")
@@ -90,7 +90,8 @@ def _score(lane: Order) -> str:
     version = "the original" if best.order_id != lane.pk else "your best version so far"
     return (
         f"Your output is scored by `{spec.score}`, and {better} is better. "
-        f"Your workbench holds {version}, which scored {best.score:g}. Name your approach with `progress`."
+        f"Your workbench holds {version}, which scored {exact(best.score or 0)}. "
+        "Name your approach with `progress`."
     )
 
 

@@ -16,7 +16,7 @@ from coordination.models import Attempt, Note, Order, Step
 from coordination.plans.spec import ImproveSpec, StepSpec
 from coordination.rules import scores
 from coordination.rules.endings import Outcome
-from coordination.rules.words import counted, trimmed
+from coordination.rules.words import counted, exact, trimmed
 
 NOTES = 12  # in one brief
 
@@ -109,8 +109,8 @@ def evaluated(attempt: Attempt, spec: ImproveSpec) -> None:
 def _advice(lane: Order, done: Sequence[Attempt], spec: ImproveSpec) -> Iterator[str]:
     own = _scores(_own(lane))
     yield (
-        f"Your last evaluation scored {own[-1]:g}. First write down with `note` what you tried, and what "
-        "that taught you. Then try to do better."
+        f"Your last evaluation scored {exact(own[-1])}. First write down with `note` what you tried, and "
+        "what that taught you. Then try to do better."
     )
     notes = Note.objects.filter(kind=Note.Kind.NOTE, attempt__order__parent=lane.parent_id)
     if scores.stagnant(own, spec.goal):
@@ -125,5 +125,7 @@ def _advice(lane: Order, done: Sequence[Attempt], spec: ImproveSpec) -> Iterator
 
 def _listed(title: str, notes: QuerySet[Note]) -> Iterator[str]:
     newest = list(notes.order_by("-pk")[:NOTES])
-    if lines := [f"- {note.author}, scored {note.score:g}: {trimmed(note.body, 400)}" for note in newest]:
+    if lines := [
+        f"- {note.author}, scored {exact(note.score or 0)}: {trimmed(note.body, 400)}" for note in newest
+    ]:
         yield "\n".join([title, *reversed(lines)])

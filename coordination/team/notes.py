@@ -10,7 +10,7 @@ from coordination.errors import BadInput, NotFound
 from coordination.gate import change, record
 from coordination.models import Job, Note, Order, Step
 from coordination.rules import seals
-from coordination.rules.words import some, storable
+from coordination.rules.words import exact, some, storable
 from coordination.team import improving
 from coordination.team.attempts import check_size, live
 
@@ -45,7 +45,7 @@ def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
 def search(notes: QuerySet[Note], words: str = "", topic: str = "") -> QuerySet[Note]:
     """Those that hold every word, newest first."""
     for word in storable(words).split()[:20]:
-        notes = notes.filter(Q(body__icontains=word) | Q(topic__icontains=word))
+        notes = notes.filter(Q(body__mentions=word) | Q(topic__mentions=word))
     return (notes.filter(topic=storable(topic)) if topic else notes).order_by("-pk")
 
 
@@ -73,7 +73,7 @@ def open_skill(job: Job, name: str) -> str:
     if manual := store.source(job).skills.get(name):
         return store.text(manual)
     if skill := job.notes.filter(kind=Note.Kind.SKILL, topic=name).last():
-        return skill.body if skill.score is None else f"{skill.body}\n\n(This scored {skill.score:g}.)"
+        return skill.body if skill.score is None else f"{skill.body}\n\n(This scored {exact(skill.score)}.)"
     raise NotFound(f"There is no skill {name!r}. There are: {some(skill_names(job), 50) or 'none'}.")
 
 

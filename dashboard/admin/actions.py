@@ -1,48 +1,135 @@
-"""Steering from a list. Each action asks first: "select all" can spend a budget, or end a job."""
+"""Steering from a list. An action shows what it would do, and then does that to exactly those rows."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 from django.contrib import admin, messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
+from django.core import signing
+from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from coordination.bulk import chunks
+from coordination.cards import answers
+from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
 from coordination.gate import change
 from coordination.jobs import steering
 from coordination.models import Job, Order
-from coordination.rules.words import counted
+from coordination.rules.effects import Effect, Extent
+from coordination.rules.status import DROPPED
+from coordination.rules.words import counted, listed
 from dashboard.admin.base import Listing
 
-Act = Callable[[QuerySet[Any], str, str], None]  # the selection, the actor and their note
+SIGNER = signing.Signer(salt="wavecard.admin.steer")
 
 
-def _action(verb: str, noun: str, effect: str, act: Act) -> Any:
-    @admin.action(description=f"{verb.capitalize()} the selected {noun}s", permissions=["steer"])
-    def action(listing: Listing, request: HttpRequest, selected: QuerySet[Any]) -> HttpResponse | None:
-        subject, note, refusal = counted(selected.count(), noun), request.POST.get("note", ""), ""
-        if "confirmed" in request.POST:
-            try:
-                with change(durable=True):  # all or nothing, also across jobs
-                    act(selected, request.user.get_username(), note)
-            except Refused as error:
-                refusal = f"Nothing was changed. {error}"
+class Part(NamedTuple):
+    """A selection's share in one job. The page sends it back: its filter may match other rows by then."""
+
+    job: int
+    orders: list[tuple[int, int]]  # each order's id and its round
+    shown: str = ""
+
+    @property
+    def extent(self) -> Extent | None:
+        return Extent.parse(self.shown) if self.shown else None
+
+
+class Subject(Protocol):
+    noun: str
+
+    def parts(self, selected: QuerySet[Any]) -> list[Part]: ...
+    def effect(self, job: Job, part: Part, verb: str) -> Effect: ...
+    def steer(self, job: Job, part: Part, verb: str, actor: str, note: str) -> Iterator[str]: ...
+
+
+class Jobs:
+    noun = "job"
+
+    def parts(self, selected: QuerySet[Any]) -> list[Part]:
+        return [Part(pk, []) for pk in selected.values_list("pk", flat=True)]
+
+    def effect(self, job: Job, part: Part, verb: str) -> Effect:
+        return steering.job_effect(job, verb)
+
+    def steer(self, job: Job, part: Part, verb: str, actor: str, note: str) -> Iterator[str]:
+        yield steering.steer_job(job, verb, actor, part.extent).report
+
+
+class Orders:
+    noun = "order"
+
+    def parts(self, selected: QuerySet[Any]) -> list[Part]:
+        by_job = defaultdict(list)
+        for job, pk, number in selected.values_list("job", "pk", "round"):
+            by_job[job].append((pk, number))
+        return [Part(job, orders) for job, orders in by_job.items()]
+
+    def effect(self, job: Job, part: Part, verb: str) -> Effect:
+        return Effect(f"In {job}:") + steering.orders_effect(Forecast(job), self._load(job, part), verb)
+
+    def steer(self, job: Job, part: Part, verb: str, actor: str, note: str) -> Iterator[str]:
+        """Orders that have moved on since the page was shown are left alone, and named."""
+        rounds, due, already, ended = dict(part.orders), [], [], []
+        for order in self._load(job, part):
+            if order.round > rounds[order.pk] if verb == "retry" else order.status in DROPPED:
+                already.append(order.key)  # such as by the first of two clicks
+            elif part.shown and steering.why_not(order, verb):
+                ended.append(order.key)
             else:
-                messages.success(request, f"Done: {verb} {subject}.")
+                due.append(order)
+        if due:
+            decision = steering.steer_orders(job, due, verb, actor, note, part.extent)
+            yield f"In {job}: {answers.report(decision)}"
+        if already:
+            yield f"In {job}, that was already done for {counted(len(already), 'order')}{listed(already)}."
+        if ended:
+            these = f"{counted(len(ended), 'order')}{listed(ended)}"
+            yield f"In {job}, {these} had moved on, so nothing was done there."
+
+    def _load(self, job: Job, part: Part) -> list[Order]:
+        rows = job.orders.light().prefetch_related("step").order_by("position")
+        return [order for ids in chunks(pk for pk, _ in part.orders) for order in rows.filter(pk__in=ids)]
+
+
+def _action(subject: Subject, verb: str) -> Any:
+    @admin.action(description=f"{verb.capitalize()} the selected {subject.noun}s", permissions=["steer"])
+    def action(listing: Listing, request: HttpRequest, selected: QuerySet[Any]) -> HttpResponse | None:
+        note, refusal, effects = request.POST.get("note", ""), "", []
+        parts = _confirmed(request) if "selection" in request.POST else subject.parts(selected)
+        jobs = Job.objects.in_bulk([part.job for part in parts])
+        parts = [part for part in parts if part.job in jobs]
+        try:
+            if "confirmed" in request.POST:
+                with change(durable=True):  # all or nothing, also across jobs
+                    actor = request.user.get_username()
+                    reports = [
+                        text for p in parts for text in subject.steer(jobs[p.job], p, verb, actor, note)
+                    ]
+                for report in reports:
+                    messages.success(request, report)
                 return None
+        except Refused as error:
+            refusal = str(error)
+        try:
+            effects = [subject.effect(Job.objects.get(pk=part.job), part, verb) for part in parts]
+            parts = [p._replace(shown=str(e.extent)) for p, e in zip(parts, effects, strict=True)]
+        except Refused as error:
+            refusal = f"Nothing was changed. {error}"
+        count = sum(len(part.orders) or 1 for part in parts)
         context = listing.admin_site.each_context(request) | {
-            "title": f"{verb.capitalize()} {subject}?",
+            "title": f"{verb.capitalize()} {counted(count, subject.noun)}?",
             "verb": verb,
-            "effect": effect,
+            "effects": effects,
             "refusal": refusal,
-            "first": selected[:10],
-            "takes_note": noun == "order",
+            "takes_note": subject.noun == "order",
             "note": note,
-            "ids": request.POST.getlist(ACTION_CHECKBOX_NAME),
-            "select_across": request.POST.get("select_across", "0"),
+            "selection": SIGNER.sign_object(parts, compress=True),
+            "any_row": request.POST.get(ACTION_CHECKBOX_NAME),  # without one, Django calls no action
         }
         return render(request, "admin/steer.html", context, status=409 if refusal else 200)
 
@@ -50,32 +137,12 @@ def _action(verb: str, noun: str, effect: str, act: Act) -> Any:
     return action
 
 
-def _on_orders(verb: str, effect: str) -> Any:
-    def act(selected: QuerySet[Any], actor: str, note: str) -> None:
-        by_job = defaultdict(list)
-        for order in Order.objects.filter(pk__in=selected.values("pk")).only("job", "key"):
-            by_job[order.job_id].append(order)
-        for job in Job.objects.filter(pk__in=by_job):
-            steering.steer_orders(job, by_job[job.pk], verb, actor, note)
-
-    return _action(verb, "order", effect, act)
+def _confirmed(request: HttpRequest) -> list[Part]:
+    try:
+        return [Part(*part) for part in SIGNER.unsign_object(request.POST["selection"])]
+    except signing.BadSignature:
+        raise BadRequest("This form is not one that the list made. Select the rows again.") from None
 
 
-def _on_jobs(steer: Callable[[Job, str], None], effect: str) -> Any:
-    def act(selected: QuerySet[Any], actor: str, note: str) -> None:
-        for job in selected:
-            steer(job, actor)
-
-    return _action(steer.__name__, "job", effect, act)
-
-
-FOR_ORDERS = [
-    _on_orders("retry", "Each gets a new round with fresh attempts, and your note in its brief."),
-    _on_orders("skip", "Running attempts are stopped. What needs these orders is skipped too."),
-    _on_orders("cancel", "Running attempts are stopped. What needs these orders is skipped."),
-]
-FOR_JOBS = [
-    _on_jobs(steering.pause, "Running attempts finish, and no new ones start."),
-    _on_jobs(steering.resume, "Ready orders start again."),
-    _on_jobs(steering.cancel, "This is for good. What is done can still be exported."),
-]
+FOR_ORDERS = [_action(Orders(), verb) for verb in steering.ORDER_COMMANDS]
+FOR_JOBS = [_action(Jobs(), verb) for verb in ("pause", "resume", "cancel")]

@@ -39,6 +39,9 @@ class Listing(ReadOnly, admin.ModelAdmin):  # type: ignore[type-arg]
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer(*self.heavy)
 
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        return [f"{name}__mentions" for name in self.search_fields]
+
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return [*self.list_display, *self.details]
 

@@ -2,6 +2,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 
 from coordination.cards import answers
+from coordination.cards.forecast import Forecast
 from coordination.jobs import reports, steering
 from coordination.jobs.reports import Report
 from coordination.models import Job
@@ -45,10 +46,20 @@ def list_cards(request: HttpRequest, name: str) -> Report:
 
 @router.post("/items/{item}/answer", response=shapes.Decision, auth=Token("reviewer"))
 def answer_item(request: HttpRequest, item: int, given: shapes.Answer) -> Report:
-    """For reviewers and operators. An item that was answered or withdrawn meanwhile gives 409."""
-    actor = request.user.get_username()
-    decision = answers.answer(item, given.answer, actor, given.note, given.orders or ())
-    return {"item": item, "answer": decision.answer, "actor": decision.actor}
+    """For reviewers and operators. An item that was answered, withdrawn or has grown meanwhile gives 409."""
+    actor, orders = request.user.get_username(), given.orders or ()
+    if given.dry_run:
+        chosen, effect = answers.preview(item, given.answer, orders)
+        return {"item": item, "answer": chosen, "actor": actor, "effect": reports.effect(effect)}
+    decision = answers.answer(
+        item, given.answer, actor, given.note, orders, note_for=given.note_for, shown=given.extent
+    )
+    return {
+        "item": item,
+        "answer": decision.answer,
+        "actor": actor,
+        "effect": {"text": answers.report(decision)},
+    }
 
 
 @router.get("/jobs/{name}/events", response=shapes.Events)
@@ -64,19 +75,23 @@ def list_events(
     return {"events": [event.line() for event in events], "last": job.seq}
 
 
-@router.post("/jobs/{name}/steer", response=shapes.Job, auth=Token("operator"))
+@router.post("/jobs/{name}/steer", response=shapes.Steered, auth=Token("operator"))
 def steer_job(request: HttpRequest, name: str, command: shapes.JobCommand) -> Report:
     """For operators."""
     job = steering.find_job(name)
-    act = {"pause": steering.pause, "resume": steering.resume, "cancel": steering.cancel}[command.action]
-    act(job, request.user.get_username())
-    return reports.summary(job)
+    if command.dry_run:
+        return reports.summary(job) | {"effect": reports.effect(steering.job_effect(job, command.action))}
+    effect = steering.steer_job(job, command.action, request.user.get_username(), command.extent)
+    return reports.summary(job) | {"effect": {"text": effect.report}}
 
 
-@router.post("/jobs/{name}/steer-orders", response=shapes.Job, auth=Token("operator"))
+@router.post("/jobs/{name}/steer-orders", response=shapes.Steered, auth=Token("operator"))
 def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand) -> Report:
     """For operators. If one order is refused, none is changed."""
     job, actor = steering.find_job(name), request.user.get_username()
-    orders = [steering.find_order(job, key) for key in command.orders]
-    steering.steer_orders(job, orders, command.action, actor, command.note)
-    return reports.summary(job)
+    orders = [steering.find_order(job, key) for key in dict.fromkeys(command.orders)]
+    if command.dry_run:
+        effect = steering.orders_effect(Forecast(job), orders, command.action)
+        return reports.summary(job) | {"effect": reports.effect(effect)}
+    decision = steering.steer_orders(job, orders, command.action, actor, command.note, command.extent)
+    return reports.summary(job) | {"effect": {"text": answers.report(decision)}}

@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from coordination.cards.scope import NoteFor
+from coordination.rules.effects import Extent
+
 MOST_ROWS = 10_000
 LAST_ROW = 2**31 - 1
 
@@ -44,17 +47,31 @@ class Upload(Request):
     keep: list[str] = Field([], description="Steps whose results are kept although they changed.")
 
 
-class Answer(Request):
+class Action(Request):
+    dry_run: bool = Field(False, description="Only says what it would do.")
+    shown: str | None = Field(
+        None, description="An effect's `shown`. The action is refused if it would do more."
+    )
+
+    @property
+    def extent(self) -> Extent | None:
+        return None if self.shown is None else Extent.parse(self.shown)
+
+
+class Answer(Action):
     answer: str = Field(description="yes, later, or one of the item's answers.")
     note: str = ""
     orders: list[str] | None = Field(None, min_length=1, description="Limits the answer to these.")
+    note_for: NoteFor | None = Field(
+        None, description="`step` also gives the note to the rest of their step."
+    )
 
 
-class JobCommand(Request):
+class JobCommand(Action):
     action: Literal["pause", "resume", "cancel"]
 
 
-class OrdersCommand(Request):
+class OrdersCommand(Action):
     action: Literal["retry", "skip", "cancel"]
     orders: list[str] = Field(min_length=1, max_length=MOST_ROWS)
     note: str = ""
@@ -81,6 +98,15 @@ class Changes(Reply):
     withdrawn: list[str] = Field(description="The same, of orders without a result.")
     cost: float | None = Field(description="Projected, for the redone and new orders.")
     files: dict[str, list[str]] = Field(description="The paths that are added, changed and removed.")
+
+
+class Effect(Reply):
+    text: str = Field(description="Which orders, what starts, what it costs and what is undone.")
+    shown: str | None = Field(None, description="Send it back with the action, to bind that to this text.")
+
+
+class Steered(Job):
+    effect: Effect
 
 
 class Submitted(Job):
@@ -134,6 +160,7 @@ class Item(Reply):
     title: str
     advice: str = Field(description="What yes starts and costs.")
     left_out: str = Field(description="A sentence, if ignore rules kept anything out of its outputs.")
+    effects: dict[str, Effect] = Field(description="What each answer would do.")
 
 
 class Sample(Reply):
@@ -156,6 +183,7 @@ class Decision(Reply):
     item: int
     answer: str = Field(description="Yes is recorded as the answer that it stood for.")
     actor: str
+    effect: Effect
 
 
 class Event(Reply):

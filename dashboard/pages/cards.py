@@ -1,17 +1,22 @@
 """A wave's card, and the two things done on it: answering an item, and judging an output of the sample."""
 
+from collections.abc import Sequence
+
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from coordination.cards import answers
+from coordination.cards import answers, judging
+from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput, Refused
-from coordination.models import Item, Sample, Wave
+from coordination.models import Decision, Item, Sample, Wave
 from dashboard.accounts.roles import requires
+from dashboard.pages.forms import shown
 from dashboard.pages.frame import Context, live
 from dashboard.pages.presenters import wording
+from dashboard.pages.presenters.answering import Answering
 from dashboard.pages.presenters.card import Card, address, standing_in
 from dashboard.pages.presenters.evidence import Evidence
 from dashboard.pages.presenters.marks import number as whole_number
@@ -21,7 +26,11 @@ from dashboard.pages.presenters.marks import number as whole_number
 def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     wave = get_object_or_404(Wave.objects.select_related("job"), job__name=name, number=number)
     asked = wave.items.filter(pk=whole_number(request.GET.get("item"))).first()
-    return _show(request, wave, asked, whole_number(request.GET.get("sample")))
+    try:
+        ticked = _ticked(request.GET, asked) if asked else []
+    except BadInput:
+        ticked = []
+    return _show(request, wave, asked, whole_number(request.GET.get("sample")), ticked)
 
 
 @require_http_methods(["GET", "POST"])
@@ -30,19 +39,33 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
     item = get_object_or_404(Item.objects.select_related("wave__job"), pk=pk)
     if request.method == "GET":  # a refusal leaves the browser at this address
         return redirect(address(item))
-    choice, note = request.POST.get("answer", ""), request.POST.get("note", "")
+    choice, note, actor = (
+        request.POST.get("answer", ""),
+        request.POST.get("note", ""),
+        request.user.get_username(),
+    )
+    chosen, ticked = item.recommendation if choice == "yes" else choice, []
     try:
-        orders = [] if choice == "later" else _ticked(request, item)
-        decision = answers.answer(item.pk, choice, request.user.get_username(), note, orders)
+        ticked = [] if choice == "later" else _ticked(request.POST, item)
+        decision = answers.answer(
+            item.pk, choice, actor, note, ticked, note_for=_note_for(request), shown=shown(request, chosen)
+        )
     except answers.Outdated as error:
+        repeated = error.item.decisions.filter(actor=actor, answer=chosen, note=answers.clean_note(note))
+        if first := repeated.first():  # a second press
+            return _go_on(request, first, error.item)
         refusal = f"Your answer was not taken. {wording.gone(error.item)}"
         if error.successor:
             refusal += " This is what is asked now."
-        return _show(request, item.wave, error.successor or error.item, refusal=refusal, note=note)
+        return _show(request, item.wave, error.successor or error.item, 0, ticked, refusal=refusal, note=note)
     except Refused as error:
-        ticked = request.POST.getlist("orders")
-        return _show(request, item.wave, item, refusal=str(error), note=note, ticked=ticked)
-    messages.success(request, f"{wording.past(decision.answer).capitalize()}: {item.title}")
+        item.refresh_from_db()
+        return _show(request, item.wave, item, 0, ticked, refusal=str(error), note=note)
+    return _go_on(request, decision, decision.item or item)
+
+
+def _go_on(request: HttpRequest, decision: Decision, item: Item) -> HttpResponse:
+    messages.success(request, answers.report(decision))
     return redirect(address(Card(item.wave, item).next_open or item))
 
 
@@ -55,33 +78,67 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("card", wave.job.name, wave.number)
     item = get_object_or_404(wave.items, pk=whole_number(request.POST.get("item")))
     try:
-        answers.give_verdict(sample.pk, request.POST.get("verdict", ""), request.user.get_username(), note)
+        decision = judging.give_verdict(
+            sample.pk,
+            request.POST.get("verdict", ""),
+            request.user.get_username(),
+            note,
+            note_for=_note_for(request) or NoteFor.ORDERS,
+            shown=shown(request, "defect"),
+        )
     except Refused as error:
         return _show(request, wave, standing_in(item), sample.pk, refusal=str(error), verdict_note=note)
+    if decision:
+        messages.success(request, answers.report(decision))
     item.refresh_from_db()
+    now = standing_in(item)
+    if now.recommendation != item.recommendation:
+        messages.warning(request, f"The recommendation has changed. Yes now means: {now.advice}")
     unread = sample.batch.samples.filter(verdict="", attempt__approval=None).exclude(attempt__latest_of=None)
     following = unread.filter(rank__gt=sample.rank).first() or unread.first()
-    return redirect(address(standing_in(item)) + (f"&sample={following.pk}#sample" if following else ""))
+    return redirect(address(now) + (f"&sample={following.pk}#sample" if following else ""))
 
 
-def _ticked(request: HttpRequest, item: Item) -> list[str]:
-    """Orders come as places in the item, since a form does not carry every character of an id intact."""
-    field = forms.TypedMultipleChoiceField(
-        choices=[(place, "") for place in range(item.count)], coerce=int, required=False
-    )
+def _ticked(sent: QueryDict, item: Item) -> list[str]:
+    """Orders come as their places in the item."""
+    if not (places := sent.getlist("orders")):
+        return []
+    field = forms.TypedMultipleChoiceField(choices=[(place, "") for place in range(item.count)], coerce=int)
     try:
-        return [item.orders[place] for place in field.clean(request.POST.getlist("orders"))]
+        return [item.orders[place] for place in field.clean(places)]
     except forms.ValidationError:
         raise BadInput("One of the ticked orders is not part of this item.") from None
 
 
+def _note_for(request: HttpRequest) -> NoteFor | None:
+    sent = (request.POST or request.GET).get("note_for")
+    return next((each for each in NoteFor if each == sent), None)
+
+
 def _show(
-    request: HttpRequest, wave: Wave, item: Item | None, sample: int = 0, **refused: object
+    request: HttpRequest,
+    wave: Wave,
+    asked: Item | None,
+    sample: int = 0,
+    ticked: Sequence[str] = (),
+    **refused: object,
 ) -> HttpResponse:
-    card = Card(wave, item)
+    """An open page polls the item that its ticks are places in, and shows that one's newest figures."""
+    polled = "HX-Request" in request.headers
+    card = Card(wave, asked and asked.renewed(), choose=not polled)
 
     def build() -> Context:
-        evidence = card.item and Evidence(card.item, sample, request.GET.get("page"))
-        return {"job": wave.job, "card": card, "item": card.item, "evidence": evidence, **refused}
+        item = card.item
+        return {
+            "job": wave.job,
+            "card": card,
+            "item": item,
+            "evidence": item and Evidence(item, sample, request.GET.get("page")),
+            "form": item and item.state in Item.PENDING and Answering(item, ticked, _note_for(request) or ""),
+            **refused,
+        }
 
-    return live(request, "pages/card.html", wave.job.seq, build, url=card.url, status=409 if refused else 200)
+    url = address(asked) if asked and polled else card.url
+    return live(
+        request, "pages/card.html", (wave.job.seq, ticked), build, url=url, status=409 if refused else 200
+    )

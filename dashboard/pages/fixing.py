@@ -1,7 +1,8 @@
 """Fixing an order's output in the browser. The files go through the same checker as an agent's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 from django.contrib import messages
 from django.core import signing
@@ -11,121 +12,109 @@ from django.views.decorators.http import require_http_methods
 
 from coordination import store
 from coordination.errors import Refused
-from coordination.line.by_hand import ensure_open
+from coordination.line import drafts
+from coordination.line.by_hand import Opened, Overtaken, effect_of, ensure_open
 from coordination.models import Order
-from coordination.rules.cells import is_literal, show
+from coordination.rules.cells import is_literal
 from coordination.rules.endings import Outcome
-from coordination.rules.files import digest_at
-from coordination.rules.limits import KB
+from coordination.rules.files import Change
+from coordination.rules.words import named_in
 from dashboard.accounts.roles import requires
+from dashboard.pages.editors import editors_for, handed_in
+from dashboard.pages.forms import shown
 from dashboard.pages.orders import find
-from dashboard.pages.presenters.work import Work, clashes
+from dashboard.pages.presenters.work import Work
+from dashboard.pages.rendering import files
 from workers import by_hand
 
 EDITORS = 20
-EDITABLE = 512 * KB
+LINKED = 200
+RERUN = "So it runs again, with your version as its draft."
 
 
-@dataclass
-class Editor:
-    path: str
-    digest: str | None  # None: there is no such file yet
-    original: str | None  # None: binary or large, so it can only be replaced
-    text: str
-    delete: bool = False
+@dataclass(frozen=True)
+class Start:
+    """What the form was opened on. It travels with the form, so a change made meanwhile is never lost."""
+
+    bases: list[str]
+    attempts: int
+    output: str  # the draft
+    clashing: list[str]  # its paths that no longer fit, which start from the job's own version
+    paths: list[str]  # those with an editor
+
+    @classmethod
+    def of(cls, order: Order, wanted: str) -> Self:
+        """The editors open first the file that is `wanted`, then those to merge, then those that failed."""
+        last = drafts.newest(order)
+        clashing = [change.path for change in drafts.fit(order, last).clashing]
+        start = cls(order.bases, order.started, last.output if last else "", clashing, [])
+        paths = start.all_paths(order)
+        first = {*named_in(last.reason if last else "", paths), *clashing}
+        paths.sort(key=lambda path: (path != wanted, path not in first))
+        return replace(start, paths=paths[:EDITORS])
 
     @property
-    def rows(self) -> int:
-        return min(max(self.text.count("\n") + 3, 10), 30)
+    def changes(self) -> Sequence[Change]:
+        return store.output(self.output).changes
 
     @property
-    def edited(self) -> bytes | None:
-        """A browser sends CRLF whatever the file had. An untouched file stays as it is, byte for byte."""
-        if self.original is None or _plain(self.text) == _plain(self.original):
-            return None
-        return _plain(self.text).replace("\n", "\r\n" if "\r\n" in self.original else "\n").encode()
+    def draft(self) -> list[Change]:
+        return [change for change in self.changes if change.path not in self.clashing]
+
+    def all_paths(self, order: Order) -> list[str]:
+        existing = order.cell.select(store.tree(order.job, self.bases))
+        return list(dict.fromkeys([*(c.path for c in self.changes), *order.cell.literals, *existing]))
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @requires("operator")
 def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    order = find(name, pk)
-    last = order.attempts.exclude(output="").order_by("number").last()
-    # What the form was opened on travels with it, so that a change made meanwhile is a conflict, not a loss.
+    order, posted = find(name, pk), request.method == "POST"
     signer = signing.Signer(salt=f"wavecard.fix.{order.pk}")
     try:
-        bases, draft = signer.unsign_object(request.POST.get("opened", ""))
-    except signing.BadSignature:
-        if request.method == "POST":
-            return HttpResponse("This form is not one that was opened for this order.", status=400)
-        bases, draft = order.bases, last.output if last else ""
-    editors, refusal = _editors(order, bases, draft), ""
+        sent = signer.unsign_object(request.POST.get("opened", "")) if posted else None
+        start = Start(**sent) if sent else Start.of(order, request.GET.get("file", ""))
+    except (signing.BadSignature, TypeError):
+        return HttpResponse("This form is not one that was opened for this order.", status=400)
+    tree = store.tree(order.job, start.bases)
+    editors, refusal, theirs = editors_for(start.paths, tree, start.draft), "", None
     try:
-        if request.method == "POST":
-            files = _handed_in(request, editors, draft)
-            attempt = by_hand.correct(order, files, bases, request.user.get_username())
+        if posted:
+            opened = Opened(start.bases, start.attempts, shown(request, "fix"))
+            typed = handed_in(request, editors, start.draft)
+            attempt, effect = by_hand.correct(order, typed, opened, request.user.get_username())
             if attempt.outcome == Outcome.CONFLICT:
                 messages.error(request, attempt.reason)
+            elif find(name, pk).round != attempt.round:
+                messages.warning(
+                    request, f"What {order} starts from was replaced while you were editing. {RERUN}"
+                )
             else:
-                messages.success(request, "It passed both checks, and goes on the card like any output.")
+                messages.success(request, f"{effect.report} It passed the checks, and goes on the card.")
             return redirect("order", name, pk)
         ensure_open(order)
+    except Overtaken as error:
+        refusal = f"{error} That version is shown here. Merge it into yours, or hand in again to replace it."
+        start, theirs = replace(start, attempts=error.other.number), Work(order, error.other)
     except Refused as error:
         refusal = str(error)
+
+    unopened = [path for path in start.all_paths(order) if path not in start.paths]
+    failing = named_in(refusal, unopened)[:EDITORS]
+    order = find(name, pk)
     context = {
         "job": order.job,
         "order": order,
         "work": Work(order),
-        "last": last,
-        "clashes": clashes(order, last) if last and last.outcome == Outcome.CONFLICT else [],
-        "editors": editors,
+        "last": drafts.newest(order),
+        "effect": effect_of(order),
+        "outdated": [files.changed(c) for c in start.changes if c.path in start.clashing[:EDITORS]],
+        "theirs": theirs,
+        "editors": editors + editors_for(failing, tree, start.draft),
+        "unopened": [path for path in unopened if path not in failing][:LINKED],
         "open_ended": not all(map(is_literal, order.writes)),
-        "opened": signer.sign_object([bases, draft]),
+        "opened": signer.sign_object(asdict(replace(start, paths=start.paths + failing)), compress=True),
         "refusal": refusal,
         "added": {"path": request.POST.get("new-path", ""), "text": request.POST.get("new-text", "")},
     }
     return render(request, "pages/fix.html", context, status=409 if refusal else 200)
-
-
-def _editors(order: Order, bases: Sequence[str], draft: str) -> list[Editor]:
-    tree = store.tree(order.job, bases)
-    drafted = {change.path: change.after for change in store.output(draft).changes}
-    named = [show(pattern) for pattern in order.writes if is_literal(pattern)]
-    editors = []
-    for path in list(dict.fromkeys([*drafted, *named, *order.cell.select(tree)]))[:EDITORS]:
-        digest = drafted.get(path) or digest_at(tree, path)
-        text = _text(digest) if digest else ""
-        editors.append(Editor(path, digest, text, text or "", delete=path in drafted and not drafted[path]))
-    return editors
-
-
-def _text(digest: str) -> str | None:
-    data = store.head(digest, EDITABLE + 1)
-    try:
-        return None if len(data) > EDITABLE or b"\0" in data else data.decode()
-    except UnicodeDecodeError:
-        return None
-
-
-def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _handed_in(request: HttpRequest, editors: Sequence[Editor], draft: str) -> dict[str, bytes | None]:
-    """The whole draft, with the edits on top. The editors keep what was typed, in case it is refused."""
-    changes = store.output(draft).changes
-    files = {change.path: store.read(change.after) if change.after else None for change in changes}
-    for number, editor in enumerate(editors):
-        editor.text = request.POST.get(f"text-{number}", editor.text)
-        editor.delete = f"delete-{number}" in request.POST
-        if editor.delete:
-            files[editor.path] = None
-        elif uploads := request.FILES.getlist(f"file-{number}"):
-            files[editor.path] = uploads[0].read()
-        elif (edited := editor.edited) is not None:
-            files[editor.path] = edited
-        elif editor.digest:
-            files[editor.path] = store.read(editor.digest)
-    if path := request.POST.get("new-path", "").strip():
-        files[path] = _plain(request.POST.get("new-text", "")).encode()
-    return files

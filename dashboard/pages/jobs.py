@@ -16,6 +16,7 @@ from coordination.models import Job
 from coordination.rules.words import storable
 from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
+from dashboard.pages.forms import shown
 from dashboard.pages.frame import Context, every_job, live
 from dashboard.pages.presenters.figures import Figures, overviews
 from dashboard.pages.presenters.grid import Grid, Selection
@@ -25,12 +26,6 @@ from dashboard.pages.presenters.team import Team
 from workers import intake
 
 BUSY = 20_000  # events. A job past this is large, and its page takes long enough to build to poll less often.
-
-COMMANDS = {
-    "pause": (steering.pause, "Paused. Running attempts finish, and no new ones start."),
-    "resume": (steering.resume, "Resumed."),
-    "cancel": (steering.cancel, "Cancelled. What is done can still be downloaded."),
-}
 
 
 class LimitsForm(forms.Form):
@@ -58,6 +53,7 @@ def job(request: HttpRequest, name: str) -> HttpResponse:
         return {
             "job": job,
             "figures": figures,
+            "cancelling": None if job.finished_at else steering.job_effect(job, "cancel"),
             "grid": Grid(job, figures.by_step, Selection.parse(request.GET), request.GET.get("page"), silent),
             "stalled": silent,
             "team": Team(job),
@@ -79,7 +75,7 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
     events = job.events.order_by("-seq")
     if text := storable(request.GET.get("q", "")).strip()[:200]:
-        events = events.filter(Q(order__icontains=text) | Q(kind__icontains=text) | Q(actor__icontains=text))
+        events = events.filter(Q(order__mentions=text) | Q(kind__mentions=text) | Q(actor__mentions=text))
 
     def build() -> Context:
         page = Paginator(events, 100).get_page(request.GET.get("page"))
@@ -92,12 +88,12 @@ def history(request: HttpRequest, name: str) -> HttpResponse:
 @requires("operator")
 def steer(request: HttpRequest, name: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
-    if request.POST.get("command") not in COMMANDS:
-        return HttpResponseBadRequest("The command is pause, resume or cancel.")
-    command, told = COMMANDS[request.POST["command"]]
+    command = request.POST.get("command", "")
     try:
-        command(job, request.user.get_username())
-        messages.success(request, told)
+        effect = steering.steer_job(job, command, request.user.get_username(), shown(request, command))
+        messages.success(request, effect.report)
+    except BadInput as error:
+        return HttpResponseBadRequest(str(error))
     except Refused as error:
         messages.error(request, str(error))
     return redirect("job", job.name)

@@ -1,3 +1,4 @@
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -5,11 +6,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from coordination import store
+from coordination.cards import answers
 from coordination.errors import Refused
 from coordination.jobs import steering
 from coordination.models import Order
 from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
+from dashboard.pages.forms import shown
 from dashboard.pages.frame import Context, live
 from dashboard.pages.presenters.team import Family
 from dashboard.pages.presenters.timeline import Timeline
@@ -46,9 +49,10 @@ def steer(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     order, actor = find(name, pk), request.user.get_username()
     command, note = request.POST.get("command", ""), request.POST.get("note", "")
     try:
-        steering.steer_orders(order.job, [order], command, actor, note)
+        decision = steering.steer_orders(order.job, [order], command, actor, note, shown(request, command))
     except Refused as error:
-        return _show(request, order, refusal=str(error), note=note)
+        return _show(request, find(name, pk), refusal=str(error), note=note)
+    messages.success(request, answers.report(decision))
     return redirect("order", name, pk)
 
 

@@ -83,7 +83,7 @@ def close(job: Job, actor: str) -> str:
     """Leaves nothing in the inbox. Says why there is no plan, or nothing if there is one."""
     item = job.items.pending().first()
     try:
-        steering.cancel(job, actor)
+        steering.steer_job(job, "cancel", actor)
     except Refused:  # it has finished
         return "" if final_changes(job) else "Its order was skipped."
     if item is None:

@@ -17,6 +17,7 @@ register = template.Library()
 
 register.filter("counted", words.counted)
 register.filter("dollars", words.dollars)
+register.filter("exact", words.exact)
 register.filter("trimmed", words.trimmed)
 register.filter("pattern", cells.show)
 register.filter("check", briefs.describe)

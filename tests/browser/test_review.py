@@ -1,10 +1,13 @@
 import re
+import time
 
 from playwright.sync_api import expect
 
 from coordination.jobs import steering
-from coordination.models import Attempt, Decision
+from coordination.models import Attempt, Decision, Sample
+from coordination.rules.endings import Outcome
 from tests.browser.conftest import PHONE
+from tests.line.test_effects import BUDGET
 from tests.pages import scenes
 from tests.support.plans import step
 
@@ -34,6 +37,7 @@ def test_a_card_is_decided_with_the_keyboard_alone(line, visit):
     expect(page.locator(".item h2")).to_contain_text("could not be finished")
     go(page, "k")
 
+    page.keyboard.press("s")
     go(page, "f")
     expect(page.locator("#sample")).to_contain_text("1 of 3 read, by ada")
     places = [entry.bounding_box()["y"] for entry in page.locator(".rail .entry").all()]
@@ -119,7 +123,7 @@ def test_someone_who_is_reading_the_sample_sees_that_its_item_was_withdrawn(line
     page.set_viewport_size({"width": 390, "height": 400})
     page.get_by_text("The sample is the top of a ranking").scroll_into_view_if_needed()
     expect(page.locator(".item h2")).not_to_be_in_viewport()
-    steering.retry(line.job, [line.order("draft/3")], "grace")
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "grace")
     expect(page.get_by_role("link", name="See what is asked now")).to_be_in_viewport()
 
 
@@ -133,10 +137,10 @@ def test_a_half_typed_note_survives_live_updates_and_its_items_withdrawal(line, 
     expect(page.locator(".rail")).to_contain_text("1 of 2 answered")
     expect(page).to_have_title(re.compile(r"^\(1\)"))
     page.keyboard.type(" thought")
-    steering.retry(line.job, [line.order("draft/3")], "grace")
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "grace")
     expect(page.locator("#standing")).to_contain_text("This item was withdrawn")
     expect(page.get_by_label("Note")).to_be_focused()
-    expect(page.get_by_role("button", name="Redo")).to_be_visible()
+    expect(page.get_by_role("button", name=re.compile("Yes|Later|Redo"))).to_have_count(0)
     page.get_by_role("link", name="See what is asked now").click()
     expect(page.locator(".item h2")).to_have_text("3 outputs passed both checks.")
     expect(page.get_by_label("Note")).to_have_value("Half a thought")
@@ -167,3 +171,117 @@ def test_banners_tell_of_a_lost_connection_and_of_a_lost_sign_in(line, visit):
     expect(page.get_by_role("alert")).to_have_count(0)
     page.context.clear_cookies()
     expect(page.get_by_role("alert")).to_contain_text("You are signed out")
+
+
+def test_two_presses_of_y_give_one_answer(line, visit):
+    line.submit([step("draft", 4)], budget=1)
+    line.run(cost=0.3)
+    page = visit(CARD)
+    page.clock.install()
+    page.clock.pause_at(time.time() + 5)
+    go(page, "y")
+    for _ in range(3):
+        page.clock.run_for(450)
+        page.keyboard.press("y")
+    expect(page.get_by_role("button", name="Yes, raise")).to_be_disabled()
+    assert decisions() == [("accept", "ada", "")]
+
+    page.clock.run_for(1000)
+    go(page, "y")
+    assert decisions()[1:] == [("raise", "ada", "")]
+
+
+def test_the_decision_stays_in_view_while_the_sample_is_read(line, visit):
+    line.submit([step("draft", 30)])
+    line.run(files=lambda order: {order.writes[0]: "A line.\n" * 100})
+    page = visit(CARD, viewport={"width": 1100, "height": 600})
+    page.keyboard.press("f")  # out of sight, so it is only brought into view
+    expect(page.get_by_role("button", name="Fine")).to_be_in_viewport()
+    assert not Sample.objects.exclude(verdict="").exists()
+
+    for note in ("Cut off", "Wrong language"):
+        page.keyboard.press("d")
+        page.keyboard.type(note)
+        go(page, "Control+Enter")
+
+    expect(page.locator(".item h2")).not_to_be_in_viewport()
+    expect(page.get_by_role("button", name="Yes, redo")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#advice").get_by_text("Redoes 28 orders")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("The recommendation has changed")).to_be_in_viewport()
+
+
+def test_the_box_and_the_buttons_follow_the_ticks(line, visit):
+    line.submit([step("draft", 7)], attempts=2)
+    line.run(set(line.statuses()), cost=1)
+    page = visit(CARD)
+    page.keyboard.press("o")
+    expect(page.get_by_role("button", name="Retry as it is")).to_be_focused()
+    for key in ("draft/2", "draft/5"):
+        page.get_by_label(key).check()
+    expect(page.locator("#others")).to_contain_text("Skips 2 orders (draft/2, draft/5).")
+    page.get_by_text("Other answers", exact=True).click()
+    steering.set_limits(line.job, "grace", slots=2)
+    page.wait_for_event("response", lambda response: response.status == 200)
+    expect(page.locator("#advice")).to_contain_text("Retries 2 orders (draft/2, draft/5) with the reason")
+
+    page.get_by_role("button", name="Yes, retry 2 with a note").click()
+    expect(page.get_by_label("Note")).to_be_focused()
+    page.keyboard.type("Write more.")
+    go(page, "Control+Enter")
+    expect(page.get_by_role("status")).to_contain_text("Retried 2 orders (draft/2, draft/5)")
+    assert line.run() == ["draft/2", "draft/5"]
+
+
+def test_the_person_sees_and_chooses_who_gets_a_note(line, visit):
+    line.submit([step("draft", 9, pilot=2)])
+    line.run()
+    page = visit(CARD)
+    page.get_by_label("Note").fill("Shorter.")
+    everyone = page.get_by_role("radio", name="Also the rest of draft: 7 orders")
+    expect(everyone).to_be_checked()
+    page.get_by_text("Other answers", exact=True).click()
+    page.locator("#ticks input").first.check()
+    expect(page.get_by_role("radio", name="Only the ticked orders")).to_be_checked()
+    everyone.check()
+    page.get_by_role("button", name="Redo").click()
+
+    expect(page.get_by_role("status").first).to_contain_text("Your note goes to 8 orders")
+
+
+def test_stop_asks_first_with_the_present_figures(line, visit):
+    line.submit([step("draft", 4), step("page", 40, needs=["draft/1"])], **BUDGET)
+    line.run(cost=0.3)
+    page = visit(f"{CARD}?item={line.item('budget').pk}")
+    line.answer("accept")
+    expect(page.locator(".item h2")).to_contain_text("41 orders cannot start")
+    page.keyboard.press("o")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_role("alertdialog")).to_contain_text("Cancels 41 orders")
+    assert "cancelled" not in line.statuses().values()
+
+    page.get_by_role("button", name="Cancel 41 orders").click()
+    expect(page.get_by_role("status")).to_contain_text("Cancelled 41 orders")
+
+
+def test_a_reply_is_taken_while_more_orders_ask_the_same(line, visit):
+    line.submit([step("draft", 9)])
+    line.end(line.claim(), Outcome.ASKED, "Which tone?")
+    page = visit(CARD)
+    page.keyboard.press("n")
+    page.keyboard.type("Plain.")
+    line.end(line.claim(), Outcome.ASKED, "Which tone?")
+    expect(page.locator(".item h2")).to_contain_text("2 orders asked")
+    line.end(line.claim(), Outcome.ASKED, "Which tone?")
+    go(page, "Control+Enter")
+
+    expect(page.get_by_role("status")).to_contain_text("Sent your note as the answer to 3 orders")
+
+
+def test_no_label_is_under_12_pixels_on_a_phone(line, visit):
+    scenes.settled(line)
+    sizes = (
+        visit(CARD, **PHONE)
+        .locator(".label")
+        .evaluate_all("all => all.map(e => getComputedStyle(e).fontSize)")
+    )
+    assert min(float(size.removesuffix("px")) for size in sizes) >= 12

@@ -28,7 +28,7 @@ def test_a_wave_has_one_card_that_groups_failures_by_cause(line):
         ("failure", ["a/2", "a/5"], "retry"),
         ("failure", ["a/3"], "retry"),
     ]
-    assert "will need a note or a fix" in card["items"][1]["advice"]
+    assert "say in a note what to do differently" in card["items"][1]["advice"]
 
 
 def test_a_card_stays_short_however_many_causes_there_are(line):
@@ -99,8 +99,8 @@ def test_what_needs_a_step_that_ended_with_nothing_is_skipped_until_that_is_retr
     assert (set(line.statuses().values()), line.state()) == ({"skipped"}, "finished")
 
     with pytest.raises(Refused, match="Retry that first"):
-        steering.retry(line.job, [line.order("b")], "owner")
-    steering.retry(line.job, [line.order("a")], "owner")
+        steering.steer_orders(line.job, [line.order("b")], "retry", "owner")
+    steering.steer_orders(line.job, [line.order("a")], "retry", "owner")
     assert (line.statuses(), line.state()) == ({"a": "ready", "b": "waiting", "c": "waiting"}, "running")
 
 
@@ -126,7 +126,7 @@ def test_a_yes_on_a_withdrawn_item_is_refused_and_shows_the_new_one(line):
     line.submit([step("a", 3)])
     line.run()
     old = line.item()
-    steering.retry(line.job, [line.order("a/2")], "owner")
+    steering.steer_orders(line.job, [line.order("a/2")], "retry", "owner")
 
     with pytest.raises(answers.Outdated, match=f"Item {line.item().pk} stands in its place") as refusal:
         answers.answer(old.pk, "yes", "owner")
@@ -137,7 +137,7 @@ def test_cancelling_withdraws_the_items_and_keeps_what_is_done(line):
     line.submit([step("a", 2), step("b", needs=["a"])])
     line.run({"a/2"})
     item = line.item("accept")
-    steering.cancel(line.job, "owner")
+    steering.steer_job(line.job, "cancel", "owner")
 
     assert (line.items(), line.state()) == ([], "cancelled")
     assert line.statuses() == {"a/1": "done", "a/2": "cancelled", "b": "cancelled"}

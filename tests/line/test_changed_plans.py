@@ -167,7 +167,7 @@ def test_an_unchanged_plan_resumes_while_the_source_of_a_fan_out_is_being_redone
     steps = [step("a"), fan_out, step("c", needs=["b"])]
     line.submit(steps, approve="auto")
     line.run()
-    steering.retry(line.job, [line.order("a")], "owner")
+    steering.steer_orders(line.job, [line.order("a")], "retry", "owner")
 
     line.submit(steps, approve="auto")
 
@@ -182,7 +182,7 @@ def test_a_fan_out_is_not_said_to_be_dropped_while_its_source_is_being_redone(li
     steps = [step("a"), {"id": "b", "each": {"f": {"files": "*.txt", "from": "a"}}, "writes": ["b/{{ f }}"]}]
     line.submit(steps, approve="auto")
     line.run()
-    steering.retry(line.job, [line.order("a")], "owner")
+    steering.steer_orders(line.job, [line.order("a")], "retry", "owner")
 
     changes = foreseen(line, steps, slots=9)
     line.submit(steps, approve="auto", slots=9)

@@ -158,7 +158,7 @@ def test_a_cancelled_attempt_keeps_its_slot_until_it_ends_and_then_all_capacity_
     line.submit([step("a", 14)], slots=2)
     for _ in range(6):
         claims = claim_all(line)
-        steering.drop_orders(line.job, [claim.attempt.order for claim in claims], "cancel", "owner")
+        steering.steer_orders(line.job, [claim.attempt.order for claim in claims], "cancel", "owner")
         assert line.claim() is None
         assert [line.finish(claim) for claim in claims] == [False, False]
 
@@ -168,11 +168,11 @@ def test_a_cancelled_attempt_keeps_its_slot_until_it_ends_and_then_all_capacity_
 def test_a_paused_job_lets_attempts_finish_and_starts_none(line):
     line.submit([step("a", 3)])
     running = line.claim()
-    steering.pause(line.job, "owner")
+    steering.steer_job(line.job, "pause", "owner")
 
     assert line.finish(running)
     assert (line.claim(), line.state(), line.items()) == (None, "paused", [])
-    steering.resume(line.job, "owner")
+    steering.steer_job(line.job, "resume", "owner")
     assert line.run() == ["a/2", "a/3"]
 
 
@@ -215,7 +215,7 @@ def test_claims_made_together_keep_every_limit(line):
 def test_hand_ins_made_together_are_each_judged_and_all_charged(line):
     line.submit([step("a", 4), step("b")], slots=5)
     good, bad, stopped, lost, other = claimed = claims.claim(line.claimant, 5)
-    steering.drop_orders(line.job, [line.order("a/3")], "cancel", "owner")
+    steering.steer_orders(line.job, [line.order("a/3")], "cancel", "owner")
     line.end(lost, Outcome.LOST)
 
     taken = hand_in_all({c.attempt.pk: line.work_of(c, fails="Short" * (c is bad), cost=1) for c in claimed})

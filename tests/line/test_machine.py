@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,16 +23,20 @@ from hypothesis.stateful import (
 
 from coordination import store
 from coordination.cards import answers
+from coordination.cards.forecast import Forecast
+from coordination.cards.judging import defect_effect, give_verdict
 from coordination.errors import Refused
 from coordination.jobs import steering
 from coordination.line import claims, leases, standing
 from coordination.line.advance import advance
+from coordination.line.by_hand import effect_of
 from coordination.line.handin import hand_in_all
 from coordination.models import Agent, Attempt, Order, Sample
 from coordination.results.outputs import finished_orders
 from coordination.results.verify import verify_job
+from coordination.rules.effects import Effect
 from coordination.rules.endings import Outcome
-from coordination.rules.status import WITH_RESULT
+from coordination.rules.status import DROPPED, WITH_RESULT
 from tests.line.test_overlaps import hand_in
 from tests.line.test_samples import AGENTS, judging
 from tests.support.line import Line
@@ -73,7 +78,7 @@ class JobMachine(RuleBasedStateMachine):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.line = Line(Path(self.folder.name))
-        self.claims = []
+        self.claims, self.read = [], None
         self.savepoint = transaction.savepoint()
 
     def teardown(self):
@@ -140,31 +145,58 @@ class JobMachine(RuleBasedStateMachine):
         Attempt.objects.filter(pk=pick(self.claims, number).attempt.pk).update(lease_until=timezone.now())
         leases.expire()
 
+    @contextmanager
+    def within(self, effect):
+        """What an action starts, drops and undoes is no more than was said of it."""
+        job, said = self.line.job, effect.extent
+        orders, by_plan = job.orders.planned(), job.decisions.filter(actor="plan")
+        before, automatic = {order.pk: order for order in orders.all()}, by_plan.count()
+        yield
+        moves = [(before.get(order.pk, Order(status="new")), order) for order in orders.all()]
+        undone = [new for old, new in moves if old.status in WITH_RESULT and new.status not in WITH_RESULT]
+        others = [new for old, new in moves if old.status != new.status and new not in undone]
+        assert len(undone) <= said.undoes, effect.text
+        assert sum(order.status in DROPPED for order in others) <= said.drops, effect.text
+        if by_plan.count() == automatic:  # otherwise the plan's own yes has started more
+            assert sum(order.status == "ready" for order in others) <= said.starts, effect.text
+
     @precondition(lambda self: self.line.items())
-    @rule(number=picks, choice=picks, partly=rarely)
-    def answer(self, number, choice, partly):
-        item = pick(self.line.items(), number)
-        chosen = pick(["yes", "yes", "later", *item.answers], choice)
+    @rule(number=picks)
+    def read_an_item(self, number):
+        self.read = pick(self.line.items(), number)
+
+    @precondition(lambda self: self.line.items())
+    @rule(number=picks, choice=picks, partly=rarely, late=st.booleans())
+    def answer(self, number, choice, partly, late):
+        """If `late`, it answers the item that it read earlier, whatever has happened since."""
+        item = (late and self.read) or pick(self.line.items(), number)
+        chosen = pick([item.recommendation, item.recommendation, "later", *item.answers], choice)
+        orders = item.orders[:1] if partly else ()
         with suppress(Refused):
-            answers.answer(item.pk, chosen, "owner", "A note.", item.orders[:1] if partly else ())
+            effect = (
+                answers.preview(item.pk, chosen, orders)[1] if partly else item.effects.get(chosen, Effect())
+            )
+            with nullcontext() if chosen == "reply" and not partly else self.within(effect):
+                answers.answer(item.pk, chosen, "owner", "A note.", orders)
 
     @rule(number=picks, action=st.sampled_from(["retry", "retry", "cancel", "defect", "by hand"]))
     def intervene(self, number, action):
         order = pick(self.line.job.orders.current().order_by("position"), number)
         with suppress(Refused):
-            if action == "retry":
-                steering.retry(order.job, [order], "owner")
-            elif action == "cancel":
-                steering.drop_orders(order.job, [order], "cancel", "owner")
+            if action in ("retry", "cancel"):
+                with self.within(steering.orders_effect(Forecast(order.job), [order], action)):
+                    steering.steer_orders(order.job, [order], action, "owner")
             elif action == "by hand":
-                hand_in(self.line, order.key, dict.fromkeys(order.cell.literals, f"by hand {number}\n"))
+                with self.within(effect_of(order)):
+                    hand_in(self.line, order.key, dict.fromkeys(order.cell.literals, f"by hand {number}\n"))
             elif sample := pick(Sample.objects.all(), number):
-                answers.give_verdict(sample.pk, "defect", "owner", "Wrong.")
+                with self.within(defect_effect(sample)):
+                    give_verdict(sample.pk, "defect", "owner", "Wrong.")
 
     @rule(number=picks)
     def change_the_plan(self, number):
         if number == 7 and self.line.state() != "finished":
-            steering.cancel(self.line.job, "owner")
+            steering.steer_job(self.line.job, "cancel", "owner")
         pick(self.steps, number)["task"] = f"Wording {number % 3}."
         self.line.submit(self.steps, agreed=True, **self.keys)
 
@@ -208,6 +240,13 @@ class JobMachine(RuleBasedStateMachine):
             events = self.line.job.seq
             advance(self.line.job)
             assert (self.line.job.seq, standing.survey(self.line.job)[1]) == (events, [])
+
+    @invariant()
+    def no_item_would_do_more_than_it_says(self):
+        """Only a price may have moved, which is caught when the item is answered."""
+        for item in self.line.items():
+            now = answers.preview(item.pk, "yes")[1]
+            assert not replace(now.extent, cost=0).exceeds(item.effects[item.recommendation].extent), now.text
 
     def finish_by_saying_yes(self):
         """Whatever has happened, good work and yes bring the job to its end."""

@@ -24,7 +24,7 @@ def hand_in(line, key, files, bases=None):
     order = line.order(key)
     bases = order.bases if bases is None else bases
     work = line.work_of(Claim(Attempt(order=order, bases=bases), None), files)
-    return by_hand.hand_in(order.pk, bases, work, "owner")
+    return by_hand.hand_in(order.pk, by_hand.Opened(bases, order.started), work, "owner")[0]
 
 
 def test_overlapping_cells_queue_and_each_starts_from_the_one_before(line):
@@ -64,7 +64,7 @@ def test_a_stuck_writer_is_passed_over_and_rejoins_last(line):
 def test_an_output_is_neither_approved_nor_exported_without_its_base(line):
     line.submit([step("a"), step("b", needs=["a"])], approve="auto")
     line.run()
-    steering.retry(line.job, [line.order("a")], "owner")
+    steering.steer_orders(line.job, [line.order("a")], "retry", "owner")
 
     assert (line.statuses()["b"], line.approved(), final_changes(line.job, unapproved=True)) == (
         "done",
@@ -78,7 +78,7 @@ def test_an_output_is_neither_approved_nor_exported_without_its_base(line):
 def test_other_bytes_give_everything_on_top_of_them_a_new_round(line):
     line.submit([*WRITERS, step("index", needs=["w"])], approve="auto")
     line.run()
-    steering.retry(line.job, [line.order("w/1")], "owner")
+    steering.steer_orders(line.job, [line.order("w/1")], "retry", "owner")
     line.finish(line.claim(), {"log.txt": "better\n"})
 
     assert (line.run(), text(line)) == (["w/2", "w/3", "index"], ["better", "w/2", "w/3"])

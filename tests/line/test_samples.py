@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from coordination.cards import answers, readings
+from coordination.cards import answers
+from coordination.cards.judging import give_verdict, readings
 from coordination.cards.verdicts import Tally
 from coordination.errors import BadInput, Refused
 from coordination.models import Batch
@@ -32,7 +33,7 @@ def judging(defective):
 def test_fine_verdicts_state_the_bound_and_leave_the_item_as_it_is(line, batch):
     item = line.item()
     for sample in batch.samples.all():
-        answers.give_verdict(sample.pk, "fine", "owner")
+        give_verdict(sample.pk, "fine", "owner")
 
     assert str(Tally.of(batch)) == "0 defects in 4 read of 40: with 95% confidence, at most 20 are bad."
     assert answers.answer(item.pk, "yes", "owner").read == 4
@@ -45,13 +46,13 @@ def test_a_yes_without_reading_is_recorded_as_such(line, batch):
 def test_a_defect_redoes_its_order_and_doubles_the_sample_once_down_the_same_ranking(line, batch):
     ranked = sampling.ranking("s", [f"a/{n}" for n in range(1, 41)])
     first, second = batch.samples.all()[:2]
-    answers.give_verdict(first.pk, "defect", "owner", "The title is wrong.")
+    give_verdict(first.pk, "defect", "owner", "The title is wrong.")
 
     assert [sample.key for sample in batch.samples.all()] == ranked[:8]
     assert (line.item().count, line.item().recommendation) == (39, "accept")
     assert line.claim().brief.reason == "The title is wrong."
 
-    answers.give_verdict(second.pk, "defect", "owner", "So is this one.")
+    give_verdict(second.pk, "defect", "owner", "So is this one.")
     assert batch.samples.count() == 8
     assert (line.item().count, line.item().recommendation) == (38, "redo")
     line.answer("accept")
@@ -62,12 +63,12 @@ def test_a_defect_redoes_its_order_and_doubles_the_sample_once_down_the_same_ran
 def test_a_defect_needs_a_note_and_cannot_be_taken_back(line, batch):
     sample = batch.samples.first()
     with pytest.raises(BadInput, match="needs a note"):
-        answers.give_verdict(sample.pk, "defect", "owner", " ")
+        give_verdict(sample.pk, "defect", "owner", " ")
 
-    answers.give_verdict(sample.pk, "defect", "owner", "Wrong.")
+    give_verdict(sample.pk, "defect", "owner", "Wrong.")
     line.run()
     with pytest.raises(Refused, match="no longer up for approval"):
-        answers.give_verdict(sample.pk, "fine", "owner")
+        give_verdict(sample.pk, "fine", "owner")
     assert Tally.of(batch).defects == 1
 
 
@@ -124,7 +125,7 @@ def test_an_unreadable_review_puts_the_draft_to_a_person_without_rewriting_it(li
 def test_a_yes_never_approves_the_redo_of_what_the_reviewer_has_just_turned_down(line):
     line.submit([step("a", 40, agent="script")], agents=AGENTS, sample={"reviewer": "critic"})
     line.run(files=lambda order: judging([])(order) if order.subject_id else None)
-    answers.give_verdict(Batch.objects.get().samples.first().pk, "defect", "owner", "Wrong.")
+    give_verdict(Batch.objects.get().samples.first().pk, "defect", "owner", "Wrong.")
     shown = line.item("accept")
     claims = list(iter(line.claim, None))
     reading = next(claim for claim in claims if claim.attempt.order.subject_id)

@@ -29,6 +29,12 @@ def words(response):
     return " ".join(unescape(re.sub(r"<[^>]+>", " ", text)).split())
 
 
+def hidden(response):
+    """The hidden fields that the page's forms would send."""
+    fields = re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', response.text)
+    return {name: unescape(value) for name, value in fields}
+
+
 @pytest.fixture
 def ada(db):
     return Visitor("ada", "operator")

@@ -42,7 +42,7 @@ def conflicted(line):
     line.finish(first, {"shared.txt": "start\nfirst\n"})
     second = line.claim()
     corrected = line.work_of(first, {"shared.txt": "start\nby hand\n"})
-    by_hand.hand_in(first.attempt.order_id, [], corrected, "grace")
+    by_hand.hand_in(first.attempt.order_id, by_hand.Opened([], 1), corrected, "grace")
     line.finish(second, {"shared.txt": "start\nfirst\nby the agent\n"})
     return line.item("conflict")
 

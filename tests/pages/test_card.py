@@ -6,13 +6,13 @@ from coordination.models import Decision
 from coordination.rules.endings import Outcome
 from dashboard.pages.presenters.card import address
 from tests.pages import scenes
-from tests.pages.conftest import words
+from tests.pages.conftest import hidden, words
 from tests.support.plans import step
 
 CARD = "/jobs/job/waves/1/"
 
 
-def answer(visitor, item, choice="yes", **fields):
+def answer(visitor, item, /, choice="yes", **fields):
     return visitor.post(f"/items/{item.pk}/answer/", {"answer": choice, **fields})
 
 
@@ -99,7 +99,7 @@ def test_the_second_of_two_answers_is_told_who_won_and_keeps_its_note(line, ada,
 
 def test_a_yes_to_a_withdrawn_item_shows_its_successor_with_the_note(line, grace):
     accept, _ = scenes.settled(line)
-    steering.retry(line.job, [line.order("draft/3")], "ada")
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "ada")
     late = answer(grace, accept, note="Well done.")
     assert (late.status_code, late.context["item"]) == (409, line.item("accept"))
     assert "what it showed has changed. This is what is asked now. 3 outputs passed" in words(late)
@@ -109,7 +109,7 @@ def test_a_yes_to_a_withdrawn_item_shows_its_successor_with_the_note(line, grace
 
 def test_a_successor_keeps_the_place_of_its_forerunner(line, grace):
     scenes.settled(line)
-    steering.retry(line.job, [line.order("draft/3")], "ada")
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "ada")
     assert [item.kind for item in grace.get(CARD).context["card"].items] == ["accept", "failure"]
 
 
@@ -204,3 +204,84 @@ def test_opening_the_address_that_a_refusal_was_shown_at_leads_to_the_card(line,
     assert grace.get(f"/items/{accept.pk}/answer/", {"answer": "yes"}).url == address(accept)
     assert grace.get(f"/samples/{accept.batch.samples.first().pk}/verdict/").url == CARD
     assert not Decision.objects.exists()
+
+
+def test_the_confirmation_reports_what_the_ticks_did(line, grace):
+    line.submit([step("draft", 7)], attempts=1)
+    line.run(set(line.statuses()))
+
+    onward = answer(grace, line.item(), "skip", orders=[1, 4]).url
+
+    assert "Skipped 2 orders (draft/2, draft/5)." in grace.read(onward)
+
+
+def test_a_refusal_keeps_the_ticks_on_their_orders(line, grace):
+    line.submit([step("draft", 4)], attempts=1)
+    line.run(set(line.statuses()))
+    read = line.item()
+    steering.steer_orders(line.job, [line.order("draft/1")], "skip", "ada")
+
+    refused = answer(grace, read, "skip", orders=[2])
+
+    assert '<input type="checkbox" name="orders" value="1" checked> draft/3' in refused.text
+    assert "Retries 1 order (draft/3)" in words(refused)
+
+
+def test_an_answer_that_has_grown_behind_the_page_is_refused_and_shown_again(line, grace):
+    line.submit([step("draft"), step("index", 2, needs=["draft"])])
+    line.run()
+    read, page = line.item(), grace.get(CARD)
+    line.submit([step("draft"), step("index", 9, needs=["draft"])])
+    assert "Lets 9 orders of index start" in words(grace.poll(page))
+
+    refused = answer(grace, read, **hidden(page))
+
+    assert (refused.status_code, line.approved()) == (409, [])
+    assert "does more than was shown. Approves 1 output. Lets 9 orders" in words(refused)
+    assert answer(grace, line.item(), **hidden(refused)).status_code == 302
+
+
+def test_a_second_press_by_the_same_person_is_no_failure(line, grace):
+    accept, failure = scenes.settled(line)
+
+    assert [answer(grace, accept).url for _ in range(2)] == [address(failure)] * 2
+    assert Decision.objects.count() == 1
+
+
+def test_an_item_that_was_put_off_is_not_answered_and_offers_its_note_again(line, grace):
+    accept, _ = scenes.settled(line)
+    answer(grace, accept, "later", note="Ask legal.")
+
+    page = grace.get(address(accept))
+
+    assert "0 of 2 answered, 1 put off" in words(page)
+    assert "“Ask legal.” No agent got this note." in words(page)
+    assert "Ask legal.</textarea>" in page.text
+
+
+def test_a_confirm_item_shows_every_task_with_the_approved_files(line, grace):
+    mail = step("mail", 3, needs=["draft/{{ n }}"], confirm=True, task="Send mail {{ n }}.")
+    line.submit([step("draft", 3), mail])
+    line.run(files=lambda order: {order.writes[0]: f"Dear {order.key}"})
+    line.answer("accept")
+
+    top, _, below = grace.read(address(line.item())).partition("What will run")
+
+    assert all(f"mail/{n}: Send mail {n}." in top and f"Dear draft/{n}" in below for n in (1, 2, 3))
+
+
+def test_a_wave_check_shows_the_diffs_and_first_those_that_it_names(line, grace):
+    line.submit([step("draft", 2)], {"draft/2.txt": "old\n"}, wave_checks=[{"run": "false"}])
+    line.run({"wave-check:1": "draft/2.txt has a dead link"})
+
+    page = grace.read(CARD).partition("What each order changed")[2]
+
+    assert page.index("+ draft/2") < page.index("draft/1.txt")
+
+
+def test_a_cancelled_job_does_not_read_as_complete(line, grace):
+    line.submit([step("draft", 5)])
+    line.finish(line.claim())
+    steering.steer_job(line.job, "cancel", "ada")
+
+    assert all("1 of 5 orders done; 4 cancelled" in grace.read(url) for url in ("/jobs/job/", "/jobs/"))

@@ -202,7 +202,7 @@ def test_plans_without_a_name_get_jobs_of_their_own_and_a_second_press_starts_no
 
 
 def test_the_preview_refuses_what_start_would(shop, ada):
-    steering.cancel(shop.job, "ada")
+    steering.steer_job(shop.job, "cancel", "ada")
     shop.submit([step("a")], name="local")
     for name, told in [("shop", "was cancelled"), ("local", "came from")]:
         tab = Tab(ada, "/new/").check(plan=PLAN, name=name, files=chosen("rows.csv", rows(1)))

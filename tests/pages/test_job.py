@@ -155,7 +155,7 @@ def test_no_page_makes_more_queries_for_a_larger_job(line, ada):
         line.job.delete()
         return counts
 
-    assert queries("small", 5) == queries("large", 40)
+    assert queries("small", 12) == queries("large", 40)
 
 
 def test_in_a_job_of_50000_orders_a_stuck_one_is_two_clicks_away(line, viewer):

@@ -42,7 +42,7 @@ def test_the_timeline_gives_each_attempt_with_its_reason_checks_cost_and_changes
 
 def test_the_tail_of_a_running_attempt_reaches_a_poll(line, viewer):
     line.submit([step("draft")])
-    assert "It starts when a slot is free." in viewer.read(url_of(line.order("draft")))
+    assert "It waits for a free slot" in viewer.read(url_of(line.order("draft")))
     line.claim()
     seen = viewer.get(url_of(line.order("draft")))
     assert viewer.poll(seen).status_code == 204

@@ -75,7 +75,7 @@ def test_a_branch_is_repeatable_and_moves_only_while_it_is_as_the_job_left_it(li
     finish(line, [step("a")])
     assert [export(line).moved, export(line).moved, export(line, "copy").moved] == [True, False, True]
     assert git(repo, "rev-parse", "copy") == git(repo, "rev-parse", "result")
-    steering.retry(line.job, [line.order("a")], "owner")
+    steering.steer_orders(line.job, [line.order("a")], "retry", "owner")
     finish(line, [step("a")], {"a.txt": "Better"})
     export(line)
     assert git(repo, "show", "result:a.txt") == "Better"

@@ -28,7 +28,7 @@ def export(line, folder, **options):
 
 
 def redo(line, key, files):
-    steering.retry(line.job, [line.order(key)], "owner")
+    steering.steer_orders(line.job, [line.order(key)], "retry", "owner")
     approve(line, files)
 
 
@@ -126,8 +126,8 @@ def test_the_files_of_a_skipped_or_superseded_order_stay_and_are_named(line, out
     approve(line)
     export(line, out)
     line.submit([step("page", 2)], agreed=True)
-    steering.retry(line.job, [line.order("page/2")], "owner")
-    steering.drop_orders(line.job, [line.order("page/2")], "skip", "owner")
+    steering.steer_orders(line.job, [line.order("page/2")], "retry", "owner")
+    steering.steer_orders(line.job, [line.order("page/2")], "skip", "owner")
     result = export(line, out)
     assert (result.unchanged, result.outdated) == (["page/1.txt"], ["page/2.txt", "page/3.txt"])
     assert len(files_in(out)) == 3

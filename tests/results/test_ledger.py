@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from coordination.cards import answers
+from coordination.cards import answers, judging
 from coordination.errors import Refused
 from coordination.jobs import steering
 from coordination.models import Attempt, Batch, Blob, Check, Decision, Event, Job, Order, Sample, Step
@@ -25,7 +25,7 @@ def job(line):
     steps = [step("page", 5), step("index", needs=["page"]), step("extra", needs=["page"])]
     line.submit(steps, {"notes.md": "Hello\n"}, attempts=1)
     line.run(failing=["page/5"], cost=0.1)
-    answers.give_verdict(Sample.objects.first().pk, "fine", "ana")
+    judging.give_verdict(Sample.objects.first().pk, "fine", "ana")
     line.answer("failure", "skip")
     line.answer("accept", note="Keep it short.")
     line.run(failing=["extra"])
@@ -83,7 +83,7 @@ def test_a_job_verifies_at_every_moment_of_its_life(line, tmp_path):
     work()
     line.answer("pilot")
     work()
-    answers.give_verdict(Sample.objects.last().pk, "defect", "ana", "Wrong.")
+    judging.give_verdict(Sample.objects.last().pk, "defect", "ana", "Wrong.")
     work()
     for changed in (steps, [step("page", 7, task="Other."), *steps[1:]], steps):
         line.submit(changed, agreed=True, **keys)
@@ -94,10 +94,10 @@ def test_a_job_verifies_at_every_moment_of_its_life(line, tmp_path):
             answers.answer(items[0].pk, "yes", "ana")
             work()
     assert line.state() == "finished"
-    steering.retry(line.job, [line.order("page/1")], "ana")
+    steering.steer_orders(line.job, [line.order("page/1")], "retry", "ana")
     line.claim()
-    steering.pause(line.job, "ana")
-    steering.cancel(line.job, "ana")
+    steering.steer_job(line.job, "pause", "ana")
+    steering.steer_job(line.job, "cancel", "ana")
     assert sound(line, tmp_path / "ledger")
 
 

@@ -5,6 +5,7 @@ import pytest
 from coordination import store
 from coordination.errors import Refused
 from coordination.jobs import reports
+from coordination.line.by_hand import Opened
 from coordination.results import left_out
 from coordination.results.verify import verify_job
 from tests.pages.conftest import Visitor
@@ -84,12 +85,12 @@ def test_a_hand_in_keeps_and_names_the_same(line, tmp_path):
     with pytest.raises(Refused, match=r"left out: \.vscode/, build/\."):
         hand_in(desk, "ana")
     (desk / "report/report.pdf").write_text("good")
-    attempt = hand_in(desk, "ana")
+    attempt, _ = hand_in(desk, "ana")
     assert (paths(attempt), attempt.left_out) == (["report/report.pdf"], [".vscode/", "build/"])
     assert ".vscode/, build/" in reports.item(line.item())["left_out"]
 
 
 def test_a_file_that_a_person_adds_on_purpose_is_kept_in_any_cell(line):
     line.submit([{"id": "all", "writes": ["**"]}], IGNORE)
-    attempt = correct(line.order("all"), {"build/a.pdf": b"x"}, [], "ana")
+    attempt, _ = correct(line.order("all"), {"build/a.pdf": b"x"}, Opened([], 0), "ana")
     assert (paths(attempt), attempt.left_out) == (["build/a.pdf"], None)

@@ -32,7 +32,7 @@ def test_a_take_has_the_files_the_draft_and_the_brief_and_a_hand_in_names_its_au
     (desk / "page.txt~").write_text("An editor's backup")
     for text in ("good", "very good"):
         (desk / "page.txt").write_text(text)
-        attempt = hand_in(desk, "ana")
+        attempt, _ = hand_in(desk, "ana")
     (change,) = store.output(attempt.output).changes
     assert (store.read(change.after), attempt.author) == (b"very good", "ana")
     assert (line.statuses(), line.approved(), line.item().kind) == ({"page": "done"}, [], "accept")
@@ -64,7 +64,7 @@ def test_new_deleted_and_executable_files_are_handed_in_against_the_snapshot_of_
     line.submit(steps, {"notes.md": "Two"})
     (desk / "bin/old").rename(desk / "bin/new")
     (desk / "bin/new").chmod(0o755)
-    changes = store.output(hand_in(desk, "ana").output).changes
+    changes = store.output(hand_in(desk, "ana")[0].output).changes
     assert [(c.path, bool(c.after), c.executable) for c in changes] == [
         ("bin/new", True, True),
         ("bin/old", False, False),
@@ -78,7 +78,7 @@ def test_a_stale_take_ends_as_a_conflict_and_a_new_take_has_both_sides(line, des
         take(line.order(key), desk / name)
         (desk / name / "log.txt").write_text(name)
     hand_in(desk / "first", "ana")
-    assert hand_in(desk / "second", "ben").outcome == "conflict"
+    assert hand_in(desk / "second", "ben")[0].outcome == "conflict"
     assert line.item("conflict").orders == ["log/2"]
     assert verify_job(line.job) == []
     assert take(line.order("log/2"), desk / "merge").aside == ["log.txt"]

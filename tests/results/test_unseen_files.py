@@ -91,7 +91,7 @@ def test_the_jobs_own_merged_result_is_replaced_by_its_next_one(line, repo):
     finish(line, {"a.txt": "First", "b.txt": "First"})
     export_branch(line.job, "result", "owner")
     git(repo, "merge", "result")
-    steering.retry(line.job, [line.order("all")], "owner")
+    steering.steer_orders(line.job, [line.order("all")], "retry", "owner")
     finish(line, {"a.txt": "Second", "b.txt": "Second"})
     assert export_branch(line.job, "result", "owner").left == {}
     assert git(repo, "show", "result:a.txt", "result:b.txt") == "SecondSecond"

@@ -36,7 +36,7 @@ def test_the_demo_goes_through_three_waves_with_a_note_and_a_skip(cli):
     running.expect(r"(?s)Resuming.*could not be finished")
     (failure,) = cli.items(JOB)
     assert failure["orders"] == ["page/enum", "page/graphlib"]
-    assert "will need a note" in failure["advice"]
+    assert "say in a note" in failure["advice"]
     assert "Yes with a note" in failure["detail"]
     cli("answer", failure["id"], "skip", "--orders", "page/enum")
     cli.answer("failure", "yes", "--note", "Sorts <graphs>.", job=JOB)

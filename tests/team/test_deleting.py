@@ -46,7 +46,7 @@ def test_a_job_is_not_deleted_under_its_agents_until_it_is_cancelled(line):
     with pytest.raises(Refused, match="Cancel it first"):
         deleting.delete(job)
 
-    steering.cancel(job, "owner")
+    steering.steer_job(job, "cancel", "owner")
     deleting.delete(job)
 
     assert not hand_in(claim.attempt.pk, work)

@@ -65,7 +65,7 @@ def test_children_go_three_deep_and_cancelling_the_top_stops_them_all(line, pare
     with pytest.raises(Refused, match="at most 3 deep"):
         spawn(claim, "part", "book/**")
 
-    steering.drop_orders(line.job, [line.order("book")], "cancel", "owner")
+    steering.steer_orders(line.job, [line.order("book")], "cancel", "owner")
     assert line.finish(claim, {"book/x": "x"}) is False
     assert (list(line.statuses().values()), line.state()) == (["cancelled"] * 4, "finished")
     assert verify_job(line.job) == []
@@ -89,7 +89,7 @@ def test_a_stuck_child_goes_on_the_card_and_the_parent_is_told_when_it_is_skippe
 
     assert "- book/one: skipped\n- book/two: cancelled" in line.claim().brief.text
     with pytest.raises(Refused, match="Retry book instead"):
-        steering.retry(line.job, [line.order("book/one")], "owner")
+        steering.steer_orders(line.job, [line.order("book/one")], "retry", "owner")
 
 
 def test_children_spend_the_jobs_budget(line):

@@ -99,7 +99,7 @@ def test_a_search_that_is_stopped_early_keeps_its_best(line, how):
     if how == "budget":
         line.answer("budget", "stop")
     else:
-        steering.drop_orders(line.job, [line.order("tune")], "cancel", "owner")
+        steering.steer_orders(line.job, [line.order("tune")], "cancel", "owner")
 
     assert carried(line.claim()) == ["70"]
 
@@ -107,7 +107,7 @@ def test_a_search_that_is_stopped_early_keeps_its_best(line, how):
 def test_a_cancelled_job_still_exports_its_best(line):
     start(line)
     evaluate(line, 70)
-    steering.cancel(line.job, "owner")
+    steering.steer_job(line.job, "cancel", "owner")
 
     assert store.read(final_changes(line.job, unapproved=True)["value"].after) == b"70"
 

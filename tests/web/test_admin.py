@@ -3,9 +3,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from coordination.jobs import reports
 from coordination.models import Decision, Order
 from coordination.team import messages
 from dashboard.admin.site import site
+from tests.pages.conftest import hidden
 from tests.support.plans import step
 from tests.web.conftest import browser
 
@@ -113,3 +115,62 @@ def test_jobs_are_paused_resumed_and_cancelled(line):
         act(action, [job], "/admin/coordination/job/", confirmed="yes")
         states.append(line.state())
     assert states == ["paused", "running", "cancelled"]
+
+
+def confirm(page, url=ORDERS):
+    """Presses Yes on a page that asks first."""
+    client = browser("operator")
+    response = client.post(url, hidden(page) | {"confirmed": "yes"}, follow=True)
+    return response.status_code, [str(message) for message in response.context["messages"]]
+
+
+def test_yes_acts_on_exactly_the_orders_that_were_confirmed(line):
+    first, url = line.submit([step("a", 3)], name="first"), ORDERS + "?status__exact=ready"
+    page = act("cancel", [line.order("a/1")], url, select_across="1")
+    assert "In first: Cancels 3 orders (a/1, a/2, a/3)." in page.text
+    line.finish(line.claim())
+    line.claim()
+    second = line.submit([step("a", 2)], name="second")
+
+    assert confirm(page, url) == (
+        200,
+        [
+            "In first: Cancelled 2 orders (a/2, a/3). That ends 1 running attempt.",
+            "In first, 1 order (a/1) had moved on, so nothing was done there.",
+        ],
+    )
+    assert (reports.counts(first), reports.counts(second)) == ({"done": 1, "cancelled": 2}, {"ready": 2})
+
+
+@pytest.mark.parametrize("action", ["retry", "cancel"])
+def test_a_second_click_does_nothing_and_is_no_failure(line, action):
+    line.submit([step("a")], attempts=1)
+    line.run({"a"})
+    page = act(action, [line.order("a")])
+    confirm(page)
+    line.run({"a"})
+
+    assert confirm(page) == (200, ["In job, that was already done for 1 order (a)."])
+    assert Decision.objects.count() == 1
+
+
+def test_an_action_that_has_grown_is_shown_again(line):
+    line.submit([step("a"), step("b", needs=["a"])])
+    line.run()
+    page = act("retry", [line.order("a")])
+    line.answer("accept")
+    line.run()
+
+    again = browser("operator").post(ORDERS, hidden(page) | {"confirmed": "yes"})
+
+    assert (again.status_code, "1 order of b will be redone" in again.text) == (409, True)
+    assert confirm(again)[0] == 200
+    assert line.statuses()["a"] == "ready"
+
+
+@pytest.mark.parametrize("word", ["ÉCOLE", "école", "москва", "ΟΔΟΣ", "e\u0301cole"])
+def test_search_ignores_case_in_every_script(line, word):
+    line.submit([step("a", task="École, Москва, οδος (1+1)."), step("b", task="Ecole.")])
+
+    found = browser("viewer").get("/jobs/job/", {"q": word}).context["grid"].page
+    assert listed(f"?q={word}") == [order.key for order in found] == ["a"]

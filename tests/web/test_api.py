@@ -91,7 +91,8 @@ def test_of_two_answers_one_wins_and_the_other_is_told_whose(line):
     line.run()
     item = line.item().pk
     answered = post(f"items/{item}/answer", "reviewer", answer="yes")
-    assert answered == (200, {"item": item, "answer": "accept", "actor": "reviewer"})
+    effect = {"text": "Approved 1 output.", "shown": None}
+    assert answered == (200, {"item": item, "answer": "accept", "actor": "reviewer", "effect": effect})
     status, body = post(f"items/{item}/answer", answer="redo")
     assert (status, line.approved()) == (409, ["a"])
     assert "accept by reviewer" in body["detail"]
@@ -164,3 +165,18 @@ def test_a_token_has_its_users_present_role():
     client = program("operator")
     people.change_role(account("operator"), "viewer")
     assert client.post("/api/v1/jobs", {"plan": PLAN}, content_type="application/json").status_code == 403
+
+
+def test_a_dry_run_says_what_an_action_would_do_and_binds_it(line):
+    line.submit([step("a"), step("b", 2, needs=["a"])])
+    line.run()
+    retry = {"path": "jobs/job/steer-orders", "action": "retry", "orders": ["a"]}
+    effect = post(**retry, dry_run=True)[1]["effect"]
+    assert (effect["text"], line.statuses()["a"]) == ("Retries 1 order (a).", "done")
+
+    _, done = post(f"items/{line.item().pk}/answer", answer="yes")
+    line.run()
+    status, refused = post(**retry, shown=effect["shown"])
+
+    assert done["effect"]["text"] == "Approved 1 output. Lets 2 orders of b start."
+    assert (status, "2 orders of b will be redone" in refused["detail"]) == (409, True)

@@ -52,7 +52,7 @@ def test_an_item_that_replaces_the_one_told_is_no_news(line, told):
     line.submit([step("a", 3)], attempts=1)
     line.run(failing=["a/1", "a/2", "a/3"])
     visit()
-    steering.drop_orders(line.job, [line.order("a/1")], "skip", "owner")
+    steering.steer_orders(line.job, [line.order("a/1")], "skip", "owner")
     visit()
     line.answer("failure", "skip", orders=["a/2"])
     assert (line.item().orders, line.job.items.count()) == (["a/3"], 3)

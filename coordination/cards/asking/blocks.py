@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import partial
 
 from coordination.cards.asking.wanted import Wanted
-from coordination.cards.estimates import cost_of, estimate
+from coordination.cards.estimates import estimate
 from coordination.line import holds
 from coordination.models import Agent, Attempt, Item, Job, Order, Step
 from coordination.models.orders import OrderQuerySet
@@ -38,9 +37,6 @@ def _outage(agent: Agent, orders: Sequence[Order]) -> Wanted:
         title=f"The agent {agent.name} {what}.",
         detail=agent.trouble,
         answers=["retry", "stop"],
-        advice=lambda: (
-            f"Tries {agent.name} again now, for {counted(len(orders), 'order')}. No attempt was used."
-        ),
         facts={"agent": agent.name},
         rests_on=[agent.broken, str(agent.down_since)],
     )
@@ -55,8 +51,6 @@ def budget(job: Job) -> Iterator[Wanted]:
     needed = max(step.reservation or Decimal(0) for step in steps)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
-    basis = f" What is left should cost about {dollars(projected)}." if projected else ""
-    advice = f"Raises the budget by {dollars(more)}, to {dollars(job.budget + more)}.{basis}"
     yield Wanted(
         Item.Kind.BUDGET,
         orders[0].step.wave,
@@ -65,8 +59,7 @@ def budget(job: Job) -> Iterator[Wanted]:
         title=f"{dollars(job.spent)} of the {dollars(job.budget)} budget is spent, "
         f"and {counted(len(orders), 'order')} cannot start within it.",
         answers=["raise", "stop"],
-        advice=lambda: advice,
-        facts={"raise": str(more)},
+        facts={"raise": str(more), "projected": str(projected or 0)},
         rests_on=str(job.budget),
     )
 
@@ -95,7 +88,7 @@ def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> Wanted:
         title=f"{step.name} acts on the outside world, and {count} can start.{ran}",
         detail=(last and last.reason) or orders[0].task,
         answers=["confirm", "skip"],
-        advice=lambda: f"Runs {count} once{' more' if again else ''}{cost_of(orders)}. Nothing is retried.",
+        facts={"again": again},
         rests_on=[(order.pk, order.key, order.started, order.bases) for order in orders],
     )
 
@@ -112,13 +105,8 @@ def fan_outs(job: Job) -> Iterator[Wanted]:
                 title=f"The orders of {step.name} cannot be issued from what was approved.",
                 detail=step.problem,
                 answers=["retry", "skip"],
-                advice=partial(_redo_sources, sources),
                 facts={"fan_out": step.name},
             )
-
-
-def _redo_sources(orders: Sequence[Order]) -> str:
-    return f"Redoes the {counted(len(orders), 'order')} it needs, with this as the reason{cost_of(orders)}."
 
 
 def _listed(orders: OrderQuerySet) -> list[Order]:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import partial
 
 from django.db.models import F, QuerySet
 
@@ -10,12 +9,11 @@ from coordination.bulk import chunks
 from coordination.cards import questions as asked
 from coordination.cards.asking.wanted import Wanted
 from coordination.cards.batches import pilot_settled, settled_waves
-from coordination.cards.estimates import cost_of
 from coordination.line import holds
 from coordination.models import Attempt, Item, Job, Order
 from coordination.rules.endings import Outcome
 from coordination.rules.status import Status
-from coordination.rules.words import counted
+from coordination.rules.words import counted, listed
 
 GROUPS = 5  # per wave, so that a card stays short; the rarest causes share the last
 VARIOUS = "Various other causes"
@@ -24,13 +22,15 @@ VARIOUS = "Various other causes"
 def failures(job: Job) -> Iterator[Wanted]:
     stuck = _stuck(job).exclude(latest__outcome__in=[Outcome.ASKED, Outcome.CONFLICT])
     up = job.items.pending().filter(kind=Item.Kind.FAILURE).values_list("topic", "orders")
-    listed = {key: topic for topic, keys in up for key in keys}
+    topic_of = {key: topic for topic, keys in up for key in keys}
 
     def cause_of(order: Order) -> str:
         """The rare causes stay together, or answering one item would withdraw another."""
-        return VARIOUS if listed.get(order.key) == VARIOUS else _latest(order).cause or "The attempts failed"
+        return (
+            VARIOUS if topic_of.get(order.key) == VARIOUS else _latest(order).cause or "The attempts failed"
+        )
 
-    for orders in _grouped(_due(job, stuck, listed), lambda order: str(order.step.wave_id)).values():
+    for orders in _grouped(_due(job, stuck, topic_of), lambda order: str(order.step.wave_id)).values():
         by_cause = _grouped(orders, cause_of)
         groups = sorted(by_cause.items(), key=lambda group: (group[0] == VARIOUS, -len(group[1])))
         if len(groups) > GROUPS:
@@ -51,7 +51,6 @@ def conflicts(job: Job) -> Iterator[Wanted]:
             title=f"{counted(len(orders), 'output')} started from files that have changed since.",
             detail=_latest(orders[0]).reason,
             answers=["redo", "keep-earlier", "keep-later"],
-            advice=partial(_advice, "Redoes {} with both versions at hand{}.", orders),
         )
 
 
@@ -76,10 +75,9 @@ def _question(topic: str, orders: Sequence[Order]) -> Wanted:
         step.wave,
         topic,
         orders,
-        title=f"{counted(len(orders), 'order')} asked a question.{halt}",
+        title=f"{counted(len(orders), 'order')} asked a question{listed([o.key for o in orders])}.{halt}",
         detail=_latest(orders[0]).reason,
         answers=["reply", "skip"],
-        advice=partial(_advice, "Sends your note as the answer, and runs {} again{}.", orders),
     )
 
 
@@ -88,7 +86,7 @@ def _stuck(job: Job) -> QuerySet[Order]:
     return orders.select_related("latest").prefetch_related("step__wave")
 
 
-def _due(job: Job, stuck: QuerySet[Order], listed: Container[str]) -> list[Order]:
+def _due(job: Job, stuck: QuerySet[Order], up: Container[str]) -> list[Order]:
     """An order waits for its wave to settle, so that an item is not replaced each time another gets stuck."""
     orders = list(stuck)
     waves = set(settled_waves(job).values_list("pk", flat=True)) if orders else set()
@@ -98,7 +96,7 @@ def _due(job: Job, stuck: QuerySet[Order], listed: Container[str]) -> list[Order
         if (step.stopped and not holds.moving(step)) or (step.piloting and pilot_settled(step))
     }
     return [
-        order for order in orders if order.step.wave_id in waves or order.key in listed or order.step in early
+        order for order in orders if order.step.wave_id in waves or order.key in up or order.step in early
     ]
 
 
@@ -114,23 +112,10 @@ def _latest(order: Order) -> Attempt:
     return order.latest
 
 
-def _advice(sentence: str, orders: Sequence[Order]) -> str:
-    return sentence.format(counted(len(orders), "order"), cost_of(orders))
-
-
 def _failure(cause: str, orders: Sequence[Order]) -> Wanted:
     stopped = sorted(
         {o.step.name for o in orders if o.step.stopped and o.step.streak_cause == _latest(o).cause}
     )
-
-    def advice() -> str:
-        sentences = [_advice("Retries {} with the reason in the brief{}.", orders)]
-        if stopped:
-            sentences.append(f"Then the rest of {', '.join(stopped)} goes on.")
-        if _failed_alike(orders):
-            sentences.append("Every attempt failed in the same way, so this will need a note or a fix.")
-        return " ".join(sentences)
-
     halt = f", which stopped {', '.join(stopped)}" if stopped else ""
     return Wanted(
         Item.Kind.FAILURE,
@@ -140,8 +125,7 @@ def _failure(cause: str, orders: Sequence[Order]) -> Wanted:
         title=f"{counted(len(orders), 'order')} could not be finished{halt}. {cause.rstrip('.')}.",
         detail=_latest(orders[0]).reason,
         answers=["retry", "skip", "waive", *(["stop"] if stopped else [])],
-        advice=advice,
-        facts={"steps": stopped},
+        facts={"steps": stopped, "needs_note": _failed_alike(orders)},
     )
 
 

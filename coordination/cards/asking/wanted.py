@@ -1,8 +1,10 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from coordination.models import Batch, Item, Job, Order, Wave
+from coordination.cards.descriptions import describe
+from coordination.cards.forecast import Forecast
+from coordination.models import Batch, Item, Order, Wave
 from coordination.rules.files import canonical, digest
 
 
@@ -16,7 +18,6 @@ class Wanted:
     orders: Sequence[Order]
     title: str
     answers: Sequence[str]  # the recommended one first
-    advice: Callable[[], str]  # estimates take time, so it is only worked out for a new item
     detail: str = ""
     batch: Batch | None = None
     facts: Mapping[str, object] = field(default_factory=dict)
@@ -28,9 +29,9 @@ class Wanted:
         rests_on = [self.wave.pk, attempts] if self.rests_on is None else self.rests_on
         return digest(canonical([self.kind, self.topic, self.answers[0], rests_on]))
 
-    def item(self, job: Job) -> Item:
-        return Item(
-            job=job,
+    def item(self, forecast: Forecast) -> Item:
+        item = Item(
+            job=forecast.job,
             wave=self.wave,
             batch=self.batch,
             kind=self.kind,
@@ -39,10 +40,13 @@ class Wanted:
             title=self.title,
             detail=self.detail,
             recommendation=self.answers[0],
-            advice=self.advice(),
             answers=list(self.answers),
             orders=[order.key for order in self.orders],
             count=len(self.orders),
             example_id=self.orders[0].latest_id if self.orders else None,
             facts=dict(self.facts),
         )
+        effects = {name: describe(item, name, self.orders, forecast, ticked=False) for name in self.answers}
+        item.advice = effects[item.recommendation].text
+        item.facts["effects"] = {name: [each.text, str(each.extent)] for name, each in effects.items()}
+        return item

@@ -100,7 +100,10 @@ class Replay:
         batches, samples = self.told["batch"], self.told["sample"]
         match event.kind:
             case "batch.frozen":
-                drawn, seed = sampling.size(data["size"], *data["rule"]), self.told["job"][0]["seed"]
+                drawn = sampling.size(data["size"], *data["rule"])
+                nth = 1 + sum(batch["wave"] == data["wave"] for batch in batches.values())
+                # Version 0.1 drew every batch with the job's own seed, and its events name none.
+                seed = sampling.batch_seed(self.told["job"][0]["seed"], nth if "seed" in data else 1)
                 batches[data["batch"]] = {
                     "wave": data["wave"],
                     "seed": seed,
@@ -130,7 +133,7 @@ class Replay:
         match event.kind:
             case "item.issued":
                 asked = {name: data[name] for name in ("kind", "wave", "title", "seal")}
-                items[data["item"]] = asked | {"state": "open"}
+                items[data["item"]] = asked | {"state": data.get("state", "open")}
             case "item.withdrawn":
                 items[data["item"]]["state"] = "withdrawn"
             case "decision":

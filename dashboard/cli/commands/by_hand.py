@@ -4,6 +4,7 @@ from typer import Exit
 
 from coordination.errors import Refused
 from coordination.jobs.steering import find_job, find_order
+from coordination.line.by_hand import effect_of
 from coordination.results import left_out
 from coordination.rules.endings import Outcome
 from coordination.rules.words import some
@@ -16,7 +17,7 @@ def take(name: JobName, key: OrderId, folder: Folder) -> None:
     """Copy an order's files, last draft and brief into a folder, to work on there."""
     from workers import takes
 
-    taken = takes.take(find_order(find_job(name), key), folder)
+    taken = takes.take(order := find_order(find_job(name), key), folder)
     say(f"The brief is {folder / takes.BRIEF}.")
     if taken.laid:
         say(f"From the last attempt: {some(taken.laid)}.")
@@ -24,13 +25,14 @@ def take(name: JobName, key: OrderId, folder: Folder) -> None:
         say(f"Changed by others since the last attempt: {some(taken.aside)}.")
         say(f"That attempt's versions are in {folder / takes.OWN / 'draft'}, for you to merge.")
     say(f"When you have finished: {command('hand-in', folder)}")
+    say(effect_of(order).text, 2)
 
 
 def hand_in(folder: Folder) -> None:
     """Check the work in a folder that came from `take`, and hand it in."""
     from workers import takes
 
-    attempt = takes.hand_in(folder, owner_name())
+    attempt, effect = takes.hand_in(folder, owner_name())
     order = attempt.order
     order.refresh_from_db()
     if attempt.left_out:
@@ -44,5 +46,6 @@ def hand_in(folder: Folder) -> None:
             "its draft. To finish it yourself, take it again into a new folder."
         )
     say(f"{order} passed its checks, and is {'approved' if order.approved else 'done'}.")
+    say(effect.report)
     if not order.approved:
         say(f"It goes on its wave's card like any output: {command('card', order.job)}")

@@ -84,10 +84,16 @@ def card(name: JobName, as_json: Json = False) -> None:
 def _say_item(item: Item) -> None:
     say(f"\nItem {item.pk}, {item.kind}{' (later)' * (item.state == Item.State.LATER)}: {item.title}", 2)
     say(some(item.orders), 4)
-    say_quoted(item.detail, 1200)
+    if item.kind != Item.Kind.CONFIRM or item.facts.get("again"):
+        say_quoted(item.detail, 1200)
+    for task in reports.tasks(item):
+        say(f"{task['id']}, on {some(task['files'], 20) or 'no file'}:", 4)
+        say_quoted(task["task"], 1200)
     if line := left_out.of_item(item):
         say(line, 4)
     say(f"Yes: {item.advice}", 4)
+    if stop := item.effects.get("stop"):
+        say(f"Stop: {stop.text}", 4)
     say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *item.answers[1:]])}", 4)
 
 
@@ -99,6 +105,8 @@ def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
         return
     say(f"{order['id']}: {order['status']}{', approved' * order['approved']}")
     say(order["task"], 2)
+    if order["waits_for"]:
+        say(f"It waits for {'; '.join(order['waits_for'])}.")
     for attempt in order["attempts"]:
         cost = "" if attempt["cost"] == 0 else f", cost {dollars(attempt['cost'])}"
         by = f", by {attempt['author']}" if attempt["author"] else ""

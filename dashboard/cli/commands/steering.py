@@ -6,6 +6,8 @@ from typer import Argument, Option
 
 from coordination import store
 from coordination.cards import answers
+from coordination.cards.forecast import Forecast
+from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput
 from coordination.jobs import steering
 from coordination.jobs.steering import find_job, find_order
@@ -20,6 +22,10 @@ Orders = Annotated[
     list[str] | None,
     Option(metavar="IDS", help="Only these orders, separated by commas. It may be repeated."),
 ]
+Audience = Annotated[
+    NoteFor | None, Option(help="Who gets the note: the orders that this runs, or all of their step.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Only say what it would do.")]
 
 
 def answer(
@@ -27,12 +33,18 @@ def answer(
     choice: Annotated[str, Argument(metavar="ANSWER", help="yes, later, or another of the item's answers.")],
     note: Note = "",
     orders: Orders = None,
+    note_for: Audience = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Answer one item of a card."""
     known = set(Item.objects.filter(pk=item).values_list("orders", flat=True).first() or ())
     keys = [key for given in orders or () for key in _split(given, known)]
-    decision = answers.answer(item, choice, owner_name(), note, keys)
+    if dry_run:
+        say(answers.preview(item, choice, keys)[1].text)
+        return
+    decision = answers.answer(item, choice, owner_name(), note, keys, note_for=note_for)
     say(f"Item {item}: {decision.answer}.")
+    say(answers.report(decision))
     _warn_without_worker(decision.job)
 
 
@@ -43,33 +55,40 @@ def _split(given: str, known: set[str]) -> list[str]:
 
 def pause(name: JobName) -> None:
     """Start no more attempts. Those that are running finish."""
-    steering.pause(find_job(name), owner_name())
-    say(f"{name} is paused.")
+    say(steering.steer_job(find_job(name), "pause", owner_name()).report)
 
 
 def resume(name: JobName) -> None:
     """Go on after a pause."""
-    steering.resume(job := find_job(name), owner_name())
-    say(f"{name} goes on.")
+    say(steering.steer_job(job := find_job(name), "resume", owner_name()).report)
     _warn_without_worker(job)
 
 
-def cancel(name: JobName, key: Annotated[str | None, Argument(metavar="[ORDER]")] = None) -> None:
+def cancel(
+    name: JobName, key: Annotated[str | None, Argument(metavar="[ORDER]")] = None, dry_run: DryRun = False
+) -> None:
     """Cancel a job for good, or one order. What is done can still be exported."""
     job = find_job(name)
-    if key is None:
-        steering.cancel(job, owner_name())
+    if key is not None:
+        _steer_order(job, key, "cancel", "", dry_run)
+    elif dry_run:
+        say(steering.job_effect(job, "cancel").text)
     else:
-        steering.drop_orders(job, [find_order(job, key)], "cancel", owner_name())
-    say(f"{key or name} is cancelled.")
+        say(steering.steer_job(job, "cancel", owner_name()).report)
 
 
-def retry(name: JobName, key: OrderId, note: Note = "") -> None:
+def retry(name: JobName, key: OrderId, note: Note = "", dry_run: DryRun = False) -> None:
     """Give an order that has ended a new round."""
-    job = find_job(name)
-    steering.retry(job, [find_order(job, key)], owner_name(), note)
-    say(f"{key} gets a new round.")
-    _warn_without_worker(job)
+    _steer_order(find_job(name), key, "retry", note, dry_run)
+
+
+def _steer_order(job: Job, key: str, command: str, note: str, dry_run: bool) -> None:
+    orders = [find_order(job, key)]
+    if dry_run:
+        say(steering.orders_effect(Forecast(job), orders, command).text)
+    else:
+        say(answers.report(steering.steer_orders(job, orders, command, owner_name(), note)))
+        _warn_without_worker(job)
 
 
 def set_(

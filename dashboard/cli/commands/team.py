@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 from coordination.errors import BadInput
 from coordination.jobs.steering import find_job
 from coordination.models import Job, Note, RecordVersion
+from coordination.rules.words import exact
 from coordination.team import messages, notes, records
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import JobName, Json
@@ -100,7 +101,7 @@ def _say_notes(title: str, found: list[Note], as_json: bool) -> None:
     for note in found:
         say(
             f"{note.pk}  {note.topic}, by {note.author}"
-            + ("" if note.score is None else f", scored {note.score:g}")
+            + ("" if note.score is None else f", scored {exact(note.score)}")
         )
         say(note.body, 4)
     if not found:

@@ -23,12 +23,14 @@ def address(item: Item) -> str:
 
 
 def standing_in(item: Item) -> Item:
+    item = item.renewed()
     return (item.state == Item.State.WITHDRAWN and item.successor()) or item
 
 
 class Card:
-    def __init__(self, wave: Wave, item: Item | None = None) -> None:
-        self.wave, self._asked = wave, item
+    def __init__(self, wave: Wave, item: Item | None = None, *, choose: bool = True) -> None:
+        """Without `item` it opens at the first that waits, unless `choose` is off."""
+        self.wave, self._asked, self._choose = wave, item, choose
 
     @cached_property
     def items(self) -> list[Item]:
@@ -44,7 +46,8 @@ class Card:
 
     @cached_property
     def item(self) -> Item | None:
-        return self._asked or next(iter(self.open + self.later + self.items[::-1]), None)
+        others = self.open + self.later + self.items[::-1] if self._choose and not self._asked else []
+        return self._asked or next(iter(others), None)
 
     @property
     def url(self) -> str:
@@ -62,7 +65,7 @@ class Card:
 
     @property
     def answered(self) -> int:
-        return len(self.items) - len(self.open)
+        return len(self.items) - len(self.open) - len(self.later)
 
     @cached_property
     def _around(self) -> tuple[list[Item], list[Item]]:
@@ -92,7 +95,19 @@ class Card:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        return list(self.item.decisions.order_by("-pk")[:5])[::-1] if self.item else []
+        """An item that stays put off through new figures has its decision on a forerunner."""
+        if not (item := self.item):
+            return []
+        own = list(item.decisions.order_by("-pk")[:5])[::-1]
+        if own or item.state != Item.State.LATER:
+            return own
+        earlier = item.job.decisions.filter(answer="later", item__kind=item.kind, item__topic=item.topic)
+        return list(earlier.order_by("-pk")[:1])
+
+    @property
+    def kept_note(self) -> str:
+        """The note that it was put off with. It is offered again, since no agent has it yet."""
+        return self.decisions[-1].note if self.item and self.item.state == Item.State.LATER else ""
 
     @cached_property
     def successor(self) -> Item | None:

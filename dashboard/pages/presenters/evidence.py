@@ -5,16 +5,16 @@ from functools import cached_property
 
 from django.core.paginator import Page, Paginator
 
-from coordination.cards.answers import FOR_ALL_ORDERS
+from coordination.cards.judging import defect_effect
 from coordination.cards.verdicts import Tally
 from coordination.models import Attempt, Batch, Item, Order, Sample
+from coordination.rules.cells import show
+from coordination.rules.effects import Effect
 from coordination.rules.endings import Outcome
-from coordination.rules.files import digest
-from dashboard.pages.presenters import wording
+from coordination.rules.words import named_in
 from dashboard.pages.presenters.work import Clash, Work, clashes
 
-TICKABLE = 200  # orders that an answer can be limited to on the page
-A_PAGE = {"pilot": 10, "conflict": 5}
+A_PAGE = {"pilot": 10, "conflict": 5, "wave-check": 10, "confirm": 25}
 
 
 @dataclass
@@ -59,6 +59,15 @@ class Reader:
     def work(self) -> Work:
         return Work(self.sample.attempt.order, self.sample.attempt)
 
+    @cached_property
+    def defect(self) -> Effect:
+        return defect_effect(self.sample)
+
+    @cached_property
+    def rest(self) -> int:
+        """The other orders of its step that could still read a note."""
+        return self.sample.attempt.order.step.orders.filter(superseded=False).unfinished().count()
+
 
 @dataclass(frozen=True)
 class Result:
@@ -71,23 +80,6 @@ class Evidence:
     item: Item
     sample: int = 0
     page_number: str | None = None
-
-    @property
-    def draft(self) -> str:
-        """Names a half-typed note in the browser. An item's successor inherits it."""
-        item = self.item
-        return digest(f"{item.wave_id}:{item.kind}:{item.topic}".encode())[:12]
-
-    @property
-    def others(self) -> list[tuple[str, wording.Answer]]:
-        return [
-            (name, wording.answer(name)) for name in self.item.answers if name != self.item.recommendation
-        ]
-
-    @property
-    def tickable(self) -> list[str]:
-        whole = self.item.kind in FOR_ALL_ORDERS or self.item.count < 2 or "fan_out" in self.item.facts
-        return [] if whole else list(self.item.orders[:TICKABLE])
 
     @cached_property
     def reader(self) -> Reader | None:
@@ -114,12 +106,29 @@ class Evidence:
 
     @cached_property
     def page(self) -> Page[str]:
-        return Paginator(self.item.orders, A_PAGE.get(self.item.kind, 15)).get_page(self.page_number)
+        return Paginator(self._keys(), A_PAGE.get(self.item.kind, 15)).get_page(self.page_number)
+
+    def _keys(self) -> list[str]:
+        """Under a failed wave check, the orders whose files it names come first."""
+        keys: list[str] = self.item.orders
+        if self.item.kind != Item.Kind.WAVE_CHECK:
+            return keys
+        cells = self.item.job.orders.planned().filter(step__wave=self.item.wave).values_list("key", "writes")
+        named = set(named_in(self.item.detail, (show(path) for _, writes in cells for path in writes)))
+        suspects = {key for key, writes in cells if not named.isdisjoint(map(show, writes))}
+        return sorted(keys, key=lambda key: key not in suspects)
 
     @cached_property
     def orders(self) -> list[Order]:
         orders = self.item.wave.job.orders.filter(key__in=list(self.page), superseded=False)
-        return list(orders.select_related("latest").order_by("position"))
+        return sorted(orders.select_related("latest"), key=lambda order: self.page.index(order.key))
+
+    @property
+    def works(self) -> list[Work]:
+        return [
+            Work(order, None if self.item.kind == Item.Kind.CONFIRM else order.latest)
+            for order in self.orders
+        ]
 
     @cached_property
     def results(self) -> list[Result]:

@@ -50,7 +50,7 @@ class Selection:
 
     def of(self, job: Job) -> QuerySet[Order]:
         tests = [
-            (self.text, Q(key__icontains=self.text) | Q(task__icontains=self.text)),
+            (self.text, Q(key__mentions=self.text) | Q(task__mentions=self.text)),
             (self.mark, having(self.mark)),
             (self.cause, Q(pk__in=job.attempts.filter(cause=self.cause).values("order"))),
             (self.wave, Q(step__wave__number=self.wave)),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from coordination.models import Event, Job
-from coordination.rules.words import dollars
+from coordination.rules.words import dollars, exact
 from coordination.team.messages import EVERYONE
 from dashboard.pages.presenters.wording import past
 
@@ -70,7 +70,7 @@ def _sentence(event: Event) -> str:
     if event.kind == "message.sent" and data["to"] == EVERYONE:
         return f"{event.actor} sent a message to everyone"
     if event.kind == "attempt.ended" and data.get("score") is not None:
-        return f"An evaluation scored {data['score']:g}"
+        return f"An evaluation scored {exact(data['score'])}"
     if event.kind == "job.set":
         slots = [f"slots to {data['slots']}"] if "slots" in data else []
         budget = [f"the budget to {dollars(data['budget'])}"] if data.get("budget") is not None else []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from coordination.rules.status import UNFINISHED, Status
+from coordination.rules.status import DROPPED, UNFINISHED, Status
 
 APPROVED = "approved"
 
@@ -43,6 +43,16 @@ class Counts(Counter[str]):
     @property
     def passed(self) -> int:
         return self[APPROVED] + self[Status.DONE]
+
+    @property
+    def done(self) -> int:
+        """Those with a result."""
+        return self.passed + self[Status.WAIVED]
+
+    @property
+    def dropped(self) -> str:
+        """Such as "3 skipped, 188 cancelled"."""
+        return ", ".join(f"{self[status]:,} {status}" for status in DROPPED if self[status])
 
     @property
     def ended(self) -> int:

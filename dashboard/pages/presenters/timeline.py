@@ -8,9 +8,13 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Q
 
 from coordination import store
+from coordination.cards.forecast import Forecast
+from coordination.jobs import steering
+from coordination.line import waiting
 from coordination.models import Attempt, Decision, Item, Order, Sample
+from coordination.rules.effects import Effect
 from coordination.rules.endings import Outcome
-from coordination.rules.status import UNFINISHED, Status
+from coordination.rules.status import Status
 from coordination.rules.words import trimmed
 from dashboard.pages.presenters.work import Work, between
 from dashboard.pages.rendering.files import Shown
@@ -106,10 +110,14 @@ class Timeline:
         pending = self.order.step.wave.items.pending()
         return next((item for item in pending if self.order.key in item.orders), None)
 
-    @property
-    def commands(self) -> list[str]:
-        order, status = self.order, self.order.status
-        if order.job.cancelled or order.superseded or order.step.kind not in order.step.WORK:
-            return []
-        ended = status not in (Status.WAITING, Status.READY, Status.RUNNING)
-        return [*(["retry"] if ended else []), *(["skip", "cancel"] if status in UNFINISHED else [])]
+    @cached_property
+    def waits_for(self) -> list[waiting.Cause]:
+        return waiting.causes(self.order)
+
+    @cached_property
+    def commands(self) -> dict[str, Effect]:
+        """Those that apply to it, each with what it would do."""
+        order, forecast = self.order, Forecast(self.order.job)
+        names = [] if order.job.cancelled else steering.ORDER_COMMANDS
+        fitting = (name for name in names if not steering.why_not(order, name))
+        return {name: steering.orders_effect(forecast, [order], name) for name in fitting}

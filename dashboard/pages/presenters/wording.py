@@ -9,26 +9,21 @@ from coordination.models import Item
 class Answer(NamedTuple):
     verb: str
     past: str
-    effect: str = ""
 
 
 ANSWERS = {
-    "accept": Answer("Accept", "accepted", "Approves the outputs as they are, and releases what needs them."),
-    "redo": Answer("Redo", "sent back", "Runs the orders again, with your note in their briefs."),
-    "retry": Answer("Retry", "retried", "Runs the orders again, with fresh attempts."),
-    "skip": Answer("Skip", "skipped", "Goes on without these orders. What needs one of them is skipped too."),
-    "waive": Answer("Waive", "waived", "Approves the last drafts, although they failed their checks."),
-    "reply": Answer("Reply", "replied", "Sends your note as the answer."),
-    "repair": Answer("Repair", "sent for repair", "Issues one order to mend what fails."),
-    "keep-earlier": Answer(
-        "Keep the earlier", "kept the earlier", "Leaves the job's files, and skips the order."
-    ),
-    "keep-later": Answer(
-        "Keep the later", "kept the later", "Checks the order's version, which replaces the other."
-    ),
-    "confirm": Answer("Run once", "confirmed", "Runs the orders once."),
-    "raise": Answer("Raise the budget", "raised the budget", "Raises the budget by the sum stated."),
-    "stop": Answer("Stop", "stopped", "Cancels the orders that this holds up. What is done is kept."),
+    "accept": Answer("Accept", "accepted"),
+    "redo": Answer("Redo", "sent back"),
+    "retry": Answer("Retry", "retried"),
+    "skip": Answer("Skip", "skipped"),
+    "waive": Answer("Waive", "waived"),
+    "reply": Answer("Reply", "replied"),
+    "repair": Answer("Repair", "sent for repair"),
+    "keep-earlier": Answer("Keep the earlier", "kept the earlier"),
+    "keep-later": Answer("Keep the later", "kept the later"),
+    "confirm": Answer("Run once", "confirmed"),
+    "raise": Answer("Raise the budget", "raised the budget"),
+    "stop": Answer("Stop", "stopped"),
     "cancel": Answer("Cancel", "cancelled"),
     "later": Answer("Later", "put off"),
 }

@@ -7,14 +7,15 @@ from functools import cached_property
 from django.utils.safestring import SafeString
 
 from coordination import store
+from coordination.line import drafts, inputs
 from coordination.models import Attempt, Decision, Order
-from coordination.rules.cells import Cell
 from coordination.rules.files import Change, digest_at
-from coordination.rules.words import trimmed
+from coordination.rules.words import named_in, trimmed
 from dashboard.pages.rendering import files, text
 from dashboard.pages.rendering.files import Shown
 
 FILES = 3  # on each side. The rest are a link away.
+LINKED = 100
 
 
 @dataclass
@@ -24,10 +25,7 @@ class Work:
 
     @cached_property
     def _reads(self) -> list[tuple[str, str]]:
-        if not self.order.reads:
-            return []
-        tree = store.tree(self.order.job, (self.attempt or self.order).bases)
-        return [(path, tree[path].digest) for path in Cell(self.order.reads).select(tree)]
+        return list(inputs.files_of(self.order, (self.attempt or self.order).bases).items())
 
     @cached_property
     def inputs(self) -> list[Shown]:
@@ -35,7 +33,11 @@ class Work:
 
     @property
     def more_inputs(self) -> list[tuple[str, str]]:
-        return self._reads[FILES:100]
+        return self._reads[FILES:LINKED]
+
+    @property
+    def unlisted_inputs(self) -> int:
+        return max(len(self._reads) - LINKED, 0)
 
     @cached_property
     def rows(self) -> list[tuple[str, SafeString | None]]:
@@ -51,8 +53,13 @@ class Work:
         return noted.exclude(note="").last()
 
     @cached_property
-    def changes(self) -> tuple[Change, ...]:
-        return store.output(self.attempt.output).changes if self.attempt else ()
+    def changes(self) -> list[Change]:
+        """Those that its failure names come first."""
+        if not self.attempt:
+            return []
+        changes = store.output(self.attempt.output).changes
+        named = named_in(self.attempt.reason, (change.path for change in changes))
+        return sorted(changes, key=lambda change: change.path not in named)
 
     @cached_property
     def outputs(self) -> list[Shown]:
@@ -96,9 +103,7 @@ class Clash:
 def clashes(order: Order, attempt: Attempt) -> list[Clash]:
     """Each side is shown as its changes to the file that the attempt started from."""
     tree = store.tree(order.job, order.bases)
-    pairs = (
-        (change._replace(after=digest_at(tree, change.path)), change)
-        for change in store.output(attempt.output).changes
-    )
-    clashing = [(now, change) for now, change in pairs if now.after != change.before]
-    return [Clash(files.changed(now), files.changed(change)) for now, change in clashing[:10]]
+    return [
+        Clash(files.changed(change._replace(after=digest_at(tree, change.path))), files.changed(change))
+        for change in drafts.fit(order, attempt).clashing[:10]
+    ]

@@ -1,0 +1,109 @@
+"""What each answer to an item would do, in the words that the card shows and the answer is bound to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+
+from coordination.cards import scope
+from coordination.cards.forecast import Forecast
+from coordination.models import Item, Order
+from coordination.rules.effects import Effect, Extent
+from coordination.rules.status import WITH_RESULT, Status
+from coordination.rules.words import counted, dollars, listed
+
+Kind = Item.Kind
+
+
+def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
+    """`orders` are all of the item's or, if `ticked`, those that the answer is limited to."""
+    names = listed([order.key for order in orders]) if ticked else ""
+    these, outputs = counted(len(orders), "order") + names, counted(len(orders), "output") + names
+    match answer, item.kind:
+        case "accept", Kind.PILOT if len(orders) == item.count:
+            return _pass_pilot(item, orders, forecast)
+        case "accept", Kind.PILOT:
+            held = Effect("The rest of the step waits until the pilot's other outputs are answered.")
+            return forecast.approve(f"Approves {outputs}", orders) + held
+        case "accept", Kind.WAVE_CHECK:
+            return forecast.approve(f"Approves {outputs}, although the wave checks have not passed", orders)
+        case "accept", _:
+            return forecast.approve(f"Approves {outputs}", orders)
+        case "waive", _:
+            waived = forecast.approve(f"Waives the checks of {these}, and approves what failed", orders)
+            return waived + forecast.replaced(orders) + forecast.resumed(orders)
+
+        case "redo", Kind.WAVE_CHECK:
+            hint = Effect("" if ticked else "Name the orders at fault to redo only those.")
+            return forecast.rerun(f"Redoes {these}, with this failure as the reason", orders) + hint
+        case "redo", Kind.CONFLICT:
+            return forecast.rerun(f"Redoes {these} with both versions at hand", orders)
+        case "redo", _:
+            return forecast.rerun(f"Redoes {these}, with the readers' notes in every brief", orders)
+        case "retry", Kind.OUTAGE:  # it starts nothing that had not been let start already
+            agent = item.facts["agent"]
+            return Effect(f"Gives {agent} another try now, for {these}. No attempt was used.")
+        case "retry", Kind.WAVE_CHECK:
+            return Effect("Runs the wave checks again, and no agent. Put right what they lack first.")
+        case "retry", _ if "fan_out" in item.facts:
+            return forecast.rerun(f"Redoes the {these} it needs, with this as the reason", orders)
+        case "retry", _:
+            alike = "Every attempt failed in the same way, so say in a note what to do differently."
+            hint = Effect(alike if item.facts.get("needs_note") else "")
+            return forecast.rerun(f"Retries {these} with the reason in the brief", orders) + hint
+        case "reply", _:
+            return _reply(these, orders, forecast, ticked=ticked)
+        case "repair", _:
+            return _repair(item, orders, forecast)
+        case "keep-later", _:
+            text = (
+                f"Keeps the later version of {outputs} if it passes the checks, with no agent and no review."
+            )
+            return Effect(text, Extent(orders=len(orders), starts=len(orders))) + forecast.replaced(orders)
+        case "confirm", _:
+            once = "once more" if item.facts.get("again") else "once"
+            return forecast.run(f"Runs {these} {once}", forecast.steps_of(orders)) + Effect(
+                "Nothing is retried."
+            )
+
+        case "skip", _ if "fan_out" in item.facts:
+            return Effect(f"Skips the step {item.facts['fan_out']}, and whatever needs it.")
+        case "skip", _:
+            return forecast.drop(f"Skips {these}", orders)
+        case "keep-earlier", _:
+            return forecast.drop(f"Keeps the job's files, and skips {these}", orders)
+        case "stop", _:
+            stopped = scope.stopped_by(item, orders)
+            sentence = f"Cancels {counted(len(stopped), 'order')}{listed([order.key for order in stopped])}"
+            return forecast.drop(sentence, stopped) + Effect("What is done is kept.")
+        case "raise", _:
+            return _raise(item)
+    raise LookupError(answer)
+
+
+def _pass_pilot(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:
+    step = scope.steps_of(item).get()
+    rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
+    sentence = f"Accepts the pilot and runs the other {counted(rest, 'order')} of {step}"
+    return forecast.run(sentence, Counter({step: rest})) + forecast.released_by_pilot(orders)
+
+
+def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
+    """An answer for all is for anyone who asks, so it has not grown when more orders have."""
+    effect = forecast.rerun(f"Sends your note as the answer to {these}, to run again", orders)
+    if ticked:
+        return effect + Effect("No other order gets it.")
+    return Effect(f"{effect.text} Any order that asks the same later gets it too.")
+
+
+def _repair(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:
+    sentence = f"Gives {item.facts['agent']} one repair order, with this failure as its reason"
+    mended = item.job.orders.planned().filter(step__wave=item.wave, status__in=WITH_RESULT).light()
+    return forecast.run(sentence, forecast.steps_of(orders[:1])) + forecast.replaced(list(mended))
+
+
+def _raise(item: Item) -> Effect:
+    more, projected = Decimal(item.facts["raise"]), Decimal(item.facts.get("projected", 0))
+    budget = (item.job.budget or 0) + more
+    basis = f" What is left should cost about {dollars(projected)}." if projected else ""
+    text = f"Raises the budget by {dollars(more)}, to {dollars(budget)}.{basis}"
+    return Effect(text, Extent(budget=float(budget)))

@@ -1,0 +1,158 @@
+"""What follows from running orders again, from dropping them, and from approving them.
+
+Every action on orders is described by adding up these parts, so a card, a page and a command say the same.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import cache
+
+from coordination.cards import estimates
+from coordination.cards.dependents import Dependent, Dependents, by_step, next_in_line
+from coordination.jobs import fanout
+from coordination.models import Job, Order, Step
+from coordination.rules.effects import Effect, Extent
+from coordination.rules.status import DROPPED, WITH_RESULT, Status
+from coordination.rules.words import counted, some
+
+
+class Forecast:
+    """For one moment of a job. It only reads."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.dependents = job, Dependents(job)
+        self._price = cache(estimates.per_order)
+        self._fan_outs = cache(lambda step_ids: list(fanout.forecast(job, step_ids)))
+
+    def steps_of(self, orders: Iterable[Order]) -> Counter[Step]:
+        counts = Counter(order.step_id for order in orders)
+        return Counter({self.dependents.steps[pk]: count for pk, count in counts.items()})
+
+    def cost(self, counts: Mapping[Step, int]) -> Decimal | None:
+        return estimates.total(counts, self._price)
+
+    def run(self, sentence: str, counts: Counter[Step]) -> Effect:
+        """So many orders of each step start. `sentence` says so, and gets their cost for an ending."""
+        cost = self.cost(counts)
+        text = f"{sentence}{estimates.at_cost(cost)}.{estimates.past_budget(self.job, cost or None)}"
+        return Effect(text, Extent(starts=counts.total(), cost=_figure(cost)))
+
+    def rerun(self, sentence: str, orders: Sequence[Order]) -> Effect:
+        """These orders get a new round."""
+        own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
+        back = self._revived(orders) + self.resumed(orders)
+        return self.run(sentence, self.steps_of(orders)) + Effect("", own) + self.replaced(orders) + back
+
+    def replaced(self, orders: Sequence[Order]) -> Effect:
+        """These orders get other results, so work that started from them is done again."""
+        built = self.dependents.built_on(orders)
+        return self._redone([each for each in built if each.status in (*WITH_RESULT, Status.RUNNING)])
+
+    def drop(self, sentence: str, orders: Sequence[Order]) -> Effect:
+        """These orders are skipped or cancelled."""
+        effect = Effect(f"{sentence}.", Extent(orders=len(orders), drops=len(orders)))
+        if running := sum(order.status == Status.RUNNING for order in orders):
+            effect += Effect(f"That ends {counted(running, 'running attempt')}.")
+        if lost := self.dependents.lost_with(orders):
+            count, results = (
+                by_step(lost).total(),
+                by_step(e for e in lost if e.status in WITH_RESULT).total(),
+            )
+            were_done = f", {results:,} of them already done" if results else ""
+            effect += Effect(
+                f"It also skips {_of_steps(lost)} that cannot do without{were_done}.",
+                Extent(drops=count - results, undoes=results),
+            )
+        if parents := {order.parent_id for order in orders} - {None, *(order.pk for order in orders)}:
+            effect += Effect(
+                f"Then {counted(len(parents), 'parent order')} can go on.", Extent(starts=len(parents))
+            )
+        gone, built = set(map(id, lost)), self.dependents.built_on(orders)
+        rest = [each for each in built if id(each) not in gone]
+        effect += self._redone([each for each in rest if each.status in WITH_RESULT and each.held])
+        waiting = [each for each in self.dependents.waiting_for(orders, queue=True) if id(each) not in gone]
+        issued = self._issued(orders, warn=False)
+        return effect + self._released(waiting, orders) + issued + self.resumed(orders)
+
+    def approve(self, sentence: str, orders: Sequence[Order]) -> Effect:
+        """These orders' outputs are approved."""
+        released = self._released(self.dependents.waiting_for(orders), orders)
+        return Effect(f"{sentence}.", Extent(orders=len(orders))) + released + self._issued(orders, warn=True)
+
+    def released_by_pilot(self, orders: Sequence[Order]) -> Effect:
+        """What needs a pilot's whole step has far more to wait for, so only single needs count."""
+        waiting = next_in_line(self.dependents.waiting_for(orders))
+        names = {step.name for step in self.steps_of(orders)}
+        starting = [each for each in waiting if names.isdisjoint(each.step.needs)]
+        return self.run(f"Lets {_of_steps(starting)} start", by_step(starting)) if starting else Effect()
+
+    def resumed(self, orders: Sequence[Order]) -> Effect:
+        """A stopped step goes on once one of its stuck orders is dealt with."""
+        stuck = self.steps_of(order for order in orders if order.status == Status.STUCK)
+        own = Counter(order.step_id for order in orders if order.status == Status.READY)
+        rest = {s: s.orders.filter(status=Status.READY).count() - own[s.pk] for s in stuck if s.stopped}
+        if not (counts := +Counter(rest)):
+            return Effect()
+        names = some(step.name for step in counts)
+        return self.run(f"Then the rest of {names} goes on: {counted(counts.total(), 'order')}", counts)
+
+    def _released(self, waiting: Sequence[Dependent], orders: Sequence[Order]) -> Effect:
+        """It counts those that wait for more than these orders too, so no other answer makes it untrue."""
+        if not (starting := next_in_line(waiting)):
+            return Effect()
+        counts, sentence = by_step(starting), f"Lets {_of_steps(starting)} start"
+        if self._outstanding(counts, orders):
+            sentence += (
+                f" once the rest of what {'it needs' if counts.total() == 1 else 'they need'} is settled"
+            )
+        return self.run(sentence, counts)
+
+    def _issued(self, orders: Sequence[Order], *, warn: bool) -> Effect:
+        effect = Effect()
+        for step, count, problem in self._fan_outs(frozenset(order.step_id for order in orders)):
+            sources = self.job.orders.planned().filter(step__name__in=step.needs)
+            so_far = " from what is done so far" if sources.unfinished().exists() else ""
+            if count:
+                effect += self.run(
+                    f"Issues {counted(count, 'order')} of {step}{so_far}", Counter({step: count})
+                )
+            elif warn:
+                why = f"But {step} cannot use them{so_far}: {problem}"
+                effect += Effect(why if problem else f"Issues no order of {step}{so_far}.")
+        return effect
+
+    def _outstanding(self, steps: Iterable[Step], orders: Sequence[Order]) -> bool:
+        """Whether these steps need whole steps with more to approve than these orders."""
+        needed = self.job.orders.planned().filter(step__name__in=[name for s in steps for name in s.needs])
+        outstanding = needed.filter(approved=False, latest__approval=None).exclude(status__in=DROPPED)
+        return not {order.pk for order in orders}.issuperset(
+            outstanding.values_list("pk", flat=True)[: len(orders) + 1]
+        )
+
+    def _redone(self, worked: Sequence[Dependent]) -> Effect:
+        if not worked:
+            return Effect()
+        counts, approved = by_step(worked), by_step(each for each in worked if each.decided).total()
+        cost = self.cost(counts)
+        among = f", {approved:,} of them approved," if approved else ""
+        return Effect(
+            f"If that changes what they started from, {_of_steps(worked)}{among} "
+            f"will be redone{estimates.at_cost(cost)}.",
+            Extent(undoes=counts.total(), cost=_figure(cost)),
+        )
+
+    def _revived(self, orders: Sequence[Order]) -> Effect:
+        built = self.dependents.built_on([order for order in orders if order.status in DROPPED])
+        skipped = [each for each in built if each.status == Status.SKIPPED and not each.decided]
+        return Effect(f"That brings back {_of_steps(skipped)}." if skipped else "")
+
+
+def _of_steps(dependents: Sequence[Dependent]) -> str:
+    counts = by_step(dependents)
+    return f"{counted(counts.total(), 'order')} of {some(step.name for step in counts)}"
+
+
+def _figure(cost: Decimal | None) -> float:
+    return math.inf if cost is None else round(float(cost), 6)

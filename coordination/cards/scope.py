@@ -1,0 +1,63 @@
+"""Which orders and steps an answer is about, and who gets its note."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from django.db.models import Q, QuerySet
+
+from coordination.bulk import chunks
+from coordination.line import holds
+from coordination.models import Item, Order, Step
+from coordination.rules.endings import Outcome
+
+
+class NoteFor(StrEnum):
+    ORDERS = "orders"  # those that the answer starts or reruns
+    STEP = "step"  # also every other order of their steps, and those that a step gets later
+
+
+def usual_note_for(item: Item, *, ticked: bool) -> NoteFor:
+    """A pilot and a stopped step speak for their whole step. Ticked orders speak for themselves."""
+    whole_step = item.kind == Item.Kind.PILOT or item.facts.get("steps")
+    return NoteFor.STEP if whole_step and not ticked else NoteFor.ORDERS
+
+
+def takes_orders(item: Item, answer: str) -> bool:
+    """Whether this answer can be limited to some of the item's orders."""
+    rechecks = item.kind == Item.Kind.WAVE_CHECK and answer in ("repair", "retry")
+    return not (item.kind in (Item.Kind.BUDGET, Item.Kind.OUTAGE) or answer in ("stop", "later") or rechecks)
+
+
+def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
+    current = item.job.orders.current().light().order_by("position")
+    return [order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys)]
+
+
+def steps_of(item: Item) -> QuerySet[Step]:
+    """The steps that an item is about as a whole."""
+    steps, facts = item.job.steps, item.facts
+    if item.kind == Item.Kind.BUDGET:
+        return steps.all()
+    if item.kind == Item.Kind.OUTAGE:
+        return steps.filter(agent__name=facts["agent"])
+    return steps.filter(name__in=facts.get("steps") or [facts.get("step") or facts.get("fan_out")])
+
+
+def steps_for_note(item: Item, orders: Sequence[Order]) -> QuerySet[Step]:
+    """The steps that `NoteFor.STEP` means. A pilot may have no output left."""
+    return item.job.steps.filter(
+        Q(pk__in={order.step_id for order in orders}) | Q(name=item.facts.get("step", ""))
+    )
+
+
+def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
+    """What `stop` cancels: all that the item holds up. What is stuck for another cause has its own item."""
+    steps = [step for step in steps_of(item) if item.kind != Item.Kind.BUDGET or _needs_money(step)]
+    rest = item.job.orders.under_way().filter(step__in=steps).light().order_by("position")
+    rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
+    return [*(orders if item.kind == Item.Kind.FAILURE else []), *rest]
+
+
+def _needs_money(step: Step) -> bool:
+    """Even an agent that costs nothing cannot start once the budget is passed."""
+    return step.agent is not None and (step.agent.spec.max_cost != 0 or not holds.affordable(step))

@@ -1,0 +1,94 @@
+"""The form that answers an item: what each answer would do, the ticked orders, and who gets the note."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from coordination.cards import scope
+from coordination.cards.descriptions import describe
+from coordination.cards.forecast import Forecast
+from coordination.cards.scope import NoteFor
+from coordination.models import Item
+from coordination.rules.effects import Effect
+from coordination.rules.files import digest
+from coordination.rules.words import some
+from dashboard.pages.presenters import wording
+
+TICKABLE = 200  # orders that an answer can be limited to on the page
+UNFINISHED_ORDERS = (Item.Kind.FAILURE, Item.Kind.CONFLICT, Item.Kind.CONFIRM)
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    verb: str
+    effect: Effect | None  # None: it cannot be limited to the ticked orders
+
+
+@dataclass
+class Answering:
+    item: Item
+    ticked: Sequence[str] = ()
+    note_for: str = ""  # as the person chose it, if they did
+
+    def __post_init__(self) -> None:
+        self.ticked = sorted(set(self.ticked).intersection(self.item.orders)) if self.ticked else []
+
+    @property
+    def draft(self) -> str:
+        """Names a half-typed note in the browser. An item's successor inherits it."""
+        item = self.item
+        return digest(f"{item.wave_id}:{item.kind}:{item.topic}".encode())[:12]
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """The recommended one first."""
+        item, effects = self.item, self.item.effects
+        if self.ticked or not effects:
+            forecast, orders = Forecast(item.job), scope.orders_of(item, self.ticked)
+            fitting = (name for name in item.answers if not self.ticked or scope.takes_orders(item, name))
+            effects = {
+                name: describe(item, name, orders, forecast, ticked=bool(self.ticked)) for name in fitting
+            }
+        return [Choice(name, wording.verb(name), effects.get(name)) for name in item.answers]
+
+    @property
+    def yes(self) -> Choice:
+        return self.choices[0]
+
+    @property
+    def needs_note(self) -> bool:
+        return self.item.kind == Item.Kind.QUESTION or bool(self.item.facts.get("needs_note"))
+
+    @property
+    def tickable(self) -> list[tuple[int, str]]:
+        """Each with its place in the item, since a form does not carry every character of an id intact."""
+        item = self.item
+        if (
+            item.count < 2
+            or "fan_out" in item.facts
+            or not any(scope.takes_orders(item, a) for a in item.answers)
+        ):
+            return []
+        return [(n, key) for n, key in enumerate(item.orders) if n < TICKABLE or key in self.ticked]
+
+    @cached_property
+    def rest(self) -> tuple[int, str] | None:
+        """How many other orders a note could also go to, and their steps."""
+        item = self.item
+        if item.kind in (Item.Kind.QUESTION, Item.Kind.BUDGET, Item.Kind.OUTAGE):
+            return None
+        keys = self.ticked or item.orders
+        names = {key.partition("/")[0] for key in keys} or {item.facts.get("step")}
+        steps = list(item.job.steps.filter(name__in=names).order_by("position"))
+        unfinished = item.job.orders.filter(step__in=steps, superseded=False).unfinished().count()
+        count = unfinished - len(keys) * (item.kind in UNFINISHED_ORDERS)
+        return (count, some(steps)) if count > 0 else None
+
+    @property
+    def usual(self) -> NoteFor:
+        return scope.usual_note_for(self.item, ticked=bool(self.ticked))
+
+    @property
+    def audience(self) -> str:
+        return self.note_for or self.usual
