@@ -100,7 +100,7 @@ def database(url: str, folder: Path) -> dict[str, Any]:
             "timeout": 60,
         }
     elif engine.endswith("postgresql"):
-        config["ENGINE"] = "coordination.postgresql"
+        config["ENGINE"] = "coordination.db.postgresql"
         options = {
             "pool": {
                 "min_size": 1,

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.http import escape_leading_slashes
 from django.views import defaults
 
-from coordination import database
+from coordination.db import database
 
 API = "/api/"
 

@@ -21,12 +21,12 @@ from django.db.models import Max, Q
 from django.urls import reverse
 from django.utils import timezone
 
-from coordination import database, store
+from coordination.db import database, store
+from coordination.db.prepared import Arg, Prepared
 from coordination.errors import Refused
 from coordination.models import Item, Job, Wave
-from coordination.prepared import Arg, Prepared
 from coordination.rules.files import digest
-from coordination.rules.words import counted, some
+from coordination.rules.text import counted, some
 from dashboard.models import Notification
 
 logger = logging.getLogger(__name__)

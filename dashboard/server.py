@@ -19,7 +19,7 @@ from django.conf import settings
 from filelock import BaseFileLock, FileLock, Timeout
 
 from coordination.errors import BadInput, Refused
-from dashboard import directory, notifications
+from dashboard import notifications, server_address
 
 if TYPE_CHECKING:
     from django.core.handlers.wsgi import WSGIHandler
@@ -89,7 +89,7 @@ class Dashboard:
             self._address = Address(settings.WAVECARD_URL or f"http://{self._name}:{port}", port)
             _file("json").write_text(json.dumps(self._address._asdict()))
             if not settings.WAVECARD_EMBEDDED:
-                stack.enter_context(directory.listed(self._address.url))
+                stack.enter_context(server_address.listed(self._address.url))
             stack.enter_context(_serving(listener))
             server.push(stack.pop_all())
             return True
@@ -107,7 +107,7 @@ def address() -> str | None:
 
 def team_address() -> str:
     """Returns the address of a team's dashboard, on whichever machine it runs, or "" if none does."""
-    return settings.WAVECARD_URL or (entry.url if (entry := directory.look_up()) else "")
+    return settings.WAVECARD_URL or (entry.url if (entry := server_address.look_up()) else "")
 
 
 def _file(suffix: str) -> Path:

@@ -15,7 +15,7 @@ from typing import Self
 
 from django.conf import settings
 
-from coordination import store
+from coordination.db import store
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.plans.spec.values import check_name

@@ -11,24 +11,24 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Self
 
-from coordination import store
+from coordination.actions.plan_diff import PlanDiff
+from coordination.actions.prepare_plan import Submission
+from coordination.actions.submit import submit
+from coordination.db import store
 from coordination.errors import BadInput, Refused
-from coordination.jobs.revision import Revision
-from coordination.jobs.submission import Submission
-from coordination.jobs.submit import submit
-from coordination.jobs.versions import NONE, version
 from coordination.models import Job
-from coordination.plans.drafting.drafts import role
 from coordination.plans.errors import PlanError, Problem
+from coordination.plans.expanding.planned_orders import role
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
 from coordination.plans.writing import as_yaml
+from coordination.queries.versions import NONE, version
 from coordination.rules.cells import check_path
 from coordination.rules.effects import Extent
 from coordination.rules.files import digest
-from coordination.rules.words import quote, some
+from coordination.rules.text import quote, some
 from dashboard.upload_folders import PLAN, Folder, Listing, root, write
-from workers import intake
+from workers import validate_plan
 
 NAMELESS = "plan"
 SPARED = "Written in the job's folder since the last upload, and so left as they are there: {}."
@@ -103,7 +103,7 @@ def stage(plan_text: str, files: Mapping[str, bytes], target: Target | str | Non
     files = {**files, PLAN: _encoded(plan_text)}
     with _scratch(files) as scratch:
         _keep_inside(read_plan(scratch / PLAN))
-        prepared = intake.prepare(scratch / PLAN, name)
+        prepared = validate_plan.prepare(scratch / PLAN, name)
     _refuse_if_cancelled(job)
 
     def moved(path: str) -> str:
@@ -137,9 +137,9 @@ def start(
     agreed: bool,
     keep: Collection[str] = (),
     shown: Extent | None = None,
-) -> tuple[Job, Revision]:
+) -> tuple[Job, PlanDiff]:
     """Submits an upload, and returns its job and what was done."""
-    done: list[Revision] = []
+    done: list[PlanDiff] = []
     job = submit(upload, actor, agreed=agreed, keep=keep, shown=shown, report=done.append)
     _refuse_if_cancelled(job)
     return job, done[0]

@@ -107,7 +107,7 @@ const served = new Map(all("[hx-swap-oob]").map((part) => [part.id, content(part
 let focused = null;
 
 function content(part) {
-  return part.id === "pulse" ? part.getAttribute("hx-headers") : part.innerHTML;
+  return part.id === "poll" ? part.getAttribute("hx-headers") : part.innerHTML;
 }
 
 document.addEventListener("htmx:beforeRequest", (event) => {

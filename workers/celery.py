@@ -21,9 +21,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 if not apps.ready:
     django.setup()
 
-from coordination import database
+from coordination.maintenance.upgrades import ensure_migrated
 from workers import deploy_checks
-from workers.sweep import Sweep
+from workers.housekeeping import Housekeeping
 from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -53,51 +53,53 @@ else:
     app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})
 
 
-class Crew(bootsteps.StartStopStep):
+class WorkerStep(bootsteps.StartStopStep):
     """Gives a Celery worker its slots and its sweep."""
 
     worker: Worker | None = None  # a process has one
 
     def __init__(self, parent: Any, wavecard: Worker | None = None, **options: Any) -> None:
         self.given = wavecard
-        self.sweep: Sweep | None = None
+        self.housekeeping: Housekeeping | None = None
 
     def start(self, parent: Any) -> None:
-        if Crew.worker:
+        if WorkerStep.worker:
             return
         if self.given is None:  # started by `celery`, and not by a command of ours
             deploy_checks.warn()
-            database.ensure_migrated()
-        Crew.worker = self.given or Worker(parent.concurrency)
-        app.amqp.queues.select_add(_queue(Crew.worker))
-        self.sweep = Sweep(Crew.worker, partial(wake, Crew.worker), partial(_heed_signals, Crew.worker))
-        self.sweep.start()
+            ensure_migrated()
+        WorkerStep.worker = self.given or Worker(parent.concurrency)
+        app.amqp.queues.select_add(_queue(WorkerStep.worker))
+        self.housekeeping = Housekeeping(
+            WorkerStep.worker, partial(wake, WorkerStep.worker), partial(_obey_signals, WorkerStep.worker)
+        )
+        self.housekeeping.start()
 
     def close(self, parent: Any) -> None:
-        if self.sweep:
-            self.sweep.worker.drain()
+        if self.housekeeping:
+            self.housekeeping.worker.drain()
 
     def stop(self, parent: Any) -> None:
-        if sweep := self.sweep:
-            self.sweep = None
-            sweep.worker.drain()
-            sweep.worker.wait()  # the sweep renews their leases meanwhile
-            sweep.end()
-            sweep.worker.close()
+        if housekeeping := self.housekeeping:
+            self.housekeeping = None
+            housekeeping.worker.drain()
+            housekeeping.worker.wait()  # the sweep renews their leases meanwhile
+            housekeeping.end()
+            housekeeping.worker.close()
 
     def terminate(self, parent: Any) -> None:
-        if self.sweep:
-            self.sweep.worker.release()
+        if self.housekeeping:
+            self.housekeeping.worker.release()
         self.stop(parent)
 
 
-app.steps["worker"].add(Crew)
+app.steps["worker"].add(WorkerStep)
 
 
 @app.task(name="wavecard.work")
 def work() -> None:
-    if Crew.worker:
-        Crew.worker.work()
+    if WorkerStep.worker:
+        WorkerStep.worker.work()
 
 
 def wake(worker: Worker) -> None:
@@ -111,11 +113,11 @@ def wake(worker: Worker) -> None:
 
 
 def _queue(worker: Worker) -> Queue:
-    name = f"wavecard.{worker.site.name}"
+    name = f"wavecard.{worker.workdir.name}"
     return Queue(name, routing_key=name, expires=600)  # so that a killed worker leaves nothing in Redis
 
 
-def _heed_signals(worker: Worker) -> None:
+def _obey_signals(worker: Worker) -> None:
     """Celery waits for its tasks before it tells its steps, and ours would go on claiming."""
     if state.should_terminate is not None:
         worker.release()

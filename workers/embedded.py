@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from coordination.rules.limits import MOST_SLOTS
-from workers.celery import Crew, app
+from workers.celery import WorkerStep, app
 from workers.worker import Worker
 
 
@@ -19,13 +19,13 @@ def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
     controller: Any = app.WorkController(
         wavecard=worker,
         concurrency=MOST_SLOTS if worker.growing else slots,  # the pool starts threads only as it needs them
-        hostname=f"wavecard@{worker.site.name}",
+        hostname=f"wavecard@{worker.workdir.name}",
         without_gossip=True,  # these three only slow down reconnecting
         without_heartbeat=True,
         without_mingle=True,
     )
-    crew = next(step for step in controller.steps if isinstance(step, Crew))
-    crew.start(controller)  # here, so that it has started by the time it can be stopped
+    worker_step = next(step for step in controller.steps if isinstance(step, WorkerStep))
+    worker_step.start(controller)  # here, so that it has started by the time it can be stopped
     leaving = threading.Event()
 
     def consume() -> None:
@@ -38,4 +38,4 @@ def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
         yield worker
     finally:
         leaving.set()
-        crew.terminate(controller)
+        worker_step.terminate(controller)

@@ -11,13 +11,13 @@ from typing import Protocol, TypeVar
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from coordination import database, disks
+from coordination.db import database, disks
 from coordination.errors import Refused
-from coordination.line import roster
 from coordination.models import Order
-from coordination.rules.endings import Ending, Outcome
+from coordination.queries import heartbeats
+from coordination.rules.outcomes import Ending, Outcome
+from workers.disk_space import DiskSpace
 from workers.processes.stop import Stop
-from workers.room import Room
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class LeaseInDoubt(Exception):
 def persist(
     action: Callable[[], Result],
     order: Order,
-    room: Room,
+    room: DiskSpace,
     halt: Stop,
     *,
     tidy: Callable[[], None] = lambda: None,
@@ -90,16 +90,16 @@ def _hold_up(error: Exception) -> str:
     if not disks.lacks_room(error):
         return ""
     if not isinstance(error, DatabaseError):
-        return roster.DISK_FULL
+        return heartbeats.DISK_FULL
     disks.refusing_writes.set()
-    return roster.DATABASE_FULL
+    return heartbeats.DATABASE_FULL
 
 
-def _announce(order: Order, hold_up: str, room: Room, error: Exception) -> None:
+def _announce(order: Order, hold_up: str, room: DiskSpace, error: Exception) -> None:
     if not hold_up:
         logger.warning("%s waits for the database: %s", order, error)
         return
-    disk = "The database's disk" if hold_up == roster.DATABASE_FULL else f"The disk under {room.folder}"
+    disk = "The database's disk" if hold_up == heartbeats.DATABASE_FULL else f"The disk under {room.folder}"
     logger.warning("%s is full. %s keeps its work, and waits for room. Leave Wavecard running.", disk, order)
 
 

@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Collection
 
-from coordination import disks
-from coordination.line import leases
+from coordination.actions import leases
+from coordination.db import disks
 from coordination.models import Attempt
 from workers.processes.runner import end_leftovers
-from workers.site import dead_sites, site_names
+from workers.workdir import dead_workdirs, workdir_names
 
 logger = logging.getLogger(__name__)
 
 
 def free_the_dead() -> None:
-    for name in dead_sites():
+    for name in dead_workdirs():
         leases.free(name)
 
 
@@ -36,4 +36,4 @@ def expire_unattended() -> None:
     """Does that for a command that takes no orders itself. A worker here that only sleeps keeps its own."""
     if not disks.database_full():
         free_the_dead()
-        leases.expire_patiently(leases.overdue().exclude(worker__in=site_names()))
+        leases.expire_patiently(leases.overdue().exclude(worker__in=workdir_names()))

@@ -13,34 +13,35 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from coordination import database
-from coordination.commits import Grouped
-from coordination.line import capacity, claims, leases, roster
-from coordination.line.handin import Work, hand_in_all
+from coordination.actions import claims, leases
+from coordination.actions.hand_in import Work, hand_in_all
+from coordination.db import database
+from coordination.db.group_commit import GroupCommit
 from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
+from coordination.queries import capacity, heartbeats
 from coordination.rules.status import INTERRUPTED
 from workers import agents, faults
 from workers.attempts.run import WORKER_LOST, Run
-from workers.post import Post
+from workers.heartbeat import Heartbeat
 from workers.processes import clock
 from workers.processes.stop import Stop
-from workers.site import Site, Slot
-from workers.tools.table import TOOLS
+from workers.tools.registry import TOOLS
+from workers.workdir import Slot, WorkDir
 
 logger = logging.getLogger(__name__)
 
 BREATHER = 2  # seconds without a claim, after a failure of its own
 
 
-class Errand(NamedTuple):
+class SlotRequest(NamedTuple):
     """What a slot comes to the gate for."""
 
     handing_in: dict[int, Work]  # by attempt
     claiming: bool = True
 
 
-class Receipt(NamedTuple):
+class SlotReply(NamedTuple):
     taken: bool
     claim: claims.Claim | None
 
@@ -48,17 +49,17 @@ class Receipt(NamedTuple):
 class Worker:
     def __init__(self, slots: int, job_id: int | None = None) -> None:
         """With `capacity.GROWING` for `slots`, it has as many as its jobs ask for."""
-        self.site = Site()
+        self.workdir = WorkDir()
         self.growing = slots == capacity.GROWING
         self.slots = capacity.LEAST_SLOTS if self.growing else slots
-        self.post = Post(self.site, slots, job_id)
+        self.heartbeat = Heartbeat(self.workdir, slots, job_id)
         self.claimant = claims.Claimant(
-            self.site.name, settings.WAVECARD_LEASE, job_id, self.post.takes, _manual
+            self.workdir.name, settings.WAVECARD_LEASE, job_id, self.heartbeat.takes, _manual
         )
         self.runs: dict[int, Run] = {}  # by attempt
         self.busy = 0
         self.broker_trouble = ""
-        self._send = Grouped(self._exchange)
+        self._send = GroupCommit(self._exchange)
         self._changed = threading.Condition()
         self._draining = False
         self._releasing = Stop()
@@ -75,13 +76,13 @@ class Worker:
         return self._full_disk() or self.broker_trouble
 
     def _full_disk(self) -> str:
-        room = self.site.room
-        return min(room.waiting, default="") or (roster.DISK_FULL if room.full() else "")
+        room = self.workdir.room
+        return min(room.waiting, default="") or (heartbeats.DISK_FULL if room.full() else "")
 
     def check_in(self) -> None:
         if self.growing:
             self.slots = capacity.grown(self.claimant.job_id)
-        self.post.check_in(self.hold_up)
+        self.heartbeat.check_in(self.hold_up)
 
     def _claiming(self) -> bool:
         """A worker that cannot work would take every order from the others, just to fail it."""
@@ -93,9 +94,9 @@ class Worker:
                 return
             self.busy += 1
         try:
-            with self.site.slot() as slot:
+            with self.workdir.slot() as slot:
                 slot.runner.start()  # first, or the lease would pay for it
-                claim = self._send(Errand({})).claim
+                claim = self._send(SlotRequest({})).claim
                 while claim:
                     claim = self._run(claim, slot)
         except (*database.DOWN, OSError) as error:
@@ -114,10 +115,10 @@ class Worker:
         # Not from now: this process may have been frozen since the claim, and the order given to another.
         left = (attempt.lease_until - timezone.now()).total_seconds()
         slot.lease.renew(clock.now() + left - self.claimant.lease)
-        run = self.runs[attempt.pk] = Run(claim, slot, alone=self.post.alone)
+        run = self.runs[attempt.pk] = Run(claim, slot, alone=self.heartbeat.alone)
         try:
             if self._releasing.why:
-                run.stage.halt.set("released")
+                run.context.halt.set("released")
             _log(attempt, "started")
             work = run.perform()
             if work.ending.cause in faults.CAUSES:
@@ -130,38 +131,38 @@ class Worker:
         """Hands in the work or, if that cannot be stored, the reason. Handing in twice changes nothing."""
         attempt = run.attempt
         try:
-            receipt = self._deliver(run, work)
+            reply = self._deliver(run, work)
         except Exception as error:  # or the order would wait out its lease, and nobody be told why
             if self._releasing.why:
                 raise
             logger.exception("Cannot store the output of %s", attempt.order)
             work = replace(work, ending=faults.ending(error, rerun=not run.paid), output=None, checks=())
-            receipt = self._deliver(run, work)
-        _log(attempt, work.ending.outcome if receipt.taken else "refused")
+            reply = self._deliver(run, work)
+        _log(attempt, work.ending.outcome if reply.taken else "refused")
         ending = work.ending
         if run.paid and ending.outcome in INTERRUPTED and ending.cause in (*faults.CAUSES, WORKER_LOST):
             logger.warning("The agent of %s has to run again. %s.", attempt.order, ending.cause)
-        return receipt.claim
+        return reply.claim
 
-    def _deliver(self, run: Run, work: Work) -> Receipt:
-        errand = Errand({run.attempt.pk: work})
+    def _deliver(self, run: Run, work: Work) -> SlotReply:
+        request = SlotRequest({run.attempt.pk: work})
         with suppress(Exception):  # the fault may lie with the next order, so the tries below claim none
-            return self._send(errand)
+            return self._send(request)
         return faults.persist(
-            lambda: self._send(errand._replace(claiming=False)),
+            lambda: self._send(request._replace(claiming=False)),
             run.attempt.order,
-            self.site.room,
+            self.workdir.room,
             self._releasing,
-            tidy=run.stage.slot.clear,  # the cache holds the output
+            tidy=run.context.slot.clear,  # the cache holds the output
         )
 
-    def _exchange(self, errands: Sequence[Errand]) -> list[Receipt]:
-        taken = hand_in_all({pk: work for errand in errands for pk, work in errand.handing_in.items()})
-        wanted = sum(errand.claiming for errand in errands)
+    def _exchange(self, requests: Sequence[SlotRequest]) -> list[SlotReply]:
+        taken = hand_in_all({pk: work for request in requests for pk, work in request.handing_in.items()})
+        wanted = sum(request.claiming for request in requests)
         given = iter(claims.claim(self.claimant, wanted) if wanted and self._claiming() else ())
         return [
-            Receipt(taken.issuperset(errand.handing_in), next(given, None) if errand.claiming else None)
-            for errand in errands
+            SlotReply(taken.issuperset(request.handing_in), next(given, None) if request.claiming else None)
+            for request in requests
         ]
 
     def drain(self) -> None:
@@ -173,7 +174,7 @@ class Worker:
         self._draining = True
         self._releasing.set("released")
         for run in list(self.runs.values()):
-            run.stage.halt.set("released")
+            run.context.halt.set("released")
 
     def wait(self, timeout: float | None = None) -> bool:
         with self._changed:
@@ -181,10 +182,10 @@ class Worker:
 
     def close(self) -> None:
         try:
-            leases.free(self.site.name)
+            leases.free(self.workdir.name)
         except database.DOWN as error:
             logger.warning("Cannot sign off: %s", error)
-        self.site.close()
+        self.workdir.close()
 
 
 def _log(attempt: Attempt, what: str) -> None:

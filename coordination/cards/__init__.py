@@ -1,1 +1,1 @@
-"""What is put to a person: batches, their samples, the items of a card, and the answers."""
+"""What is put to a person: which items are up, and what each answer does."""

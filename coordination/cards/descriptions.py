@@ -9,7 +9,7 @@ from coordination.cards.forecast import Forecast
 from coordination.models import Item, Order
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
-from coordination.rules.words import counted, dollars, listed
+from coordination.rules.text import counted, dollars, listed
 
 Kind = Item.Kind
 

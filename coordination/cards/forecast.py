@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 
-from coordination.cards import estimates
-from coordination.cards.dependents import Dependent, Dependents, by_step, next_in_line
-from coordination.jobs import fanout
 from coordination.models import Job, Order, Step
+from coordination.orders import fanout
+from coordination.queries import estimates
+from coordination.queries.dependents import Dependent, Dependents, by_step, next_in_line
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
-from coordination.rules.words import counted, some
+from coordination.rules.text import counted, some
 
 
 class Forecast:

@@ -1,7 +1,7 @@
 """Equal questions are put to a person once."""
 
-from coordination.line import rounds
 from coordination.models import Attempt, Item
+from coordination.orders import transitions
 from coordination.rules.files import digest
 
 
@@ -16,6 +16,6 @@ def answer_again(attempt: Attempt) -> bool:
     decision = order.job.decisions.filter(answer="reply", lasting=True, **asked).last()
     if not decision or order.subject_id or order.decisions.filter(pk=decision.pk).exists():
         return False
-    rounds.reopen(order.job, [order], decision)
+    transitions.reopen(order.job, [order], decision)
     order.refresh_from_db(fields=["round", "dropped_by", "confirmed"])
     return True

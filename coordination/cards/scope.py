@@ -5,10 +5,10 @@ from enum import StrEnum
 
 from django.db.models import Q, QuerySet
 
-from coordination.bulk import chunks
-from coordination.line import holds
+from coordination.db.bulk import chunks
 from coordination.models import Item, Order, Step
-from coordination.rules.endings import Outcome
+from coordination.queries import progress
+from coordination.rules.outcomes import Outcome
 
 
 class NoteFor(StrEnum):
@@ -60,4 +60,4 @@ def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
 
 def _needs_money(step: Step) -> bool:
     """Even an agent that costs nothing cannot start once the budget is passed."""
-    return step.agent is not None and (step.agent.spec.max_cost != 0 or not holds.affordable(step))
+    return step.agent is not None and (step.agent.spec.max_cost != 0 or not progress.affordable(step))

@@ -8,7 +8,7 @@ from django.utils import timezone
 from coordination.models.fields import DIGEST, DOLLARS, SPARSE, choices, where_set
 from coordination.models.jobs import Agent, Job, Step
 from coordination.rules.cells import Cell
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import UNFINISHED, Status
 
 

@@ -5,30 +5,35 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from coordination.plans.drafting.checks import check_regex, check_schema_file, check_usable_schema, guarded_by
-from coordination.plans.drafting.drafter import Drafter
-from coordination.plans.drafting.drafts import OrderDraft
 from coordination.plans.errors import at
+from coordination.plans.expanding.checks import (
+    check_regex,
+    check_schema_file,
+    check_usable_schema,
+    guarded_by,
+)
+from coordination.plans.expanding.expander import Expander
+from coordination.plans.expanding.planned_orders import PlannedOrder
 from coordination.plans.paths import checked, pattern_of
 from coordination.plans.reading import PlanFile
-from coordination.plans.waves import StepDraft
+from coordination.plans.waves import PlannedStep
 from coordination.rules.cells import escape, is_literal, show
 from coordination.rules.files import Read, Tree
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
-__all__ = ["Expansion", "OrderDraft", "expand", "expand_step", "guarded_by"]
+__all__ = ["Expansion", "PlannedOrder", "expand", "expand_step", "guarded_by"]
 
 
 @dataclass(frozen=True)
 class Expansion:
-    steps: list[StepDraft]
-    orders: list[OrderDraft]
+    steps: list[PlannedStep]
+    orders: list[PlannedOrder]
     warnings: list[str] = field(default_factory=list)
 
 
 def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
     with file.placing_mistakes():
-        drafter = Drafter(file.plan, tree, read, {})
+        drafter = Expander(file.plan, tree, read, {})
         variables = {step.id: drafter.load(step, {}) for step in drafter.steps}  # counts before it builds
         for step in sorted(drafter.steps, key=lambda step: step.wave):
             _check_schemas(drafter, step)
@@ -41,7 +46,7 @@ def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
     return Expansion(drafter.steps, orders, list(dict.fromkeys(warnings)))
 
 
-def _overwriting(drafts: Sequence[OrderDraft], tree: Tree) -> str:
+def _overwriting(drafts: Sequence[PlannedOrder], tree: Tree) -> str:
     """Orders that make the same new file, and nothing else, have most likely lost a variable."""
     sole = Counter(draft.writes[0] for draft in drafts if len(draft.writes) == 1)
     for pattern, count in sole.most_common(1):
@@ -61,17 +66,17 @@ def expand_step(
     read: Read,
     outputs: Mapping[str, Tree],
     known: Mapping[str, str],
-) -> list[OrderDraft]:
+) -> list[PlannedOrder]:
     """A deferred step's orders, given what its sources wrote and the digests of the job's orders by id."""
     others = {name: value for name, value in known.items() if name.partition("/")[0] != step_id}
     with file.placing_mistakes():
-        drafter = Drafter(file.plan, tree, read, others)
+        drafter = Expander(file.plan, tree, read, others)
         step = drafter.forms[step_id].step
         written = {source: outputs.get(source, {}) for source in step.sources}
         return drafter.draft(step, drafter.load(step, written))
 
 
-def _check_wave_checks(drafter: Drafter) -> None:
+def _check_wave_checks(drafter: Expander) -> None:
     for index, check in enumerate(drafter.plan.wave_checks):
         with at("wave_checks", index):
             if check.matches:
@@ -87,7 +92,7 @@ def _check_wave_checks(drafter: Drafter) -> None:
                     raise ValueError(f"There is no file {quote(path)}.{drafter.snapshot.hint(escape(path))}")
 
 
-def _check_schemas(drafter: Drafter, step: StepDraft) -> None:
+def _check_schemas(drafter: Expander, step: PlannedStep) -> None:
     for check in drafter.forms[step.id].checks:
         if schema := check.fields.get("schema"):
             with at(*check.location, "schema"):

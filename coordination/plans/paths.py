@@ -6,7 +6,7 @@ from functools import cached_property
 
 from coordination.rules.cells import Cell, check_path, is_literal, prefix, show, starting_with
 from coordination.rules.files import Tree, canonical, digest
-from coordination.rules.words import quote, suggest
+from coordination.rules.text import quote, suggest
 
 
 def tidy(source: str) -> str:

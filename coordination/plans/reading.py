@@ -15,7 +15,7 @@ from coordination.plans.formats.encodings import decode
 from coordination.plans.spec import Plan
 from coordination.plans.spec.values import name_from
 from coordination.rules import files, limits
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 MOST_PROBLEMS = 20
 EXPECTED = {

@@ -17,7 +17,7 @@ from coordination.plans.sources.source import Source
 from coordination.plans.spec.values import UNSTORABLE
 from coordination.rules import gitignore
 from coordination.rules.files import File, Read, Tree, digest
-from coordination.rules.words import quote, some
+from coordination.rules.text import quote, some
 
 
 @dataclass(frozen=True)

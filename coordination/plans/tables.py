@@ -10,7 +10,7 @@ from coordination.plans.formats.grids import Grid, Line, find_header
 from coordination.plans.formats.json_lines import read_json_lines
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
-from coordination.rules.words import quote, some, suggest
+from coordination.rules.text import quote, some, suggest
 
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name
 

@@ -5,11 +5,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from coordination.plans.errors import Location, Mistake
 from coordination.plans.spec import EachSpec, Plan, StepSpec
-from coordination.rules.words import quote, suggest
+from coordination.rules.text import quote, suggest
 
 
 @dataclass(frozen=True)
-class StepDraft:
+class PlannedStep:
     id: str
     wave: int
     position: int  # in the plan, from 0
@@ -23,21 +23,21 @@ class StepDraft:
         return bool(self.sources)
 
 
-def draft_steps(plan: Plan) -> list[StepDraft]:
+def plan_steps(plan: Plan) -> list[PlannedStep]:
     """The steps in the plan's order.
 
     A step that needs single orders of a deferred step takes on its sources, and so is deferred with it.
     """
     positions = {spec.id: position for position, spec in enumerate(plan.steps)}
     links = {spec.id: _links(spec, positions) for spec in plan.steps}
-    steps: dict[str, StepDraft] = {}
+    steps: dict[str, PlannedStep] = {}
     for name in _in_order(links):
         spec = plan.steps[positions[name]]
         partly = [need.partition("/")[0] for need in spec.needs if "/" in need]
         sources = [*_sources(spec).values(), *(source for step in partly for source in steps[step].sources)]
         needs = [need for need in spec.needs if "/" not in need] + sources
         wave = 1 + max((steps[parent].wave for parent in links[name]), default=0)
-        steps[name] = StepDraft(
+        steps[name] = PlannedStep(
             name, wave, positions[name], _once(needs), list(links[name]), _once(sources), spec
         )
     return [steps[spec.id] for spec in plan.steps]

@@ -6,15 +6,17 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coordination import git, store
+from coordination import git
+from coordination.db import store
+from coordination.db.events import record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput, Refused
-from coordination.gate import change, record
 from coordination.models import Job, Order
 from coordination.results import exports
 from coordination.results.committed import Committed
 from coordination.results.outputs import ensure_results, finished_orders, no_results
 from coordination.rules.files import Output
-from coordination.rules.words import trimmed
+from coordination.rules.text import trimmed
 
 ADVICE = "To get the job's version, export to an empty folder."
 
@@ -53,9 +55,9 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
             raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
-    with change(durable=True):
+    with locked(durable=True):
         _remember(job, f"branch:{source.folder}", [output for _, output in work])
-        record(
+        record_event(
             job,
             "job.exported",
             actor=actor,

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from coordination import git, store
+from coordination import git
+from coordination.db import store
 from coordination.models import Job
 from coordination.results import exports
 from coordination.rules.cells import starting_with

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordination import store
+from coordination.db import store
+from coordination.db.events import record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput
-from coordination.gate import change, record
 from coordination.models import Job
 from coordination.results.outputs import ensure_results, final_changes
 from coordination.rules.files import Change, File, Read, Tree, canonical, digest, digest_at
-from coordination.rules.words import counted
+from coordination.rules.text import counted
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
 # folder's absolute path, with `table:` or `branch:` before it for those kinds of export.
@@ -75,9 +76,9 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, act
             now[path] = [wanted.after]
         except OSError as error:
             result.left[path] = error.strerror or str(error)
-    with change(durable=True):
+    with locked(durable=True):
         save(job, place, now)
-        record(
+        record_event(
             job,
             "job.exported",
             actor=actor,
@@ -160,7 +161,7 @@ def recorded(job: Job, place: str) -> Record:
 
 
 def save(job: Job, place: str, written: Record) -> None:
-    with change(durable=True):
+    with locked(durable=True):
         job.refresh_from_db(fields=["exports"])
         job.exports[place] = store.put(canonical(written))
         job.save(update_fields=["exports"])

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from coordination.models import Attempt, Item, Job
 from coordination.results.outputs import finished_orders
-from coordination.rules.words import counted, elided, some
+from coordination.rules.text import counted, elided, some
 
 ADVICE = "To keep a path, name it in the step's writes."
 ABOUT_OUTPUTS = (

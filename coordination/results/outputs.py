@@ -4,7 +4,7 @@ import posixpath
 
 from django.db.models import Q
 
-from coordination import store
+from coordination.db import store
 from coordination.errors import Refused
 from coordination.models import Job
 from coordination.models.orders import OrderQuerySet

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from coordination import store
+from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Job, Step
-from coordination.plans.drafting.variables import key_of
+from coordination.plans.expanding.variables import key_of
 from coordination.plans.paths import tidy
 from coordination.plans.spec import EachSpec
 from coordination.plans.spec.values import fold
@@ -21,7 +21,7 @@ from coordination.results.outputs import finished_orders
 from coordination.results.sheets import Number, Sheet
 from coordination.rules.files import Change, Output, digest
 from coordination.rules.status import DROPPED, Status
-from coordination.rules.words import some, storable
+from coordination.rules.text import some, storable
 
 FAILED = (Status.STUCK, *DROPPED)
 

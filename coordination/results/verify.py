@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from coordination.models import Job
-from coordination.results.ledger import database, faults, folders, layout
+from coordination.results.ledger import database, folders, layout, verifier
 
 
 def verify_job(job: Job) -> list[str]:
     """It reads one moment of the job, which may be running."""
     ledger = database.load(job)
-    return list(faults.find(ledger, layout.contents(ledger)))
+    return list(verifier.find(ledger, layout.contents(ledger)))
 
 
 def verify_folder(folder: Path) -> list[str]:

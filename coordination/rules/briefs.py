@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from coordination.rules.cells import show
-from coordination.rules.words import some, trimmed
+from coordination.rules.text import some, trimmed
 
 NEWEST_REASON = 6000  # characters
 OLDER_REASON = 1000

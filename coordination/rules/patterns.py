@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 if TYPE_CHECKING:
     import regex

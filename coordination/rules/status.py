@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 
 INTERRUPTIONS = 5  # this many in a row make an order stuck
 

@@ -6,16 +6,16 @@ draft, and the parent runs again with its draft and their outputs in its workben
 
 from collections.abc import Sequence
 
+from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.gate import change
-from coordination.jobs.issuing import added_order
-from coordination.line import rounds, standing
 from coordination.models import Attempt, Order, Step
 from coordination.models.orders import OrderQuerySet
+from coordination.orders import statuses, transitions
+from coordination.orders.issuing import added_order
 from coordination.plans.spec.values import check_name
 from coordination.rules import cells, limits
 from coordination.rules.cells import Cell
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import UNFINISHED, WITH_RESULT
 from coordination.team.attempts import check_size, live
 
@@ -25,7 +25,7 @@ YIELDS = 20  # in one round
 
 def spawn(attempt_id: int, name: str, task: str, writes: Sequence[str], check: str = "") -> Order:
     check_size("A child's task", len(f"{task}{check}".encode()))
-    with change():
+    with locked():
         attempt = live(attempt_id)
         parent = attempt.order
         _admit(attempt)
@@ -62,7 +62,7 @@ def _admit(attempt: Attempt) -> None:
         raise Refused("A reading, a lane and a confirm step cannot spawn.")
     if depth >= limits.SPAWN_DEPTH:
         raise Refused(f"Children go at most {limits.SPAWN_DEPTH} deep. Do this one yourself.")
-    if brood(attempt).count() >= AT_ONCE or attempt.job.orders.count() >= limits.ORDERS:
+    if children_of(attempt).count() >= AT_ONCE or attempt.job.orders.count() >= limits.ORDERS:
         raise Refused(
             f"An attempt spawns at most {AT_ONCE} children, and a job has at most {limits.ORDERS:,} orders."
         )
@@ -87,7 +87,7 @@ def _cell(attempt: Attempt, writes: Sequence[str]) -> list[str]:
             raise BadInput(f"{pattern}: {error}") from error
         if not _within(pattern, own):
             raise Refused(f"{pattern} is not inside your cell: {', '.join(map(cells.show, own.patterns))}.")
-    for sibling in brood(attempt).unfinished().only("key", "writes"):
+    for sibling in children_of(attempt).unfinished().only("key", "writes"):
         if sibling.cell.overlaps(Cell(patterns)):
             raise Refused(
                 f"That cell overlaps that of {sibling.key}. Children run at once, so each needs its own."
@@ -104,32 +104,32 @@ def _within(pattern: str, cell: Cell) -> bool:
 
 
 def cancel(attempt_id: int, name: str) -> Order:
-    with change():
+    with locked():
         attempt = live(attempt_id)
         keys = [name, f"{attempt.order.key}/{name}"]
         child = attempt.order.children.current().unfinished().filter(key__in=keys).first()
         if child is None:
             raise NotFound(f"You have no unfinished child {name!r}.")
-        decision = rounds.decide(attempt.job, "cancel", attempt.order.key)
-        rounds.drop(attempt.job, [child], decision)
-        standing.restate(child, dropped_by=decision)
+        decision = transitions.decide(attempt.job, "cancel", attempt.order.key)
+        transitions.skip_or_cancel(attempt.job, [child], decision)
+        statuses.refresh_status(child, dropped_by=decision)
         return child
 
 
-def brood(attempt: Attempt) -> OrderQuerySet:
+def children_of(attempt: Attempt) -> OrderQuerySet:
     return attempt.order.children.current().filter(spawned_in=attempt.number)
 
 
 def release(attempt: Attempt) -> None:
     """At the end of an attempt that spawned. Only a yield lets the children start."""
-    spawned = list(brood(attempt).select_related("job", "step", "dropped_by"))
+    spawned = list(children_of(attempt).select_related("job", "step", "dropped_by"))
     if attempt.outcome == Outcome.YIELDED:
         facts: dict[str, object] = {"bases": [attempt.output], "held": False}
     else:
-        rounds.supersede(attempt.job, spawned)
+        transitions.supersede(attempt.job, spawned)
         facts = {"superseded": True}
     for child in spawned:
-        standing.restate(child, [], **facts)
+        statuses.refresh_status(child, [], **facts)
 
 
 def last_yield(order: Order) -> Attempt | None:
@@ -140,7 +140,7 @@ def last_yield(order: Order) -> Attempt | None:
 
 def carried(attempt: Attempt) -> list[str]:
     """The outputs that a parent goes on from: its own draft, then its children's."""
-    results = brood(attempt).filter(status__in=WITH_RESULT).order_by("pk")
+    results = children_of(attempt).filter(status__in=WITH_RESULT).order_by("pk")
     return [attempt.output, *results.values_list("latest__output", flat=True)]
 
 

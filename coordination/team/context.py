@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Attempt, Order, Step
 from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Section
 from coordination.rules.status import WITH_RESULT
-from coordination.rules.words import counted, exact, some, trimmed
+from coordination.rules.text import counted, exact, some, trimmed
 from coordination.team import children, improving, messages, notes
 
 ALWAYS = ("check", "progress", "cost", "ask", "read")
@@ -77,7 +77,7 @@ def tools(spec: AgentSpec, task: str, parts: list[Section]) -> set[str]:
 def _children(yielded: Attempt) -> str:
     lines = [
         f"- {key}: {status}"
-        for key, status in children.brood(yielded).order_by("pk").values_list("key", "status")
+        for key, status in children.children_of(yielded).order_by("pk").values_list("key", "status")
     ]
     return "\n".join(["They have ended. Your workbench holds your earlier work and their outputs.", *lines])
 

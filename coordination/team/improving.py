@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
-from coordination import store
-from coordination.gate import WAVECARD
-from coordination.jobs.issuing import added_order, added_step
-from coordination.line import rounds
+from coordination.db import store
+from coordination.db.events import WAVECARD
 from coordination.models import Attempt, Note, Order, Step
+from coordination.orders import transitions
+from coordination.orders.issuing import added_order, added_step
 from coordination.plans.spec import ImproveSpec, StepSpec
 from coordination.rules import scores
-from coordination.rules.endings import Outcome
-from coordination.rules.words import counted, exact, trimmed
+from coordination.rules.outcomes import Outcome
+from coordination.rules.text import counted, exact, trimmed
 
 NOTES = 12  # in one brief
 
@@ -74,7 +74,9 @@ def _reached(attempt: Attempt, spec: ImproveSpec) -> bool:
 
 def issue_lanes(original: Attempt, spec: ImproveSpec) -> None:
     order, planned = original.order, step_spec(original.order)
-    rounds.supersede(order.job, list(order.children.current()))  # they started from bases that have changed
+    transitions.supersede(
+        order.job, list(order.children.current())
+    )  # they started from bases that have changed
     if planned is None or _reached(original, spec):
         return
     step = added_step(order.step.wave, Step.Kind.LANE, planned.agent or "", order.step.name)
@@ -101,9 +103,9 @@ def evaluated(attempt: Attempt, spec: ImproveSpec) -> None:
     others = lane.parent.children.current().exclude(pk=lane.pk)
     if _reached(attempt, spec) or len(done) >= spec.evaluations:
         if left := list(others.unfinished()):
-            rounds.drop(job, left, rounds.decide(job, "skip", WAVECARD))
+            transitions.skip_or_cancel(job, left, transitions.decide(job, "skip", WAVECARD))
     elif len(done) + others.under_way().count() < spec.evaluations:
-        rounds.reopen(job, [lane], why="\n\n".join(_advice(lane, done, spec)))
+        transitions.reopen(job, [lane], why="\n\n".join(_advice(lane, done, spec)))
 
 
 def _advice(lane: Order, done: Sequence[Attempt], spec: ImproveSpec) -> Iterator[str]:

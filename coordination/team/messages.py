@@ -7,11 +7,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from coordination.db.events import record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound
-from coordination.gate import change, record
 from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import limits, seals
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 from coordination.team.attempts import check_size, live
 
 EVERYONE = "*"
@@ -32,7 +33,7 @@ def send(
     if not body.strip():
         raise BadInput("A message needs some text.")
     check_size("A message", len(" ".join([kind, body, *paths]).encode()))
-    with change(durable=attempt is None):
+    with locked(durable=attempt is None):
         known = (
             job.steps.filter(name=to, current=True).exists() or job.orders.current().filter(key=to).exists()
         )
@@ -51,7 +52,7 @@ def send(
             paths=list(paths),
         )
         Job.objects.filter(pk=job.pk).update(messaged=True)
-        record(
+        record_event(
             job,
             "message.sent",
             attempt.order if attempt else None,
@@ -66,7 +67,7 @@ def send(
 def send_as_agent(
     attempt_id: int, to: str, body: str, kind: str, reply_to: int | None, paths: Sequence[str]
 ) -> Note:
-    with change():
+    with locked():
         attempt = live(attempt_id)
         return send(attempt.job, to, body, attempt.order.key, kind, reply_to, paths, attempt)
 

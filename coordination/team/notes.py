@@ -5,12 +5,13 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from coordination import store
+from coordination.db import store
+from coordination.db.events import record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound
-from coordination.gate import change, record
 from coordination.models import Job, Note, Order, Step
 from coordination.rules import seals
-from coordination.rules.words import exact, some, storable
+from coordination.rules.text import exact, some, storable
 from coordination.team import improving
 from coordination.team.attempts import check_size, live
 
@@ -19,7 +20,7 @@ FOUND = 50  # notes in one answer
 
 def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
     check_size(f"A {kind}", len(f"{topic}{body}".encode()))
-    with change():
+    with locked():
         attempt = live(attempt_id)
         order = attempt.order
         note = attempt.job.notes.create(
@@ -30,7 +31,7 @@ def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
             attempt=attempt,
             score=improving.score_for(order, kind),
         )
-        record(
+        record_event(
             attempt.job,
             f"{kind}.added",
             order,
@@ -86,7 +87,7 @@ def lessons_of(job: Job) -> QuerySet[Note]:
 
 
 def keep_lesson(note_id: int, actor: str, topic: str = "") -> Note:
-    with change(durable=True):
+    with locked(durable=True):
         note = Note.objects.filter(pk=note_id).exclude(kind=Note.Kind.LESSON).select_related("job").first()
         if note is None or note.job is None:
             raise NotFound(f"There is no note {note_id}.")
@@ -100,11 +101,11 @@ def keep_lesson(note_id: int, actor: str, topic: str = "") -> Note:
             defaults={"author": actor, "score": note.score},
         )
         if new:
-            record(note.job, "lesson.kept", actor=actor, id=lesson.pk, source=note.pk, topic=topic)
+            record_event(note.job, "lesson.kept", actor=actor, id=lesson.pk, source=note.pk, topic=topic)
         return lesson
 
 
 def retire_lesson(lesson_id: int) -> None:
-    with change(durable=True):
+    with locked(durable=True):
         if not lessons().filter(pk=lesson_id).update(retired_at=timezone.now()):
             raise NotFound(f"There is no lesson {lesson_id}.")

@@ -7,12 +7,13 @@ from typing import Any
 
 from django.db.models import JSONField, QuerySet, Value
 
-from coordination import store
+from coordination.db import store
+from coordination.db.events import PLAN, record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.gate import PLAN, change, record
 from coordination.models import Attempt, Event, Job, RecordVersion
 from coordination.rules.files import canonical
-from coordination.rules.words import some, storable
+from coordination.rules.text import some, storable
 from coordination.team.attempts import check_size, live
 
 
@@ -65,7 +66,7 @@ def parse(text: str) -> Any:
 
 def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dict[str, Any]:
     """What an attempt reads becomes its premises."""
-    with change():
+    with locked():
         attempt = live(attempt_id)
         current = latest(attempt.job, name)
         seen = current.data if fields is None else {field: current.data.get(field) for field in fields}
@@ -76,26 +77,15 @@ def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dic
 
 
 def write_as_agent(attempt_id: int, write: Write) -> RecordVersion:
-    with change():
+    with locked():
         attempt = live(attempt_id)
-        result = _apply(attempt.job, write, attempt.order.key, attempt)
+        result = try_write(attempt.job, write, attempt.order.key, attempt)
     if isinstance(result, Refused):  # raised out here, so that the refusal stays on record
         raise result
     return result
 
 
-def write_as_person(job: Job, write: Write, actor: str) -> RecordVersion:
-    from coordination.line.advance import advance  # it looks at premises, which read records
-
-    with change(durable=True):
-        result = _apply(job, write, actor, None)
-        advance(job)
-    if isinstance(result, Refused):
-        raise result
-    return result
-
-
-def _apply(job: Job, write: Write, author: str, attempt: Attempt | None) -> RecordVersion | Refused:
+def try_write(job: Job, write: Write, author: str, attempt: Attempt | None) -> RecordVersion | Refused:
     current = latest(job, write.name)
     data = _merged(current.data, write)
     changed = [
@@ -104,7 +94,7 @@ def _apply(job: Job, write: Write, author: str, attempt: Attempt | None) -> Reco
     refusal = _stale(current, write, attempt) or (attempt and _forbidden(attempt, write.name, changed))
     if refusal:
         facts = {"record": write.name, "base": write.base, "fields": list(write.fields), "why": str(refusal)}
-        record(job, "record.refused", attempt.order if attempt else None, author, **facts)
+        record_event(job, "record.refused", attempt.order if attempt else None, author, **facts)
         return refusal
     if attempt and write.name in attempt.premises:
         # Whoever writes these fields next has seen this write, so they are no premise any more.
@@ -169,7 +159,7 @@ def _add(
     attempt: Attempt | None = None,
 ) -> RecordVersion:
     order = attempt.order if attempt else None
-    record(
+    record_event(
         job,
         "record.written",
         order,

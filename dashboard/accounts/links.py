@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from django.core import signing
 from django.utils import timezone
 
-from coordination.gate import change
+from coordination.db.locking import locked
 from coordination.models import User
 from dashboard.accounts import people
 from dashboard.models import UsedLink
@@ -44,7 +44,7 @@ def owner() -> User:
     """Returns the account of the system user, and adds it as an operator if there is none."""
     name = owner_name()
     if not people.named(name):
-        with change():
+        with locked():
             if not people.named(name):  # two commands may start at once
                 people.add(name, User.Role.OPERATOR, None)
     return people.active(name)

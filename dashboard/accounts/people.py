@@ -4,10 +4,11 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from coordination.db.events import PLAN, WAVECARD
+from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.gate import PLAN, WAVECARD, change
 from coordination.models import User
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 
 RESERVED = (WAVECARD, PLAN)  # in a job's history, these actors are not people
 
@@ -43,7 +44,7 @@ def add(name: str, role: str, password: str | None) -> User:
     if user.username.lower() in RESERVED:
         raise BadInput(f"A job's history uses {name!r} for what no person did. Choose another name.")
     _set_password(user, password)
-    with change():
+    with locked():
         if taken := _alike(user.username):
             raise Refused(f"There is already an account named {taken[0]}.")
         user.save()

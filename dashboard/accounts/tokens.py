@@ -5,7 +5,7 @@ import secrets
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import User
 from coordination.rules.files import digest
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 from dashboard.models import Token
 
 

@@ -12,16 +12,15 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from coordination.bulk import chunks
-from coordination.cards import answers
+from coordination.actions import answers, steering
 from coordination.cards.forecast import Forecast
+from coordination.db.bulk import chunks
+from coordination.db.locking import locked
 from coordination.errors import Refused
-from coordination.gate import change
-from coordination.jobs import steering
 from coordination.models import Job, Order
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import DROPPED
-from coordination.rules.words import counted, listed
+from coordination.rules.text import counted, listed
 from dashboard.admin.base import Listing
 
 SIGNER = signing.Signer(salt="wavecard.admin.steer")
@@ -105,7 +104,7 @@ def _action(subject: Subject, verb: str) -> Any:
         parts = [part for part in parts if part.job in jobs]
         try:
             if "confirmed" in request.POST:
-                with change(durable=True):  # all or nothing, also across jobs
+                with locked(durable=True):  # all or nothing, also across jobs
                     actor = request.user.get_username()
                     reports = [
                         text for p in parts for text in subject.steer(jobs[p.job], p, verb, actor, note)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
-from coordination.rules.words import trimmed
+from coordination.rules.text import trimmed
 from dashboard.accounts import roles
 
 

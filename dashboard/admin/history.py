@@ -5,7 +5,7 @@ import json
 from django.contrib import admin
 
 from coordination.models import Decision, Event, Item
-from coordination.rules.words import some
+from coordination.rules.text import some
 from dashboard.admin.base import Listing, Rows, block
 
 

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Attempt, Check, Item, Job, Order, Step, Wave
 from dashboard.admin import actions
 from dashboard.admin.base import Listing, Rows, block

@@ -1,11 +1,11 @@
 from django.http import HttpRequest
 from ninja import Query, Router
 
-from coordination.cards import answers
+from coordination.actions import answers, steering
 from coordination.cards.forecast import Forecast
-from coordination.jobs import reports, steering
-from coordination.jobs.reports import Report
 from coordination.models import Job
+from coordination.results import reports
+from coordination.results.reports import Report
 from dashboard.api import shapes, submitting
 from dashboard.api.auth import Token
 

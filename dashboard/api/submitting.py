@@ -1,10 +1,10 @@
 """A plan and its files, as a program sends them."""
 
+from coordination.actions.plan_diff import PlanDiff
 from coordination.errors import BadInput
-from coordination.jobs import reports
-from coordination.jobs.reports import Report
-from coordination.jobs.revision import Revision
-from coordination.jobs.versions import ChangedMeanwhile
+from coordination.queries.versions import ChangedMeanwhile
+from coordination.results import reports
+from coordination.results.reports import Report
 from dashboard import uploads
 from dashboard.api import shapes
 
@@ -38,7 +38,7 @@ def _stage(sent: shapes.Upload) -> uploads.Upload:
     return uploads.stage(sent.plan, kept | texts | sent.files_base64, target)
 
 
-def _changes(upload: uploads.Upload, changes: Revision) -> Report:
+def _changes(upload: uploads.Upload, changes: PlanDiff) -> Report:
     return {
         "text": str(changes),
         "redone": changes.redone,

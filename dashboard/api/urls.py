@@ -12,11 +12,11 @@ from django.urls import URLPattern, include, path
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, ValidationError
 
-from coordination.cards.answers import Outdated
+from coordination.actions.answers import Outdated
+from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.jobs import reports
-from coordination.jobs.submit import NeedsConsent
 from coordination.plans.errors import PlanError
+from coordination.results import reports
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 

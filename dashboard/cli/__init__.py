@@ -16,7 +16,7 @@ def main() -> None:
 
             sys.exit(mcp.main())
         case ["check-draft", name]:  # the check that `wavecard plan` gives its order
-            from dashboard.starting import validation
+            from dashboard.onboarding import validation
 
             sys.exit(validation.main(name))
         case _:

@@ -6,17 +6,17 @@ from typing import Annotated
 
 import typer
 
-from coordination import database
+from coordination.maintenance.upgrades import ensure_migrated
 from dashboard.cli.commands import (
     accounts,
     by_hand,
-    looking,
+    inspect,
+    maintenance,
+    onboarding,
     results,
     running,
-    starting,
     steering,
     team,
-    upkeep,
 )
 from dashboard.cli.terminal import say
 
@@ -40,7 +40,7 @@ def wavecard(
 ) -> None:
     """Hand hundreds of tasks to AI agents, and stay in charge by answering one short card per wave."""
     if context.invoked_subcommand not in WITHOUT_DATABASE:
-        database.ensure_migrated()
+        ensure_migrated()
 
 
 def tool() -> None:
@@ -52,9 +52,9 @@ def mcp() -> None:
 
 
 PANELS: dict[str, list[Callable[..., object]]] = {
-    "Start": [starting.demo, starting.init, starting.plan, starting.doctor],
+    "Start": [onboarding.demo, onboarding.init, onboarding.plan, onboarding.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
-    "Look": [looking.status, looking.card, looking.show, looking.log],
+    "Look": [inspect.status, inspect.card, inspect.show, inspect.log],
     "Steer": [
         steering.answer,
         steering.pause,
@@ -65,7 +65,7 @@ PANELS: dict[str, list[Callable[..., object]]] = {
     ],
     "Teams": [team.record, team.send],
     "Results": [results.export, by_hand.take, by_hand.hand_in, results.ledger, results.verify],
-    "Upkeep": [upkeep.backup, upkeep.restore, upkeep.delete, running.login],
+    "Upkeep": [maintenance.backup, maintenance.restore, maintenance.delete, running.login],
     "For agents": [tool, mcp],  # listed here, and run by `main`
 }
 for panel, commands in PANELS.items():

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from itertools import groupby
 
+from coordination.actions.prepare_plan import Submission
+from coordination.actions.submit import preview
 from coordination.errors import Refused
-from coordination.jobs.submission import Submission
-from coordination.jobs.submit import preview
 from coordination.models import Job
-from coordination.rules.words import counted, some
+from coordination.rules.text import counted, some
 from dashboard.cli.terminal import say, say_json, say_quoted, warn
 from dashboard.cli.wording import was_cancelled
 
@@ -46,7 +46,7 @@ def say_changes(submission: Submission, keep: list[str]) -> None:
 
 def say_trials(submission: Submission, *, as_json: bool) -> int:
     """The preview, and how each check fares on the untouched source. Gives the exit code."""
-    from workers.trial import try_checks
+    from workers.try_checks import try_checks
 
     trials = []
     if not as_json:

@@ -10,17 +10,17 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.rules.effects import Grown
 from coordination.rules.files import digest
-from coordination.rules.words import counted, some
+from coordination.rules.text import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.terminal import agrees, command, say, warn
 
 if TYPE_CHECKING:
-    from coordination.jobs.revision import Revision
-    from coordination.jobs.submission import Submission
+    from coordination.actions.plan_diff import PlanDiff
+    from coordination.actions.prepare_plan import Submission
 
 
 def prepared(plan: Path, name: str | None) -> "Submission":
-    from workers.intake import prepare
+    from workers.validate_plan import prepare
 
     submission = prepare(plan, name)
     warn(*submission.warnings)
@@ -37,7 +37,7 @@ def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
 
 
 def _submit(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
-    from coordination.jobs.submit import NeedsConsent, submit
+    from coordination.actions.submit import NeedsConsent, submit
 
     before = Job.objects.filter(name=submission.name).first()
     report = partial(_say_changes, before, submission)
@@ -49,7 +49,7 @@ def _submit(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
     return _submit_if_agreed(submission, keep)
 
 
-def _say_changes(before: Job | None, submission: "Submission", changes: "Revision") -> None:
+def _say_changes(before: Job | None, submission: "Submission", changes: "PlanDiff") -> None:
     if before is None or not submission.changes(before):
         return
     say(str(changes))
@@ -59,10 +59,10 @@ def _say_changes(before: Job | None, submission: "Submission", changes: "Revisio
 
 def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
     """Asks, and asks again if the job has moved on so far meanwhile that a yes would do more."""
-    from coordination.jobs.submit import preview, submit
-    from coordination.jobs.versions import ChangedMeanwhile, version
+    from coordination.actions.submit import preview, submit
+    from coordination.queries.versions import ChangedMeanwhile, version
 
-    def say_if_different(done: "Revision") -> None:
+    def say_if_different(done: "PlanDiff") -> None:
         if str(done) != shown.text:
             say(f"As the job stood by then:\n{done}")
 

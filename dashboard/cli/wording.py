@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Job, User
 from coordination.rules.status import Status
-from coordination.rules.words import counted, dollars
+from coordination.rules.text import counted, dollars
 from dashboard.cli.terminal import command
 
 

@@ -15,7 +15,7 @@ NAME = "handbook"
 BUNDLED = Path(__file__).with_name(NAME)
 
 
-def lay_out(folder: Path, python: str = sys.executable, stdlib: Path | None = None) -> Path:
+def copy_demo(folder: Path, python: str = sys.executable, stdlib: Path | None = None) -> Path:
     """Gives the plan's path. A folder that is there already is left alone: its owner may have edited it."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from coordination.line import capacity, roster
 from coordination.models import Attempt, Blob, Item, Job, Order
+from coordination.queries import capacity, heartbeats
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 JOB = "job_name"  # Prometheus keeps the label `job` for itself
@@ -35,7 +35,7 @@ class Figures(Collector):
         budgets = Job.objects.exclude(budget=None).values_list("name", "budget")
         yield _gauge("budget_dollars", "The cap on spending.", [JOB], budgets)
 
-        workers = list(roster.alive())
+        workers = list(heartbeats.alive())
         for name, meaning, value in [
             ("workers", "Live workers.", len(workers)),
             ("workers_held_up", "Those that start nothing just now.", sum(bool(w.hold_up) for w in workers)),

@@ -8,11 +8,11 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from coordination import database
-from coordination.line import capacity, roster
+from coordination.db import database
 from coordination.models import Attempt, Worker
+from coordination.queries import capacity, heartbeats
 from dashboard.accounts import tokens
-from dashboard.pages.frame import live
+from dashboard.pages.layout import live
 
 
 @login_not_required
@@ -56,7 +56,7 @@ def workers(request: HttpRequest) -> HttpResponse:
             worker,
             capacity.of_worker(worker),
             busy.get(worker.name, 0),
-            worker.alive_until - roster.SILENCE if worker.alive_until <= now else None,
+            worker.alive_until - heartbeats.SILENCE if worker.alive_until <= now else None,
             [*filter(None, [worker.hold_up]), *(f"It cannot run {why}" for why in worker.lacks.values())],
         )
         for worker in Worker.objects.select_related("job").order_by("host", "started_at")

@@ -8,16 +8,16 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from coordination.cards import answers, judging
+from coordination.actions import answers, judging
 from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput, Refused
 from coordination.models import Decision, Item, Sample, Wave
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
-from dashboard.pages.frame import Context, live
+from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters import wording
 from dashboard.pages.presenters.answering import Answering
-from dashboard.pages.presenters.card import Card, address, standing_in
+from dashboard.pages.presenters.card import Card, address, current_item
 from dashboard.pages.presenters.evidence import Evidence
 from dashboard.pages.presenters.marks import number as whole_number
 
@@ -87,11 +87,11 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
             shown=shown(request, "defect"),
         )
     except Refused as error:
-        return _show(request, wave, standing_in(item), sample.pk, refusal=str(error), verdict_note=note)
+        return _show(request, wave, current_item(item), sample.pk, refusal=str(error), verdict_note=note)
     if decision:
         messages.success(request, answers.report(decision))
     item.refresh_from_db()
-    now = standing_in(item)
+    now = current_item(item)
     if now.recommendation != item.recommendation:
         messages.warning(request, f"The recommendation has changed. Yes now means: {now.advice}")
     unread = sample.batch.samples.filter(verdict="", attempt__approval=None).exclude(attempt__latest_of=None)

@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Job
 from coordination.results.outputs import final_changes
 from dashboard.pages.rendering import links

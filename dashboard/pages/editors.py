@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
-from coordination import store
+from coordination.db import store
 from coordination.rules.files import Change, Tree, digest_at
 from coordination.rules.limits import KB
 

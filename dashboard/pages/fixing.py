@@ -10,22 +10,22 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from coordination import store
+from coordination.actions.by_hand import Opened, Overtaken, effect_of, ensure_open
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.line import drafts
-from coordination.line.by_hand import Opened, Overtaken, effect_of, ensure_open
 from coordination.models import Order
+from coordination.queries import drafts
 from coordination.rules.cells import is_literal
-from coordination.rules.endings import Outcome
 from coordination.rules.files import Change
-from coordination.rules.words import named_in
+from coordination.rules.outcomes import Outcome
+from coordination.rules.text import named_in
 from dashboard.accounts.roles import requires
 from dashboard.pages.editors import editors_for, handed_in
 from dashboard.pages.forms import shown
 from dashboard.pages.orders import find
 from dashboard.pages.presenters.work import Work
 from dashboard.pages.rendering import files
-from workers import by_hand
+from workers.manual import corrections
 
 EDITORS = 20
 LINKED = 200
@@ -82,7 +82,7 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
         if posted:
             opened = Opened(start.bases, start.attempts, shown(request, "fix"))
             typed = handed_in(request, editors, start.draft)
-            attempt, effect = by_hand.correct(order, typed, opened, request.user.get_username())
+            attempt, effect = corrections.correct(order, typed, opened, request.user.get_username())
             if attempt.outcome == Outcome.CONFLICT:
                 messages.error(request, attempt.reason)
             elif find(name, pk).round != attempt.round:

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from coordination.models import Decision, Item, Job
-from dashboard.pages.frame import Context, every_job, live
+from dashboard.pages.layout import Context, every_job, live
 from dashboard.pages.presenters.figures import overviews
 
 MOST_ITEMS = 200

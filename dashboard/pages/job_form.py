@@ -13,20 +13,20 @@ from coordination.plans.errors import BadLine
 from coordination.plans.formats.encodings import decode
 from coordination.rules.cells import check_path
 from coordination.rules.files import canonical, digest
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 from dashboard import uploads
-from dashboard.pages import parcels
+from dashboard.pages import pending_uploads
 
 LISTED = 2000  # files
 
 
 @dataclass
 class Entry:
-    """Its files are the job's own, overlaid with each parcel in turn, less those that are removed."""
+    """Its files are the job's own, overlaid with each pending upload in turn, less those that are removed."""
 
     plan: str = ""
     name: str = ""
-    parcels: list[str] = field(default_factory=list)
+    tokens: list[str] = field(default_factory=list)
     removed: set[str] = field(default_factory=set)
     loaded: str = ""  # the digest of the plan that last came from a file or the job, to tell typed edits
     taken: str = ""  # the digest of the plan that last came from the job
@@ -42,7 +42,7 @@ class Entry:
         entry = cls(
             plan=sent.get("plan", "").replace("\r\n", "\n"),
             name=sent.get("name", "").strip(),
-            parcels=sent.get("parcel", "").split(),
+            tokens=sent.get("parcel", "").split(),
             removed={path.replace("\r\n", "\n") for path in sent.getlist("remove")},
             loaded=sent.get("loaded", ""),
             taken=sent.get("taken", ""),
@@ -56,13 +56,13 @@ class Entry:
         return entry
 
     @property
-    def parcel(self) -> str:
-        return " ".join(self.parcels)
+    def pending(self) -> str:
+        return " ".join(self.tokens)
 
     @property
     def stamp(self) -> str:
         """Start takes only what was previewed, for the version of the job that it was compared with."""
-        return digest(canonical([self.plan, self.name, self.parcels, sorted(self.removed), self.current]))
+        return digest(canonical([self.plan, self.name, self.tokens, sorted(self.removed), self.current]))
 
     @property
     def current(self) -> str:
@@ -108,17 +108,21 @@ class Entry:
 
     def take(self, chosen: "MultiValueDict[str, UploadedFile[bytes]]", folder: str) -> None:
         """Adds the newly chosen files to the earlier ones, and takes a plan that is among them."""
-        self._fetch_parcels()
-        zipped_plan, zipped = parcels.take_plan(
-            {path: data for upload in chosen.getlist("zip") for path, data in parcels.unzip(upload).items()}
+        self._fetch_pending()
+        zipped_plan, zipped = pending_uploads.take_plan(
+            {
+                path: data
+                for upload in chosen.getlist("zip")
+                for path, data in pending_uploads.unzip(upload).items()
+            }
         )
         loose_plan, loose = b"", {upload.name or "": upload.read() for upload in chosen.getlist("files")}
         if folder := folder.strip().strip("/"):
             loose = {_inside(folder, name): data for name, data in loose.items()}
         else:
-            loose_plan, loose = parcels.take_plan(loose)
+            loose_plan, loose = pending_uploads.take_plan(loose)
         if files := zipped | loose:
-            self.parcels.append(parcels.keep(files))
+            self.tokens.append(pending_uploads.keep(files))
             self.known |= files
             self.removed -= files.keys()
         self.zipped = set(files) if zipped else set()
@@ -128,14 +132,14 @@ class Entry:
             self._offer(_text(found), wins=False)
 
     def discard(self) -> None:
-        for token in self.parcels:
-            parcels.discard(token)
+        for token in self.tokens:
+            pending_uploads.discard(token)
 
-    def _fetch_parcels(self) -> None:
-        tokens, self.parcels = self.parcels, []  # one that has expired is not sent again
+    def _fetch_pending(self) -> None:
+        tokens, self.tokens = self.tokens, []  # one that has expired is not sent again
         for token in tokens:
-            self.known |= parcels.fetch(token)
-            self.parcels.append(token)
+            self.known |= pending_uploads.fetch(token)
+            self.tokens.append(token)
 
     def _offer(self, plan: str, *, wins: bool) -> None:
         """Takes a chosen plan. Where the form has typed edits, the one that gives way stays on offer."""

@@ -8,22 +8,22 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from coordination import store
+from coordination.actions import steering
+from coordination.db import store
 from coordination.errors import BadInput, Refused
-from coordination.jobs import steering
-from coordination.line import capacity
 from coordination.models import Job
-from coordination.rules.words import storable
+from coordination.queries import capacity
+from coordination.rules.text import storable
 from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
-from dashboard.pages.frame import Context, every_job, live
+from dashboard.pages.layout import Context, every_job, live
 from dashboard.pages.presenters.figures import Figures, overviews
 from dashboard.pages.presenters.grid import Grid, Selection
 from dashboard.pages.presenters.history import lines
 from dashboard.pages.presenters.plot import plot
 from dashboard.pages.presenters.team import Team
-from workers import intake
+from workers import validate_plan
 
 BUSY = 20_000  # events. A job past this is large, and its page takes long enough to build to poll less often.
 
@@ -119,6 +119,6 @@ def _limits(request: HttpRequest, job: Job) -> tuple[int | None, Decimal | None]
     if not form.is_valid():
         raise BadInput("Slots are a whole number, and a budget is a sum in US dollars, such as 20.00.")
     slots, budget = form.cleaned_data["slots"], form.cleaned_data["budget"]
-    if budget is not None and (why := intake.why_no_budget(store.plan(job))):
+    if budget is not None and (why := validate_plan.why_no_budget(store.plan(job))):
         raise Refused(why)
     return slots, budget

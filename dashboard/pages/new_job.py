@@ -5,17 +5,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
+from coordination.actions.submit import preview
 from coordination.errors import BadInput, Refused
-from coordination.jobs.submit import preview
-from coordination.jobs.versions import last_change
 from coordination.models import Job
 from coordination.plans.errors import PlanError
+from coordination.queries.versions import last_change
 from coordination.rules.effects import Extent, Grown
 from coordination.rules.files import digest
 from dashboard import uploads
 from dashboard.accounts.roles import requires
-from dashboard.pages.frame import Context
 from dashboard.pages.job_form import Entry
+from dashboard.pages.layout import Context
 from dashboard.pages.presenters.waves import waves
 from dashboard.pages.rendering.diffs import diff
 from dashboard.upload_folders import PLAN, Folder

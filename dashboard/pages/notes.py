@@ -10,10 +10,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from coordination.errors import Refused
 from coordination.models import Job, Note
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 from coordination.team import messages, notes
 from dashboard.accounts.roles import requires
-from dashboard.pages.frame import Context, live
+from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.marks import number
 
 TOPICS = 20

@@ -5,15 +5,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from coordination import store
-from coordination.cards import answers
+from coordination.actions import answers, steering
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import steering
 from coordination.models import Order
 from coordination.team.messages import stalled
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
-from dashboard.pages.frame import Context, live
+from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.team import Family
 from dashboard.pages.presenters.timeline import Timeline
 from dashboard.pages.presenters.work import Work

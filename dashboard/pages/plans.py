@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from coordination import store
-from coordination.jobs.versions import last_change
+from coordination.db import store
 from coordination.models import Job, User
 from coordination.plans.writing import as_yaml
+from coordination.queries.versions import last_change
 from dashboard import uploads
 
 LISTED = 2000  # files

@@ -5,11 +5,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
+from coordination.actions.write_record import write_as_person
 from coordination.errors import NotFound, Refused
 from coordination.models import Job, RecordVersion
 from coordination.team import records
 from dashboard.accounts.roles import requires
-from dashboard.pages.frame import Context, live
+from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.history import lines
 from dashboard.pages.presenters.marks import number
 
@@ -27,7 +28,7 @@ def write(request: HttpRequest, name: str, record: str) -> HttpResponse:
     refs = [ref] if (ref := typed.get("ref", "").strip()) else []
     try:
         write = records.Write(record, base, records.parse(typed.get("fields", "")), refs, kind)
-        version = records.write_as_person(job, write, request.user.get_username()).version
+        version = write_as_person(job, write, request.user.get_username()).version
     except Refused as error:
         job.refresh_from_db()
         return _show(request, job, record, refusal=str(error), typed=typed)

@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Job, Order, User
 from coordination.results import left_out
-from coordination.rules import briefs, cells, words
+from coordination.rules import briefs, cells, text
 from coordination.team import records
 from dashboard.pages.presenters import marks, wording
 from dashboard.pages.rendering import links
@@ -15,10 +15,10 @@ from dashboard.upload_folders import Folder
 
 register = template.Library()
 
-register.filter("counted", words.counted)
-register.filter("dollars", words.dollars)
-register.filter("exact", words.exact)
-register.filter("trimmed", words.trimmed)
+register.filter("counted", text.counted)
+register.filter("dollars", text.dollars)
+register.filter("exact", text.exact)
+register.filter("trimmed", text.trimmed)
 register.filter("pattern", cells.show)
 register.filter("check", briefs.describe)
 register.filter("duration", wording.duration)

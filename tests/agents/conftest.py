@@ -12,13 +12,13 @@ from genai_prices import calc_price
 from coordination.errors import Refused
 from coordination.plans.spec import AgentSpec
 from coordination.rules.cells import Cell
-from coordination.rules.endings import Usage
+from coordination.rules.outcomes import Usage
 from tests.model_server import ModelServer
 from workers.agents.base import Assignment
 from workers.processes.log import Log
 from workers.processes.runner import Runner, Stop
+from workers.tools.registry import Toolbox
 from workers.tools.server import ToolServer
-from workers.tools.table import Toolbox
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from tests.agents.conftest import PATH
 from workers import agents
 from workers.attempts.environment import for_variables

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from coordination.rules.endings import Outcome, Usage
+from coordination.rules.outcomes import Outcome, Usage
 from tests.agents.conftest import listed
 from tests.model_server import Call, Fail, Say, in_turn
 from workers import agents

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Outcome, Usage
+from coordination.rules.outcomes import Outcome, Usage
 from tests.agents.conftest import PATH, listed
 from workers import agents
 from workers.agents.presets import PRESETS

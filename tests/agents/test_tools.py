@@ -14,9 +14,9 @@ from mcp import Client, StdioServerParameters
 from coordination.errors import BadInput, Refused
 from tests.agents.conftest import PATH, Desk
 from workers.tools import client, wire
-from workers.tools.rows import COUNT, Kind, Parameter, Tool
+from workers.tools.definitions import COUNT, Kind, Parameter, Tool
+from workers.tools.registry import Toolbox, known_tools
 from workers.tools.server import CALLS_AT_ONCE, ToolServer
-from workers.tools.table import Toolbox, known_tools
 
 WAVECARD = str(Path(sys.executable).with_name("wavecard"))
 
@@ -111,7 +111,7 @@ def test_outside_an_attempt_there_is_a_clear_message_and_no_heavy_import(words):
     done = subprocess.run([WAVECARD, *words], env=env, capture_output=True, text=True)
     assert done.returncode == 1
     assert "Tools are for an agent that Wavecard has started" in done.stderr
-    assert "workers.tools.table" in done.stderr
+    assert "workers.tools.registry" in done.stderr
     assert not any(name in done.stderr for name in ("django", "pydantic", "typer"))
 
 

@@ -5,7 +5,7 @@ import pytest
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
-from coordination.line import roster
+from coordination.queries import heartbeats
 from dashboard.accounts.links import sign_in_link
 from tests.pages.scenes import person
 from tests.support.services import need
@@ -49,7 +49,7 @@ def open_link(chromium):
 @pytest.fixture
 def visit(open_link, live_server):
     def visit(path, name="ada", **options):
-        roster.check_in("worker", "host", 1, 4, None, sandboxed=True)
+        heartbeats.check_in("worker", "host", 1, 4, None, sandboxed=True)
         link = sign_in_link(live_server.url, person(name).username, path)
         return open_link(link, base_url=live_server.url, **options)
 

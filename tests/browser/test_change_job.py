@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from coordination.jobs.submit import submit
+from coordination.actions.submit import submit
 from dashboard.uploads import stage
 from tests.browser.test_every_page import faults
 from tests.pages.test_change_job import PLAN, REWORDED, rows

@@ -1,9 +1,9 @@
 from django.db import OperationalError
 from playwright.sync_api import expect
 
-from coordination import database
+from coordination.db import database
 from dashboard.accounts.links import sign_in_link
-from dashboard.pages.frame import Frame
+from dashboard.pages.layout import Layout
 from tests.pages.scenes import person
 
 
@@ -27,7 +27,7 @@ def test_an_open_page_says_that_the_database_is_down_until_it_is_back(line, visi
 
     page = visit("/")
     with monkeypatch.context() as patch:
-        patch.setattr(Frame, "now", fail)
+        patch.setattr(Layout, "now", fail)
         patch.setattr(database, "answers", lambda: False)
         expect(page.get_by_role("alert")).to_contain_text("The database does not answer")
     expect(page.get_by_role("alert")).to_have_count(0)

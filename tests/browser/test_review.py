@@ -3,9 +3,9 @@ import time
 
 from playwright.sync_api import expect
 
-from coordination.jobs import steering
+from coordination.actions import steering
 from coordination.models import Attempt, Decision, Sample
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from tests.browser.conftest import PHONE
 from tests.line.test_effects import BUDGET
 from tests.pages import scenes

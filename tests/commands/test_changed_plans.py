@@ -5,7 +5,7 @@ import pytest
 from coordination.errors import Refused
 from dashboard.cli.submitting import submitted
 from tests.support.plans import step, write_plan
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 
 def test_a_drop_is_announced_and_needs_no_yes(cli):

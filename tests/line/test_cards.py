@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from coordination import store
-from coordination.cards import answers
+from coordination.actions import answers, steering
+from coordination.actions.build_brief import briefs_for
+from coordination.actions.hand_in import Work, hand_in
+from coordination.db import store
 from coordination.errors import BadInput, Refused
-from coordination.jobs import reports, steering
-from coordination.line.briefing import briefs_for
-from coordination.line.handin import Work, hand_in
+from coordination.results import reports
 from coordination.results.outputs import final_changes
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from tests.support.plans import step
 
 PAIRS = [step("a", 3), step("b", 3, needs=["a/{{ n }}"])]

@@ -1,11 +1,11 @@
 import pytest
 
+from coordination.actions import steering
+from coordination.actions.submit import NeedsConsent, preview
 from coordination.errors import Refused
-from coordination.jobs import steering
-from coordination.jobs.submit import NeedsConsent, preview
 from tests.support.line import Line
 from tests.support.plans import step, write_plan
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 PAGES = {f"docs/{n}.md": f"Page {n}" for n in range(5)}
 TRANSLATE = {

@@ -2,9 +2,9 @@
 
 import pytest
 
-from coordination.jobs.submit import NeedsConsent
+from coordination.actions.submit import NeedsConsent
 from coordination.results.verify import verify_job
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from tests.line.test_samples import judging
 from tests.support.plans import step
 

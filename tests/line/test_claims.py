@@ -5,13 +5,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from coordination.cards import answers
+from coordination.actions import answers, claims, leases, steering
+from coordination.actions.hand_in import Work, hand_in, hand_in_all
 from coordination.errors import Refused
-from coordination.jobs import steering
-from coordination.line import claims, leases
-from coordination.line.handin import Work, hand_in, hand_in_all
 from coordination.models import Attempt, Item, Order
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from tests.support.line import Line
 from tests.support.plans import step
 

@@ -4,14 +4,14 @@ import hashlib
 
 import pytest
 
-from coordination.cards import answers
+from coordination.actions import answers, steering
+from coordination.actions.judging import give_verdict
 from coordination.cards.forecast import Forecast
-from coordination.cards.judging import give_verdict
 from coordination.cards.scope import NoteFor
-from coordination.jobs import reports, steering
+from coordination.results import reports
 from coordination.results.verify import verify_job
 from coordination.rules.effects import Grown
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from tests.support.plans import step
 
 BUDGET = {"budget": 1, "agents": {"script": {"command": "true", "max_cost": 0.3}}}

@@ -21,21 +21,20 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from coordination import store
-from coordination.cards import answers
+from coordination.actions import answers, claims, leases, steering
+from coordination.actions.by_hand import effect_of
+from coordination.actions.hand_in import hand_in_all
+from coordination.actions.judging import defect_effect, give_verdict
+from coordination.advance import advance
 from coordination.cards.forecast import Forecast
-from coordination.cards.judging import defect_effect, give_verdict
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import steering
-from coordination.line import claims, leases, standing
-from coordination.line.advance import advance
-from coordination.line.by_hand import effect_of
-from coordination.line.handin import hand_in_all
 from coordination.models import Agent, Attempt, Order, Sample
+from coordination.orders import statuses
 from coordination.results.outputs import finished_orders
 from coordination.results.verify import verify_job
 from coordination.rules.effects import Effect
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED, WITH_RESULT
 from tests.line.test_overlaps import hand_in
 from tests.line.test_samples import AGENTS, judging
@@ -239,7 +238,7 @@ class JobMachine(RuleBasedStateMachine):
         if state != "running" and not Attempt.objects.live():
             events = self.line.job.seq
             advance(self.line.job)
-            assert (self.line.job.seq, standing.survey(self.line.job)[1]) == (events, [])
+            assert (self.line.job.seq, statuses.compute_statuses(self.line.job)[1]) == (events, [])
 
     @invariant()
     def no_item_would_do_more_than_it_says(self):

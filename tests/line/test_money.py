@@ -4,12 +4,13 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from coordination.actions import steering
+from coordination.actions.hand_in import Work, hand_in
 from coordination.errors import BadInput
-from coordination.jobs import reports, steering
-from coordination.line import standing
-from coordination.line.handin import Work, hand_in
 from coordination.models import Agent, Attempt
-from coordination.rules.endings import Ending, Outcome, Usage
+from coordination.orders import statuses
+from coordination.results import reports
+from coordination.rules.outcomes import Ending, Outcome, Usage
 from tests.line.test_claims import claim_all, lose_leases
 from tests.support.plans import step
 
@@ -155,8 +156,8 @@ def test_passing_on_a_known_answer_does_not_read_the_whole_job(line, monkeypatch
     line.submit([step("a", 30)], slots=1)
     line.end(line.claim(), Outcome.ASKED, "Formal?")
     line.answer("question", note="Yes.")
-    surveys, survey = [], standing.survey
-    monkeypatch.setattr(standing, "survey", lambda job: surveys.append(job) or survey(job))
+    surveys, survey = [], statuses.compute_statuses
+    monkeypatch.setattr(statuses, "compute_statuses", lambda job: surveys.append(job) or survey(job))
     while claim := line.claim():
         line.finish(claim) if claim.brief.notes else line.end(claim, Outcome.ASKED, "Formal?")
 

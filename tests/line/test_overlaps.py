@@ -2,16 +2,16 @@ from contextlib import closing
 
 import pytest
 
-from coordination import store
+from coordination.actions import by_hand, steering
+from coordination.actions.claims import Claim
+from coordination.actions.hand_in import hand_in_all
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import steering
-from coordination.line import by_hand, handin
-from coordination.line.claims import Claim
 from coordination.models import Attempt
 from coordination.results.outputs import final_changes
 from tests.support.plans import step
 from workers.attempts.run import Run
-from workers.site import Site
+from workers.workdir import WorkDir
 
 WRITERS = [step("w", 3, writes=["log.txt"])]
 
@@ -123,9 +123,9 @@ def test_merging_by_hand_settles_the_item(line):
 def test_keeping_the_later_side_goes_through_the_checker_without_the_agent(line):
     line.answer("conflict", "keep-later")
     claim = line.claim()
-    with closing(Site()) as site, site.slot() as slot:
+    with closing(WorkDir()) as workdir, workdir.slot() as slot:
         slot.lease.renew()
         work = Run(claim, slot).perform()
-    handin.hand_in(claim.attempt.pk, work)
+    hand_in_all({claim.attempt.pk: work})
 
     assert (line.statuses()["w/2"], len(work.checks), text(line)) == ("done", 2, ["w/1", "w/2"])

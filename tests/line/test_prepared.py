@@ -6,9 +6,9 @@ from django.db.models import DateTimeField
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from coordination import bulk
+from coordination.db import bulk
+from coordination.db.prepared import Arg, Prepared
 from coordination.models import Attempt
-from coordination.prepared import Arg, Prepared
 from tests.support.plans import step
 
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from coordination.cards import answers
-from coordination.cards.judging import give_verdict, readings
-from coordination.cards.verdicts import Tally
+from coordination.actions import answers
+from coordination.actions.judging import give_verdict, readings
 from coordination.errors import BadInput, Refused
 from coordination.models import Batch
+from coordination.review.verdicts import Tally
 from coordination.rules import sampling
 from tests.support.plans import step
 

@@ -1,7 +1,7 @@
 import pytest
 
-from coordination import store
-from coordination.rules.endings import Outcome
+from coordination.db import store
+from coordination.rules.outcomes import Outcome
 from tests.line.test_claims import lose_leases
 from tests.line.test_overlaps import hand_in
 from tests.support.plans import step

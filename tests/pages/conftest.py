@@ -19,8 +19,8 @@ class Visitor(Client):
 
     def poll(self, response):
         """As the page in this response would."""
-        pulse = response.context["pulse"]
-        return self.get(pulse.url, headers={"HX-Request": "true", "Wavecard-Seen": pulse.stamp})
+        poll = response.context["poll"]
+        return self.get(poll.url, headers={"HX-Request": "true", "Wavecard-Seen": poll.stamp})
 
 
 def words(response):

@@ -3,8 +3,8 @@
 from base64 import b64decode
 from dataclasses import replace
 
-from coordination.line import by_hand
-from coordination.line.handin import hand_in
+from coordination.actions import by_hand
+from coordination.actions.hand_in import hand_in
 from coordination.models import User
 from tests.support.plans import step
 

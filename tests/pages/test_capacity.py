@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from coordination.jobs import reports
-from coordination.line import capacity, roster
 from coordination.models import Attempt
+from coordination.queries import capacity, heartbeats
+from coordination.results import reports
 from tests.pages.conftest import words
 from tests.support.plans import step
 
@@ -16,7 +16,7 @@ JOB = "/jobs/job/"
 
 def test_more_slots_than_the_worker_has_are_not_called_in_force(line, ada):
     line.submit([step("draft", 161)])
-    roster.check_in("one", "box", 1, 16, None, True)
+    heartbeats.check_in("one", "box", 1, 16, None, True)
     line.finish(line.claim())
     Attempt.objects.update(started_at=F("ended_at") - timedelta(minutes=3))
 
@@ -27,7 +27,7 @@ def test_more_slots_than_the_worker_has_are_not_called_in_force(line, ada):
     assert "Time left About 30 min" in page
 
     seen = ada.get(JOB)
-    roster.check_in("two", "box", 2, 64, None, True)
+    heartbeats.check_in("two", "box", 2, 64, None, True)
     page = words(ada.poll(seen))
     assert "its 2 workers have 80 slots" in page
     assert "Time left About 6 min" in page
@@ -40,7 +40,7 @@ def test_more_slots_than_the_worker_has_are_not_called_in_force(line, ada):
 def test_the_workers_that_take_a_job_set_its_limit(line, shared, own, usable):
     job = line.submit([step("draft")], slots=100)
     for number, (slots, job_id) in enumerate([(n, None) for n in shared] + [(n, job.pk) for n in own]):
-        roster.check_in(str(number), "box", number, slots, job_id, True)
+        heartbeats.check_in(str(number), "box", number, slots, job_id, True)
     report = reports.summary(job)
     assert (report["slots"], report["usable_slots"]) == (100, usable)
     assert bool(report["slots_notice"]) == (usable < 100)

@@ -1,9 +1,8 @@
 import pytest
 
-from coordination.jobs import steering
-from coordination.line import handin
+from coordination.actions import hand_in, steering
 from coordination.models import Decision
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from dashboard.pages.presenters.card import address
 from tests.pages import scenes
 from tests.pages.conftest import hidden, words
@@ -37,7 +36,7 @@ def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, g
     line.answer("accept")
     first, _ = line.claim(), line.claim()
     assert "Ran 0 orders 0 attempts at “polish” What passed" in grace.read("/jobs/job/waves/2/")
-    handin.hand_in(first.attempt.pk, line.work_of(first, cost=0.25))
+    hand_in.hand_in(first.attempt.pk, line.work_of(first, cost=0.25))
     assert "Ran 1 order 1 attempt at “polish”, for $0.25" in grace.read("/jobs/job/waves/2/")
 
 

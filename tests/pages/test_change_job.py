@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from coordination import store
-from coordination.jobs import steering
+from coordination.actions import steering
+from coordination.db import store
 from coordination.models import Job
 from tests.pages.conftest import words
 from tests.pages.test_new_job import zipped

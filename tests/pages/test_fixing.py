@@ -1,7 +1,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from coordination import store
-from coordination.jobs import steering
+from coordination.actions import steering
+from coordination.db import store
 from tests.line.test_samples import AGENTS, judging
 from tests.pages import scenes
 from tests.pages.conftest import hidden, words

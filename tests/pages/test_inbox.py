@@ -1,4 +1,4 @@
-from coordination.line import roster
+from coordination.queries import heartbeats
 from dashboard import notifications
 from tests.pages import scenes
 from tests.support.plans import step
@@ -46,18 +46,18 @@ def test_a_banner_gives_the_command_when_no_worker_takes_a_job(line, ada, settin
         in ada.read("/")
     )
     settings.WAVECARD_EMBEDDED = False
-    roster.check_in("one", "box", 1, 4, other.pk, sandboxed=True)
+    heartbeats.check_in("one", "box", 1, 4, other.pk, sandboxed=True)
     assert "running for job. Answers are kept, but no order starts until you run wavecard worker" in ada.read(
         "/"
     )
-    roster.check_in("two", "box", 2, 4, None, sandboxed=True)
+    heartbeats.check_in("two", "box", 2, 4, None, sandboxed=True)
     page = ada.read("/")
     assert "No worker" not in page
     assert "sandbox" not in page
 
 
 def test_a_missing_sandbox_and_a_failing_notification_are_said_plainly(ada, monkeypatch):
-    roster.check_in("one", "old-box", 1, 4, None, sandboxed=False)
+    heartbeats.check_in("one", "old-box", 1, 4, None, sandboxed=False)
     monkeypatch.setattr(notifications, "failures", lambda: ["Slack refused it."])
     page = ada.read("/")
     assert "Agents run without a sandbox on old-box." in page
@@ -72,10 +72,10 @@ def test_an_unknown_address_leads_back_to_the_inbox(ada):
 
 def test_a_full_disk_is_named_even_if_the_worker_cannot_check_in(line, viewer, monkeypatch):
     line.submit([step("draft")])
-    roster.check_in("one", "box", 1, 4, None, True, hold_up=roster.DISK_FULL)
+    heartbeats.check_in("one", "box", 1, 4, None, True, hold_up=heartbeats.DISK_FULL)
     assert "The disk is full on box. Finished work is kept" in viewer.read("/")
 
-    roster.alive().delete()
-    monkeypatch.setattr("coordination.disks.database_full", lambda: True)
+    heartbeats.alive().delete()
+    monkeypatch.setattr("coordination.db.disks.database_full", lambda: True)
     page = viewer.read("/")
     assert ("The database's disk is full." in page, "No worker is running" in page) == (True, False)

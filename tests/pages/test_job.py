@@ -11,7 +11,7 @@ from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
 from coordination.models import Attempt, Order
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from dashboard.pages.presenters import figures
 from dashboard.pages.presenters.card import address
 from tests.pages import scenes

@@ -4,9 +4,9 @@ import zipfile
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Job
-from dashboard.pages import parcels
+from dashboard.pages import pending_uploads
 from tests.pages.conftest import words
 
 PLAN = """\
@@ -32,7 +32,7 @@ def zipped(files):
 
 def start(visitor, preview, **changes):
     entry = preview.context["entry"]
-    fields = {"plan": entry.plan.replace("\n", "\r\n"), "name": entry.name, "parcel": entry.parcel}
+    fields = {"plan": entry.plan.replace("\n", "\r\n"), "name": entry.name, "parcel": entry.pending}
     shown = preview.context["changes"].effect.extent if "changes" in preview.context else ""
     return visitor.post("/new/", fields | {"start": entry.stamp, "shown": shown} | changes)
 
@@ -47,7 +47,7 @@ def test_a_plan_is_previewed_with_its_waves_and_briefs_and_then_started(ada, set
     assert start(ada, preview).url == "/jobs/pages/"
     job = Job.objects.get()
     assert (sorted(store.source(job).tree), job.events.first().actor) == (["a.md", "b.md"], "ada")
-    assert not list(settings.WAVECARD_HOME.glob(f"parcels/{preview.context['entry'].parcel}*"))
+    assert not list(settings.WAVECARD_HOME.glob(f"parcels/{preview.context['entry'].pending}*"))
 
 
 def test_a_zipped_folder_brings_its_own_plan(ada):
@@ -89,7 +89,7 @@ def test_a_zip_with_a_path_that_escapes_is_refused(ada, settings, path):
 
 
 def test_other_bad_uploads_are_refused_with_the_cause(ada, monkeypatch):
-    monkeypatch.setattr(parcels, "UNPACKED", 1000)
+    monkeypatch.setattr(pending_uploads, "UNPACKED", 1000)
     for fields, told in [
         ({"plan": " "}, "There is no plan."),
         ({"zip": SimpleUploadedFile("a.zip", b"not a zip")}, "The zip cannot be read"),

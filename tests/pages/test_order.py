@@ -2,8 +2,8 @@ import re
 from dataclasses import replace
 from html import unescape
 
-from coordination import store
-from coordination.line.handin import hand_in
+from coordination.actions.hand_in import hand_in
+from coordination.db import store
 from coordination.models import Attempt
 from dashboard.pages.presenters.card import address
 from tests.pages import scenes

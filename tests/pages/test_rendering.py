@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 
-from coordination import store
+from coordination.db import store
 from coordination.rules.files import Change
 from dashboard.pages.rendering import diffs, files, markup, text
 from tests.pages.scenes import PNG

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coordination.plans.drafting.variables import spread
 from coordination.plans.errors import PlanError
 from coordination.plans.expand import expand, expand_step, guarded_by
+from coordination.plans.expanding.variables import spread
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import Plan
 from coordination.plans.spec.values import variable_name

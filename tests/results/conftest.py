@@ -26,18 +26,18 @@ def files_in(folder):
 @pytest.fixture
 def work(line):
     """Runs every ready order for real, in one slot of this process: workbench, sandbox, agent and checks."""
-    from coordination.line.handin import hand_in
+    from coordination.actions.hand_in import hand_in
     from workers.attempts.run import Run
-    from workers.by_hand import kept_alive
-    from workers.site import Site
+    from workers.manual.corrections import kept_alive
+    from workers.workdir import WorkDir
 
-    site = Site()
+    workdir = WorkDir()
 
     def work():
-        with site.slot() as slot, kept_alive(slot):
+        with workdir.slot() as slot, kept_alive(slot):
             while claim := line.claim():
                 hand_in(claim.attempt.pk, Run(claim, slot).perform())
         return {attempt.order.key: attempt for attempt in line.job.attempts.order_by("pk")}
 
     yield work
-    site.close()
+    workdir.close()

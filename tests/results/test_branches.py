@@ -1,8 +1,8 @@
 import pytest
 
-from coordination.cards.answers import answer
+from coordination.actions import steering
+from coordination.actions.answers import answer
 from coordination.errors import BadInput, Refused
-from coordination.jobs import steering
 from coordination.results.branches import export_branch
 from tests.results.conftest import committed, files_in, git
 from tests.support.plans import step

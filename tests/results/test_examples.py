@@ -73,8 +73,8 @@ def test_the_type_hints_job_ends_as_a_branch(cli):
     scripted(cli, "type-hints", CODER, approve="auto", slots=1)
     committed(cli.project, {})
     venv.create(cli.project / ".venv", symlinks=True)
-    (site,) = cli.project.glob(".venv/lib/*/site-packages")
-    (site / "pantry.pth").write_text(f"{cli.project / 'src'}\n{sysconfig.get_path('purelib')}\n")
+    (workdir,) = cli.project.glob(".venv/lib/*/site-packages")
+    (workdir / "pantry.pth").write_text(f"{cli.project / 'src'}\n{sysconfig.get_path('purelib')}\n")
     tried = cli("run", "plan.json", "--dry-run", "--checks").stdout
     assert "missing a type annotation" in tried
     assert "7 checks tried, 0 to look at" in tried

@@ -2,12 +2,12 @@ import os
 
 import pytest
 
+from coordination.actions import steering
 from coordination.errors import Refused
-from coordination.jobs import steering
 from coordination.results import exports
 from tests.results.conftest import files_in
 from tests.support.plans import step
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 EDIT = {"id": "edit", "each": {"page": {"files": "docs/*.md"}}, "writes": ["{{ page }}"]}
 PAGES = {"docs/a.md": "A\n", "docs/b.md": "B\n"}

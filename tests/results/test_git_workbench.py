@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from coordination import store
+from coordination.db import store
 from coordination.errors import BadInput
 from coordination.models import Blob, Job
 from tests.results.conftest import committed, files_in
 from tests.support.plans import step, write_plan
-from workers.intake import prepare
-from workers.trial import try_checks
+from workers.try_checks import try_checks
+from workers.validate_plan import prepare
 
 GIT = {"source": {"git": "."}, "attempts": 1}
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from coordination import store
+from coordination.db import store
 from coordination.plans.sources import private
 from coordination.plans.sources.private import Finder, Private
 from tests.plans.conftest import Project

@@ -7,9 +7,8 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from coordination.cards import answers, judging
+from coordination.actions import answers, judging, steering
 from coordination.errors import Refused
-from coordination.jobs import steering
 from coordination.models import Attempt, Batch, Blob, Check, Decision, Event, Job, Order, Sample, Step
 from coordination.results.ledger.writing import write_ledger
 from coordination.results.verify import verify_folder, verify_job

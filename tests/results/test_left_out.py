@@ -2,16 +2,15 @@
 
 import pytest
 
-from coordination import store
+from coordination.actions.by_hand import Opened
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import reports
-from coordination.line.by_hand import Opened
-from coordination.results import left_out
+from coordination.results import left_out, reports
 from coordination.results.verify import verify_job
 from tests.pages.conftest import Visitor
 from tests.teamwork.test_children import spawn, yield_to_children
-from workers.by_hand import correct
-from workers.takes import hand_in, take
+from workers.manual.checkout import hand_in, take
+from workers.manual.corrections import correct
 
 IGNORE = {".gitignore": "*.pdf\nbuild/\n"}
 WRITE = "mkdir -p report build __pycache__; echo x | tee report/a.md report/report.pdf build/a __pycache__/a"

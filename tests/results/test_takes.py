@@ -1,12 +1,12 @@
 import pytest
 
-from coordination import store
+from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.results.ledger.writing import write_ledger
 from coordination.results.verify import verify_job
 from tests.results.conftest import files_in
 from tests.support.plans import step
-from workers.takes import hand_in, take
+from workers.manual.checkout import hand_in, take
 
 PAGE = step("page", checks=[{"run": "grep -q good page.txt || { echo 'Not good yet'; exit 1; }"}])
 QUEUE = {"id": "log", "each": {"n": {"range": 2}}, "task": "Add {{ n }}.", "writes": ["log.txt"]}

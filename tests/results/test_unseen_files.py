@@ -2,15 +2,15 @@
 
 import pytest
 
-from coordination import store
+from coordination.actions import steering
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import steering
 from coordination.plans.sources import private
 from coordination.results.branches import export_branch
 from coordination.results.exports import NEVER_SEEN, export
 from tests.results.conftest import committed, git
 from tests.support.plans import write_plan
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 ALL = [{"id": "all", "writes": ["**"]}]
 GIT = {"source": {"git": ".", "exclude": ["keys/secret.pem"]}}

@@ -8,14 +8,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from coordination.errors import Refused
-from dashboard.demo import lay_out
+from dashboard.demo import copy_demo
 
 JOB = "handbook"
 
 
 def shorten(cli, name=JOB, modules=("textwrap", "bdb", "graphlib", "enum", "heapq")):
     """As a user may, who edits the demo's folder."""
-    table = lay_out(cli.home / "demo" / name).with_name("modules.csv")
+    table = copy_demo(cli.home / "demo" / name).with_name("modules.csv")
     header, *rows = table.read_text().splitlines()
     table.write_text("\n".join([header, *(row for row in rows if row.split(",")[0] in modules)]) + "\n")
     return table.parent
@@ -61,7 +61,7 @@ def test_a_demo_that_was_cancelled_or_has_finished_is_followed_by_a_new_one(cli,
 
 
 def test_few_modules_lack_a_summary_and_every_page_can_be_cut_to_size(tmp_path):
-    folder = lay_out(tmp_path / JOB).parent
+    folder = copy_demo(tmp_path / JOB).parent
     (folder / "handbook").mkdir()
     names = [path.stem for path in (folder / "stdlib").iterdir()]
     every_page = """
@@ -89,5 +89,5 @@ for order.MODULE in sys.argv[1:]:
 
 def test_a_python_without_its_source_is_refused_and_leaves_no_folder(tmp_path):
     with pytest.raises(Refused, match="holds none"):
-        lay_out(tmp_path / "demo" / JOB, stdlib=tmp_path)
+        copy_demo(tmp_path / "demo" / JOB, stdlib=tmp_path)
     assert list((tmp_path / "demo").iterdir()) == []

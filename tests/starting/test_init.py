@@ -6,8 +6,8 @@ import pytest
 
 from coordination.errors import BadInput
 from coordination.plans.reading import read_plan
-from dashboard.starting.choosing import chosen, named
-from dashboard.starting.starter import starter_plan
+from dashboard.onboarding.choosing import chosen, named
+from dashboard.onboarding.starter import starter_plan
 from tests.support.cli import COMMAND
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from coordination.plans.reading import read_plan
-from dashboard.starting import validation
+from dashboard.onboarding import validation
 from tests.model_server import Call, Fail, ModelServer, in_turn
 
 PLAN = """\

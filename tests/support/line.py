@@ -1,16 +1,15 @@
 """Plays the worker's part through the real claim and hand-in, with no processes."""
 
-from coordination import store
-from coordination.cards import answers
-from coordination.jobs import reports
-from coordination.jobs.submit import submit
-from coordination.line import claims
-from coordination.line.handin import Checked, Work, hand_in
+from coordination.actions import answers, claims
+from coordination.actions.hand_in import Checked, Work, hand_in
+from coordination.actions.submit import submit
+from coordination.db import store
 from coordination.models import Check, Job
-from coordination.rules.endings import Ending, Outcome, Usage, Verdict
+from coordination.results import reports
 from coordination.rules.files import Change, Output, digest, digest_at
+from coordination.rules.outcomes import Ending, Outcome, Usage, Verdict
 from tests.support.plans import write_plan
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 
 class Line:

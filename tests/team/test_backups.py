@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 import coordination
+from coordination.db.events import record_event
+from coordination.db.locking import locked
 from coordination.errors import BadInput, Refused
-from coordination.gate import change, record
+from coordination.maintenance import backups
 from coordination.results.verify import verify_job
-from coordination.upkeep import backups
 from tests.support.plans import step
 from tests.support.team import Team
 
@@ -27,8 +28,8 @@ class Migration(migrations.Migration):
 
 def test_an_events_numbers_hash_alike_on_both_databases(line):
     job = line.submit([step("a")])
-    with change():
-        record(job, "noted", numbers=[1.5e25, -0.0, 1e-7, 2.0])
+    with locked():
+        record_event(job, "noted", numbers=[1.5e25, -0.0, 1e-7, 2.0])
 
     assert verify_job(line.job) == []
 

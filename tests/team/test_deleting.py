@@ -1,13 +1,13 @@
 import pytest
 
-from coordination import store
+from coordination.actions import steering, submit
+from coordination.actions.hand_in import hand_in
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs import steering, submit
-from coordination.line.handin import hand_in
+from coordination.maintenance import deleting
 from coordination.models import Blob, Job
 from coordination.results.exports import export
 from coordination.results.verify import verify_job
-from coordination.upkeep import deleting
 from tests.support.plans import step
 
 STEPS = [step("a", 3), step("b", needs=["a"])]
@@ -60,7 +60,7 @@ def test_a_submit_under_way_loses_no_file_to_a_delete(line, monkeypatch):
         freed.extend(deleting.free_blobs().digests)
         return change(**options)
 
-    monkeypatch.setattr(submit, "change", delete_then_change)
+    monkeypatch.setattr(submit, "locked", delete_then_change)
     job = line.submit(STEPS, {"page.txt": "text"})
 
     assert store.source(job).tree["page.txt"].digest in freed
@@ -76,7 +76,7 @@ def test_a_hand_in_under_way_loses_no_file_to_a_delete(line, monkeypatch):
         line.finish(claim, {"a.txt": "left by a deleted job"})
         return change()
 
-    monkeypatch.setattr(deleting, "change", hand_in_then_change)
+    monkeypatch.setattr(deleting, "locked", hand_in_then_change)
 
     assert deleting.free_blobs().digests == {unwanted}
     assert wanted in stored()

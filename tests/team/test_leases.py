@@ -7,8 +7,8 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from coordination import gate
-from coordination.line import leases
+from coordination.actions import leases
+from coordination.db import locking
 from coordination.models import Attempt
 from tests.support.plans import step
 from tests.support.services import wait_for
@@ -61,12 +61,12 @@ def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, lin
             return cursor.fetchone()
 
     wait_for(lambda: holding(0.3), "the server's own timeout to pass it by")
-    gate.evict_frozen()
+    locking.evict_frozen()
     assert holding()  # 30 s have not passed
 
     with connection.cursor() as cursor:
         cursor.execute("SET idle_in_transaction_session_timeout = '250ms'")
-        gate.evict_frozen()
+        locking.evict_frozen()
         cursor.execute("RESET idle_in_transaction_session_timeout")
     assert line.claim()
     frozen.close()

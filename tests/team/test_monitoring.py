@@ -8,8 +8,8 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from coordination.errors import BadInput
-from coordination.line import roster
 from coordination.models import Worker
+from coordination.queries import heartbeats
 from dashboard import environment
 from dashboard.monitoring.logs import JsonLines
 from tests.support.plans import step
@@ -24,7 +24,7 @@ def _quick_static_files(settings):
 def test_the_metrics_count_orders_items_money_and_slots(line):
     line.submit([step("a", 3)], budget=5, attempts=1)
     line.run(failing=["a/1"], cost=0.5)
-    roster.check_in("one", "box", 1, 4, None, True, hold_up="Its disk is full.")
+    heartbeats.check_in("one", "box", 1, 4, None, True, hold_up="Its disk is full.")
 
     families = text_string_to_metric_families(program("viewer").get("/metrics").text)
     figures = {
@@ -55,8 +55,10 @@ def test_the_page_lists_workers_with_their_load_and_their_troubles(line):
     assert "No workers" in browser("viewer").get("/workers/").text
     line.submit([step("a", 3)])
     line.claim()
-    roster.check_in("worker", "box", 1, 4, None, True, lacks={"1": "job, writer: <b>claude</b> is missing"})
-    roster.check_in("gone", "attic", 2, 8, None, True, hold_up="Its disk is full.")
+    heartbeats.check_in(
+        "worker", "box", 1, 4, None, True, lacks={"1": "job, writer: <b>claude</b> is missing"}
+    )
+    heartbeats.check_in("gone", "attic", 2, 8, None, True, hold_up="Its disk is full.")
     Worker.objects.filter(name="gone").update(alive_until=timezone.now() - timedelta(hours=1))
 
     page = browser("viewer").get("/workers/").text

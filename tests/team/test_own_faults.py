@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 from django.db import OperationalError, connection
 
-from coordination import disks, store
-from coordination.commits import Grouped
-from coordination.line import claims
+from coordination.actions import claims
+from coordination.db import disks, store
+from coordination.db.group_commit import GroupCommit
 from coordination.models import Attempt
-from dashboard.cli import following
+from dashboard.cli import watch
 from tests.model_server import ModelServer
 from tests.support.plans import step
-from workers import checker, faults, room
+from workers import checker, disk_space, faults
 from workers.agents import command
-from workers.attempts.stage import Stage
+from workers.attempts.context import AttemptContext
 from workers.worker import Worker
 
 WRITE = 'echo ok > "$WAVECARD_OUTPUT"'
@@ -26,7 +26,7 @@ WRITE = 'echo ok > "$WAVECARD_OUTPUT"'
 @pytest.fixture
 def worker(transactional_db, monkeypatch):
     monkeypatch.setattr(faults, "PAUSE", 0.01)
-    monkeypatch.setattr(room, "POLL", 0.01)
+    monkeypatch.setattr(disk_space, "POLL", 0.01)
     worker = Worker(slots=1)
     yield worker
     worker.close()
@@ -59,11 +59,11 @@ def fail(monkeypatch, owner, name, error, times, after=0):
 
 
 PLACES = {
-    "collecting": (Stage, "collect", 0),
+    "collecting": (AttemptContext, "collect", 0),
     "the self-check": (checker, "check", 0),
-    "laying the clean tree": (Stage, "_lay", 1),
+    "laying the clean tree": (AttemptContext, "_lay", 1),
     "the re-check": (checker, "check", 1),
-    "the hand-in": (Grouped, "__call__", 1),
+    "the hand-in": (GroupCommit, "__call__", 1),
 }
 PASSING = [
     (OSError(errno.ENOSPC, "No space left on device"), 5),
@@ -114,7 +114,7 @@ def test_a_fault_before_the_agent_starts_is_only_an_interruption(worker, line, s
 def test_a_check_whose_supervisor_dies_runs_again_alone(worker, line, tmp_path):
     agent = {"command": WRITE, "writable": [str(tmp_path)]}
     check = f"mkdir {tmp_path}/once && kill $PPID && sleep 60; true"
-    worker.site.sandboxed = False  # which would keep the signal in
+    worker.workdir.sandboxed = False  # which would keep the signal in
     line.submit([step("a", checks=[{"run": check}])], agents={"script": agent})
 
     work(worker)
@@ -148,7 +148,7 @@ def test_a_worker_that_was_frozen_right_after_its_claim_does_not_start_the_agent
 def test_following_a_job_outlives_a_terminal_that_is_a_file_on_a_full_disk(line, monkeypatch, capsys):
     job = line.submit([step("a")], approve="auto")
     line.run()
-    fail(monkeypatch, following, "say", PASSING[0][0], 1)
+    fail(monkeypatch, watch, "say", PASSING[0][0], 1)
 
-    assert following.follow(job, threading.Event(), until_idle=True) == 0
+    assert watch.watch_job(job, threading.Event(), until_idle=True) == 0
     assert "job is finished" in capsys.readouterr().out

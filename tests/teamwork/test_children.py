@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import pytest
 
+from coordination.actions import steering
+from coordination.actions.hand_in import hand_in
+from coordination.actions.write_record import write_as_person
 from coordination.errors import Refused
-from coordination.jobs import steering
-from coordination.line.handin import hand_in
 from coordination.results.verify import verify_job
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from coordination.team import children, records
 from tests.line.test_claims import lose_leases
 from tests.support.plans import step
@@ -119,7 +120,7 @@ def test_a_parent_is_redone_when_a_premise_of_its_child_changes(line):
     child = line.claim()
     records.read(child.attempt.pk, "style")
     line.finish(child)
-    records.write_as_person(line.job, records.Write("style", 1, {"tone": "warm"}), "owner")
+    write_as_person(line.job, records.Write("style", 1, {"tone": "warm"}), "owner")
     line.finish(line.claim(), {"book/one.md": "One."})
 
     assert 'tone of style was "dry", and owner set it to "warm"' in line.order("book").reopened

@@ -9,7 +9,7 @@ from coordination.team import messages, notes, records
 from dashboard.cli.app import app
 from tests.support.plans import step, write_plan
 from tests.teamwork.test_improving import start
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 
 def wavecard(*arguments):

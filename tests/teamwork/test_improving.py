@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from coordination import store
-from coordination.jobs import steering
-from coordination.line.handin import hand_in
+from coordination.actions import steering
+from coordination.actions.hand_in import hand_in
+from coordination.db import store
 from coordination.models import Note
 from coordination.results.outputs import final_changes
 from coordination.results.verify import verify_job
 from coordination.rules import scores
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from coordination.team import notes
 from tests.support.plans import step
 

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from coordination.line.handin import hand_in
+from coordination.actions.hand_in import hand_in
 from coordination.models import Attempt, Note
 from coordination.team import messages, notes, records
 from tests.pages.conftest import Visitor, words

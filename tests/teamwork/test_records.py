@@ -1,5 +1,6 @@
 import pytest
 
+from coordination.actions.write_record import write_as_person
 from coordination.errors import BadInput, Refused
 from coordination.results.verify import verify_job
 from coordination.team import records
@@ -46,7 +47,7 @@ def test_a_field_has_its_writers_and_a_write_that_changes_nothing_makes_no_versi
         put(planner, 1, capacity=2, venue="Maple")
 
     assert (put(planner, 1, capacity=8), put(research, 1, capacity=8)) == (1, 1)
-    assert records.write_as_person(line.job, Write("brief", 1, {"capacity": 9}), "owner").author == "owner"
+    assert write_as_person(line.job, Write("brief", 1, {"capacity": 9}), "owner").author == "owner"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_redos_run_alone_and_after_three_the_order_goes_on_the_card(line):
         sizes.append(len(claims))
         for claim in claims:
             version = get(claim)["version"]
-            records.write_as_person(line.job, Write("brief", version, {"capacity": version * 100}), "owner")
+            write_as_person(line.job, Write("brief", version, {"capacity": version * 100}), "owner")
             line.finish(claim)
 
     assert sizes == [2] + [1] * 6

@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from coordination.errors import NotFound
+from coordination.maintenance.deleting import delete
 from coordination.models import Attempt, Note
 from coordination.team import messages, notes
-from coordination.upkeep.deleting import delete
 from tests.line.test_claims import claim_all, lose_leases
 from tests.support.plans import step
 

@@ -3,8 +3,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from coordination.jobs import reports
 from coordination.models import Decision, Order
+from coordination.results import reports
 from coordination.team import messages
 from dashboard.admin.site import site
 from tests.pages.conftest import hidden

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from coordination import store
-from coordination.jobs import reports
+from coordination.db import store
 from coordination.models import Decision, Job
+from coordination.results import reports
 from dashboard.accounts import people, tokens
 from dashboard.models import Token
 from tests.support.plans import step

@@ -1,6 +1,6 @@
 import pytest
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Job
 from tests.pages.test_change_job import PLAN, REWORDED, rows
 from tests.web.test_api import post

@@ -9,9 +9,9 @@ import pytest
 from django.db import OperationalError
 
 import coordination
-from coordination import database
-from coordination.jobs import reports
-from dashboard.pages import frame
+from coordination.db import database
+from coordination.results import reports
+from dashboard.pages import layout
 from dashboard.server import Dashboard
 from tests.support.plans import step
 from tests.web.conftest import browser, program
@@ -76,7 +76,7 @@ def test_a_wrong_host_is_json():
 def test_a_crash_shows_none_of_its_text(line, monkeypatch):
     line.submit([step("a")])
     monkeypatch.setattr(reports, "summary", failing(KeyError("s3cret")))
-    monkeypatch.setattr(frame.Frame, "now", failing(KeyError("s3cret")))
+    monkeypatch.setattr(layout.Layout, "now", failing(KeyError("s3cret")))
     caller, person = program("viewer"), browser("viewer")
     caller.raise_request_exception = person.raise_request_exception = False
     call, page = caller.get("/api/v1/jobs"), person.get("/")
@@ -87,7 +87,7 @@ def test_a_crash_shows_none_of_its_text(line, monkeypatch):
 def test_during_an_outage_only_the_first_request_waits_and_is_logged(monkeypatch, caplog):
     client = browser("viewer", raise_request_exception=False)
     with monkeypatch.context() as patch:
-        patch.setattr(frame.Frame, "now", failing(OperationalError()))
+        patch.setattr(layout.Layout, "now", failing(OperationalError()))
         patch.setattr(database, "answers", lambda: False)
         assert heading(client.get("/")) == (503, "The database does not answer")
         assert detail(client.get("/api/v1/jobs"))[0] == 503

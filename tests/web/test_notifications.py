@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from coordination.cards import items
-from coordination.gate import change
-from coordination.jobs import steering
-from coordination.rules.endings import Outcome
+from coordination.actions import steering
+from coordination.cards import sync
+from coordination.db.locking import locked
+from coordination.rules.outcomes import Outcome
 from dashboard import notifications
 from dashboard.models import Notification
 from tests.support.plans import step
@@ -95,9 +95,9 @@ def test_an_item_that_is_issued_again_on_the_same_evidence_is_no_news(line, told
         line.answer("failure", "later")
     line.submit([step("a"), step("b")], attempts=1, slots=3)
     before = line.item()
-    with change():
-        items.put_up(line.job, [])
-        items.put_up(line.job, items.wanted(line.job))
+    with locked():
+        sync.sync_items(line.job, [])
+        sync.sync_items(line.job, sync.due_items(line.job))
     assert (line.item().evidence, line.item() != before) == (before.evidence, True)
     assert titles(told) == ["job: wave 1"]
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from coordination import store
+from coordination.actions.submit import preview, submit
+from coordination.db import store
 from coordination.errors import Refused
-from coordination.jobs.submit import preview, submit
-from coordination.jobs.versions import ChangedMeanwhile
 from coordination.models import Job
+from coordination.queries.versions import ChangedMeanwhile
 from dashboard import uploads
 from dashboard.uploads import Target, stage
-from workers.intake import prepare
+from workers.validate_plan import prepare
 
 pytestmark = pytest.mark.django_db
 FILES = {"in.txt": b"In", "data/big.bin": b"Mounted", "out/log.txt": b"Start\n", ".env": b"KEY=1"}

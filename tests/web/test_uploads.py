@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from coordination import store
+from coordination.actions.submit import submit
+from coordination.db import store
 from coordination.errors import BadInput
-from coordination.jobs.submit import submit
 from dashboard.uploads import stage
 
 pytestmark = pytest.mark.django_db

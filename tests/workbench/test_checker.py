@@ -6,8 +6,8 @@ import pytest
 
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell
-from coordination.rules.endings import Verdict
 from coordination.rules.files import changed
+from coordination.rules.outcomes import Verdict
 from workers.checker import Terms, check
 from workers.processes.log import Log
 from workers.processes.runner import Runner, Stop

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending
+from coordination.rules.outcomes import Ending
 from workers.agents import command, model, presets
 from workers.agents.base import Assignment
 from workers.agents.model.providers import PROVIDERS, starter

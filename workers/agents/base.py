@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 from coordination.plans.spec import AgentSpec
 from coordination.rules.cells import Cell
-from coordination.rules.endings import Usage
+from coordination.rules.outcomes import Usage
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Stop
-from workers.tools.table import Toolbox
+from workers.tools.registry import Toolbox
 
 
 class Execute(Protocol):

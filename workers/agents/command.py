@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Mapping, Sequence
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending, Outcome
-from workers.agents import endings
+from coordination.rules.outcomes import Ending, Outcome
+from workers.agents import outcomes
 from workers.agents.base import Assignment
 from workers.processes.runner import Stop
-from workers.tools.table import TOOLS
+from workers.tools.registry import TOOLS
 
 TRY_LATER = 75
 CANNOT_START = {126: "cannot be run", 127: "was not found"}
@@ -26,17 +26,17 @@ def run(assignment: Assignment) -> Ending | None:
     command = assignment.spec.command or ""
     assignment.usage.add(0.0)  # a command costs what it reports, so its cost is never unknown
     until = Stop()
-    assignment.tools.on_call = lambda: until.set("max_cost") if endings.over_limit(assignment) else None
+    assignment.tools.on_call = lambda: until.set("max_cost") if outcomes.over_limit(assignment) else None
     code = assignment.execute(["sh", "-c", command], stdin=assignment.brief.encode(), until=until).code
-    if ending := endings.over_limit(assignment):
+    if ending := outcomes.over_limit(assignment):
         return ending
     if code == 0:
         return None
     if code == TRY_LATER:
         return Ending(Outcome.INTERRUPTED, "The command asked to be tried later.", "Exited with code 75")
-    if code in CANNOT_START and (program := _own_program(command, assignment.log.tail(endings.TAIL))):
-        return endings.broken(f"The program {program} {CANNOT_START[code]}", _fix(code))
-    return endings.exited(assignment, code)
+    if code in CANNOT_START and (program := _own_program(command, assignment.log.tail(outcomes.TAIL))):
+        return outcomes.broken(f"The program {program} {CANNOT_START[code]}", _fix(code))
+    return outcomes.exited(assignment, code)
 
 
 def _own_program(command: str, log: str) -> str:

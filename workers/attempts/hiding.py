@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from coordination import store
+from coordination.db import store
 from coordination.plans.sources.private import Finder, Private, is_dotenv
 from coordination.plans.spec import Plan
 

@@ -9,26 +9,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coordination import database, disks
+from coordination.actions.claims import Claim
+from coordination.actions.hand_in import Checked, Work
+from coordination.db import database, disks
 from coordination.errors import Refused
-from coordination.line.claims import Claim
-from coordination.line.handin import Checked, Work
 from coordination.plans.spec import AgentSpec
 from coordination.rules import scores
-from coordination.rules.endings import Ending, Outcome
 from coordination.rules.files import Output
-from coordination.rules.words import trimmed
+from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
 from workers.agents.base import Assignment
 from workers.attempts import environment
-from workers.attempts.keeper import Keeper
-from workers.attempts.stage import Stage
-from workers.attempts.team_desk import TeamDesk
+from workers.attempts.context import AttemptContext
+from workers.attempts.recovery import Recovery
+from workers.attempts.team_tool_handlers import TeamToolHandlers
 from workers.processes.runner import Exit, Stop
-from workers.site import Slot
-from workers.tools.table import Toolbox
+from workers.tools.registry import Toolbox
 from workers.workbench.venvs import BadVenv
+from workers.workdir import Slot
 
 logger = logging.getLogger(__name__)
 
@@ -46,59 +46,61 @@ class Run:
     def __init__(self, claim: Claim, slot: Slot, *, alone: bool = True) -> None:
         """`alone`: no other worker could take the order, so it waits here if there is no room to start."""
         attempt = self.attempt = claim.attempt
-        self.stage = Stage(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
-        self.desk = TeamDesk(self.stage, attempt.pk)
-        self.keeper = Keeper(self.stage)
+        self.context = AttemptContext(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
+        self.handlers = TeamToolHandlers(self.context, attempt.pk)
+        self.recovery = Recovery(self.context)
         self.alone = alone
         self.paid = False  # its agent has started
 
     def perform(self) -> Work:
-        stage = self.stage
+        context = self.context
         try:
             work = self._work()
         except BadVenv as problem:
-            self.desk.usage.add(0)
+            self.handlers.usage.add(0)
             work = Work(Ending(Outcome.BROKEN, str(problem), "The venv cannot be used"))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
             work = self._faulted(error)
-        if stage.halt.why and work.ending.outcome != Outcome.DONE:
-            work = Work(HALTS[stage.halt.why])
+        if context.halt.why and work.ending.outcome != Outcome.DONE:
+            work = Work(HALTS[context.halt.why])
         ending = replace(
-            work.ending, reason=stage.log.mask(work.ending.reason), cause=stage.log.mask(work.ending.cause)
+            work.ending,
+            reason=context.log.mask(work.ending.reason),
+            cause=context.log.mask(work.ending.cause),
         )
         return replace(
             work,
             ending=ending,
-            log=stage.log.text(),
-            usage=self.desk.usage,
-            read=stage.slot.site.cache.read,
-            progress=self.desk.last_progress,
-            left_out=stage.left_out if work.output else (),
+            log=context.log.text(),
+            usage=self.handlers.usage,
+            read=context.slot.workdir.cache.read,
+            progress=self.handlers.last_progress,
+            left_out=context.left_out if work.output else (),
         )
 
     def _faulted(self, error: Exception) -> Work:
         if isinstance(error, Refused) and not disks.lacks_room(error):
             return Work(Ending(Outcome.FAILED, str(error), "Its files could not be laid out"))
-        if not self.stage.halt.why:
+        if not self.context.halt.why:
             foreseen = isinstance(error, (OSError, faults.Fault, *database.DOWN))
             logger.warning("The worker failed on %s: %r", self.attempt.order, error, exc_info=not foreseen)
-        return Work(faults.ending(error, rerun=not self.paid), self.keeper.salvage() if self.paid else None)
+        return Work(faults.ending(error, rerun=not self.paid), self.recovery.salvage() if self.paid else None)
 
     def _work(self) -> Work:
-        stage, order = self.stage, self.attempt.order
+        context, order = self.context, self.attempt.order
         if self.alone:
-            self.keeper.with_room(stage.set_up, tidy=stage.slot.clear)
+            self.recovery.with_room(context.set_up, tidy=context.slot.clear)
         else:
-            stage.set_up()
+            context.set_up()
         began, ending = time.monotonic(), None
         if order.replay:
-            self.desk.usage.add(0)
-        elif stage.spec:
-            ending = self._run_agent(stage.spec)
-        starved = self.paid and stage.slot.site.room.may_have_failed(began, stage.log.tail(2000))
+            self.handlers.usage.add(0)
+        elif context.spec:
+            ending = self._run_agent(context.spec)
+        starved = self.paid and context.slot.workdir.room.may_have_failed(began, context.log.tail(2000))
         if starved and ending and ending.outcome in FAILURES:  # no waiting: its own files may fill the disk
-            return self._starved(Work(ending, self.keeper.salvage()))
-        self.keeper.note_agent_ended()
+            return self._starved(Work(ending, self.recovery.salvage()))
+        self.recovery.note_agent_ended()
         work = self._judge(ending)
         return self._starved(work) if starved and work.ending.outcome in FAILURES else work
 
@@ -106,39 +108,39 @@ class Run:
         """The agent had no room to finish, so it runs again. A second time, that is for a person to say."""
         earlier = self.attempt.order.attempts.filter(round=self.attempt.round, cause=faults.DISK_FULL)
         fault = faults.Fault(f"the agent could not finish.\n{work.ending.reason}", faults.DISK_FULL)
-        return Work(faults.ending(fault, rerun=not self.keeper.with_room(earlier.exists)), work.output)
+        return Work(faults.ending(fault, rerun=not self.recovery.with_room(earlier.exists)), work.output)
 
     def _judge(self, ending: Ending | None) -> Work:
         """Collects and checks what the agent left."""
-        stage, persist = self.stage, self.keeper.persist
+        context, persist = self.context, self.recovery.persist
         improve = improving.spec_of(self.attempt.order)
-        if improve and not stage.spec and not stage.brief.carried:
-            return self._scored(Work(Ending(Outcome.YIELDED), Output((), stage.bases)), improve.score)
+        if improve and not context.spec and not context.brief.carried:
+            return self._scored(Work(Ending(Outcome.YIELDED), Output((), context.bases)), improve.score)
         if ending:
-            return Work(ending, Output(persist(stage.collect).changes, stage.bases))
-        if stage.halt.why:
-            return Work(HALTS[stage.halt.why])
-        if self.desk.children:
+            return Work(ending, Output(persist(context.collect).changes, context.bases))
+        if context.halt.why:
+            return Work(HALTS[context.halt.why])
+        if self.handlers.children:
             return self._yielded()
-        output, checks = stage.check_twice(persist)
+        output, checks = context.check_twice(persist)
         work = Work(ending_of(checks), output, checks)
-        is_evaluation = stage.spec and work.ending.outcome == Outcome.DONE
+        is_evaluation = context.spec and work.ending.outcome == Outcome.DONE
         return self._scored(work, improve.score) if improve and is_evaluation else work
 
     def _yielded(self) -> Work:
         """The checks wait for the whole. The cell rule does not."""
-        draft = self.keeper.persist(self.stage.collect)
-        verdict = self.stage.check_cell(draft)
+        draft = self.recovery.persist(self.context.collect)
+        verdict = self.context.check_cell(draft)
         outcome = Outcome.YIELDED if verdict.passed else Outcome.FAILED
-        return Work(Ending(outcome, verdict.reason, verdict.cause), Output(draft.changes, self.stage.bases))
+        return Work(Ending(outcome, verdict.reason, verdict.cause), Output(draft.changes, self.context.bases))
 
     def _scored(self, work: Work, command: str) -> Work:
-        return self.keeper.persist(lambda: self._score(work, command))
+        return self.recovery.persist(lambda: self._score(work, command))
 
     def _score(self, work: Work, command: str) -> Work:
         """A scorer that fails gives no score, so it is never taken for a bad one."""
         assert work.output is not None
-        ended, printed, said = self.stage.measure(command, work.output.changes)
+        ended, printed, said = self.context.measure(command, work.output.changes)
         if ended.code == 0 and not ended.stopped and (score := scores.parse(printed)) is not None:
             return replace(work, score=score)
         what = f"exited with code {ended.code}" if ended.code else "did not print a number as its last line"
@@ -146,45 +148,45 @@ class Run:
         return replace(work, ending=Ending(Outcome.FAILED, reason, "The scorer gave no score"))
 
     def _run_agent(self, spec: AgentSpec) -> Ending | None:
-        stage, desk = self.stage, self.desk
-        if missing := environment.missing_secrets(spec) or stage.missing_mounts():
-            desk.usage.add(0)
+        context, handlers = self.context, self.handlers
+        if missing := environment.missing_secrets(spec) or context.missing_mounts():
+            handlers.usage.add(0)
             return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
-        toolbox = Toolbox(desk, spec.tools, told=stage.brief.tools)
-        with stage.slot.site.tools.serve(toolbox) as line, stage.timed() as desk.stop:
-            self.env = stage.env | stage.agent_env | line
-            self.keeper.agent_at_work = True
+        toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
+        with context.slot.workdir.tools.serve(toolbox) as line, context.timed() as handlers.stop:
+            self.env = context.env | context.agent_env | line
+            self.recovery.agent_at_work = True
             self.paid = spec.kind == "model"  # the others start with `_execute`
             ending = agents.run(
                 Assignment(
                     name=str(self.attempt.agent),
                     spec=spec,
-                    brief=stage.brief.text,
-                    bench=stage.slot.bench.path,
-                    scratch=stage.slot.scratch,
-                    cell=stage.order.cell,
-                    reads=stage.reads(),
+                    brief=context.brief.text,
+                    bench=context.slot.bench.path,
+                    scratch=context.slot.scratch,
+                    cell=context.order.cell,
+                    reads=context.reads(),
                     schema=self._schema(),
                     env=self.env,
                     tools=toolbox,
                     execute=self._execute,
-                    stop=desk.stop,
-                    log=stage.log,
-                    usage=desk.usage,
-                    mounts=stage.mounts,
-                    hidden=stage.hidden,
-                    sandboxed=stage.slot.site.sandboxed,
-                    await_lease=lambda: stage.slot.lease.wait(desk.stop),
-                    with_room=lambda write: self.keeper.with_room(write, halt=desk.stop),
+                    stop=handlers.stop,
+                    log=context.log,
+                    usage=handlers.usage,
+                    mounts=context.mounts,
+                    hidden=context.hidden,
+                    sandboxed=context.slot.workdir.sandboxed,
+                    await_lease=lambda: context.slot.lease.wait(handlers.stop),
+                    with_room=lambda write: self.recovery.with_room(write, halt=handlers.stop),
                 )
             )
-            timed_out = desk.stop.why == "timeout"
-            desk.stop.set("ended")  # a check that the agent left running
-        if desk.question:
-            return Ending(Outcome.ASKED, desk.question, "Asked a question")
+            timed_out = handlers.stop.why == "timeout"
+            handlers.stop.set("ended")  # a check that the agent left running
+        if handlers.question:
+            return Ending(Outcome.ASKED, handlers.question, "Asked a question")
         if timed_out:
-            tail = stage.log.tail(2000).strip()
-            cause = f"Timed out after {stage.order.step.timeout:g} s"
+            tail = context.log.tail(2000).strip()
+            cause = f"Timed out after {context.order.step.timeout:g} s"
             return Ending(Outcome.FAILED, f"{cause}. The log ends:\n{tail}" if tail else f"{cause}.", cause)
         return ending
 
@@ -199,21 +201,25 @@ class Run:
         on_stderr: Callable[[bytes], None] | None = None,
         until: Stop | None = None,
     ) -> Exit:
-        stage, agent_stop = self.stage, self.desk.stop
+        context, agent_stop = self.context, self.handlers.stop
         self.paid = True
-        out, err = on_stdout or stage.log.write, on_stderr or stage.log.write
-        with stage.timed(agent_stop, until, seconds=agent_stop.remaining()) as stop:
-            return stage.run(stage.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable)
+        out, err = on_stdout or context.log.write, on_stderr or context.log.write
+        with context.timed(agent_stop, until, seconds=agent_stop.remaining()) as stop:
+            return context.run(
+                context.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable
+            )
 
     def _schema(self) -> Mapping[str, Any] | None:
         """To shape a model's reply. A schema that cannot be read is for the checker to report."""
-        stage = self.stage
-        for check in stage.terms.checks if stage.spec and stage.spec.kind == "model" else ():
+        context = self.context
+        for check in context.terms.checks if context.spec and context.spec.kind == "model" else ():
             if isinstance(check.schema_, dict):
                 return check.schema_
-            if check.schema_ and check.schema_ in stage.tree:
+            if check.schema_ and check.schema_ in context.tree:
                 with suppress(ValueError, TypeError):
-                    return dict(json.loads(stage.slot.site.cache.read(stage.tree[check.schema_].digest)))
+                    return dict(
+                        json.loads(context.slot.workdir.cache.read(context.tree[check.schema_].digest))
+                    )
         return None
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
-from coordination.rules.endings import Verdict
 from coordination.rules.files import digest
-from coordination.rules.words import elided
+from coordination.rules.outcomes import Verdict
+from coordination.rules.text import elided
 from workers.checker import commands, texts
 from workers.checker.subject import Failure, Subject, listed
 from workers.processes.runner import Exit

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from coordination.rules.words import elided
+from coordination.rules.text import elided
 from workers.checker.subject import Failure, Subject
 from workers.processes.runner import Exit
 

@@ -15,7 +15,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from coordination.rules.words import elided
+from coordination.rules.text import elided
 from workers.checker.subject import SHOWN, Failure, Subject, listed
 from workers.checker.texts import search, too_slow
 

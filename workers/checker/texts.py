@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
 from coordination.rules.patterns import compile_pattern
-from coordination.rules.words import elided
+from coordination.rules.text import elided
 from workers.checker.subject import Failure, listed
 
 REGEX_SECONDS = 5.0

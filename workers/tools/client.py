@@ -7,8 +7,8 @@ from typing import Any
 
 from coordination.errors import Refused
 from workers.tools import wire
-from workers.tools.rows import Parameter
-from workers.tools.table import TOOLS
+from workers.tools.definitions import Parameter
+from workers.tools.registry import TOOLS
 
 
 def main(argv: list[str]) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from coordination.errors import Refused
 from workers.tools import wire
-from workers.tools.rows import Tool
-from workers.tools.table import TOOLS
+from workers.tools.definitions import Tool
+from workers.tools.registry import TOOLS
 
 
 def main() -> int:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from coordination.errors import BadInput, Refused
-from workers.tools.table import Toolbox
+from workers.tools.registry import Toolbox
 from workers.tools.wire import CALL_BYTES, SOCKET, TOKEN, TOO_LARGE, Answer
 
 logger = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from ruamel.yaml.scanner import Scanner
 
 from coordination.plans.errors import BadLine, Location
 from coordination.rules import limits
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 DEPTH = 60
 TOO_LARGE = f"A plan is at most {limits.PLAN_BYTES // limits.MB} MB, with its aliases expanded."

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from coordination.plans.errors import BadLine
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 MARKS = {  # the 32-bit marks first: one of them starts with a 16-bit one
     codecs.BOM_UTF32_LE: "utf-32",

@@ -6,7 +6,7 @@ from typing import Any
 from coordination.plans.errors import BadLine
 from coordination.plans.formats.grids import CELLS, TOO_MANY_CELLS, Grid, Line, has_content
 from coordination.plans.spec.values import check_text
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 
 class Number(str):

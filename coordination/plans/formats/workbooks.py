@@ -16,7 +16,7 @@ from coordination.plans.formats.grids import CELLS, TOO_MANY_CELLS, Grid, Line, 
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
 from coordination.rules import limits
-from coordination.rules.words import quote, some
+from coordination.rules.text import quote, some
 
 UNPACKED_BYTES = 512 * limits.MB
 LAST_ROW = 1_048_576

@@ -12,7 +12,7 @@ from coordination.plans.errors import Mistake
 from coordination.plans.sources.ignores import rooted
 from coordination.plans.sources.private import Private
 from coordination.plans.sources.source import Source
-from coordination.rules.words import quote, some
+from coordination.rules.text import quote, some
 
 GIT = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 NOT_FILES = {"120000": "Symbolic links", "160000": "Submodules"}

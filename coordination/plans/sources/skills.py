@@ -6,7 +6,7 @@ from pathlib import Path
 from coordination.plans.errors import at
 from coordination.plans.reading import PlanFile
 from coordination.rules import limits
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 
 def read_skills(file: PlanFile) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from coordination.rules import limits
 from coordination.rules.cells import check_path
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 ADVICE = "Leave files out with the source's exclude."
 

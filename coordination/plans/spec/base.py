@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from coordination.plans.errors import Mistake
-from coordination.rules.words import quote, some, suggest
+from coordination.rules.text import quote, some, suggest
 
 
 class Spec(BaseModel):

@@ -16,7 +16,7 @@ from coordination.plans.spec.base import Spec
 from coordination.plans.spec.checks import Checks
 from coordination.plans.spec.steps import StepSpec
 from coordination.plans.spec.team import RecordSpec
-from coordination.rules.words import some, suggest
+from coordination.rules.text import some, suggest
 
 
 class SampleSpec(Spec):

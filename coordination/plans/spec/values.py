@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from coordination.rules.words import quote
+from coordination.rules.text import quote
 
 NAME_LENGTH = 100
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -9,9 +9,10 @@ from django.db import connection
 from django.db.models import Case, FloatField, QuerySet, When
 from django.db.models.functions import Cast
 
-from coordination import models, store
+from coordination import models
+from coordination.db import store
 from coordination.results.ledger import records
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 
 R = TypeVar("R", bound=records.Record)
 

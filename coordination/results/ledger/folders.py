@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from coordination.results.ledger import faults, layout, page, records
+from coordination.results.ledger import layout, page, records, verifier
 from coordination.results.ledger.records import Ledger
 
 R = TypeVar("R", bound=records.Record)
@@ -60,7 +60,7 @@ class Reader:
         if (ledger := self.ledger) is None:
             return self.faults
         kept = layout.contents(ledger)
-        found = [*self.faults, *faults.find(ledger, kept)]
+        found = [*self.faults, *verifier.find(ledger, kept)]
         expected = {layout.HEADER, layout.PAGE, *(f"{name}.jsonl" for name in LINES), *kept}
         expected |= {f"{layout.order_folder(order)}/order.json" for order in ledger.orders}
         for folder in layout.attempt_folders(ledger.orders, ledger.attempts).values():

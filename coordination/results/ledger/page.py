@@ -8,7 +8,7 @@ from urllib.parse import quote
 from coordination.results.ledger.layout import order_folder
 from coordination.results.ledger.records import Ledger
 from coordination.rules.status import UNFINISHED, Status
-from coordination.rules.words import counted, dollars
+from coordination.rules.text import counted, dollars
 
 LISTED = 50
 

@@ -2,12 +2,12 @@
 
 from typer import Exit
 
+from coordination.actions.by_hand import effect_of
+from coordination.actions.steering import find_job, find_order
 from coordination.errors import Refused
-from coordination.jobs.steering import find_job, find_order
-from coordination.line.by_hand import effect_of
 from coordination.results import left_out
-from coordination.rules.endings import Outcome
-from coordination.rules.words import some
+from coordination.rules.outcomes import Outcome
+from coordination.rules.text import some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import Folder, JobName, OrderId
 from dashboard.cli.terminal import command, say
@@ -15,24 +15,24 @@ from dashboard.cli.terminal import command, say
 
 def take(name: JobName, key: OrderId, folder: Folder) -> None:
     """Copy an order's files, last draft and brief into a folder, to work on there."""
-    from workers import takes
+    from workers.manual import checkout
 
-    taken = takes.take(order := find_order(find_job(name), key), folder)
-    say(f"The brief is {folder / takes.BRIEF}.")
+    taken = checkout.take(order := find_order(find_job(name), key), folder)
+    say(f"The brief is {folder / checkout.BRIEF}.")
     if taken.laid:
         say(f"From the last attempt: {some(taken.laid)}.")
     if taken.aside:
         say(f"Changed by others since the last attempt: {some(taken.aside)}.")
-        say(f"That attempt's versions are in {folder / takes.OWN / 'draft'}, for you to merge.")
+        say(f"That attempt's versions are in {folder / checkout.OWN / 'draft'}, for you to merge.")
     say(f"When you have finished: {command('hand-in', folder)}")
     say(effect_of(order).text, 2)
 
 
 def hand_in(folder: Folder) -> None:
     """Check the work in a folder that came from `take`, and hand it in."""
-    from workers import takes
+    from workers.manual import checkout
 
-    attempt, effect = takes.hand_in(folder, owner_name())
+    attempt, effect = checkout.hand_in(folder, owner_name())
     order = attempt.order
     order.refresh_from_db()
     if attempt.left_out:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from coordination import database
+from coordination.actions.steering import find_job
 from coordination.errors import BadInput, Refused
-from coordination.jobs.steering import find_job
+from coordination.maintenance.upgrades import ensure_migrated
 from coordination.models import Job
 from coordination.results import exports, left_out
-from coordination.rules.words import counted, some
+from coordination.rules.text import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import Folder, JobName, Json
 from dashboard.cli.terminal import say, say_json
@@ -95,7 +95,7 @@ def verify(
             raise BadInput(f"There is no folder {target}.")
         subject, faults = f"The ledger in {target}", verify_folder(Path(target))
     else:
-        database.ensure_migrated()
+        ensure_migrated()
         subject, faults = f"The job {target}", verify_job(find_job(target))
     if as_json:
         say_json({"ok": not faults, "faults": faults})

@@ -7,13 +7,13 @@ from django.conf import settings
 from typer import Argument, Exit, Option
 
 from coordination.errors import BadInput, Refused
-from coordination.line import roster
-from coordination.rules.words import counted
+from coordination.queries import heartbeats
+from coordination.rules.text import counted
 from dashboard.accounts import links, people
-from dashboard.cli.attending import (
-    attend,
+from dashboard.cli.foreground import (
     embedded_slots,
     invite,
+    run_in_foreground,
     signals,
     warn_of_other_port,
     warn_without_sandbox,
@@ -62,7 +62,7 @@ def run(
         return
     job = submitted(submission, yes, keep or [])
     del submission  # every order is in it, and the run may be long
-    raise Exit(attend(job, port, until_idle=until_idle, browser=not no_browser))
+    raise Exit(run_in_foreground(job, port, until_idle=until_idle, browser=not no_browser))
 
 
 def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = None) -> None:
@@ -71,7 +71,7 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
     if job.cancelled:
         raise Refused(was_cancelled(job))
     say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
-    if not job.finished_at and not roster.serves(job):
+    if not job.finished_at and not heartbeats.serves(job):
         starts = "serve" if settings.WAVECARD_EMBEDDED else "worker"
         say(f"No worker is running. Start one with `wavecard {starts}`.")
 
@@ -88,7 +88,7 @@ def serve(
     deploy_checks.warn()
     with signals() as interrupted, ExitStack() as stack:
         if settings.WAVECARD_EMBEDDED:
-            warn_without_sandbox(stack.enter_context(running_worker(embedded_slots())).site.sandboxed)
+            warn_without_sandbox(stack.enter_context(running_worker(embedded_slots())).workdir.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
         if settings.WAVECARD_URL:
@@ -106,8 +106,8 @@ def worker(slots: Slots = None) -> None:
 
     deploy_checks.warn()
     with signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS) as working:
-        warn_without_sandbox(working.site.sandboxed)
-        say(f"Worker {working.site.name} is ready, with {counted(working.slots, 'slot')}.")
+        warn_without_sandbox(working.workdir.sandboxed)
+        say(f"Worker {working.workdir.name} is ready, with {counted(working.slots, 'slot')}.")
         interrupted.wait()
         interrupted.clear()
         working.drain()
@@ -119,11 +119,11 @@ def worker(slots: Slots = None) -> None:
 
 def login(username: Annotated[str | None, Argument(metavar="[USER]")] = None) -> None:
     """Print a sign-in link for an account. Without one, it is for the operator named after you."""
-    from dashboard import directory
+    from dashboard import server_address
     from dashboard.server import address
 
     if not (url := settings.WAVECARD_URL or address()):
-        if settings.WAVECARD_EMBEDDED or not (entry := directory.look_up()):
+        if settings.WAVECARD_EMBEDDED or not (entry := server_address.look_up()):
             raise Refused("No dashboard is running. Start one with `wavecard serve`.")
         if not entry.shares_our_key:
             raise Refused(

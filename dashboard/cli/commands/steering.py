@@ -4,16 +4,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from coordination import store
-from coordination.cards import answers
+from coordination.actions import answers, steering
+from coordination.actions.steering import find_job, find_order
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
+from coordination.db import store
 from coordination.errors import BadInput
-from coordination.jobs import steering
-from coordination.jobs.steering import find_job, find_order
-from coordination.line import capacity, holds, roster
 from coordination.models import Item, Job
-from coordination.rules.words import counted, dollars
+from coordination.queries import capacity, heartbeats, progress
+from coordination.rules.text import counted, dollars
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import JobName, Note, OrderId
 from dashboard.cli.terminal import say
@@ -97,7 +96,7 @@ def set_(
     budget: Annotated[float | None, Option(metavar="X", help="In US dollars.")] = None,
 ) -> None:
     """Change a job's slots or budget."""
-    from workers.intake import why_no_budget
+    from workers.validate_plan import why_no_budget
 
     job = find_job(name)
     if slots is None and budget is None:
@@ -112,5 +111,5 @@ def set_(
 
 
 def _warn_without_worker(job: Job) -> None:
-    if holds.frontier(job) is not None and not roster.serves(job):
+    if progress.first_active_wave(job) is not None and not heartbeats.serves(job):
         say("No worker is running. To go on, run the plan again, or start `wavecard serve`.")

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from coordination.actions.steering import find_job
+from coordination.actions.write_record import write_as_person
 from coordination.errors import BadInput
-from coordination.jobs.steering import find_job
 from coordination.models import Job, Note, RecordVersion
-from coordination.rules.words import exact
+from coordination.rules.text import exact
 from coordination.team import messages, notes, records
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import JobName, Json
@@ -33,7 +34,7 @@ def record(
     job = find_job(job_name)
     if fields is not None and base is not None:
         write = records.Write(name, base, records.parse(fields), ref or (), kind or records.Write.kind)
-        current = records.write_as_person(job, write, owner_name())
+        current = write_as_person(job, write, owner_name())
     elif fields is not None or base is not None or ref or kind:
         raise BadInput("To write, give the fields as JSON, and with --base the version that you read.")
     else:

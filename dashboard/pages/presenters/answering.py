@@ -11,7 +11,7 @@ from coordination.cards.scope import NoteFor
 from coordination.models import Item
 from coordination.rules.effects import Effect
 from coordination.rules.files import digest
-from coordination.rules.words import some
+from coordination.rules.text import some
 from dashboard.pages.presenters import wording
 
 TICKABLE = 200  # orders that an answer can be limited to on the page

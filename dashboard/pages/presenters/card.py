@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from coordination.models import Decision, Item, Order, Step, Wave
 from coordination.rules.status import Status
-from coordination.rules.words import some
+from coordination.rules.text import some
 from dashboard.pages.presenters import wording
 from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries, in_steps
 from dashboard.pages.presenters.marks import Counts
@@ -22,7 +22,7 @@ def address(item: Item) -> str:
     return reverse("card", args=[item.wave.job.name, item.wave.number], query={"item": item.pk})
 
 
-def standing_in(item: Item) -> Item:
+def current_item(item: Item) -> Item:
     item = item.renewed()
     return (item.state == Item.State.WITHDRAWN and item.successor()) or item
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from django.core.paginator import Page, Paginator
 
-from coordination.cards.judging import defect_effect
-from coordination.cards.verdicts import Tally
+from coordination.actions.judging import defect_effect
 from coordination.models import Attempt, Batch, Item, Order, Sample
+from coordination.review.verdicts import Tally
 from coordination.rules.cells import show
 from coordination.rules.effects import Effect
-from coordination.rules.endings import Outcome
-from coordination.rules.words import named_in
+from coordination.rules.outcomes import Outcome
+from coordination.rules.text import named_in
 from dashboard.pages.presenters.work import Clash, Work, clashes
 
 A_PAGE = {"pilot": 10, "conflict": 5, "wave-check": 10, "confirm": 25}

@@ -9,10 +9,10 @@ from functools import cached_property
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
-from coordination.jobs import reports
-from coordination.line.capacity import Capacity, of_job
 from coordination.models import Attempt, Item, Job, Order, Step
-from coordination.rules.endings import Outcome
+from coordination.queries.capacity import Capacity, of_job
+from coordination.results import reports
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import USES_ATTEMPT
 from dashboard.pages.presenters.marks import Counts, mark
 

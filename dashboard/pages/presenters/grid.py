@@ -17,7 +17,7 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from coordination.models import Job, Order, Step, Wave
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 from dashboard.pages.presenters.figures import count_by
 from dashboard.pages.presenters.marks import BY_URGENCY, MARKS, Counts, having, mark, number
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from coordination.models import Event, Job
-from coordination.rules.words import dollars, exact
+from coordination.rules.text import dollars, exact
 from coordination.team.messages import EVERYONE
 from dashboard.pages.presenters.wording import past
 

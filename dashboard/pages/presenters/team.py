@@ -5,7 +5,7 @@ from functools import cached_property
 
 from django.db.models import Count, F, Max, Q
 
-from coordination import store
+from coordination.db import store
 from coordination.models import Job, Note, Order
 from coordination.rules.status import UNFINISHED
 from coordination.team import messages

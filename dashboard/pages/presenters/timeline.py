@@ -7,15 +7,15 @@ from functools import cached_property
 from django.core.paginator import Page, Paginator
 from django.db.models import Q
 
-from coordination import store
+from coordination.actions import steering
 from coordination.cards.forecast import Forecast
-from coordination.jobs import steering
-from coordination.line import waiting
+from coordination.db import store
 from coordination.models import Attempt, Decision, Item, Order, Sample
+from coordination.queries import waiting
 from coordination.rules.effects import Effect
-from coordination.rules.endings import Outcome
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import Status
-from coordination.rules.words import trimmed
+from coordination.rules.text import trimmed
 from dashboard.pages.presenters.work import Work, between
 from dashboard.pages.rendering.files import Shown
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from coordination.jobs.submission import Submission
-from coordination.rules.words import trimmed
+from coordination.actions.prepare_plan import Submission
+from coordination.rules.text import trimmed
 
 
 @dataclass(frozen=True)

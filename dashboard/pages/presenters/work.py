@@ -6,11 +6,11 @@ from functools import cached_property
 
 from django.utils.safestring import SafeString
 
-from coordination import store
-from coordination.line import drafts, inputs
+from coordination.db import store
 from coordination.models import Attempt, Decision, Order
+from coordination.queries import drafts, inputs
 from coordination.rules.files import Change, digest_at
-from coordination.rules.words import named_in, trimmed
+from coordination.rules.text import named_in, trimmed
 from dashboard.pages.rendering import files, text
 from dashboard.pages.rendering.files import Shown
 

@@ -9,7 +9,7 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from coordination import store
+from coordination.db import store
 from coordination.rules.files import Change
 from coordination.rules.limits import KB, MB
 from dashboard.pages.rendering import text

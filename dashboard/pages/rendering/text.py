@@ -5,7 +5,7 @@ import json
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from coordination.rules.words import storable
+from coordination.rules.text import storable
 from dashboard.pages.rendering import markup
 
 DEEPEST = 12  # levels of JSON

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from coordination.errors import Refused
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import journal
 from workers.agents.base import Assignment
 from workers.agents.model import providers

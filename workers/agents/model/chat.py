@@ -16,12 +16,12 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from coordination.rules.endings import Ending, Outcome
-from workers.agents import endings
+from coordination.rules.outcomes import Ending, Outcome
+from workers.agents import outcomes
 from workers.agents.base import Assignment
 from workers.agents.model.providers import PROVIDERS, Endpoint
 from workers.agents.prices import Tokens, price
-from workers.tools.rows import Tool
+from workers.tools.definitions import Tool
 
 SAFE_REPLY_TOKENS = 8192  # a provider refuses a cap above its model's own, and none is lower than this
 
@@ -62,7 +62,7 @@ class Chat:
             raise Ended(self._ending(error)) from error
         self._messages.append(response)
         self._charge(response)
-        if ending := endings.over_limit(self._assignment) or _unfinished(response):
+        if ending := outcomes.over_limit(self._assignment) or _unfinished(response):
             raise Ended(ending)
         return response
 
@@ -124,20 +124,20 @@ class Chat:
         message, sign_in = self._assignment.log.mask(str(words or error)), self._endpoint.sign_in
         match error:
             case exceptions.ModelQuotaExceededError() if getattr(error, "status_code", None) != 429:
-                ending = endings.refusal(402, message, sign_in)
+                ending = outcomes.refusal(402, message, sign_in)
             case exceptions.ModelAuthenticationError() if getattr(error, "status_code", None) != 403:
-                ending = endings.refusal(401, message, sign_in)
+                ending = outcomes.refusal(401, message, sign_in)
             case exceptions.ModelNotFoundError():
-                ending = endings.refusal(404, message, sign_in)
+                ending = outcomes.refusal(404, message, sign_in)
             case exceptions.ModelHTTPError():
-                ending = endings.refusal(error.status_code, message, sign_in, error.retry_after)
+                ending = outcomes.refusal(error.status_code, message, sign_in, error.retry_after)
             case exceptions.ModelConnectionError():
-                ending = endings.refusal(None, f"{self._endpoint.url}: {message}", sign_in)
+                ending = outcomes.refusal(None, f"{self._endpoint.url}: {message}", sign_in)
             case exceptions.UserError() | exceptions.ModelRequestRejectedError():  # before it was sent
-                ending = endings.broken("This model cannot be used this way", f"Choose another.\n{message}")
+                ending = outcomes.broken("This model cannot be used this way", f"Choose another.\n{message}")
             case _:
                 cause = "The model's reply could not be read"
-                return Ending(Outcome.FAILED, f"{cause}: {message[: endings.TAIL]}", cause)
+                return Ending(Outcome.FAILED, f"{cause}: {message[: outcomes.TAIL]}", cause)
         if len(self._messages) == 1:
             self._assignment.usage.add(0.0)  # no model answered, so the cost is known
         return ending

@@ -3,13 +3,13 @@
 from pydantic_ai.messages import ModelRequestPart, ToolCallPart, ToolReturnPart, UserPromptPart
 
 from coordination.errors import Refused
-from coordination.rules.endings import Ending, Outcome
+from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import journal
 from workers.agents.base import Assignment
 from workers.agents.model.chat import Chat
 from workers.agents.model.files import Files, page
 from workers.agents.model.providers import Endpoint
-from workers.tools.table import FILE_TOOLS, Toolbox
+from workers.tools.registry import FILE_TOOLS, Toolbox
 
 TURNS = 100
 

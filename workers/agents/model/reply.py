@@ -7,8 +7,8 @@ from contextlib import suppress
 from pydantic_ai.messages import UserPromptPart
 
 from coordination.errors import Refused
-from coordination.rules.endings import Ending, Outcome
-from workers.agents import endings, journal
+from coordination.rules.outcomes import Ending, Outcome
+from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
 from workers.agents.model.chat import Chat
 from workers.agents.model.files import SCRATCH, Files
@@ -20,7 +20,7 @@ FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`]*?)\s*")
 def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     if len(assignment.cell.literals) != 1:
         fix = "Give the step one path without a * in `writes`, or give the agent tools."
-        return endings.broken("An agent with `tools: []` writes exactly one file", fix)
+        return outcomes.broken("An agent with `tools: []` writes exactly one file", fix)
     [path], files = assignment.cell.literals, Files(assignment)
     try:
         prompt = _prompt(assignment, files, path)

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coordination.plans.spec import AgentSpec
-from coordination.rules.endings import Ending, Outcome
-from workers.agents import endings
+from coordination.rules.outcomes import Ending, Outcome
+from workers.agents import outcomes
 from workers.agents.base import Assignment
 from workers.agents.presets import claude, codex, gemini, opencode
 from workers.agents.presets.base import Preset
 from workers.agents.presets.transcript import Transcript
 from workers.agents.prices import Tokens, price
 from workers.processes.runner import Exit
-from workers.tools.table import TOOLS
+from workers.tools.registry import TOOLS
 
 PRESETS = {
     "claude": claude.PRESET,
@@ -55,16 +55,16 @@ def run(assignment: Assignment) -> Ending | None:
 
 def _ending(assignment: Assignment, preset: Preset, transcript: Transcript, exit: Exit) -> Ending | None:
     if exit.missing:
-        return endings.broken(*_not_installed(preset))
+        return outcomes.broken(*_not_installed(preset))
     if exit.code == 0 or transcript.until.why:
         return transcript.ending
-    tail = assignment.log.tail(endings.TAIL).strip()
+    tail = assignment.log.tail(outcomes.TAIL).strip()
     if status := preset.status(exit.code, tail):
         return transcript.refusal(transcript.complaint or tail, status)
     if not transcript.started and exit.code > 0:
         fix = f"Check the agent's args, and that `{preset.argv[0]}` works in a shell. It said:\n{tail}"
-        return endings.broken(f"{preset.title} could not start", fix)
-    return transcript.ending or endings.exited(assignment, exit.code)
+        return outcomes.broken(f"{preset.title} could not start", fix)
+    return transcript.ending or outcomes.exited(assignment, exit.code)
 
 
 def _not_installed(preset: Preset) -> tuple[str, str]:

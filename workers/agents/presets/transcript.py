@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from coordination.rules.endings import Ending, Outcome, Usage
 from coordination.rules.limits import MB
-from workers.agents import endings, journal
+from coordination.rules.outcomes import Ending, Outcome, Usage
+from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
 from workers.agents.prices import Tokens, price
 from workers.processes.runner import Stop
@@ -99,7 +99,7 @@ class Transcript:
         self._count(self._spent.get(key, Usage()), -1)
         self._spent[key] = Usage(dollars, tokens.input, tokens.output)
         self._count(self._spent[key], 1)
-        if ending := endings.over_limit(self._assignment):
+        if ending := outcomes.over_limit(self._assignment):
             self._end(ending)
 
     def settle(self, tokens: Tokens, dollars: float) -> None:
@@ -124,7 +124,7 @@ class Transcript:
     def fail(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         """The CLI has given up, and is about to exit."""
         self.note(message)
-        self.complaint = message = self._log.mask(message)[: endings.TAIL]
+        self.complaint = message = self._log.mask(message)[: outcomes.TAIL]
         failure = Ending(Outcome.FAILED, f"The agent gave up: {message}", "The agent gave up")
         self.conclude(self.refusal(message, status, retry_after) or failure)
 
@@ -141,7 +141,7 @@ class Transcript:
             if not meant and status is None:
                 return None
             status = meant[0] if meant else status
-        return endings.refusal(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
+        return outcomes.refusal(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
 
     def conclude(self, ending: Ending) -> None:
         self.ending = self.ending or ending

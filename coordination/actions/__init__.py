@@ -1,0 +1,17 @@
+"""Everything that changes a job. A page, a command and an API route each call one function here.
+
+An order's life reads in this order:
+
+prepare_plan    a plan file is read, snapshotted and expanded
+plan_diff       what submitting it would redo, add, keep and drop
+submit          it becomes a job, or changes one
+claims          a worker claims a ready order, and gets a lease
+build_brief     what that attempt is told
+leases          the lease is renewed, or lost
+hand_in         the attempt's evidence is stored, and its cost is charged
+after_attempt   what follows for its order, its agent and its job
+by_hand         a person hands in their own version
+judging         a person gives a verdict on an output of the sample
+answers         a person answers an item of the card
+steering        a person pauses, cancels, retries or sets limits
+"""

@@ -1,0 +1,76 @@
+"""What follows when attempts of a step have ended: for their orders, their agent and their job."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from coordination.advance import advance
+from coordination.cards import questions
+from coordination.models import Attempt, Order, Step
+from coordination.orders import circuit_breakers, statuses
+from coordination.queries import progress
+from coordination.review import reviewers
+from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.status import Status, interruptions
+from coordination.team import children, improving
+
+
+def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
+    orders = [attempt.order for attempt in endings]
+    unusual = [_gather(attempt, ending) for attempt, ending in endings.items()]
+    traces = statuses.traces_of(orders)
+    for order in orders:
+        order.urgent = True
+    statuses.refresh_statuses(orders, traces, "urgent")
+    for attempt in endings:
+        if attempt.outcome == Outcome.INTERRUPTED and attempt.order.status == Status.READY:
+            _back_off(attempt.order, interruptions(traces[attempt.order_id]))
+
+    subjects = [_pass_on(attempt) for attempt in endings]
+    read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
+    settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
+    if any(unusual) or read or _came_to_rest(settling, step):
+        advance(step.job)
+
+
+def _gather(attempt: Attempt, ending: Ending) -> bool:
+    """Adds to the evidence what the ending calls for. True if more than its own order has changed."""
+    order = attempt.order
+    troubled = circuit_breakers.track_agent(attempt, ending)
+    if attempt.spawned:
+        children.release(attempt)
+    if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:
+        improving.issue_lanes(attempt, improve)
+    asking = attempt.outcome == Outcome.ASKED and not questions.answer_again(attempt)
+    upset = attempt.bases != order.bases or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
+    return bool(troubled or improve or asking or upset or order.held)
+
+
+def _back_off(order: Order, times: int) -> None:
+    if times:  # none, if it has got a new round meanwhile
+        order.not_before = timezone.now() + timedelta(seconds=2 ** (times - 1))
+        order.save(update_fields=["not_before"])
+
+
+def _pass_on(attempt: Attempt) -> Order | None:
+    """Tells its step, its reviewer and its parent. For a reading that has ended, gives the order read."""
+    order = attempt.order
+    circuit_breakers.track_failures(order, attempt.cause)
+    if attempt.outcome == Outcome.IN_REVIEW:
+        reviewers.issue_review(attempt)
+    elif order.parent_id and attempt.outcome == Outcome.DONE and (improve := improving.spec_of(order)):
+        improving.evaluated(attempt, improve)
+    if order.parent:
+        statuses.refresh_status(order.parent)
+    return reviewers.conclude(order) if order.subject_id else None
+
+
+def _came_to_rest(orders: Sequence[Order], step: Step) -> bool:
+    """Advancing reads the whole job, so it waits until a hand-in can have changed something else."""
+    own = orders[0].step
+    if any(order.shared and order.status not in (Status.READY, Status.WAITING) for order in orders):
+        return not progress.has_status(own, Status.READY) or not progress.can_progress(
+            own
+        )  # the next writer may be free
+    return not any(progress.can_progress(each) for each in {step, own})

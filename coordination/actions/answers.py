@@ -1,0 +1,136 @@
+"""A person answers an item."""
+
+from collections.abc import Sequence
+
+from coordination.advance import advance
+from coordination.cards import decisions, scope
+from coordination.cards.descriptions import describe
+from coordination.cards.forecast import Forecast
+from coordination.cards.scope import NoteFor
+from coordination.db.locking import locked
+from coordination.errors import BadInput, NotFound, Refused
+from coordination.models import Decision, Item, Order
+from coordination.orders import transitions
+from coordination.rules import limits
+from coordination.rules.effects import Effect, Extent, Grown
+from coordination.rules.text import counted, some, storable
+
+LONGEST_NOTE = limits.NOTE_CHARACTERS
+LATER = Effect("Keeps the item for later. That holds only what depends on it.")
+
+
+class Outdated(Refused):
+    """The item was answered or withdrawn in the meantime. `successor` is what is asked now, if anything."""
+
+    def __init__(self, item: Item) -> None:
+        self.item, self.successor = item, item.successor()
+        if decision := item.decisions.exclude(answer="later").first():
+            told = f"Item {item.pk} was already answered: {decision}."
+        else:
+            why = "its job was cancelled" if item.job.cancelled else "what it showed has changed"
+            told = f"Item {item.pk} was withdrawn, because {why}."
+        if now := self.successor:
+            told += f" Item {now.pk} stands in its place: {now.title} Yes: {now.advice}"
+        super().__init__(told)
+
+
+def answer(
+    item_id: int,
+    choice: str,
+    actor: str,
+    note: str = "",
+    orders: Sequence[str] = (),
+    *,
+    note_for: NoteFor | None = None,
+    shown: Extent | None = None,
+) -> Decision:
+    """Answers an item with yes, later or one of its answers. Given `orders`, the others are asked anew.
+
+    It is refused if it would do more than `shown` or, without that, more than the item says.
+    """
+    note = clean_note(note)
+    try:
+        with locked(durable=True):
+            asked, item, chosen = _find(item_id, choice, orders)
+            if chosen == "later":
+                return _put_off(item, actor, note)
+            if shown is None:
+                item.facts = asked.facts  # its terms, such as the sum of a raise, are those that were read
+            these, effect = _describe(item, chosen, orders)
+            effect.bind(shown)
+            if shown is None and (said := asked.effects.get(chosen)):
+                (_describe(item, chosen)[1] if orders else effect).bind(said.extent)
+            note_for = note_for or scope.usual_note_for(item, ticked=bool(orders))
+            lasting = not orders if chosen == "reply" else note_for == NoteFor.STEP
+            decision = transitions.decide(
+                item.job, chosen, actor, note, item, effect=effect.report, lasting=lasting
+            )
+            decisions.apply(item, these, decision)
+            advance(item.job)
+            return decision
+    except Grown as error:
+        advance(item.job)  # a price can move with no event that would have brought the item up to date
+        asked.refresh_from_db()
+        if shown is None and asked.state == Item.State.WITHDRAWN:
+            raise Outdated(asked) from error
+        raise
+
+
+def preview(item_id: int, choice: str, orders: Sequence[str] = ()) -> tuple[str, Effect]:
+    """The answer that `choice` stands for, and what it would do now."""
+    _, item, chosen = _find(item_id, choice, orders)
+    return chosen, LATER if chosen == "later" else _describe(item, chosen, orders)[1]
+
+
+def _describe(item: Item, answer: str, only: Sequence[str] = ()) -> tuple[list[Order], Effect]:
+    orders = scope.orders_of(item, list(dict.fromkeys(only)))
+    return orders, describe(item, answer, orders, Forecast(item.job), ticked=bool(only))
+
+
+def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item, str]:
+    """Gives the item that was asked, the one that asks the same now, and what `choice` stands for."""
+    asked = Item.objects.select_related("job", "wave").filter(pk=item_id).first()
+    if asked is None:
+        raise NotFound(f"There is no item {item_id}.")
+    item = asked.renewed()
+    if item.state not in Item.PENDING:
+        raise Outdated(item)
+    chosen = item.recommendation if choice == "yes" else choice
+    if chosen not in ("later", *item.answers):
+        options = ", ".join(["yes", "later", *item.answers])
+        raise BadInput(f"{chosen!r} does not answer this {item.kind} item. Its answers are: {options}.")
+    if orders and not scope.takes_orders(item, chosen):
+        raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
+    if strangers := sorted(set(orders) - set(item.orders)):
+        raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")
+    return asked, item, chosen
+
+
+def _put_off(item: Item, actor: str, note: str) -> Decision:
+    item.state = Item.State.LATER
+    item.save(update_fields=["state"])
+    decision = transitions.decide(item.job, "later", actor, note, item, effect=LATER.report)
+    if item.kind == Item.Kind.QUESTION:  # another may be waiting for its place
+        advance(item.job)
+    return decision
+
+
+def report(decision: Decision) -> str:
+    """What a decision did, and who gets its note."""
+    if not decision.note or decision.answer == "reply":
+        return decision.effect
+    if decision.answer == "later":
+        return f"{decision.effect} Your note is kept with it, and no agent gets it yet."
+    readers = decision.orders.unfinished().count()
+    told = (
+        f"goes to {counted(readers, 'order')}"
+        if readers
+        else "is on record, and no order is waiting to read it"
+    )
+    return f"{decision.effect} Your note {told}{', and stays with the step' * decision.lasting}."
+
+
+def clean_note(note: str) -> str:
+    if len(note) > LONGEST_NOTE:
+        raise BadInput(f"A note holds at most {LONGEST_NOTE:,} characters, and this one has {len(note):,}.")
+    return storable(note.replace("\r\n", "\n")).strip()

@@ -1,0 +1,207 @@
+"""A claim tests every limit at once, behind the gate, and gives a lease."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
+
+from django.db.models import DateTimeField, Q
+from django.utils import timezone
+
+from coordination.actions.build_brief import Manual, briefs_for
+from coordination.db import store
+from coordination.db.bulk import create_all
+from coordination.db.events import record_event
+from coordination.db.locking import locked
+from coordination.db.prepared import Arg, Prepared
+from coordination.models import Attempt, Order, Step
+from coordination.orders import statuses
+from coordination.queries import progress
+from coordination.rules.briefs import Brief
+from coordination.rules.status import Status, Trace
+
+STARTING = ("started", "turn", "confirmed")
+FAR = 200  # how many of a step's orders are looked at, if the first ones cannot start
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker, as far as claims know it."""
+
+    name: str
+    lease: float  # seconds
+    job_id: int | None = None  # the only job that it takes
+    can_run: Callable[[Step], bool] = lambda step: True
+    manual: Manual = lambda spec, tools: ""
+
+
+@dataclass(frozen=True)
+class Claim:
+    attempt: Attempt
+    brief: Brief
+
+
+class Running(NamedTuple):
+    job: int
+    agent: int | None
+    step: int
+    order: int
+    reserved: Decimal
+    stop: str
+    redos: int  # a redo for a changed premise runs alone, or another writer would change that again
+
+
+_running = Prepared(
+    Attempt.objects.live().values_list(
+        "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
+    )
+)
+_candidates = Order.objects.filter(
+    Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
+).order_by("-urgent", "position", "pk")
+_least_tried = Prepared(_candidates.order_by("started", "position")[:FAR])
+
+
+@cache
+def _first(count: int) -> Prepared[Order]:
+    return Prepared(_candidates[:count])
+
+
+def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
+    """At most `count`."""
+    with locked():
+        return _lease(next_orders(claimant, count), claimant)
+
+
+def next_orders(claimant: Claimant, count: int) -> list[Order]:
+    """Those that may all start now. Outside the gate, this is only a hint that a claim is worth trying."""
+    ready = [
+        step
+        for step in progress.ready_steps(claimant.job_id)
+        if not step.job.paused and claimant.can_run(step)
+    ]
+    live = [Running(*row) for row in _running()] if ready else []
+    read = cache(lambda candidates, step: candidates(step=step.pk, now=timezone.now()))
+
+    def queue(step: Step) -> Iterator[Order]:
+        """Nearly always, the very first will do."""
+        for candidates in [_least_tried] if _probing(step) else [_first(count), _first(FAR)]:
+            yield from read(candidates, step)
+
+    chosen: list[Order] = []
+    while len(chosen) < count and (order := _next(ready, live, queue)):
+        chosen.append(order)
+        step = order.step
+        reserved = step.reservation or Decimal(0)
+        live.append(Running(step.job_id, step.agent_id, step.pk, order.pk, reserved, "", order.redos))
+    return chosen
+
+
+def _next(
+    ready: Sequence[Step], live: Sequence[Running], queue: Callable[[Step], Iterable[Order]]
+) -> Order | None:
+    """The job with the fewest slots in use goes first, so a large job cannot starve a small one."""
+    open_steps = [step for step in ready if _has_room(step, live)]
+    for job in sorted(
+        {step.job for step in open_steps},
+        key=lambda job: (sum(running.job == job.pk for running in live), job.changed_at),
+    ):
+        heads = (_head(step, queue(step), live) for step in open_steps if step.job == job)
+        if first := min(filter(None, heads), key=_rank, default=None):
+            return first
+    return None
+
+
+def _rank(order: Order) -> tuple[int, bool, int]:
+    return order.started if _probing(order.step) else 0, not order.urgent, order.position
+
+
+def _probing(step: Step) -> bool:
+    """Orders take turns to try a provider that stays down, since one order may be what it fails on."""
+    return step.agent is not None and step.agent.outages > 1
+
+
+def _has_room(step: Step, live: Sequence[Running]) -> bool:
+    job, agent = step.job, step.agent
+    in_job = [running for running in live if running.job == job.pk]
+    if step.stopped or len(in_job) >= job.slots or any(running.redos for running in in_job):
+        return False
+    if agent is None:
+        return True
+    if agent.broken or (agent.paused_until and agent.paused_until > timezone.now()):
+        return False
+    slots = 1 if agent.outages else agent.spec.slots  # one attempt finds out whether an outage is over
+    if slots and sum(running.agent == agent.pk for running in in_job) >= slots:
+        return False
+    if job.budget is not None and step.reservation is None and any(r.step == step.pk for r in in_job):
+        return False  # one at a time, until an attempt has shown what it costs
+    return progress.affordable(step, sum((running.reserved for running in in_job), Decimal(0)))
+
+
+def _head(step: Step, queue: Iterable[Order], live: Sequence[Running]) -> Order | None:
+    """The step's first order that may start."""
+    in_job = [running for running in live if running.job == step.job_id]
+    for order in queue:
+        if order.redos and in_job:
+            break
+        if not _collides(order, in_job):
+            order.job, order.step = step.job, step
+            return order
+    return None
+
+
+def _collides(order: Order, live: Sequence[Running]) -> bool:
+    """The queue keeps writers apart, but an attempt that was told to stop has left it, and may still run."""
+    if any(running.order == order.pk for running in live):
+        return True
+    others = [running.order for running in live if running.stop or order.shared]
+    if not others:
+        return False
+    writers = Order.objects.filter(pk__in=others, step__kind__in=Step.WORK).only("writes")
+    return any(order.cell.overlaps(other.cell) for other in writers)
+
+
+def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
+    traces = statuses.traces_of([order for order in orders if order.started])
+    briefs = briefs_for(orders, claimant.manual)
+    names = store.put_all(brief.text.encode() for brief in briefs)
+    attempts = [
+        Attempt(
+            job=order.job,
+            order=order,
+            agent=order.step.agent,
+            number=order.started + 1,
+            round=order.round,
+            bases=order.bases,
+            brief=brief,
+            worker=claimant.name,
+            lease_until=timezone.now() + timedelta(seconds=claimant.lease),
+            reserved=order.step.reservation or 0,
+        )
+        for order, brief in zip(orders, names, strict=True)
+    ]
+    create_all(attempts)
+    for attempt in attempts:
+        traces[attempt.order_id].append(Trace(attempt.pk, attempt.outcome))
+        start(attempt)
+    statuses.refresh_statuses(orders, traces, *STARTING)
+    return list(map(Claim, attempts, briefs))
+
+
+def start(attempt: Attempt) -> None:
+    """Records it, and sets the `STARTING` fields of its order."""
+    order = attempt.order
+    order.started, order.turn, order.confirmed = attempt.number, order.turn or attempt.pk, False
+    record_event(
+        order.job,
+        "attempt.started",
+        order,
+        attempt.author or attempt.worker,
+        serial=order.pk,
+        attempt=attempt.pk,
+        number=attempt.number,
+        order_digest=order.digest,
+        brief=attempt.brief,
+    )

@@ -1,0 +1,197 @@
+"""The end of an attempt: its evidence is stored, and its cost is charged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+from django.utils import timezone
+
+from coordination.actions.after_attempt import follow_up
+from coordination.db import store
+from coordination.db.bulk import insert_all, save_all
+from coordination.db.events import record_event
+from coordination.db.locking import locked
+from coordination.db.prepared import Among, Arg, Prepared
+from coordination.models import Attempt, Check, Step
+from coordination.models.fields import money
+from coordination.queries import drafts
+from coordination.review import reviewers
+from coordination.rules import seals
+from coordination.rules.files import Output, Read, digest
+from coordination.rules.outcomes import CANNOT_START, Ending, Outcome, Usage, Verdict
+from coordination.rules.status import USES_ATTEMPT
+from coordination.rules.text import some, storable, trimmed
+
+REASON = 20_000  # characters
+ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output", "left_out")
+SPENDING = ("cost", "input_tokens", "output_tokens")
+
+_attempts = Prepared(Attempt.objects.select_related("order").filter(Among("pk", "ids")).order_by("pk"))
+_step = Prepared(Step.objects.select_related("job", "agent").filter(pk=Arg("id")))
+
+
+@dataclass(frozen=True)
+class Checked:
+    kind: Check.Kind
+    order_digest: str
+    output: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Work:
+    ending: Ending
+    output: Output | None = None
+    checks: Sequence[Checked] = ()
+    log: str = ""
+    usage: Usage = field(default_factory=Usage)
+    read: Read = store.read  # gives the bytes of the output's files
+    progress: str = ""
+    score: float | None = None
+    left_out: Sequence[str] = ()  # what ignore rules kept out of the output
+
+
+def hand_in(attempt_id: int, work: Work) -> bool:
+    """False if the attempt has lost its lease, or was told to stop: its output is then not taken."""
+    return attempt_id in hand_in_all({attempt_id: work})
+
+
+def hand_in_all(works: Mapping[int, Work]) -> set[int]:
+    """Takes them in lots, each with a fixed number of statements. Gives those whose output was taken."""
+    left, taken = dict(works), set()
+    with locked():
+        # Read afresh for each lot, which may change the others. An attempt of a deleted job is not found.
+        while left and (attempts := _attempts(ids=list(left))):
+            lot = [attempt for attempt in attempts if _lot(attempt) == _lot(attempts[0])]
+            taken |= _take({attempt: left.pop(attempt.pk) for attempt in lot})
+    return taken
+
+
+def _lot(attempt: Attempt) -> object:
+    """A step's attempts go together, but for one whose ending bears on another order."""
+    order = attempt.order
+    alone = order.parent_id or order.subject_id or attempt.spawned or attempt.agent_id is None
+    return attempt.pk if alone else (order.step_id, attempt.agent_id)
+
+
+def _take(lot: Mapping[Attempt, Work]) -> set[int]:
+    first = next(iter(lot))
+    [step] = _step(id=first.order.step_id)
+    agent = step.agent if step.agent_id == first.agent_id else first.agent  # the plan may have changed
+    works = {}
+    for attempt, work in lot.items():
+        attempt.job, attempt.agent, attempt.order.job, attempt.order.step = step.job, agent, step.job, step
+        if attempt.outcome != Outcome.RUNNING:
+            record_event(step.job, "attempt.refused", attempt.order, attempt.worker, attempt=attempt.pk)
+        elif attempt.stop:
+            works[attempt] = Work(Ending(Outcome.CANCELLED, attempt.stop), log=work.log, usage=work.usage)
+        else:
+            works[attempt] = work
+    if works:
+        close(works)
+        follow_up(step, {attempt: work.ending for attempt, work in works.items()})
+    return {attempt.pk for attempt in works if not attempt.stop}
+
+
+def close(works: Mapping[Attempt, Work]) -> None:
+    """Stores what these attempts left, and charges for them."""
+    store.put_all(blob for attempt, work in works.items() for blob in _keep(attempt, work))
+    checks = []
+    for attempt, work in works.items():
+        _end(attempt, work)
+        _charge(attempt, work.usage)
+        checks += (own := [_check(attempt, checked) for checked in work.checks])
+        _record_end(attempt, own)
+    save_all(list(works), *ENDING, *SPENDING)
+    insert_all(checks)
+
+
+def _end(attempt: Attempt, work: Work) -> None:
+    ending = _judged(attempt, work)
+    attempt.outcome, attempt.ended_at, attempt.tail = ending.outcome, timezone.now(), ""
+    attempt.reason = storable(trimmed(ending.reason, REASON))
+    attempt.cause = storable(ending.cause[:300])
+    attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
+    attempt.left_out = list(work.left_out) or None
+
+
+def _check(attempt: Attempt, checked: Checked) -> Check:
+    return Check(
+        attempt_id=attempt.pk,
+        kind=checked.kind,
+        order_digest=checked.order_digest,
+        output=checked.output,
+        passed=checked.verdict.passed,
+        reason=storable(trimmed(checked.verdict.reason, REASON)),
+    )
+
+
+def _record_end(attempt: Attempt, checks: Sequence[Check]) -> None:
+    record_event(
+        attempt.order.job,
+        "attempt.ended",
+        attempt.order,
+        attempt.author or attempt.worker,
+        attempt=attempt.pk,
+        outcome=attempt.outcome,
+        cause=attempt.cause,
+        output=attempt.output,
+        log=attempt.log,
+        checks={check.kind: check.passed for check in checks},
+        check_seals={check.kind: seals.seal_of(check, seals.CHECK) for check in checks},
+        reason_seal=seals.seal([attempt.reason]),
+        score=attempt.score,
+        cost=None if attempt.cost is None else float(attempt.cost),
+        **({"left_out": attempt.left_out} if attempt.left_out else {}),
+    )
+
+
+def _judged(attempt: Attempt, work: Work) -> Ending:
+    """Work that passed the checker may still clash with the job's files, or need its reviewer."""
+    order = attempt.order
+    if work.ending.outcome == Outcome.BROKEN and attempt.agent is None:  # there is no agent to pause
+        return Ending(Outcome.FAILED, work.ending.reason, CANNOT_START)
+    if work.ending.outcome != Outcome.DONE or work.output is None:
+        return work.ending
+    if clashes := [change.path for change in drafts.fit(order, work.output).clashing]:
+        reason = f"{some(clashes)} changed while this order was being done. Both versions were kept."
+        return Ending(Outcome.CONFLICT, reason, "Its files changed meanwhile")
+    if not attempt.author and not order.replay and reviewers.review_of(order):
+        return Ending(Outcome.IN_REVIEW)
+    return work.ending
+
+
+def _keep(attempt: Attempt, work: Work) -> Iterable[bytes]:
+    """Names the log and the output on the attempt, and gives every blob to store."""
+    blobs = []
+    if work.log:
+        blobs.append(storable(work.log).encode())
+        attempt.log = digest(blobs[-1])
+    if work.output is None or not (
+        work.output.changes or work.ending.outcome in (Outcome.DONE, Outcome.YIELDED)
+    ):
+        return blobs
+    blobs.append(work.output.encode())
+    attempt.output = digest(blobs[-1])
+    return chain(blobs, (work.read(change.after) for change in work.output.changes if change.after))
+
+
+def _charge(attempt: Attempt, usage: Usage) -> None:
+    job, step = attempt.order.job, attempt.order.step
+    attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
+    attempt.cost = None if usage.dollars is None else money(usage.dollars)
+    if attempt.outcome == Outcome.LOST:  # nobody knows how far it got
+        attempt.cost = max(attempt.cost or 0, attempt.reserved) or attempt.cost
+    elif attempt.cost is None and attempt.reserved and job.budget is not None:
+        attempt.cost = attempt.reserved  # a budget must hold even where the price is unknown
+
+    if attempt.cost != 0:
+        for account in (job, step):
+            account.spent += attempt.cost or 0
+            account.unpriced += attempt.cost is None
+            save_all([account], "spent", "unpriced")
+    # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
+    measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or step.dearest is not None)
+    if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):
+        step.dearest = attempt.cost
+        step.save(update_fields=["dearest"])

@@ -1,0 +1,94 @@
+"""A worker renews the leases of its attempts. Those that nobody renews are lost."""
+
+import time
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+
+from coordination.actions.hand_in import Work, hand_in
+from coordination.db import database
+from coordination.db.locking import locked
+from coordination.models import Attempt, Worker
+from coordination.rules.outcomes import Ending, Outcome, Usage
+from coordination.rules.text import storable
+
+GRACE = 3  # seconds; a worker renews, or tries the database again, about once a second
+SILENT = "Its worker fell silent."
+
+
+def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
+    """Gives those that were renewed. It skips the gate, which a large submit can hold for long."""
+    until = timezone.now() + timedelta(seconds=seconds)
+    _unlocked(attempt_ids).update(lease_until=until)
+    return set(Attempt.objects.filter(pk__in=attempt_ids, lease_until=until).values_list("pk", flat=True))
+
+
+def _unlocked(attempt_ids: Collection[int]) -> QuerySet[Attempt]:
+    """Waiting for a row that a change holds would keep the other leases waiting, or deadlock with it."""
+    if connection.vendor == "sqlite":
+        return Attempt.objects.live().filter(pk__in=attempt_ids)
+    # Raw, as `select_for_update` needs a transaction, in which a frozen worker would keep the locks.
+    rows = f"SELECT id FROM {Attempt._meta.db_table} WHERE id = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED"
+    return Attempt.objects.live().filter(pk__in=RawSQL(rows, [list(attempt_ids)]))
+
+
+def wanted(attempt_ids: Collection[int]) -> set[int]:
+    """Those that should go on."""
+    return set(Attempt.objects.live().filter(pk__in=attempt_ids, stop="").values_list("pk", flat=True))
+
+
+def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
+    """What a running attempt has to show so far. Its cost is kept in case it is lost."""
+    _unlocked([attempt_id]).update(
+        tail=storable(tail),
+        progress=storable(progress),
+        heard_at=timezone.now(),
+        cost=usage.dollars and round(min(usage.dollars, 999_999), 6),
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+    )
+
+
+def overdue() -> QuerySet[Attempt]:
+    return Attempt.objects.live().filter(lease_until__lt=timezone.now())
+
+
+def expire() -> None:
+    _lose(overdue(), SILENT)
+
+
+def expire_patiently(
+    attempts: QuerySet[Attempt], fence: Callable[[list[Attempt]], None] = lambda attempts: None
+) -> None:
+    """Takes back those of these overdue attempts that stay so. `fence` is shown them first.
+
+    After an outage or a sleep every lease is overdue. Whoever is back first lets the others renew or hand in.
+    """
+    if attempts.exists():
+        database.release()
+        time.sleep(GRACE)
+        if silent := list(attempts.only("worker")):
+            fence(silent)
+            _lose(attempts.all(), SILENT)
+
+
+def free(worker: str) -> None:
+    """For a worker whose processes are known to be gone: its orders need not wait out their leases."""
+    _lose(Attempt.objects.live().filter(worker=worker), "Its worker died.")
+    Worker.objects.filter(name=worker).delete()
+
+
+def _lose(attempts: QuerySet[Attempt], reason: str) -> None:
+    if not attempts.exists():
+        return
+    with locked():
+        for attempt in attempts.select_related("agent"):
+            free_of_charge = attempt.agent is None or attempt.agent.spec.command is not None
+            dollars = float(attempt.cost) if attempt.cost is not None else 0 if free_of_charge else None
+            usage = Usage(dollars, attempt.input_tokens, attempt.output_tokens)
+            ending = Ending(Outcome.LOST, reason, "Its worker was lost")
+            hand_in(attempt.pk, Work(ending, log=attempt.tail, usage=usage))

@@ -1,0 +1,169 @@
+"""A plan becomes a job, or brings the job of that name up to date."""
+
+from collections.abc import Callable, Collection
+
+from coordination.actions.affected import broken_repairs
+from coordination.actions.plan_diff import PlanDiff, diff_plan
+from coordination.actions.prepare_plan import Submission
+from coordination.advance import advance
+from coordination.db import store
+from coordination.db.events import record_event
+from coordination.db.locking import locked
+from coordination.errors import BadInput, Refused
+from coordination.models import Item, Job, Step, Wave
+from coordination.orders import circuit_breakers, fanout, issuing, statuses, transitions
+from coordination.plans.spec import Plan
+from coordination.queries.versions import ChangedMeanwhile, version
+from coordination.review import reviewer_changes
+from coordination.rules.effects import Extent
+from coordination.rules.text import some
+from coordination.team import records
+
+
+class NeedsConsent(Refused):
+    """The plan has changed, and work that was paid for would be done again."""
+
+    def __init__(self, revision: PlanDiff) -> None:
+        self.revision = revision
+        super().__init__(
+            f"{revision}\nNothing was changed.",
+            flags="Agree with --yes, or keep a step's results with --keep.",
+        )
+
+
+def preview(submission: Submission, keep: Collection[str] = ()) -> PlanDiff:
+    """Returns what `submit` would do now, and refuses what it would refuse."""
+    return diff_plan(_find_job(submission, keep), submission, keep)
+
+
+def submit(
+    submission: Submission,
+    actor: str,
+    *,
+    agreed: bool = False,
+    keep: Collection[str] = (),
+    shown: Extent | None = None,
+    report: Callable[[PlanDiff], object] | None = None,
+) -> Job:
+    """Makes the job or brings it up to date, unless that does more than `shown`.
+
+    A cancelled job stays as it is. `report` is given what was done, once it is stored.
+    """
+    _admit(submission, agreed, keep, shown)
+    _store(submission)  # the snapshot can be large, so it is stored before the gate is taken
+
+    with locked(durable=True):
+        job, changes = _admit(submission, agreed, keep, shown)
+        if job and job.cancelled:
+            return job
+        revised = False
+        if job is None or submission.changes(job):
+            before = store.plan(job) if job else submission.file.plan
+            job = _save(job, submission, changes, actor)
+            _set_orders(job, submission, keep)
+            reviewer_changes.follow_plan(job, before)
+            revised = True
+        _try_broken_agents(job)
+        advance(job)
+        if submission.install() and not revised:  # last, since a rollback would not undo it
+            record_event(job, "job.uploaded", actor=actor)
+    if report:
+        report(changes)
+    return job
+
+
+def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
+    """Returns the job of the submission's name, if there is one and the submission may change it."""
+    if unknown := sorted(set(keep) - {step.id for step in submission.file.plan.steps}):
+        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", flags="Check --keep.")
+    job = Job.objects.filter(name=submission.name).first()
+    if job and job.origin != submission.origin:
+        raise Refused(
+            f"The job {job} came from {job.origin}. Give this one another name.", flags="Use --name."
+        )
+    if submission.version is not None and submission.version != version(job):
+        raise ChangedMeanwhile(submission.name, job)
+    return job
+
+
+def _admit(
+    submission: Submission, agreed: bool, keep: Collection[str], shown: Extent | None
+) -> tuple[Job | None, PlanDiff]:
+    job = _find_job(submission, keep)
+    changes = diff_plan(job, submission, keep)
+    if not (job and job.cancelled):
+        changes.effect.bind(shown)
+        if changes.needs_consent and not agreed:
+            raise NeedsConsent(changes)
+    return job, changes
+
+
+def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str) -> Job:
+    """Gives the job, or a new one, the submission's plan, snapshot, limits, agents and records."""
+    plan = submission.file.plan
+    effect = " ".join(str(changes).split())
+    job = job or Job(name=submission.name, origin=submission.origin, seed=submission.file.digest[:16])
+    job.plan, job.source = _store(submission)  # again: nothing named these yet, so a delete may free them
+    job.seed = plan.sample.seed or job.seed
+    job.slots, job.budget = changes.limits.slots, changes.limits.budget
+    job.save()
+    record_event(
+        job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed, effect=effect
+    )
+    _set_agents(job, plan)
+    records.create_missing(job)
+    return job
+
+
+def _store(submission: Submission) -> list[str]:
+    """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
+    digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
+    store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
+    return store.put_all(submission.encoded)
+
+
+def _set_agents(job: Job, plan: Plan) -> None:
+    for name, spec in plan.agents.items():
+        agent, _ = job.agents.get_or_create(name=name, defaults={"settings": spec.dump()})
+        if agent.settings != spec.dump():
+            agent.settings = spec.dump()
+            circuit_breakers.resume_agent(agent)
+            agent.steps.update(dearest=None)
+
+
+def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
+    plan = submission.file.plan
+    agents = {agent.name: agent for agent in job.agents.all()}
+    planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
+    before = list(planned.select_related("wave"))
+    planned.update(current=False)
+    for position, draft in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
+        settings = {
+            "wave": Wave.objects.get_or_create(job=job, number=draft.wave)[0],
+            "agent": None if draft.spec.improve else agents[draft.spec.agent or ""],  # its lanes have it
+            "position": position,
+            "current": True,
+            "needs": sorted({*draft.needs, *draft.sources}),
+            "each": bool(draft.spec.each),
+            "attempts": draft.spec.attempts or plan.attempts,
+            "timeout": draft.spec.timeout or plan.timeout,
+            "deferred": draft.deferred,
+            "issued_from": None,
+            "problem": "",
+        }
+        job.steps.update_or_create(name=draft.id, defaults=settings)
+
+    steps = list(job.steps.filter(kind=Step.Kind.PLAN).exclude(deferred=True, current=True))
+    matching = issuing.issue(job, steps, submission.expansion.orders, keep)
+    repairs = broken_repairs(job, before, submission, matching.outdated)
+    transitions.supersede(job, list(job.orders.current().filter(step__in=repairs)))
+    repairs.update(current=False)
+    while keep and fanout.issue_due(job, statuses.refresh_job(job), keep):
+        pass
+
+
+def _try_broken_agents(job: Job) -> None:
+    """Running a plan again is how a new key or PATH arrives. An outage that was put off stays put off."""
+    put_off = job.items.filter(kind=Item.Kind.OUTAGE, state=Item.State.LATER).values("topic")
+    for agent in job.agents.filter(broken=True).exclude(name__in=put_off):
+        circuit_breakers.resume_agent(agent)

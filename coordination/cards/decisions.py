@@ -1,0 +1,174 @@
+"""What each answer does. These write the facts; the caller then advances the job."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+from coordination.cards import scope
+from coordination.db import store
+from coordination.db.bulk import chunks
+from coordination.db.events import PLAN, record_event
+from coordination.errors import BadInput, Refused
+from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample
+from coordination.orders import circuit_breakers, transitions
+from coordination.queries import drafts
+from coordination.queries.dependents import Dependents
+from coordination.review import wave_checks
+from coordination.review.verdicts import Tally
+from coordination.rules.outcomes import Outcome
+from coordination.rules.status import Status
+
+Handler = Callable[[Item, Sequence[Order], Decision], None]
+
+
+def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    item.state = Item.State.ANSWERED
+    item.save(update_fields=["state"])
+    HANDLERS[decision.answer](item, orders, decision)
+    if decision.lasting and decision.answer != "reply":
+        transitions.attach_note_to_steps(decision, scope.steps_for_note(item, orders))
+    if item.kind == Item.Kind.WAVE_CHECK and (check := wave_checks.current(item.wave)):
+        transitions.supersede(item.job, [check])  # whatever is left is checked anew
+
+
+def approve_by_plan(job: Job) -> bool:
+    """`approve: auto` answers only accept items, and only where every check and reading is clean."""
+    plan = store.plan(job)
+    if plan.approve != "auto":
+        return False
+    for item in job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN, recommendation="accept"):
+        samples = Sample.objects.filter(batch=item.batch_id)
+        unread = plan.sample.reviewer and any(not sample.model_verdict for sample in samples)
+        check = wave_checks.current(item.wave)
+        unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
+        if not (unread or unchecked or any(sample.defect for sample in samples)):
+            apply(item, scope.orders_of(item), transitions.decide(job, "accept", PLAN, item=item))
+            return True
+    return False
+
+
+def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    attempts = Attempt.objects.exclude(batch=None).only("output", "batch")
+    results = [attempt for chunk in chunks(orders) for attempt in attempts.filter(latest_of__in=chunk)]
+    transitions.approve(item.job, results, decision)
+    read = Sample.objects.filter(batch__in={attempt.batch_id for attempt in results}).exclude(verdict="")
+    decision.read = read.count()
+    decision.save(update_fields=["read"])
+    record_event(
+        item.job, "sample.counted", actor=decision.actor, decision=decision.pk, read_by_people=decision.read
+    )
+    if item.kind == Item.Kind.PILOT and len(orders) == item.count:
+        rest = item.job.orders.planned().under_way().filter(step__in=scope.steps_of(item))
+        transitions.attach_note(decision, rest.values_list("pk", flat=True) if decision.note else ())
+        scope.steps_of(item).update(piloting=False)
+    elif item.kind != Item.Kind.PILOT:
+        _pass_on_note(item, orders, decision)
+
+
+def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    why = ""
+    if item.kind == Item.Kind.WAVE_CHECK:
+        why = f"Together, the outputs of its wave failed the wave's checks.\n{item.detail}"
+    elif item.kind == Item.Kind.CONFLICT:
+        why = "The workbench holds the other version of its files. Keep the changes of both."
+    elif isinstance(item.batch, Batch) and (notes := Tally.of(item.batch).notes):
+        why = f"Readers found these defects in its batch:\n{notes}"
+    transitions.reopen(item.job, orders, decision, why)
+
+
+def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    if item.kind == Item.Kind.OUTAGE:
+        circuit_breakers.resume_agent(item.job.agents.get(name=item.facts["agent"]))
+        transitions.attach_note(decision, (order.pk for order in orders if decision.note))
+    elif "fan_out" in item.facts:
+        scope.steps_of(item).update(problem="", issued_from=None)
+        transitions.reopen(
+            item.job, orders, decision, f"The next step could not use its output.\n{item.detail}"
+        )
+    elif item.kind != Item.Kind.WAVE_CHECK:  # any answer to that has the checks run anew
+        transitions.reopen(item.job, orders, decision)
+
+
+def _skip(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    if "fan_out" in item.facts:
+        scope.steps_of(item).update(problem="")  # it stays issued, with no orders
+    else:
+        transitions.skip_or_cancel(item.job, orders, decision)
+        _pass_on_note(item, orders, decision)
+
+
+def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    waived = []
+    for order in orders:
+        failed = order.attempts.filter(
+            round=order.round, outcome__in=[Outcome.FAILED, Outcome.UNREAD, Outcome.OUTDATED]
+        )
+        draft = failed.exclude(output="").order_by("number").last()
+        if draft is None:
+            raise Refused(f"{order.key} left no draft to waive. Retry or skip it, or name the other orders.")
+        if not drafts.fit(order, draft).as_it_is:
+            raise Refused(f"The files under the draft of {order.key} have changed since. Retry it instead.")
+        waived.append(draft)
+        Order.objects.filter(pk=order.pk).update(turn=draft.pk)
+    transitions.approve(item.job, waived, decision)
+    _pass_on_note(item, orders, decision)
+
+
+def _reply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    if not decision.note:
+        raise BadInput("A question needs a note: the note is the answer.")
+    transitions.reopen(item.job, orders, decision)
+
+
+def _repair(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    if failed := wave_checks.current(item.wave):
+        transitions.attach_note(decision, [wave_checks.issue_repair(failed, item.facts["agent"]).pk])
+
+
+def _keep_later(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    """The later files are handed in again on the present bases, through the checker."""
+    transitions.reopen(item.job, orders, decision)
+    for order in orders:
+        Order.objects.filter(pk=order.pk).update(replay=order.latest.output if order.latest else "")
+
+
+def _confirm(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    for chunk in chunks(order.pk for order in orders):
+        Order.objects.filter(pk__in=chunk).update(confirmed=True)
+    serials = [order.pk for order in orders]
+    record_event(item.job, "orders.confirmed", actor=decision.actor, decision=decision.pk, serials=serials)
+    transitions.attach_note(decision, (order.pk for order in orders))
+
+
+def _raise(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    job = item.job
+    job.budget = (job.budget or 0) + Decimal(item.facts["raise"])
+    job.save(update_fields=["budget"])
+    record_event(job, "job.set", actor=decision.actor, budget=float(job.budget))
+    transitions.attach_note(decision, (order.pk for order in orders if decision.note))
+
+
+def _stop(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    transitions.skip_or_cancel(item.job, scope.stopped_by(item, orders), decision)
+
+
+def _pass_on_note(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+    """Gives the note to the orders that waited for these."""
+    if decision.note:
+        dependents = Dependents(item.job)
+        transitions.attach_note(decision, list(dependents.ids(dependents.waiting_for(orders))))
+
+
+HANDLERS: dict[str, Handler] = {
+    "accept": _accept,
+    "redo": _redo,
+    "retry": _retry,
+    "skip": _skip,
+    "waive": _waive,
+    "reply": _reply,
+    "repair": _repair,
+    "keep-earlier": _skip,
+    "keep-later": _keep_later,
+    "confirm": _confirm,
+    "raise": _raise,
+    "stop": _stop,
+}

@@ -1,0 +1,115 @@
+"""Items about work that cannot start without a person: outage, budget, confirm, and a failed fan-out."""
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from coordination.cards.kinds.spec import ItemSpec
+from coordination.models import Agent, Attempt, Item, Job, Order, Step
+from coordination.models.orders import OrderQuerySet
+from coordination.queries import progress
+from coordination.queries.estimates import estimate
+from coordination.rules.outcomes import Outcome
+from coordination.rules.status import WITH_RESULT, Status
+from coordination.rules.text import counted, dollars
+
+HEADROOM = Decimal("1.2")  # on a projection, so that one raise is usually enough
+
+
+def outages(job: Job) -> Iterator[ItemSpec]:
+    for agent in job.agents.exclude(trouble=""):
+        if orders := _listed(job.orders.filter(step__agent=agent, status__in=[Status.READY, Status.RUNNING])):
+            yield _outage(agent, orders)
+
+
+def _outage(agent: Agent, orders: Sequence[Order]) -> ItemSpec:
+    until = f"{agent.paused_until:%-d %B, %H:%M} UTC" if agent.paused_until else ""
+    what = (
+        "cannot run until its set-up is fixed"
+        if agent.broken
+        else f"is unavailable, and is tried again on {until}"
+    )
+    return ItemSpec(
+        Item.Kind.OUTAGE,
+        orders[0].step.wave,
+        agent.name,
+        orders,
+        title=f"The agent {agent.name} {what}.",
+        detail=agent.trouble,
+        answers=["retry", "stop"],
+        facts={"agent": agent.name},
+        rests_on=[agent.broken, str(agent.down_since)],
+    )
+
+
+def budget(job: Job) -> Iterator[ItemSpec]:
+    steps = [
+        step for step in progress.ready_steps(job.pk) if progress.blocker_of(step) == progress.Blocker.BUDGET
+    ]
+    if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
+        return
+    orders = _listed(job.orders.filter(step__in=steps, status=Status.READY))
+    projected = estimate(job.orders.under_way().values_list("step", flat=True))
+    needed = max(step.reservation or Decimal(0) for step in steps)
+    shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
+    more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
+    yield ItemSpec(
+        Item.Kind.BUDGET,
+        orders[0].step.wave,
+        "",
+        orders,
+        title=f"{dollars(job.spent)} of the {dollars(job.budget)} budget is spent, "
+        f"and {counted(len(orders), 'order')} cannot start within it.",
+        answers=["raise", "stop"],
+        facts={"raise": str(more), "projected": str(projected or 0)},
+        rests_on=str(job.budget),
+    )
+
+
+def confirmations(job: Job) -> Iterator[ItemSpec]:
+    due = job.orders.current().filter(confirm=True, status=Status.WAITING, held=False)
+    due = due.exclude(latest__outcome=Outcome.IN_REVIEW)
+    for step in Step.objects.filter(orders__in=due).distinct():
+        # By id, so that a run before the plan changed counts too.
+        ran = set(step.orders.exclude(started=0).values_list("key", flat=True))
+        these = _listed(due.filter(step=step))
+        for again in (False, True):
+            if orders := [order for order in these if (order.key in ran) == again]:
+                yield _confirmation(step, orders, again)
+
+
+def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> ItemSpec:
+    count = counted(len(orders), "order")
+    last = Attempt.objects.filter(order__step=step, order__key=orders[0].key).last()
+    ran = f" It already ran, and ended as {last.outcome}: look at what that did first." if last else ""
+    return ItemSpec(
+        Item.Kind.CONFIRM,
+        step.wave,
+        f"{step.name}:{again}",
+        orders,
+        title=f"{step.name} acts on the outside world, and {count} can start.{ran}",
+        detail=(last and last.reason) or orders[0].task,
+        answers=["confirm", "skip"],
+        facts={"again": again},
+        rests_on=[(order.pk, order.key, order.started, order.bases) for order in orders],
+    )
+
+
+def fan_outs(job: Job) -> Iterator[ItemSpec]:
+    for step in job.steps.filter(current=True).exclude(problem=""):
+        sources = _listed(job.orders.planned().filter(step__name__in=step.needs, status__in=WITH_RESULT))
+        if all(order.approved for order in sources):
+            yield ItemSpec(
+                Item.Kind.FAILURE,
+                step.wave,
+                step.name,
+                sources,
+                title=f"The orders of {step.name} cannot be issued from what was approved.",
+                detail=step.problem,
+                answers=["retry", "skip"],
+                facts={"fan_out": step.name},
+            )
+
+
+def _listed(orders: OrderQuerySet) -> list[Order]:
+    return list(orders.light().order_by("position"))

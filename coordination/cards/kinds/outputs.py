@@ -1,0 +1,130 @@
+"""Items about outputs that passed: accept, pilot and wave-check."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from coordination.cards.kinds.spec import ItemSpec
+from coordination.models import Agent, Batch, Item, Job, Order, Step
+from coordination.review import wave_checks
+from coordination.review.batches import pilot_settled
+from coordination.review.verdicts import Tally
+from coordination.rules.outcomes import CANNOT_START
+from coordination.rules.status import Status
+from coordination.rules.text import counted, listed
+
+# A batch may hold 200,000 orders, so only these columns are read.
+SLIM = ("job", "step", "key", "position", "parent", "round", "status", "latest", "shared", "writes", "turn")
+
+
+def batches(job: Job) -> Iterator[ItemSpec]:
+    members = defaultdict(list)
+    orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
+    slim = orders.only(*SLIM)
+    batch_of = dict(orders.values_list("pk", "latest__batch"))
+    for order in slim.order_by("position"):
+        members[batch_of[order.pk]].append(order)
+    up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
+
+    for wave in job.waves.filter(batches__in=members).distinct():
+        frozen = list(wave.batches.filter(pk__in=members).defer("members"))
+        check = wave_checks.current(wave)
+        if check and check.status == Status.STUCK:
+            yield _wave_check(check, [order for batch in frozen for order in members[batch.pk]])
+            continue
+        checked = wave_checks.cleared(wave)
+        for batch in frozen:
+            if batch.pk in up or (checked and not _being_read(batch)):
+                yield _accept(batch, members[batch.pk], together=bool(check and check.status == Status.DONE))
+
+
+def pilots(job: Job) -> Iterator[ItemSpec]:
+    for step in job.steps.filter(piloting=True, current=True).select_related("wave", "agent"):
+        pilot = step.orders.planned().filter(pilot=True).light().order_by("position")
+        done = list(pilot.unapproved().exclude(latest__batch=None))
+        rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
+        if not done and (not rest or pilot.unfinished().exists()):
+            continue
+        batch = Batch.objects.filter(attempts__latest_of__in=done).defer("members").last()
+        up = job.items.pending().filter(kind=Item.Kind.PILOT, topic=step.name, batch=batch).exists()
+        if up or (pilot_settled(step) and not (batch and _being_read(batch))):
+            yield _pilot(step, batch, done)
+
+
+def _being_read(batch: Batch) -> bool:
+    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).under_way().exists()
+
+
+def _accept(batch: Batch, orders: Sequence[Order], *, together: bool) -> ItemSpec:
+    tally, checks = Tally.of(batch), "both checks" + " and the wave checks" * together
+    return ItemSpec(
+        Item.Kind.ACCEPT,
+        batch.wave,
+        str(batch.pk),
+        orders,
+        title=f"{counted(len(orders), 'output')} passed {checks}{_which(batch, orders)}{_but(tally)}.",
+        answers=["redo", "accept"] if tally.bad else ["accept", "redo"],
+        batch=batch,
+    )
+
+
+def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order]) -> ItemSpec:
+    tally = Tally.of(batch) if batch else None
+    bad = bool(tally and tally.bad)
+    result = (
+        f"{counted(len(orders), 'output')} passed both checks{_but(tally)}"
+        if tally
+        else "nothing is left to approve"
+    )
+    return ItemSpec(
+        Item.Kind.PILOT,
+        step.wave,
+        step.name,
+        orders,
+        title=f"The pilot of {step.name} has run: {result}.",
+        answers=["redo", "accept"] if bad else ["accept", "redo"] if orders else ["accept"],
+        batch=batch,
+        facts={"step": step.name},
+    )
+
+
+def _wave_check(check: Order, orders: Sequence[Order]) -> ItemSpec:
+    failed, outputs = check.latest, counted(len(orders), "output")
+    item = partial(
+        ItemSpec,
+        Item.Kind.WAVE_CHECK,
+        check.step.wave,
+        "",
+        orders,
+        title=f"{outputs} passed alone, but together they fail the wave checks.",
+        detail=failed.reason if failed else "",
+        rests_on=[check.latest_id, [order.latest_id for order in orders]],
+    )
+    if failed and failed.cause == CANNOT_START:
+        return item(
+            title=f"{outputs} passed alone, but the wave checks could not start.",
+            answers=["retry", "accept", "redo"],
+        )
+    if agent := _repairer(check, orders):
+        return item(answers=["repair", "accept", "redo"], facts={"agent": agent.name})
+    return item(answers=["redo", "accept"])
+
+
+def _repairer(check: Order, orders: Sequence[Order]) -> Agent | None:
+    """A model without tools can write only one file."""
+    steps = Step.objects.filter(pk__in={order.step_id for order in orders}).order_by("position")
+    agents = [step.agent or check.job.agents.earliest("pk") for step in steps]  # an improve step has none
+    one_file = len(check.writes) == len(check.cell.literals) == 1
+    return next((a for a in agents if one_file or a.spec.kind != "model" or a.spec.tools != []), None)
+
+
+def _which(batch: Batch, orders: Sequence[Order]) -> str:
+    """Tells a wave's later batches apart, which are mostly single outputs that were sent back."""
+    if not batch.wave.batches.filter(pk__lt=batch.pk, pilot=False).exists():
+        return ""
+    again = " after a redo" if all(order.round > 1 for order in orders) else ""
+    return again + listed([order.key for order in orders])
+
+
+def _but(tally: Tally | None) -> str:
+    return ", but the sample holds too many defects" if tally and tally.bad else ""

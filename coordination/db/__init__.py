@@ -1,0 +1,1 @@
+"""The database as such: connections, the lock, events, stored files and bulk SQL."""

@@ -1,0 +1,66 @@
+"""A job's history. Events are collected during a change, and appended to their chain as it ends."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from django.utils import timezone
+
+from coordination.db import bulk
+from coordination.db.prepared import Arg, Prepared
+from coordination.models import Event, Job, Order
+from coordination.rules.files import chained
+
+WAVECARD = "wavecard"  # the actor of what follows from the rules
+PLAN = "plan"  # the actor of `approve: auto`
+
+_events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
+_chain_end = Prepared(Job.objects.filter(pk=Arg("job")).values_list("seq", "head"))
+
+
+def in_change() -> bool:
+    return _events.get() is not None
+
+
+@contextmanager
+def collecting() -> Iterator[None]:
+    """Collects the events that are recorded inside, and stores them unless an error leaves."""
+    events: list[Event] = []
+    token = _events.set(events)
+    try:
+        yield
+        _append(events)
+    finally:
+        _events.reset(token)
+
+
+def record_event(
+    job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object
+) -> None:
+    events = _events.get()
+    if events is None:
+        raise RuntimeError("An event belongs to a change.")
+    plain = json.loads(json.dumps(data, default=str), parse_float=_number)  # hashed as it will be read back
+    key = order.key if order else ""
+    events.append(Event(job_id=job.pk, at=timezone.now(), kind=kind, order=key, actor=actor, data=plain))
+
+
+def _number(text: str) -> float:
+    """PostgreSQL gives 1e+18 back as an integer, and -0.0 without its sign."""
+    value = float(text)
+    return int(value) if abs(value) >= 1e16 else value + 0.0
+
+
+def _append(events: list[Event]) -> None:
+    by_job = defaultdict(list)
+    for event in events:
+        by_job[event.job_id].append(event)
+    for job_id, lines in by_job.items():
+        ((seq, head),) = _chain_end(job=job_id)
+        for event in lines:
+            event.seq = seq = seq + 1
+            event.hash = head = chained(head, event.line())
+        bulk.update_rows(Job, ["seq", "head", "changed_at"], [[seq, head, lines[-1].at, job_id]])
+    bulk.insert_all(events)

@@ -1,0 +1,78 @@
+"""Every change to a job passes one gate, in one transaction, with its events.
+
+Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. One lock holds every
+limit at once, with the same code on both databases. Changes are short: nothing waits for an agent here.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+from coordination.db import database, events
+from coordination.db.prepared import Prepared
+from coordination.models import Gate
+
+FROZEN = """
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+WHERE datname = current_database() AND usename = current_user AND relation = %s::regclass
+AND mode = 'RowShareLock' AND wait_event_type = 'Client'
+AND now() - state_change > nullif(current_setting('idle_in_transaction_session_timeout'), '0')::interval
+"""
+
+# Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
+_in_process = threading.Lock()
+_lock_gate = Prepared(Gate.objects.select_for_update().values_list("pk"))
+
+
+@contextmanager
+def locked(*, durable: bool = False) -> Iterator[None]:
+    """Rows read before entering may be out of date: read them again inside. Changes may nest."""
+    if events.in_change():
+        yield
+        return
+    with _turn(), _synced(durable), transaction.atomic():
+        # SQLite has locked the whole file already.
+        if connection.features.has_select_for_update and not _lock_gate():
+            Gate.objects.select_for_update().get_or_create(pk=1)
+        with events.collecting():
+            yield
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    if not _in_process.acquire(blocking=False):
+        database.release()  # the queue could hold the whole pool, and the thread at its head have none
+        _in_process.acquire()
+    try:
+        yield
+    finally:
+        _in_process.release()
+
+
+def evict_frozen() -> None:
+    """Ends a session that holds the gate and has long said nothing.
+
+    PostgreSQL does that itself between two statements, but not if the process froze in the middle of a
+    batch of them, or of reading an answer.
+    """
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(FROZEN, [Gate._meta.db_table])
+
+
+@contextmanager
+def _synced(durable: bool) -> Iterator[None]:
+    """SQLite may lose its last commits to a power cut. An attempt can run again, but a decision cannot."""
+    if not durable or connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=FULL")
+        cursor.execute("PRAGMA cache_size=-100000")  # KB; a submit or a yes may touch every order
+        try:
+            yield
+        finally:
+            cursor.execute("PRAGMA synchronous=NORMAL")
+            cursor.execute("PRAGMA cache_size=-2000")

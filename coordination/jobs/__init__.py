@@ -1,1 +1,0 @@
-"""A job as a whole: submitting it, changing it, steering it and reporting on it."""

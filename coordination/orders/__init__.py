@@ -1,0 +1,1 @@
+"""Writing orders: issuing them, moving them between rounds, and deriving their status."""

@@ -1,0 +1,82 @@
+"""Trouble that is not one order's fault: an outage, a broken set-up, a step that cannot pass."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from coordination.db.events import record_event
+from coordination.models import Agent, Attempt, Job, Order, Step
+from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.status import USES_ATTEMPT, Status
+
+STREAK = 10  # this many orders of a step stuck in a row, for one cause, stop it
+LONGEST_BACKOFF = 60  # seconds
+LONGEST_RESET = 7 * 24 * 3600
+LASTING = timedelta(minutes=5)  # an outage this long goes on the card
+
+
+def track_agent(attempt: Attempt, ending: Ending) -> bool:
+    """Pauses or restores the attempt's agent. True if that changes what the card must show."""
+    agent, now = attempt.agent, timezone.now()
+    if agent is None or agent.broken:
+        return False
+    before = bool(agent.trouble)
+    paused = agent.paused_until is not None and agent.paused_until > now
+    if attempt.outcome == Outcome.BROKEN:
+        agent.broken, agent.trouble, agent.down_since = True, attempt.reason or attempt.cause, now
+    elif attempt.outcome == Outcome.OUTAGE:
+        agent.outages += not paused  # the attempts that were in flight together count as one
+        agent.down_since = agent.down_since or now
+        wait = min(ending.retry_after or min(2 ** (agent.outages - 1), LONGEST_BACKOFF), LONGEST_RESET)
+        agent.paused_until = max(now + timedelta(seconds=wait), agent.paused_until or now)
+        if agent.paused_until - agent.down_since >= LASTING:
+            agent.trouble = attempt.reason or attempt.cause
+    else:
+        if agent.outages and not paused and attempt.outcome in USES_ATTEMPT:
+            resume_agent(agent)
+        return before and not agent.trouble
+    agent.save()
+    record_event(
+        attempt.order.job, "agent.paused", agent=agent.name, until=agent.paused_until, cause=attempt.cause
+    )
+    return bool(agent.trouble)
+
+
+def resume_agent(agent: Agent) -> None:
+    agent.down_since = agent.paused_until = None
+    agent.outages, agent.trouble, agent.broken = 0, "", False
+    agent.save()
+    record_event(agent.job, "agent.resumed", agent=agent.name)
+
+
+def track_failures(order: Order, cause: str) -> None:
+    step = order.step
+    was_stopped = step.stopped
+    if step.kind not in Step.WORK:
+        return
+    if order.status == Status.STUCK and cause == step.streak_cause:
+        step.streak += 1
+    elif order.status == Status.STUCK and not was_stopped:
+        step.streak, step.streak_cause = 1, cause
+    elif order.status == Status.DONE and step.streak and not was_stopped:
+        step.streak = 0
+    else:
+        return
+    if step.streak >= STREAK:
+        step.stopped_by = max(_stuck_alike(step), STREAK)
+    step.save(update_fields=["streak", "streak_cause", "stopped_by"])
+    if step.stopped and not was_stopped:
+        record_event(order.job, "step.stopped", step=step.name, cause=cause)
+
+
+def resume_steps(job: Job) -> None:
+    """A stopped step goes on once any order that stopped it has been dealt with."""
+    for step in job.steps.filter(stopped_by__gt=0):
+        if _stuck_alike(step) < step.stopped_by:
+            step.streak = step.stopped_by = 0
+            step.save(update_fields=["streak", "stopped_by"])
+            record_event(job, "step.resumed", step=step.name)
+
+
+def _stuck_alike(step: Step) -> int:
+    return step.orders.filter(status=Status.STUCK, latest__cause=step.streak_cause).count()

@@ -1,0 +1,78 @@
+"""Steps with `from`, whose orders are known only once an earlier step has been approved."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coordination.db import store
+from coordination.db.events import record_event
+from coordination.errors import BadInput
+from coordination.models import Job, Step
+from coordination.orders import issuing
+from coordination.rules.dependencies import Resolution
+from coordination.rules.files import Read, Tree, changed
+from coordination.rules.status import WITH_RESULT
+from coordination.rules.text import storable
+
+if TYPE_CHECKING:
+    from coordination.plans.expand import PlannedOrder
+    from coordination.plans.spec import Plan
+
+
+def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> bool:
+    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+        needs = resolution.needs[step.name]
+        outputs = [] if needs.gone else list(needs.outputs or ())
+        if (needs.approved or needs.gone) and step.issued_from != outputs:
+            try:
+                drafts, step.problem = [] if needs.gone else _expand_stored(job, step.name), ""
+            except BadInput as error:
+                drafts, step.problem = [], storable(str(error))
+            step.issued_from = outputs
+            step.save(update_fields=["issued_from", "problem"])
+            issuing.issue(job, [step], drafts, keep)
+            record_event(job, "step.fanned-out", step=step.name, orders=len(drafts), problem=step.problem)
+            return True
+    return False
+
+
+def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:
+    """Per step that fans out over these steps' outputs: how many orders it would issue, or why it cannot."""
+    names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
+    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+        unissued = job.steps.filter(name__in=step.needs, issued_from=None, deferred=True)
+        if names.isdisjoint(step.needs) or unissued.exists():
+            continue
+        try:
+            yield step, len(_expand_stored(job, step.name)), ""
+        except BadInput as error:
+            yield step, 0, str(error)
+
+
+def _expand_stored(job: Job, name: str) -> list["PlannedOrder"]:
+    rows = job.orders.planned().values_list("key", "digest", "kept_for")
+    known = {key: kept_for or digest for key, digest, kept_for in rows}
+    return expand_deferred(job, store.plan(job), name, store.source(job).tree, store.read, known)
+
+
+def expand_deferred(
+    job: Job, plan: "Plan", name: str, tree: Tree, read: Read, known: dict[str, str]
+) -> list["PlannedOrder"]:
+    # Imported here: most jobs have no such step, and these bring in the template and YAML libraries.
+    from coordination.plans.expand import expand_step
+    from coordination.plans.reading import PlanFile
+    from coordination.plans.waves import plan_steps
+
+    sources = next(step.sources for step in plan_steps(plan) if step.id == name)
+    outputs = {source: _written(job, source) for source in sources}
+    return expand_step(PlanFile(plan, Path(job.name)), name, tree, read, outputs, known)
+
+
+def _written(job: Job, name: str) -> Tree:
+    """The files that a step's own orders wrote, as the last of them, or its wave's repair, left them."""
+    results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
+    own = list(results.filter(step__name=name).values_list("latest__output", flat=True))
+    paths = {change.path for output in store.outputs(own).values() for change in output.changes}
+    repairs = results.filter(step__kind=Step.Kind.REPAIR, step__wave__steps__name=name)
+    heads = [*own, *repairs.values_list("latest__output", flat=True)]
+    return changed({}, (change for change in store.history(heads) if change.path in paths))

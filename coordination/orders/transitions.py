@@ -1,0 +1,116 @@
+"""What can be done to orders in bulk: a new round, dropping them, superseding them, approving them.
+
+These write the facts. The caller, inside a change, then advances the job.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from coordination.db.bulk import chunks
+from coordination.db.events import WAVECARD, record_event
+from coordination.models import Attempt, Decision, Item, Job, Order, Step
+from coordination.rules.status import CANCELLING, UNFINISHED
+
+
+def decide(
+    job: Job,
+    answer: str,
+    actor: str,
+    note: str = "",
+    item: Item | None = None,
+    *,
+    effect: str = "",
+    lasting: bool = False,
+) -> Decision:
+    said: dict[str, Any] = {
+        "answer": answer,
+        "note": note,
+        "effect": effect,
+        "lasting": lasting and bool(note),
+    }
+    decision = Decision.objects.create(job=job, item=item, actor=actor, **said)
+    record_event(job, "decision", actor=actor, id=decision.pk, item=item and item.pk, **said)
+    return decision
+
+
+def attach_note(decision: Decision, order_ids: Iterable[int]) -> None:
+    """Its note will be in the briefs of these orders."""
+    link = Decision.orders.through
+    rows = (link(decision_id=decision.pk, order_id=pk) for pk in order_ids)
+    link.objects.bulk_create(rows, ignore_conflicts=True, batch_size=5000)
+
+
+def attach_note_to_steps(decision: Decision, steps: Iterable[Step]) -> None:
+    """Its note will be in the briefs of every order of these steps."""
+    attach_note(decision, decision.job.orders.current().filter(step__in=steps).values_list("pk", flat=True))
+
+
+def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:
+    """A new round, with fresh attempts."""
+    if offspring := _children(orders):
+        supersede(job, offspring)
+    for these in _stopped(orders, "Its order got a new round."):
+        these.update(
+            round=F("round") + 1,
+            reopened=why,
+            replay="",
+            dropped_by=None,
+            confirmed=False,
+            redos=0,
+            urgent=True,
+            not_before=None,
+        )
+    for order in orders:
+        actor = decision.actor if decision else WAVECARD
+        record_event(job, "order.reopened", order, actor, serial=order.pk, round=order.round + 1, why=why)
+    if decision:
+        attach_note(decision, (order.pk for order in orders))
+
+
+def skip_or_cancel(job: Job, orders: Sequence[Order], decision: Decision) -> None:
+    """Skips or cancels, as the decision says."""
+    if offspring := [child for child in _children(orders) if child.status in UNFINISHED]:
+        skip_or_cancel(job, offspring, decision)
+    for these in _stopped(orders, f"Stopped by {decision.actor}."):
+        these.update(dropped_by=decision)
+    kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
+    for order in orders:
+        record_event(job, kind, order, decision.actor, serial=order.pk, decision=decision.pk)
+    attach_note(decision, (order.pk for order in orders))
+
+
+def supersede(job: Job, orders: Sequence[Order]) -> None:
+    if offspring := _children(orders):
+        supersede(job, offspring)
+    for these in _stopped(orders, "Its order was superseded."):
+        these.update(superseded=True)
+    for order in orders:
+        record_event(job, "order.superseded", order, serial=order.pk, digest=order.digest)
+
+
+def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
+    for chunk in chunks(attempt.pk for attempt in attempts):
+        Attempt.objects.filter(pk__in=chunk).update(approval=decision)
+    outputs = {attempt.pk: attempt.output for attempt in attempts}
+    record_event(job, "outputs.approved", actor=decision.actor, decision=decision.pk, outputs=outputs)
+
+
+def _children(orders: Sequence[Order]) -> list[Order]:
+    """Stopping a parent stops its descendants."""
+    ids = {order.pk for order in orders}
+    found = (Order.objects.current().light().filter(parent__in=chunk) for chunk in chunks(ids))
+    return [child for children in found for child in children if child.pk not in ids]
+
+
+def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
+    """Tells their attempts, and their readers', to stop. Each keeps its slot until its processes are gone."""
+    for ids in chunks(order.pk for order in orders):
+        readings = Order.objects.filter(subject__order__in=ids).unfinished()
+        Attempt.objects.live().filter(order__in=ids).update(stop=why)
+        Attempt.objects.live().filter(order__in=readings).update(stop=why)
+        for reading in readings.filter(superseded=False).light().select_related("job"):
+            record_event(reading.job, "order.superseded", reading, serial=reading.pk, digest=reading.digest)
+        readings.update(superseded=True)
+        yield Order.objects.filter(pk__in=ids)

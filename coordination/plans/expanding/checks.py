@@ -1,0 +1,91 @@
+"""Checks, from the plan's form to an order's, and the files that they name."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from coordination.plans.errors import Location, at
+from coordination.plans.expanding.templates import Template, Variables
+from coordination.plans.spec import CheckSpec
+from coordination.plans.spec.values import check_schema
+from coordination.rules.files import Read, Tree
+from coordination.rules.patterns import check_schema_patterns, compile_pattern
+
+
+def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
+    """The tree's files that these checks name: a schema, or a word of a command."""
+    named = set()
+    for check in checks:
+        if isinstance(check.get("schema"), str):
+            named.add(check["schema"])
+        if command := check.get("run"):
+            named.update(re.split(r"""[\s;&|<>()`"'=:,]+""", command.replace("$PWD/", "")))
+            with suppress(ValueError):  # the shell's words as well, for a name with a space in it
+                words = shlex.shlex(command, posix=True, punctuation_chars=True)
+                words.whitespace_split = True
+                named.update(words)
+    return sorted(path for path in set(map(posixpath.normpath, named)) if path in tree)
+
+
+def check_schema_file(path: str, tree: Tree, read: Read) -> None:
+    try:
+        check_usable_schema(json.loads(read(tree[path].digest)))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path}:{error.lineno}: This is not JSON: {error.msg}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def check_usable_schema(schema: object) -> None:
+    kind = check_schema(schema)
+    try:
+        check_schema_patterns(kind, schema)
+    except ValueError as error:
+        raise ValueError(f"In the schema, {error}.") from None
+
+
+def check_regex(pattern: str) -> None:
+    try:
+        compile_pattern(pattern)
+    except ValueError as error:
+        raise ValueError(f"{error}.") from None
+
+
+class CheckForm:
+    """One check of a step, ready to be filled in for each order."""
+
+    def __init__(
+        self,
+        spec: CheckSpec,
+        location: Location,
+        template: Callable[[str, Location], Template],
+        path: Callable[[str, Location], Callable[[Variables], str]],
+    ) -> None:
+        self.location = location
+        self.fields = spec.dump()
+        if isinstance(spec.schema_, str):
+            self.fields["schema"] = posixpath.normpath(spec.schema_)
+        self.kind = "contains" if spec.contains else "absent"
+        texts = spec.contains or spec.absent or []
+        self.texts = [template(text, (*location, self.kind, index)) for index, text in enumerate(texts)]
+        self.regex = template(spec.matches, (*location, "matches")) if spec.matches else None
+        self.file = path(spec.file, (*location, "file")) if spec.file else None
+
+    def fill(self, variables: Variables) -> dict[str, Any] | None:
+        """Nothing, if all that it looks for is blank: a blank cell is neither present nor absent."""
+        fields = dict(self.fields)
+        if self.file:
+            fields["file"] = self.file(variables)
+        if self.texts:
+            fields[self.kind] = [text for form in self.texts if (text := form.render(variables)).strip()]
+            return fields if fields[self.kind] else None
+        if self.regex:
+            fields["matches"] = self.regex.render(variables, re.escape)
+            with at(*self.regex.location):
+                check_regex(fields["matches"])
+            return fields if fields["matches"] else None
+        return fields

@@ -1,0 +1,147 @@
+"""Builds a step's orders from its variables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+from coordination.plans.errors import Mistake
+from coordination.plans.expanding.checks import guarded_by
+from coordination.plans.expanding.expressions import Sandbox
+from coordination.plans.expanding.forms import StepForm
+from coordination.plans.expanding.inputs import Inputs
+from coordination.plans.expanding.planned_orders import PlannedOrder, Sealer, review_terms, role, seal_rules
+from coordination.plans.expanding.templates import Variables
+from coordination.plans.expanding.variables import Variable, key_of, load_variables, spread
+from coordination.plans.paths import Listing
+from coordination.plans.spec import Plan
+from coordination.plans.waves import PlannedStep, plan_steps
+from coordination.rules import limits
+from coordination.rules.cells import escape
+from coordination.rules.files import Read, Tree, canonical, digest
+from coordination.rules.text import quote, suggest
+
+ID_BYTES = 2048  # fits a PostgreSQL index
+TEXT_BYTES = 512 * limits.MB  # of all orders together
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all orders of a step have in common, worked out once."""
+
+    guarded: list[str]
+    agent: str
+    needs: str
+    rules: str
+    numbered: list[str]  # the variables whose key is only a row's number
+    terms: list[object]  # what `rules` seals, apart from the review
+
+
+class Expander:
+    """One expansion: its limits, and the orders so far."""
+
+    def __init__(self, plan: Plan, tree: Tree, read: Read, known: Mapping[str, str]) -> None:
+        self.plan, self.read, self.snapshot = plan, read, Listing(tree)
+        self.steps = plan_steps(plan)
+        sandbox = Sandbox()
+        self.forms = {step.id: StepForm(plan, step, sandbox, self.snapshot) for step in self.steps}
+        self.orders: dict[str, PlannedOrder] = {}
+        self.digests = dict(known)
+        self.supplies = Inputs(self.snapshot, self.forms, self.orders)
+        self.count, self.sealer = len(known), Sealer()
+
+    def load(self, step: PlannedStep, outputs: Mapping[str, Tree]) -> list[Variable]:
+        variables = load_variables(step, self.snapshot, self.read, outputs)
+        self.count += prod(len(variable.values) for variable in variables)
+        if self.count > limits.ORDERS:
+            count = f"{self.count:,}" if self.count < 10**18 else "far more"
+            cause = f"A job has at most {limits.ORDERS:,} orders, and with this step it would have {count}."
+            raise Mistake(cause, "steps", step.position, "each")
+        return variables
+
+    def draft(self, step: PlannedStep, variables: list[Variable]) -> list[PlannedOrder]:
+        form, spec = self.forms[step.id], step.spec
+        scorer = [{"run": spec.improve.score}] if spec.improve else []
+        guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
+        improve, contents = spec.improve and spec.improve.dump(), self._contents(map(escape, guarded))
+        rules: list[object] = [spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
+        sealed = seal_rules(review_terms(self.plan, spec), rules)
+        numbered = [variable.name for variable in variables if variable.numbered]
+        whole_steps = digest(canonical(sorted(step.needs)))
+        shared = Shared(guarded, digest(canonical(role(form.agent))), whole_steps, sealed, numbered, rules)
+        names = [variable.name for variable in variables]
+        pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
+        orders = []
+        for position, values in enumerate(product(*(variable.values for variable in variables))):
+            name = self._name(step, values)
+            try:
+                order = self._order(
+                    form, shared, name, dict(zip(names, values, strict=True)), position in pilot
+                )
+            except Mistake as mistake:
+                where = f" (In the order {quote(name)}.)" if values else ""
+                raise Mistake(f"{mistake}{where}", *mistake.location) from None
+            self.orders[name], self.digests[name] = order, order.digest
+            orders.append(order)
+        self.supplies.by_step[step.id] = orders
+        return orders
+
+    def _name(self, step: PlannedStep, values: tuple[object, ...]) -> str:
+        name = "/".join([step.id, *map(key_of, values)])
+        if name in self.digests:
+            cause = f"Two orders would have the id {quote(name)}. Each needs its own values."
+        elif len(name.encode()) > ID_BYTES:
+            cause = (
+                f"The id {quote(name)} is over {ID_BYTES:,} bytes. Keep long texts in rows, with a short key."
+            )
+        else:
+            return name
+        raise Mistake(cause, "steps", step.position, "each")
+
+    def _order(
+        self, form: StepForm, shared: Shared, name: str, variables: dict[str, Any], pilot: bool
+    ) -> PlannedOrder:
+        task = form.task.render(variables)
+        needs = self._needs(form, variables)
+        reads = self._reads(form, variables, needs)
+        writes = form.cell(variables)
+        checks = [filled for check in form.checks if (filled := check.fill(variables))]
+        values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
+        sealed = self.sealer.seal(
+            task=task,
+            agent=shared.agent,
+            needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
+            cell="\0".join(writes),
+            checks=[shared.rules, checks],
+            inputs=[values, reads, self._contents(reads + writes)],
+        )
+        if self.sealer.size > TEXT_BYTES:
+            cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
+            raise Mistake(f"{cause} Put long texts in files.", *form.location)
+        head = (name, form.step.id, form.step.wave, task)
+        return PlannedOrder(
+            *head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed, shared.terms
+        )
+
+    def _needs(self, form: StepForm, variables: Variables) -> list[str]:
+        needs = {template.render(variables, rows=False): template for template in form.needs}
+        for need, template in needs.items():
+            if need not in self.digests:
+                start = need.partition("/")[0]
+                hint = suggest(need, (name for name in self.digests if name.partition("/")[0] == start))
+                raise Mistake(f"There is no order {quote(need)}.{hint}", *template.location)
+        return list(needs)
+
+    def _reads(self, form: StepForm, variables: Variables, needs: list[str]) -> list[str]:
+        reads = []
+        for path in form.reads:
+            pattern = path(variables)
+            try:
+                reads.append(self.supplies.resolve(pattern, form.step.id, needs))
+            except ValueError as error:
+                raise Mistake(str(error), *path.template.location) from None
+        return list(dict.fromkeys(reads))
+
+    def _contents(self, patterns: Iterable[str]) -> dict[str, str]:
+        return {pattern: found for pattern in patterns if (found := self.snapshot.contents(pattern))}

@@ -1,0 +1,67 @@
+"""What some orders are likely to cost, from what their kind has cost so far."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+
+from django.db.models import Count, Q, QuerySet, Sum
+
+from coordination.models import Attempt, Job, Step
+from coordination.rules.status import USES_ATTEMPT
+from coordination.rules.text import dollars
+
+
+def per_order(step: Step) -> Decimal | None:
+    """The step's mean, with its retries and reviews. Before it has run, that of its agent's other steps."""
+    for attempts in (
+        Attempt.objects.filter(Q(order__step=step) | Q(order__subject__order__step=step), job=step.job_id),
+        Attempt.objects.filter(agent=step.agent_id),
+    ):
+        mean = _mean(attempts.filter(author="").exclude(cost=None), readings=step.kind not in Step.WORK)
+        if mean is not None:
+            return mean
+    return None
+
+
+def per_order_of_agent(agent_id: int) -> Decimal | None:
+    """Returns the agent's mean over all its steps, for a step that the job does not have yet."""
+    return _mean(Attempt.objects.filter(agent=agent_id, author="").exclude(cost=None))
+
+
+def _mean(attempts: QuerySet[Attempt], *, readings: bool = False) -> Decimal | None:
+    tried = Q(outcome__in=USES_ATTEMPT, order__subject__isnull=not readings)
+    totals = attempts.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))
+    return Decimal(totals["cost"]) / totals["orders"] if totals["orders"] else None
+
+
+def estimate(step_ids: Iterable[int]) -> Decimal | None:
+    """For one order of each step named, as often as it is named. None where that is unknown."""
+    counts = Counter(step_ids)
+    return total(
+        {step: counts[step.pk] for step in Step.objects.filter(pk__in=counts).select_related("agent")}
+    )
+
+
+def total(counts: Mapping[Step, int], price: Callable[[Step], Decimal | None] = per_order) -> Decimal | None:
+    """For so many orders of each step. A command costs nothing until it has reported a cost."""
+    amount = Decimal(0)
+    for step, count in counts.items():
+        mean = price(step)
+        if mean is None and not (step.agent is None or step.agent.spec.command):
+            return None
+        amount += (mean or 0) * count
+    return amount
+
+
+def at_cost(amount: Decimal | None) -> str:
+    """The end of a sentence that says what yes starts."""
+    if amount is None:
+        return ", at a cost that is not known yet"
+    return f", for about {dollars(amount)}" if amount else ""
+
+
+def past_budget(job: Job, amount: Decimal | None) -> str:
+    if job.budget is None or amount is None or job.spent + amount <= job.budget:
+        return ""
+    left = max(job.budget - job.spent, Decimal(0))
+    return f" The budget has {dollars(left)} left, so you will be asked again."

@@ -1,0 +1,51 @@
+"""Which workers are there."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from coordination.db import disks
+from coordination.models import Job, Worker
+from coordination.rules.text import some
+
+SILENCE = timedelta(seconds=15)  # a worker checks in at least three times as often
+FORGOTTEN = timedelta(days=1)
+DISK_FULL, DATABASE_FULL = "Its disk is full.", "The database's disk is full."  # two of a worker's hold-ups
+
+
+def check_in(
+    name: str, host: str, pid: int, slots: int, job_id: int | None, sandboxed: bool, **news: object
+) -> None:
+    """`news` are the row's other fields."""
+    now = timezone.now()
+    news["alive_until"] = now + SILENCE
+    if not Worker.objects.filter(name=name).update(**news):
+        Worker.objects.filter(alive_until__lt=now - FORGOTTEN).delete()
+        Worker.objects.create(
+            name=name, host=host, pid=pid, slots=slots, job_id=job_id, sandboxed=sandboxed, **news
+        )
+
+
+def alive() -> QuerySet[Worker]:
+    return Worker.objects.filter(alive_until__gt=timezone.now())
+
+
+def serving(job: Job) -> QuerySet[Worker]:
+    return alive().filter(Q(job=job) | Q(job=None))
+
+
+def serves(job: Job) -> bool:
+    return serving(job).exists()
+
+
+def full_disk(workers: Iterable[Worker]) -> str:
+    """Returns a sentence that names the full disk which holds these workers up, if there is one."""
+    held_up = {(worker.hold_up, worker.host) for worker in workers}
+    if hosts := sorted(host for why, host in held_up if why == DISK_FULL):
+        return f"The disk is full on {some(hosts)}."
+    # Asked here too, since a worker cannot write that down in a database that has no room.
+    if disks.database_full() or any(why == DATABASE_FULL for why, _ in held_up):
+        return DATABASE_FULL
+    return ""

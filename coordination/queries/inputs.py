@@ -1,0 +1,23 @@
+"""The files that a person should see beside an order."""
+
+from collections.abc import Sequence
+
+from coordination.db import store
+from coordination.models import Order
+from coordination.rules.cells import Cell
+
+
+def files_of(order: Order, bases: Sequence[str]) -> dict[str, str]:
+    """Digests by path: what it reads and, for a `confirm` step, what the orders that it needs wrote."""
+    if not (order.reads or order.confirm):
+        return {}
+    tree = store.tree(order.job, bases)
+    paths = Cell(order.reads).select(tree) + (_written(bases) if order.confirm else [])
+    return {path: tree[path].digest for path in paths if path in tree}
+
+
+def _written(bases: Sequence[str]) -> list[str]:
+    """A whole step is one base, which changes nothing itself and names the step's outputs."""
+    outputs = list(store.outputs(bases).values())
+    outputs += store.outputs(base for each in outputs if not each.changes for base in each.bases).values()
+    return sorted({change.path for output in outputs for change in output.changes})

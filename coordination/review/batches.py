@@ -1,0 +1,66 @@
+"""When a wave or a pilot has settled, its done outputs that are in no batch yet become one."""
+
+from django.db.models import QuerySet
+
+from coordination.db import store
+from coordination.db.bulk import chunks
+from coordination.db.events import record_event
+from coordination.models import Attempt, Batch, Job, Order, Step, Wave
+from coordination.queries import progress
+from coordination.review import reviewers, verdicts
+from coordination.rules import sampling
+from coordination.rules.seals import seal
+
+
+def freeze_due(job: Job) -> None:
+    fresh = job.orders.unapproved().filter(latest__batch=None)
+    for step in job.steps.filter(piloting=True, current=True):
+        if pilot_settled(step):
+            _freeze(step.wave, fresh.filter(step=step), pilot=True)
+    for wave in settled_waves(job):
+        _freeze(wave, fresh.filter(step__wave=wave, step__piloting=False))
+
+
+def settled_waves(job: Job) -> QuerySet[Wave]:
+    frontier = progress.first_active_wave(job)
+    return job.waves.all() if frontier is None else job.waves.filter(number__lt=frontier)
+
+
+def pilot_settled(step: Step) -> bool:
+    """A pilot does not wait for the other steps of its wave."""
+    frontier = progress.first_active_wave(step.job)
+    if frontier is None or frontier > step.wave.number:
+        return True
+    in_review = step.job.orders.filter(subject__order__step=step, step__kind=Step.Kind.REVIEW).under_way()
+    return frontier == step.wave.number and not progress.can_progress(step) and not in_review.exists()
+
+
+def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None:
+    rows = orders.values_list("key", "latest", "step__name", "step__each")
+    members = {key: (attempt, step if each else "") for key, attempt, step, each in rows}
+    if not members:
+        return
+    job = wave.job
+    spec = store.plan(job).sample
+    batch = Batch.objects.create(
+        wave=wave,
+        seed=sampling.batch_seed(job.seed, wave.batches.count() + 1),
+        members=members,
+        size=len(members),
+        drawn=sampling.size(len(members), spec.one_in, spec.min, spec.max),
+        pilot=pilot,
+    )
+    for ids in chunks(attempt for attempt, _ in members.values()):
+        Attempt.objects.filter(pk__in=ids).update(batch=batch)
+    record_event(
+        job,
+        "batch.frozen",
+        batch=batch.pk,
+        wave=wave.number,
+        seed=batch.seed,
+        size=batch.size,
+        drawn=batch.drawn,
+        rule=[spec.one_in, spec.min, spec.max],
+        seal=seal([members]),
+    )
+    reviewers.issue_readings(job, verdicts.draw(batch))

@@ -1,0 +1,59 @@
+"""A changed plan reaches the readings that have given no verdict yet."""
+
+from coordination.db import store
+from coordination.db.events import WAVECARD
+from coordination.models import Job, Order, Step
+from coordination.orders import transitions
+from coordination.plans.spec import Plan, ReviewSpec
+from coordination.review import reviewers
+from coordination.rules.outcomes import Outcome
+from coordination.rules.status import Status
+
+NO_REVIEW = "The plan no longer asks for a review."
+NEW_REVIEWER = "The plan changed its reviewer."
+
+
+def follow_plan(job: Job, before: Plan) -> None:
+    """Issues those readings anew whose reader has changed, and withdraws those that have none now."""
+    plan = store.plan(job)
+    pending = job.orders.unfinished().filter(superseded=False, subject__isnull=False)
+    pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
+    pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
+    stale = [reading for reading in pending if _is_stale(reading, before, plan)]
+    transitions.supersede(job, stale)
+    job.steps.filter(pk__in={reading.step_id for reading in stale}).update(dearest=None)
+    for reading in stale:
+        _replace(job, reading, _reader(reading, plan))
+
+
+def _reader(reading: Order, plan: Plan) -> ReviewSpec | None:
+    assert reading.subject is not None
+    if reading.step.kind == Step.Kind.REVIEW:
+        return next((step.review for step in plan.steps if step.id == reading.subject.order.step.name), None)
+    return ReviewSpec(agent=plan.sample.reviewer, ask=plan.sample.ask) if plan.sample.reviewer else None
+
+
+def _is_stale(reading: Order, before: Plan, plan: Plan) -> bool:
+    from coordination.plans.expanding.planned_orders import role
+
+    was, now = _reader(reading, before), _reader(reading, plan)
+    if not (was and now) or was.ask != now.ask or now.agent != str(reading.step.agent):
+        return True
+    old, new = before.agents[was.agent], plan.agents[now.agent]
+    if reading.status == Status.RUNNING:  # it is being paid for, so a mere setting does not end it
+        return role(old) != role(new)
+    return (old, before.timeout, before.attempts) != (new, plan.timeout, plan.attempts)
+
+
+def _replace(job: Job, reading: Order, reader: ReviewSpec | None) -> None:
+    attempt = reading.subject
+    assert attempt is not None
+    attempt.order.job = job
+    if reading.step.kind == Step.Kind.READING:
+        reviewers.issue_readings(job, [attempt.sample])
+    elif reader is None:
+        reviewers.overrule(attempt, Outcome.DONE, "", NO_REVIEW, WAVECARD)
+    else:
+        if attempt.outcome == Outcome.UNREAD:
+            reviewers.overrule(attempt, Outcome.IN_REVIEW, "", NEW_REVIEWER, WAVECARD)
+        reviewers.issue_review(attempt)

@@ -1,0 +1,180 @@
+"""Where every order of a job stands, given all the others: one pass from the first wave to the last.
+
+An order starts from its *bases*: the outputs that it needs, and those of the writers just ahead of it
+in its cell. Bases always lie in an earlier wave, or earlier in the same wave's queue, so nothing can
+wait in a circle.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from coordination.rules.cells import Index
+from coordination.rules.files import Output, digest
+from coordination.rules.outcomes import Outcome
+from coordination.rules.status import DROPPED, UNFINISHED, WITH_RESULT, Evidence, Status, derive
+
+
+@dataclass(slots=True)
+class StepEntry:
+    name: str
+    wave: int
+    needs: Sequence[str] = ()
+    piloting: bool = False
+    repair: bool = False  # it mends its whole wave, so whatever needs a part of that wave needs it too
+    deferred: bool = False  # its orders are known only once its needs are approved
+    issued_from: tuple[str, ...] | None = None  # the outputs that a deferred step last fanned out over
+
+
+@dataclass(slots=True)
+class Entry:
+    id: int
+    key: str
+    step: StepEntry
+    position: int
+    evidence: Evidence
+    needs: Sequence[str] = ()
+    writes: Sequence[str] = ()  # left empty where no other cell overlaps it
+    turn: int | None = None
+    pilot: bool = False
+    parent: int | None = None
+
+
+class Link(NamedTuple):
+    """An order or a step, as seen by what starts from it."""
+
+    outputs: tuple[str, ...] | None = None  # None: not known yet
+    sound: bool = False  # the outputs exist, and so do their bases
+    approved: bool = False
+    gone: bool = False  # it ended with nothing
+    stale: bool = False  # it is about to be redone on other bases, so its digest will change
+
+
+class Place(NamedTuple):
+    status: Status
+    bases: tuple[str, ...] | None
+    held: bool
+    approved: bool
+    stale: bool
+
+
+@dataclass
+class Resolution:
+    places: dict[int, Place] = field(default_factory=dict)
+    joins: dict[str, bytes] = field(default_factory=dict)  # a step's outputs as one base, by digest
+    steps: dict[str, Link] = field(default_factory=dict)
+    needs: dict[str, Link] = field(default_factory=dict)  # per step, all the whole steps that it needs
+
+
+def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
+    resolution = Resolution()
+    steps_by_wave, entries_by_wave = defaultdict(list), defaultdict(list)
+    for step in steps:
+        steps_by_wave[step.wave].append(step)
+    by_id = {entry.id: entry for entry in entries}
+    children = sorted((entry for entry in by_id.values() if entry.parent), key=lambda entry: entry.id)
+    for child in reversed(children):  # the youngest first, since a parent waits for its children
+        resolution.places[child.id] = _place_child(child, by_id[child.parent or 0])
+    for entry in by_id.values():
+        if not entry.parent:
+            entries_by_wave[entry.step.wave].append(entry)
+
+    orders: dict[str, Link] = {}
+    writers: Index[tuple[int, Link]] = Index()
+    for wave in sorted(steps_by_wave):
+        for step in steps_by_wave[wave]:
+            resolution.needs[step.name] = _all([resolution.steps[name] for name in step.needs])
+
+        links: dict[str, dict[str, Link]] = defaultdict(dict)
+        for entry in sorted(entries_by_wave[wave], key=_queue_position):
+            needs = [
+                resolution.needs[entry.step.name],
+                *(orders.get(key, Link(gone=True)) for key in entry.needs),
+            ]
+            ahead = {writer for pattern in entry.writes for writer in writers.overlapping(pattern)}
+            place = resolution.places[entry.id] = _place(entry, needs, ahead)
+            link = links[entry.step.name][entry.key] = _link(entry, place)
+            if place.status not in (Status.STUCK, *DROPPED):
+                for pattern in entry.writes:
+                    writers.put(pattern, (wave, link))
+
+        mended = [step.name for step in steps_by_wave[wave] if step.repair]
+        repairs = [link for name in mended for link in links[name].values() if not link.gone]
+        for step in steps_by_wave[wave]:
+            whole = _whole(step, resolution, links[step.name].values())
+            resolution.steps[step.name] = _all([whole, *repairs])
+            orders.update({key: _all([link, *repairs]) for key, link in links[step.name].items()})
+
+    for child in children:
+        if child.evidence.result and resolution.places[child.parent or 0].approved:
+            resolution.places[child.id] = resolution.places[child.id]._replace(approved=True)
+    return resolution
+
+
+def _place_child(child: Entry, parent: Entry) -> Place:
+    """A child stands outside the queue: it starts from its parent's draft, once the parent has yielded."""
+    held = parent.evidence.last == Outcome.RUNNING and not child.evidence.attempts
+    status = derive(child.evidence, held=held)
+    parent.evidence.children |= status in UNFINISHED
+    return Place(status, bases=None, held=held, approved=False, stale=False)
+
+
+def _queue_position(entry: Entry) -> tuple[float, bool, int]:
+    """Writers that have started keep their turn. A pilot goes before the orders that wait for it."""
+    return entry.turn or math.inf, not entry.pilot, entry.position
+
+
+def _all(links: Sequence[Link]) -> Link:
+    if len(links) == 1:
+        return links[0]
+    known = all(link.outputs is not None for link in links)
+    return Link(
+        outputs=tuple(sorted({name for link in links for name in link.outputs or ()})) if known else None,
+        sound=all(link.sound for link in links),
+        approved=all(link.approved for link in links),
+        gone=any(link.gone for link in links),
+        stale=any(link.stale for link in links),
+    )
+
+
+def _place(entry: Entry, needs: list[Link], ahead: set[tuple[int, Link]]) -> Place:
+    under = _all([*needs, *(link for _, link in ahead)])
+    released = all(link.approved for link in needs) and all(
+        link.sound if wave == entry.step.wave else link.approved for wave, link in ahead
+    )
+    result = entry.evidence.result
+    held = not released or (entry.step.piloting and not entry.pilot and not result)
+    moved = result is not None and under.outputs is not None and under.outputs != tuple(result.bases)
+    stale = result is not None and (moved or under.stale or under.gone)
+    return Place(
+        status=derive(entry.evidence, held=held, abandoned=under.gone),
+        bases=under.outputs,
+        held=held or stale,
+        approved=bool(result and result.approved and under.approved and not stale),
+        stale=stale,
+    )
+
+
+def _link(entry: Entry, place: Place) -> Link:
+    result = entry.evidence.result
+    if result and place.status in WITH_RESULT and not place.stale and place.bases is not None:
+        return Link((result.output,), sound=not place.held, approved=place.approved)
+    return Link(gone=place.status in DROPPED, stale=place.stale)
+
+
+def _whole(step: StepEntry, resolution: Resolution, members: Iterable[Link]) -> Link:
+    """A step stands for all of its orders that were not dropped. Its outputs are joined into one base."""
+    needs = resolution.needs[step.name]
+    if step.deferred and (step.issued_from is None or step.issued_from != needs.outputs):
+        return Link(gone=needs.gone)
+    kept = [link for link in members if not link.gone]
+    if not kept:
+        return Link(gone=True)
+    whole = _all(kept)
+    if whole.outputs is None or len(whole.outputs) == 1:
+        return whole
+    join = Output(bases=whole.outputs).encode()
+    resolution.joins[name := digest(join)] = join
+    return whole._replace(outputs=(name,))

@@ -1,0 +1,112 @@
+"""A command that stays: its signals, its worker and its dashboard."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.urls import reverse
+
+from coordination.db.events import PLAN
+from coordination.errors import Refused
+from coordination.models import Job
+from coordination.queries import capacity
+from dashboard import environment
+from dashboard.accounts.links import owner, sign_in_link
+from dashboard.cli.terminal import say, warn
+from dashboard.cli.wording import link_terms
+from dashboard.monitoring.checks import LOOPBACK
+
+LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
+
+
+def run_in_foreground(
+    job: Job, port: int | None, *, until_idle: bool, browser: bool, stay: bool = False
+) -> int:
+    """Follows a job to its exit code. Embedded, this process is also its worker and its dashboard."""
+    from dashboard.cli.watch import watch_job  # rich is slow to import
+
+    with signals() as interrupted, ExitStack() as stack:
+        serving = settings.WAVECARD_EMBEDDED and not job.cancelled and (stay or not job.finished_at)
+        if serving:
+            from dashboard.server import Dashboard
+            from workers.embedded import running_worker
+            from workers.workdir import sandboxed
+
+            warn_without_sandbox(sandboxed())
+            dashboard = stack.enter_context(Dashboard(port))
+            warn_of_other_port(port, dashboard.port)
+            invite(dashboard.url, job, browser=browser and not until_idle)
+            stack.enter_context(running_worker(embedded_slots(), job.pk))
+        elif not settings.WAVECARD_EMBEDDED:
+            from dashboard import notifications
+            from dashboard.server import team_address
+
+            stack.enter_context(notifications.sending(team_address))
+        code = watch_job(job, interrupted, until_idle=until_idle)
+        if code == 0 and stay:
+            say("The dashboard stays open until you press Ctrl-C.")
+            interrupted.wait()
+        elif code == 0 and serving and not until_idle and job.decisions.exclude(actor=PLAN).exists():
+            interrupted.wait(LAST_POLL)  # the last yes may have come from a page
+        return code
+
+
+def embedded_slots() -> int:
+    return settings.WAVECARD_SLOTS if environment.setting("SLOTS") else capacity.GROWING
+
+
+@contextmanager
+def signals() -> Iterator[threading.Event]:
+    """Ctrl-C, a closed terminal and SIGTERM set the event, and so never strike in the middle of a change."""
+    interrupted = threading.Event()
+
+    def note(*_: object) -> None:
+        threading.Thread(target=interrupted.set).start()  # this thread may hold the event's lock just now
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def invite(url: str, job: Job | None, *, browser: bool) -> None:
+    page = reverse("job", args=[job.name]) if job else ""
+    try:
+        user = owner()
+    except Refused as refusal:  # the owner's account is disabled, and others can still sign in
+        say(f"Dashboard: {url}\n{refusal}")
+        return
+    logged = sys.platform == "linux" and not sys.stdout.isatty()  # elsewhere, agents can read the key itself
+    if logged and urlsplit(url).hostname not in LOOPBACK:  # a proxy would hide who opens the link
+        say(f"Dashboard: {url}\nFor a sign-in link, run `wavecard login NAME`.")
+    else:
+        say(f"Dashboard: {sign_in_link(url, next=page, logged=logged)}\n{link_terms(user)}")
+    has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
+    if browser and has_screen:
+        import webbrowser
+
+        link = sign_in_link(url, next=page)  # its own: a link works once
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
+def warn_of_other_port(asked: int | None, port: int) -> None:
+    if asked and asked != port:
+        warn(
+            f"the dashboard is on port {port}. "
+            f"Either {asked} is in use, or another wavecard command already serves the dashboard."
+        )
+
+
+def warn_without_sandbox(sandboxed: bool) -> None:
+    if not sandboxed and settings.WAVECARD_SANDBOX != "off":
+        warn("this system has no sandbox, so agents can read and write whatever you can.")

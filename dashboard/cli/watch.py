@@ -1,0 +1,123 @@
+"""Following a job in the terminal."""
+
+import sys
+import threading
+import time
+
+from django.db import connection
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column
+
+from coordination.db import database, disks
+from coordination.errors import Refused
+from coordination.models import Item, Job
+from coordination.queries import heartbeats
+from coordination.results import reports
+from coordination.rules.status import UNFINISHED
+from dashboard.cli.terminal import command, say
+from dashboard.cli.wording import spending, tally, to_answer, to_export, was_cancelled
+
+POLL = 0.25  # seconds
+IDLE_POLL = 1
+REDRAW = 0.5  # counting reads every order
+PLAIN_REDRAW = 5  # where the output is not a terminal
+WAITING, INTERRUPTED = 3, 130
+
+
+def watch_job(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
+    with Bar(job, staying=not until_idle) as bar:
+        while not interrupted.is_set():
+            try:
+                state = _look(job, bar)
+                ended = state in ("finished", "cancelled") or (until_idle and state != "running")
+                if ended and not (job.attempts.live().exists() and heartbeats.serves(job)):
+                    bar.draw(state)
+                    break
+            except database.DOWN:
+                connection.close()  # the worker reports it, and waits for the database too
+            except OSError as error:
+                if not disks.lacks_room(error):  # the output may go to a file on the full disk
+                    raise
+            database.release()
+            interrupted.wait(IDLE_POLL if bar.state in ("waiting", "paused") else POLL)
+        else:
+            state = "interrupted"
+    return _conclude(job, state)
+
+
+def _look(job: Job, bar: "Bar") -> str:
+    try:
+        state = reports.state(job)
+    except Job.DoesNotExist:
+        raise Refused(f"{job} was deleted.") from None
+    if bar.due(state):
+        bar.draw(state)
+    return state
+
+
+def _conclude(job: Job, state: str) -> int:
+    if state == "interrupted":
+        say("Stopping. The same command goes on from here, and starts again what was still under way.")
+        return INTERRUPTED
+    if state == "cancelled":
+        raise Refused(was_cancelled(job))
+    if waiting := to_answer(job):
+        say(waiting)
+        return WAITING
+    if state == "paused":
+        say(f"{job} is paused. To go on: {command('resume', job)}")
+    else:
+        say(f"{job} is finished. {to_export(job)}")
+    return 0
+
+
+class Bar:
+    """A progress bar in a terminal, and a line now and then in a log. New items are announced above it."""
+
+    def __init__(self, job: Job, *, staying: bool) -> None:
+        self.job, self.staying = job, staying
+        self.live = sys.stdout.isatty()
+        # Only the end of the text gives way on a narrow terminal, so the money comes before the counts.
+        text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+        columns = [BarColumn(bar_width=12), MofNCompleteColumn(), TimeElapsedColumn(), text]
+        self.progress = Progress(
+            *columns,
+            console=Console(soft_wrap=True),
+            disable=not self.live,
+            refresh_per_second=2,
+            expand=True,
+        )
+        self.task = self.progress.add_task("", total=None)
+        self.state, self.line, self.drawn, self.last_item = "", "", 0.0, 0
+
+    def __enter__(self) -> "Bar":
+        self.progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.live:
+            self.progress.stop()
+
+    def due(self, state: str) -> bool:
+        return state != self.state or time.monotonic() - self.drawn > (REDRAW if self.live else PLAIN_REDRAW)
+
+    def draw(self, state: str) -> None:
+        job, self.state, self.drawn = self.job, state, time.monotonic()
+        job.refresh_from_db()
+        counts = reports.counts(job)
+        total = counts.total()
+        ended = total - sum(counts[status] for status in UNFINISHED)
+        doing = "waiting for you" if state == "waiting" else state
+        full = heartbeats.full_disk(heartbeats.serving(job)) if state == "running" else ""
+        line = " ".join(filter(None, [full or f"{doing}.", spending(job), f"{tally(counts)}."]))
+        self.progress.update(self.task, total=total, completed=ended, description=line[0].upper() + line[1:])
+        before, self.line = self.line, line
+        if not self.live and line != before:
+            say(f"[{ended}/{total}] {job}: {line}")
+        items = job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders")
+        for item in items:
+            say(f"Card for {item.wave}: {item.title}")
+            self.last_item = item.pk
+        if items and self.staying:
+            say(f"Answer in the dashboard, or from another terminal: {command('card', job)}", 2)

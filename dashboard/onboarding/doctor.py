@@ -1,0 +1,179 @@
+"""What works on this machine. Nothing here calls a model, shows a key or changes the home."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from django.conf import settings
+from django.db import Error, connection
+
+from coordination.errors import Refused
+from coordination.maintenance.schema import Schema
+from coordination.plans.reading import PlanFile
+from coordination.plans.spec import AgentSpec
+from coordination.rules.limits import MB
+from dashboard.onboarding.choosing import named
+from workers import agents, validate_plan, workdir
+from workers.agents import presets
+from workers.agents.model.providers import PROVIDERS
+from workers.attempts import environment
+from workers.processes.runner import Runner, Sandbox, Stop
+
+LITTLE_ROOM = 500 * MB
+PATIENCE = 10  # seconds
+# Exits 0 only if it can write in its own folder, and can neither write in the other nor read there.
+PROBE = "echo x > own && ! cat ../hidden/file && ! touch ../hidden/new"
+
+
+class State(StrEnum):
+    OK = "ok"
+    ABSENT = "absent"  # and nothing asks for it
+    WARNING = "warning"
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    name: str
+    state: State
+    detail: str
+
+
+def examine(file: PlanFile | None) -> list[Finding]:
+    parts = {"home": _home, "database": _database, "broker": _broker, "sandbox": _sandbox}
+    system = [Finding("system", name, *test()) for name, test in parts.items()]
+    return [*system, *_agents(), *_keys(), *(_plan(file) if file else ())]
+
+
+def _home() -> tuple[State, str]:
+    home = settings.WAVECARD_HOME
+    nearest = next(filter(os.path.lexists, [home, *home.parents]))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return State.BROKEN, f"You cannot write in {home}. Set WAVECARD_HOME."
+    free = shutil.disk_usage(nearest).free
+    room = f"{home}, with {free / MB / 1024:,.1f} GB free"
+    state = State.WARNING if free < LITTLE_ROOM else State.OK
+    return state, room if nearest == home else f"{room}; the first job creates it"
+
+
+def _database() -> tuple[State, str]:
+    config = connection.settings_dict
+    host = f" on {config['HOST']}" if config["HOST"] else ""
+    where, file = f"{connection.display_name}, {config['NAME']}{host}", Path(config["NAME"])
+    if connection.vendor == "sqlite" and not os.path.exists(file):  # connecting would make it
+        if file.parent == settings.WAVECARD_HOME or os.access(file.parent, os.W_OK):
+            return State.OK, f"{where}; the first job creates it"
+        return State.BROKEN, f"{where}: it cannot be created there. Check WAVECARD_DATABASE_URL."
+    config["OPTIONS"].pop("pool", None)  # a pool would keep trying, and then report only that time ran out
+    try:
+        outdated = Schema(connection).outdated
+    except Error as error:
+        return State.BROKEN, f"{where}: {_first_line(error)}"
+    return State.OK, f"{where}; the next command brings its tables up to date" if outdated else where
+
+
+def _broker() -> tuple[State, str]:
+    from kombu import Connection
+
+    if settings.WAVECARD_EMBEDDED:
+        return State.OK, "embedded, so there is no service to start"
+    try:
+        with Connection(settings.WAVECARD_BROKER_URL, connect_timeout=PATIENCE) as broker:
+            broker.ensure_connection(max_retries=0)
+            return State.OK, broker.as_uri().partition("?")[0]  # which masks the password
+    except ValueError:  # its text may quote a part of the password
+        return State.BROKEN, "WAVECARD_BROKER_URL should look like redis://HOST:PORT/0."
+    except Exception as error:  # each transport has errors of its own
+        return State.BROKEN, f"WAVECARD_BROKER_URL cannot be reached: {_first_line(error)}"
+
+
+def _sandbox() -> tuple[State, str]:
+    try:
+        if not workdir.sandboxed():
+            off = settings.WAVECARD_SANDBOX == "off"
+            why = "WAVECARD_SANDBOX is off" if off else "There is no Landlock here"
+            return State.WARNING, f"{why}, so agents can read and write whatever you can."
+    except Refused as refusal:
+        return State.BROKEN, str(refusal)
+    if failure := _try_sandbox():
+        return State.BROKEN, f"A trial command was not confined as it should be: {failure}"
+    return State.OK, "Landlock confined a trial command"
+
+
+def _try_sandbox() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        own, hidden = Path(folder, "own"), Path(folder, "hidden")
+        own.mkdir()
+        hidden.mkdir()
+        (hidden / "file").touch()
+        runner, said = Runner(settings.WAVECARD_LEASE + 2 * PATIENCE, f"doctor-{os.getpid()}"), bytearray()
+        try:
+            ended = runner.run(
+                ["sh", "-c", PROBE],
+                cwd=own,
+                env={"PATH": f"{os.environ.get('PATH', '')}:{os.defpath}"},
+                stop=Stop(PATIENCE),
+                sandbox=Sandbox(writable=[own], hidden=[hidden]),
+                on_stdout=said.extend,
+                on_stderr=said.extend,
+            )
+        finally:
+            runner.close()
+    return ended.missing or (f"exit code {ended.code}. {said.decode(errors='replace')}" if ended.code else "")
+
+
+def _agents() -> Iterator[Finding]:
+    env = dict(os.environ)
+    for name in presets.PRESETS:
+        yield Finding("agent", name, *_agent(named(name), env, State.ABSENT))
+    for name in PROVIDERS:
+        spec = named(f"{name}:MODEL")
+        asked_for = any(map(env.get, agents.keys(spec)))
+        yield Finding("agent", name, *_agent(spec, env, State.WARNING if asked_for else State.ABSENT))
+
+
+def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, str]:
+    if problem := environment.missing_secrets(spec) or agents.problem(spec, env):
+        return if_not, problem
+    if not spec.preset:
+        return State.OK, "set up, but not called" if spec.model else "a command, which was not run"
+    if presets.signed_in(spec, env):
+        return State.OK, "installed, with a login or key"
+    sign_in = presets.PRESETS[spec.preset].sign_in
+    return State.WARNING, f"Installed, but no login or key is in sight. {sign_in}"
+
+
+def _keys() -> Iterator[Finding]:
+    names = {provider.key for provider in PROVIDERS.values()}
+    names.update(*(preset.credentials for preset in presets.PRESETS.values()))
+    return (Finding("key", name, State.OK, "set") for name in sorted(names) if os.environ.get(name))
+
+
+def _plan(file: PlanFile) -> Iterator[Finding]:
+    plan = file.plan
+    env = environment.inherited(Path(sys.executable).parent) | plan.env
+    if plan.venv:
+        env["PATH"] = f"{file.folder / os.path.expanduser(plan.venv) / 'bin'}{os.pathsep}{env['PATH']}"
+    try:
+        validate_plan.vet(file)
+    except Refused as refusal:
+        yield Finding("plan", file.path.name, State.BROKEN, str(refusal))
+    for name, spec in plan.agents.items():
+        yield Finding("plan", f"agent {name}", *_agent(spec, env | environment.for_agent(spec), State.BROKEN))
+    owners = {f"checks of {step.id}": step.checks for step in plan.steps} | {"wave_checks": plan.wave_checks}
+    for owner, checks in owners.items():
+        for command in filter(None, (check.run for check in checks)):
+            if problem := agents.problem(AgentSpec(command=command), env):
+                yield Finding(
+                    "plan", owner, State.BROKEN, problem.replace("the agent's command", "the check")
+                )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

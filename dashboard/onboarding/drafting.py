@@ -1,0 +1,119 @@
+"""Having an agent draft a plan. That is an ordinary job of one order, with validation as its check."""
+
+import io
+import json
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from coordination.actions import prepare_plan, steering
+from coordination.db import store
+from coordination.errors import Refused
+from coordination.models import Job
+from coordination.plans.formats.encodings import decode
+from coordination.plans.reading import PlanFile
+from coordination.plans.spec import AgentSpec, Plan
+from coordination.results import reports
+from coordination.results.outputs import final_changes
+from coordination.rules.outcomes import Outcome
+from coordination.rules.text import counted
+from dashboard.onboarding.choosing import as_yaml
+from dashboard.onboarding.files import is_json
+
+ORDER = "draft"
+POLL = 0.1  # seconds
+
+TASK = """\
+Draft a Wavecard plan for the goal below, and write it to {file}, as {syntax}. First look at the files in
+this folder, so that the plan fits them. Do none of the goal's work: a person reads your plan, and runs it.
+
+## The goal
+
+{goal}
+
+## The agents that work here
+
+{agents}
+
+{guide}"""
+
+
+def draft_name(output: Path) -> str:
+    return "plan.json" if is_json(output) else "plan.yaml"
+
+
+def prepare(
+    goal: str, agent: AgentSpec, offered: Iterable[AgentSpec], output: Path
+) -> prepare_plan.Submission:
+    """A job whose source is the current folder. `offered` are the agents for the draft to use, best first."""
+    name = draft_name(output)
+    lines = dict.fromkeys(f"- `{as_yaml(spec)}`" for spec in offered)
+    task = TASK.format(
+        file=name,
+        syntax="JSON" if is_json(output) else "YAML, with a short comment on each step",
+        goal=goal,
+        agents="\n".join(["Use the first, unless the goal says otherwise.", "", *lines])
+        if lines
+        else "No model was found, so use commands, unless the goal names an agent.",
+        guide=Path(__file__).with_name("guide.md").read_text(encoding="utf-8"),
+    )
+    step = {
+        "id": ORDER,
+        "task": task.replace("{{", '{{ "{{" }}'),  # neither the goal nor the guide is a template
+        "writes": name,
+        "checks": [{"run": f"wavecard check-draft {name}"}],
+    }
+    plan = Plan.model_validate(
+        {"approve": "auto", "timeout": "15m", "agents": {"drafter": agent.dump()}, "steps": [step]}
+    )
+    return prepare_plan.prepare(PlanFile(plan, Path.cwd() / name), f"drafting-{secrets.token_hex(3)}")
+
+
+def wait(job: Job, interrupted: threading.Event, tell: Callable[[str], None]) -> None:
+    """Until nothing moves without a person."""
+    told = 0
+    while not interrupted.wait(POLL) and reports.state(job) == "running":
+        for attempt in job.attempts.filter(number__gt=told).order_by("number"):
+            tell(f"Attempt {attempt.number} has started.")
+            told = attempt.number
+
+
+def close(job: Job, actor: str) -> str:
+    """Leaves nothing in the inbox. Says why there is no plan, or nothing if there is one."""
+    item = job.items.pending().first()
+    try:
+        steering.steer_job(job, "cancel", actor)
+    except Refused:  # it has finished
+        return "" if final_changes(job) else "Its order was skipped."
+    if item is None:
+        return "It was stopped."
+    if item.kind == item.Kind.QUESTION:
+        return f"The agent asked a question. Put the answer in the goal:\n{item.detail}"
+    if item.kind == item.Kind.FAILURE:
+        failed = job.attempts.filter(outcome=Outcome.FAILED).count()
+        return f"{counted(failed, 'attempt')} failed. {item.detail}"
+    return item.detail
+
+
+def drafted(job: Job, output: Path) -> str:
+    """The plan's text. One that is kept elsewhere gets a `source` that leads back to the folder it is for."""
+    text, _ = decode(store.read(final_changes(job)[draft_name(output)].after or ""), advice="")
+    home = output.parent.resolve()
+    if home == Path(job.origin):
+        return text
+    yaml, stream = YAML(), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.indent(sequence=4, offset=2)
+    plan = json.loads(text) if is_json(output) else yaml.load(text)
+    holder, key = plan, "source"
+    if isinstance(plan.get(key), dict):
+        holder, key = plan[key], "path"
+    holder[key] = os.path.relpath(Path(job.origin, os.path.expanduser(holder.get(key) or ".")), home)
+    if is_json(output):
+        return json.dumps(plan, indent=2, ensure_ascii=False) + "\n"
+    yaml.dump(plan, stream)
+    return stream.getvalue()

@@ -1,0 +1,86 @@
+"""What surrounds every page: the inbox's count, the banners, and the poll that keeps a page live."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from django.conf import settings
+from django.db.models import Count, Max, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
+from django.utils.functional import SimpleLazyObject
+
+from coordination.models import Item, Job
+from coordination.queries import heartbeats
+from coordination.rules.files import digest
+from dashboard import notifications
+
+Context = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Layout:
+    waiting: int
+    full_disk: str
+    no_worker: bool
+    unserved: list[str]  # unfinished jobs that no running worker takes
+    unsandboxed: list[str]  # hosts
+    failures: list[str]
+
+    @classmethod
+    def now(cls) -> Self:
+        workers = list(heartbeats.alive())
+        served = {worker.job_id for worker in workers}
+        unfinished = Job.objects.filter(finished_at=None, cancelled=False).order_by("name")
+        unserved = unfinished.none() if None in served else unfinished.exclude(pk__in=filter(None, served))
+        return cls(
+            waiting=Item.objects.filter(state=Item.State.OPEN).count(),
+            full_disk=heartbeats.full_disk(workers),
+            no_worker=not workers,
+            unserved=list(unserved.values_list("name", flat=True)[:5]),
+            unsandboxed=sorted({worker.host for worker in workers if not worker.sandboxed}),
+            failures=notifications.failures(),
+        )
+
+    @property
+    def command(self) -> str:
+        return "wavecard serve" if settings.WAVECARD_EMBEDDED else "wavecard worker"
+
+
+@dataclass(frozen=True)
+class Poll:
+    url: str
+    stamp: str
+    seconds: int
+
+
+def context(request: HttpRequest) -> Context:
+    """The context processor. Lazy, since the admin's pages have no use for it."""
+    return {"layout": SimpleLazyObject(Layout.now)} if request.user.is_authenticated else {}
+
+
+def every_job() -> object:
+    """Facts that change whenever any job does."""
+    return Job.objects.aggregate(Count("pk"), Max("pk"), Sum("seq"))
+
+
+def live(
+    request: HttpRequest,
+    template: str,
+    facts: object,
+    build: Callable[[], Context],
+    *,
+    url: str = "",
+    seconds: int = 2,
+    status: int = 200,
+) -> HttpResponse:
+    """A page that polls `url`. While `facts` are as the poller last saw them, nothing is built."""
+    layout = Layout.now()
+    poll = Poll(url or request.get_full_path(), digest(repr((layout, facts)).encode())[:16], seconds)
+    if request.headers.get("Wavecard-Seen") == poll.stamp:
+        response = HttpResponse(status=204)
+    else:
+        response = render(request, template, {**build(), "layout": layout, "poll": poll}, status=status)
+    add_never_cache_headers(response)  # or Back would show an item as it was before its answer
+    return response

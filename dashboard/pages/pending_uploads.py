@@ -1,0 +1,91 @@
+"""The files of a job that is not started yet. A browser cannot send them twice, so they wait on disk."""
+
+import re
+import secrets
+import time
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+
+from coordination.errors import BadInput
+from coordination.rules import limits
+from coordination.rules.cells import check_path
+from coordination.rules.text import quote
+
+UNPACKED = 256 * limits.MB
+KEPT = 24 * 3600  # seconds
+TOKEN = re.compile(r"[0-9a-f]{32}")
+PLAN = re.compile(r"([^/]+/)?plan\.(ya?ml|json)")
+
+
+def unzip(stream: IO[bytes] | Path) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            entries = [
+                e for e in archive.infolist() if not (e.is_dir() or e.filename.startswith("__MACOSX/"))
+            ]
+            _vet(entries)
+            return {entry.filename: _read(archive, entry) for entry in entries}
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
+        raise BadInput(f"The zip cannot be read: {error}") from None
+
+
+def _vet(entries: list[zipfile.ZipInfo]) -> None:
+    if len(entries) > limits.SNAPSHOT_FILES or sum(entry.file_size for entry in entries) > UNPACKED:
+        most = f"{UNPACKED // limits.MB} MB and {limits.SNAPSHOT_FILES:,} files"
+        raise BadInput(f"A zip may hold {most} once unpacked. For more, use wavecard submit.")
+    for entry in entries:
+        try:
+            check_path(entry.filename)
+        except ValueError as error:
+            raise BadInput(f"The zip holds {quote(entry.filename)}, which is refused: {error}.") from None
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    with archive.open(entry) as file:
+        return file.read(entry.file_size + 1)  # without a size, a false one would not bound the memory
+
+
+def take_plan(files: Mapping[str, bytes]) -> tuple[bytes, dict[str, bytes]]:
+    """The plan among these files, and the others. A zipped folder that holds the plan is the root."""
+    for path in sorted(filter(PLAN.fullmatch, files), key=lambda path: (path.count("/"), path)):
+        folder = path[: path.rfind("/") + 1]
+        if all(other.startswith(folder) for other in files):
+            return files[path], {
+                name.removeprefix(folder): data for name, data in files.items() if name != path
+            }
+    return b"", dict(files)
+
+
+def keep(files: Mapping[str, bytes]) -> str:
+    token = secrets.token_hex(16)
+    with zipfile.ZipFile(_path(token), "x") as archive:
+        for path, data in files.items():
+            archive.writestr(path, data)
+    for old in _path(token).parent.iterdir():
+        with suppress(FileNotFoundError):  # another request is clearing it too
+            if old.stat().st_mtime < time.time() - KEPT:
+                old.unlink()
+    return token
+
+
+def fetch(token: str) -> dict[str, bytes]:
+    if not (TOKEN.fullmatch(token) and _path(token).exists()):
+        raise BadInput("The uploaded files are no longer kept. Choose them again.")
+    return unzip(_path(token))
+
+
+def discard(token: str) -> None:
+    if TOKEN.fullmatch(token):
+        _path(token).unlink(missing_ok=True)
+
+
+def _path(token: str) -> Path:
+    folder: Path = settings.WAVECARD_HOME / "parcels"
+    folder.mkdir(exist_ok=True)
+    return folder / f"{token}.zip"

@@ -1,0 +1,237 @@
+"""A slot, set up for one order: its files, its environment, its sandbox and its checks."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from coordination.actions.hand_in import Checked
+from coordination.db import database, store
+from coordination.models import Check, Order
+from coordination.plans.spec import CheckSpec, Plan
+from coordination.plans.spec.values import mount_variable
+from coordination.rules.briefs import Brief
+from coordination.rules.cells import Cell
+from coordination.rules.files import Change, Output, Tree, changed, digest
+from coordination.rules.outcomes import Verdict
+from workers import checker
+from workers.attempts import environment, hiding
+from workers.faults import Persist
+from workers.processes.log import Log
+from workers.processes.runner import Exit, Runner, Sandbox, Stop
+from workers.workbench import Draft, disk, empty, venvs
+from workers.workdir import Slot
+
+
+class AttemptContext:
+    def __init__(self, slot: Slot, order: Order, bases: Sequence[str], brief: Brief, number: int) -> None:
+        self.slot, self.order, self.bases, self.brief, self.number = slot, order, tuple(bases), brief, number
+        self.halt = Stop()  # ends whatever is running, and all that would follow
+        self.on_lost = self.halt.set  # is told why a command was ended under it: its lease, or its supervisor
+        self.spec = order.step.agent.spec if order.step.agent else None
+        self.env = environment.inherited(slot.workdir.bin)  # for agents and checks alike
+        self.agent_env = environment.for_agent(self.spec) if self.spec else {}
+        self.log = self._new_log()
+        self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
+        self.left_out: list[str] = []  # as last collected
+        checks = [CheckSpec.model_validate(check) for check in order.checks]
+        self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
+
+    def set_up(self) -> None:
+        job = self.order.job
+        self.prepare_files(store.source(job), store.plan(job), store.tree(job, self.bases))
+        for output in self.brief.carried:
+            self.apply(store.output(output).changes)
+        database.release()
+
+    def prepare_files(self, source: store.Source, plan: Plan, tree: Tree) -> None:
+        """A dry run calls this too, with an order and a job that are not stored."""
+        slot, job = self.slot, self.order.job
+        self.source, self.plan, self.tree = source, plan, tree
+        if plan.wave_checks:  # they judge this output too, before anybody has seen it
+            from coordination.plans.expanding.checks import guarded_by
+
+            named = guarded_by([check.dump() for check in plan.wave_checks], source.tree)
+            self.terms = replace(self.terms, guarded=sorted({*self.terms.guarded, *named}))
+        database.release()  # laying can take long, or wait for a slot that needs a connection
+        self._lay(tree)
+        for path in self.order.cell.literals:
+            if "/" in path:
+                (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
+        empty(slot.scratch)
+        for change in store.output(self.brief.draft).changes:
+            if change.after:
+                _write(slot.scratch / "draft" / change.path, slot.workdir.cache.read(change.after))
+        disk.overwrite(slot.given / "brief.md", self.brief.text.encode())
+        disk.overwrite(
+            slot.given / "vars.json", json.dumps(self.order.variables, ensure_ascii=False).encode()
+        )
+        self.writable = (
+            [Path(job.origin, os.path.expanduser(path)) for path in self.spec.writable] if self.spec else []
+        )
+        for folder in self.writable:
+            if not folder.exists():  # the sandbox can only allow what exists
+                folder.mkdir(parents=True, exist_ok=True)
+        self.mounts = {
+            mount_variable(name): Path(job.origin, os.path.expanduser(path))
+            for name, path in plan.mounts.items()
+        }
+        self.hidden = list(slot.workdir.hidden)
+        if slot.workdir.sandboxed or self.mounts:
+            self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
+        self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
+        if plan.venv:
+            venv = venvs.locate(job.origin, plan.venv)
+            mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
+            self.env |= mirror.activate(self.env)
+        database.release()
+
+    def _lay(self, tree: Tree) -> None:
+        """In a git job, HEAD is what the attempt started from, so the re-check sees the same diff."""
+        slot, job = self.slot, self.order.job
+        slot.bench.lay(tree)
+        if self.source.commit:
+            repository = slot.workdir.repository(job.name)
+            if start := repository.start((job.source, self.bases), self.tree, slot.workdir.cache.read):
+                start.install(slot.bench.path, self.source.ignore)
+
+    def _order_env(self) -> dict[str, str]:
+        slot, literals = self.slot, self.order.cell.literals
+        return environment.for_variables(self.order.variables) | {
+            "WAVECARD_ORDER": self.order.key,
+            "WAVECARD_ATTEMPT": str(self.number),
+            "WAVECARD_BRIEF": str(slot.given / "brief.md"),
+            "WAVECARD_REASON": self.brief.reason,
+            "WAVECARD_OUTPUT": literals[0] if literals else "",
+            "WAVECARD_VARS": str(slot.given / "vars.json"),
+            "WAVECARD_SCRATCH": str(slot.scratch),
+            "TMPDIR": str(slot.scratch),
+            "GIT_CEILING_DIRECTORIES": str(slot.workdir.folder),  # the home may lie in the user's repository
+        }
+
+    @contextmanager
+    def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
+        """A Stop for the step's timeout, which also follows `halt` and any others."""
+        stop = Stop(self.order.step.timeout if seconds is None else seconds, self.slot.lease.worked)
+        with ExitStack() as following:
+            for leader in filter(None, (self.halt, *others)):
+                following.enter_context(leader.on_set(_passing_on(leader, stop)))
+            yield stop
+
+    def run(
+        self,
+        runner: Runner,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        stop: Stop,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+        stdin: bytes = b"",
+        writable: Sequence[Path] = (),
+    ) -> Exit:
+        self.slot.lease.wait(stop)
+        ended = runner.run(
+            argv,
+            cwd=self.slot.bench.path,
+            env=env,
+            stop=stop,
+            sandbox=self._sandbox(writable),
+            stdin=stdin,
+            on_stdout=on_stdout,
+            on_stderr=on_stderr,
+        )
+        if ended.stopped in ("lease", "supervisor"):
+            self.on_lost(ended.stopped)
+        return ended
+
+    def _sandbox(self, more: Sequence[Path]) -> Sandbox | None:
+        slot, workdir = self.slot, self.slot.workdir
+        if not workdir.sandboxed:
+            return None
+        uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
+        return Sandbox(
+            writable=[slot.bench.path, slot.scratch, *self.writable, *more],
+            readable=[slot.given, workdir.bin, workdir.repository(self.order.job.name).folder, *uploaded],
+            hidden=self.hidden,
+        )
+
+    def missing_mounts(self) -> str:
+        gone = [str(folder) for folder in self.mounts.values() if not folder.exists()]
+        return f"The mount {', '.join(gone)} does not exist on this worker's machine." if gone else ""
+
+    def reads(self) -> list[str]:
+        return Cell(self.order.reads).select(self.tree) if self.order.reads else []
+
+    def collect(self) -> Draft:
+        draft = self.slot.bench.collect(self.order.cell, self.source.ignore, self.plan.ignore, self.applied)
+        self.left_out = draft.left_out
+        return draft
+
+    def check(
+        self, draft: Draft, stop: Stop, runner: Runner | None = None, terms: checker.Terms | None = None
+    ) -> Verdict:
+        def shell(command: str) -> tuple[Exit, str]:
+            said = self._new_log()
+            ended = self.run(
+                runner or self.slot.runner, ["sh", "-c", command], self.env, stop, said.write, said.write
+            )
+            return ended, said.text()
+
+        verdict = checker.check(self.slot.bench, draft, terms or self.terms, shell)
+        return replace(verdict, reason=self.log.mask(verdict.reason), cause=self.log.mask(verdict.cause))
+
+    def check_cell(self, draft: Draft) -> Verdict:
+        """Only that it wrote nowhere else. What it must write may be left to its children."""
+        terms = replace(self.terms, checks=(), partial=True)
+        return self.check(draft, self.halt, terms=terms)
+
+    def measure(self, command: str, changes: Sequence[Change]) -> tuple[Exit, str, str]:
+        """Runs a scorer on a clean tree. Gives its exit, its standard output, and all that it said."""
+        self._lay(changed(self.tree, changes))
+        empty(self.slot.scratch)
+        out, err = self._new_log(), self._new_log()
+        with self.timed() as stop:
+            ended = self.run(self.slot.runner, ["sh", "-c", command], self.env, stop, out.write, err.write)
+        return ended, out.text(), out.text() + err.text()
+
+    def _new_log(self) -> Log:
+        return Log(environment.secret_values(self.spec, self.env | self.agent_env))
+
+    def check_twice(self, persist: Persist = lambda step: step()) -> tuple[Output, list[Checked]]:
+        """The self-check on the workbench as it was left, then the re-check on only the kept bytes.
+
+        `persist` runs each step, and may repeat it.
+        """
+        draft = persist(self.collect)
+        output = Output(draft.changes, self.bases)
+        checks = [persist(lambda: self._checked(Check.Kind.SELF, draft, output))] if self.spec else []
+        if all(checked.verdict.passed for checked in checks):
+            checks.append(persist(lambda: self._rechecked(output)))
+        return output, checks
+
+    def _rechecked(self, output: Output) -> Checked:
+        if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
+            self._lay(changed(self.tree, output.changes))
+            empty(self.slot.scratch)
+        return self._checked(Check.Kind.RE, Draft(output.changes), output)
+
+    def _checked(self, kind: Check.Kind, draft: Draft, output: Output) -> Checked:
+        with self.timed() as stop:
+            return Checked(kind, self.order.digest, digest(output.encode()), self.check(draft, stop))
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Makes these changes in the workbench, as an agent would."""
+        self.applied.update(change.path for change in changes)
+        for change in sorted(changes, key=lambda change: change.after is not None):
+            self.slot.bench.put(change.path, changed({}, [change]).get(change.path))
+
+
+def _passing_on(leader: Stop, follower: Stop) -> Callable[[], None]:
+    return lambda: follower.set(leader.why)
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)

@@ -1,0 +1,84 @@
+"""Which orders a worker leaves to the others."""
+
+import os
+import socket
+import time
+from importlib.metadata import version
+
+from coordination.db import disks, store
+from coordination.models import Step, Worker
+from coordination.queries import heartbeats, progress
+from workers import agents
+from workers.attempts import environment
+from workers.workdir import WorkDir
+
+CHECK_IN = heartbeats.SILENCE.total_seconds() / 4
+
+
+class Heartbeat:
+    """A worker's row in the roster, and what it has read in the others' rows."""
+
+    def __init__(self, workdir: WorkDir, slots: int, job_id: int | None) -> None:
+        self.workdir, self.slots, self.job_id = workdir, slots, job_id
+        self._version = version("wavecard")
+        self._others: list[Worker] = []
+        self._problems: dict[str, str] = {}
+        self._news: dict[str, object] = {}
+        self._checked_in = self._trust_from = 0.0
+
+    def takes(self, step: Step) -> bool:
+        """An agent that nobody can run is taken all the same: its attempt puts the fix on the card."""
+        others, own_job = self._others, self.job_id
+        if own_job is None and any(other.job_id == step.job_id for other in others):
+            return False  # that job's own worker holds its shell's keys and PATH
+        peers = [other for other in others if other.job_id == own_job]
+        # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
+        return all(_key(step) in peer.lacks for peer in peers) or not self._problem(step)
+
+    @property
+    def alone(self) -> bool:
+        """Whether no other worker takes the same jobs."""
+        return all(other.job_id != self.job_id for other in self._others)
+
+    def check_in(self, hold_up: str) -> None:
+        """`hold_up` says why this worker starts nothing just now."""
+        self._look_around()
+        self._problems = {}  # a program may have been installed since
+        steps = progress.ready_steps(self.job_id)
+        lacks = {
+            _key(step): f"{step.job}, {step.agent}: {why}" for step in steps if (why := self._problem(step))
+        }
+        news, workdir = {"version": self._version, "lacks": lacks, "hold_up": hold_up}, self.workdir
+        if news != self._news or time.monotonic() - self._checked_in > CHECK_IN:
+            host, pid = socket.gethostname(), os.getpid()
+            heartbeats.check_in(workdir.name, host, pid, self.slots, self.job_id, workdir.sandboxed, **news)
+            disks.refusing_writes.clear()
+            self._news, self._checked_in = dict(news), time.monotonic()
+
+    def _look_around(self) -> None:
+        """After an outage every worker looks silent, this one too. The others get time to check in."""
+        alive = {worker.name: worker for worker in heartbeats.alive()}
+        if not alive.pop(self.workdir.name, None) and self._news:
+            self._trust_from = time.monotonic() + CHECK_IN
+        if time.monotonic() < self._trust_from:
+            alive = {worker.name: worker for worker in self._others} | alive
+        self._others = list(alive.values())
+
+    def _problem(self, step: Step) -> str:
+        if step.agent is None:
+            return ""
+        if (problem := self._problems.get(_key(step))) is None:
+            spec = step.agent.spec
+            env = (
+                environment.inherited(self.workdir.bin)
+                | store.plan(step.job).env
+                | environment.for_agent(spec)
+            )
+            problem = environment.missing_secrets(spec) or agents.problem(spec, env)
+            self._problems[_key(step)] = problem
+        return problem
+
+
+def _key(step: Step) -> str:
+    """A changed plan may have changed the agent."""
+    return f"{step.agent_id}:{step.job.plan[:16]}"

@@ -1,0 +1,166 @@
+"""The plain threads in each worker that keep it going: leases, stops, wake-ups.
+
+Everything here is read from the database again and again, so a lost or repeated message changes nothing.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+
+from django.db import connection
+
+from coordination.actions import claims, leases
+from coordination.db import database, disks, locking
+from workers import takeover
+from workers.processes import clock
+from workers.processes.landlock import libc
+from workers.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+TICK = 0.2  # seconds; also the longest that a yes or a cancel goes unnoticed
+TAIL = 4000  # characters of a running attempt's log
+REST_AFTER = 30  # idle seconds, after which the supervisors end
+
+
+@dataclass
+class PeriodicTask:
+    do: Callable[[], None]
+    every: float = 0
+    due: float = 0
+
+
+def trim_memory() -> None:
+    """glibc keeps what the end of a large wave took, while its card may wait for days."""
+    if trim := getattr(libc, "malloc_trim", None):
+        trim(0)
+
+
+class Housekeeping:
+    def __init__(self, worker: Worker, wake: Callable[[], None], obey_signals: Callable[[], None]) -> None:
+        """`wake` sends this worker one wake-up. `heed` passes on a request to shut down."""
+        self.worker, self.wake = worker, wake
+        self.lease = worker.claimant.lease
+        self._ending = threading.Event()
+        self._worked = time.monotonic()
+        self._reported: dict[int, object] = {}
+        self._in_touch = True
+        # A thread for each thing that can hang, so that none of them costs a lease.
+        threads = {
+            "watch": [PeriodicTask(self.watch_leases), PeriodicTask(obey_signals)],  # waits for nothing
+            "renew": [PeriodicTask(self.renew, min(self.lease / 10, 1))],  # for the database
+            "wake": [  # for the broker
+                PeriodicTask(self.stop_unwanted),
+                PeriodicTask(self.check_in, 1),
+                PeriodicTask(locking.evict_frozen, 5),
+                PeriodicTask(self.send_wake_ups),
+            ],
+            "clear": [
+                PeriodicTask(self.clear_up, 1),
+                PeriodicTask(self.report, 1),
+                PeriodicTask(trim_memory, 5),
+            ],  # for the gate
+        }
+        self._threads = [
+            threading.Thread(target=self._keep_doing, args=[tasks], name=name, daemon=True)
+            for name, tasks in threads.items()
+        ]
+
+    def start(self) -> None:
+        for task in (self.check_in, takeover.free_the_dead):  # before the first claim
+            self._do(PeriodicTask(task))
+        database.release()
+        for thread in self._threads:
+            thread.start()
+
+    def end(self) -> None:
+        self._ending.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _keep_doing(self, tasks: list[PeriodicTask]) -> None:
+        while not self._ending.is_set():
+            for task in tasks:
+                if time.monotonic() >= task.due:
+                    self._do(task)
+            database.release()
+            self._ending.wait(
+                max(min(task.due for task in tasks) - time.monotonic(), min(TICK, self.lease / 10))
+            )
+        connection.close()
+
+    def _do(self, task: PeriodicTask) -> None:
+        try:
+            task.do()
+            task.due = time.monotonic() + task.every
+        except database.DOWN as error:  # it is tried again at the next tick, so a short outage costs nothing
+            if full := disks.lacks_room(error):
+                disks.refusing_writes.set()
+            if self._in_touch:
+                what = "The database's disk is full" if full else "Cannot reach the database"
+                logger.warning("%s: %s", what, error)
+            self._in_touch = False
+            connection.close()
+        except Exception:
+            logger.exception("The sweep failed to %s", task.do.__name__.replace("_", " "))
+            task.due = time.monotonic() + 1
+
+    def renew(self) -> None:
+        if runs := dict(self.worker.runs):
+            asked = clock.now()  # the lease counts from here, however late the answer comes
+            for attempt_id in leases.renew(runs, self.lease):
+                runs[attempt_id].context.slot.lease.renew(asked)
+
+    def watch_leases(self) -> None:
+        """The supervisors have a timer of their own. This one is for agents that run inside the worker."""
+        for run in list(self.worker.runs.values()):
+            lease = run.context.slot.lease
+            if disks.refusing_writes.is_set():  # nobody can take the order over meanwhile
+                lease.keep()
+            elif lease.given_up and run.recovery.agent_at_work:
+                run.context.halt.set("lease")
+
+    def stop_unwanted(self) -> None:
+        if runs := dict(self.worker.runs):
+            for attempt_id in runs.keys() - leases.wanted(runs):
+                runs[attempt_id].context.halt.set("cancelled")
+
+    def check_in(self) -> None:
+        self.worker.check_in()
+        self._in_touch = True
+
+    def send_wake_ups(self) -> None:
+        worker = self.worker
+        if worker.free_slots > 0 and (orders := claims.next_orders(worker.claimant, worker.free_slots)):
+            database.release()
+            for _ in orders:
+                self.wake()
+                if worker.broker_trouble:
+                    break
+
+    def clear_up(self) -> None:
+        worker = self.worker
+        worker.workdir.free_disk_space()
+        takeover.free_the_dead()
+        takeover.take_over(worker.claimant.job_id, list(worker.runs))
+        if worker.busy:
+            self._worked = time.monotonic()
+        elif time.monotonic() - self._worked > REST_AFTER:
+            worker.workdir.rest()
+
+    def report(self) -> None:
+        """From an attempt's second sweep on, and only what has changed."""
+        before, self._reported = self._reported, {}
+        for attempt_id, run in list(self.worker.runs.items()):
+            self._reported[attempt_id] = None
+            if attempt_id in before:
+                tail, progress, usage = (
+                    run.context.log.tail(TAIL),
+                    run.handlers.last_progress,
+                    run.handlers.usage,
+                )
+                self._reported[attempt_id] = news = (tail, progress, astuple(usage))
+                if news != before[attempt_id]:
+                    leases.report(attempt_id, tail, progress, usage)

@@ -1,0 +1,1 @@
+"""An order that a person does or corrects."""

@@ -1,0 +1,78 @@
+"""An order done or corrected by a person. It goes through the same checker, in this process."""
+
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+
+from django.conf import settings
+
+from coordination.actions import by_hand
+from coordination.actions.hand_in import Work
+from coordination.errors import BadInput, Refused
+from coordination.models import Attempt, Order
+from coordination.results.left_out import describe
+from coordination.rules.briefs import Brief
+from coordination.rules.cells import check_path
+from coordination.rules.effects import Effect
+from coordination.rules.files import Change
+from coordination.rules.outcomes import Outcome, Usage
+from workers.attempts.context import AttemptContext
+from workers.attempts.run import ending_of
+from workers.workdir import Slot, WorkDir
+
+
+def correct(
+    order: Order,
+    files: Mapping[str, bytes | None],
+    opened: by_hand.Opened,
+    author: str,
+    executable: Collection[str] | None = None,
+    left_out: Sequence[str] = (),
+) -> tuple[Attempt, Effect]:
+    """`files` are laid over the files that were opened; None deletes one. Work that fails changes nothing.
+
+    Without `executable`, each file keeps the mode that it had. `left_out` was ignored before it got here.
+    """
+    by_hand.admit(order, opened)
+    for path in files:
+        try:
+            check_path(path)
+        except ValueError as error:
+            raise BadInput(str(error)) from error
+    with closing(WorkDir()) as workdir, workdir.slot() as slot, kept_alive(slot):
+        brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
+        context = AttemptContext(slot, order, opened.bases, brief, order.started + 1)
+        context.set_up()
+        if executable is None:
+            executable = {path for path in files if path in context.tree and context.tree[path].executable}
+        context.apply(
+            [
+                Change(path, None, None if data is None else workdir.cache.add(data), path in executable)
+                for path, data in files.items()
+            ]
+        )
+        output, checks = context.check_twice()
+        ending = ending_of(checks)
+        if ending.outcome != Outcome.DONE:
+            lines = ["It does not pass, so nothing was handed in.", ending.reason, describe(left_out)]
+            raise Refused("\n".join(filter(None, lines)))
+        left_out = sorted({*left_out, *context.left_out})
+        work = Work(ending, output, checks, usage=Usage(0), read=workdir.cache.read, left_out=left_out)
+        return by_hand.hand_in(order.pk, opened, work, author)
+
+
+@contextmanager
+def kept_alive(slot: Slot) -> Iterator[None]:
+    """A person holds no lease, but the supervisor still ends a check once it hears nothing."""
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(settings.WAVECARD_LEASE / 10):
+            slot.lease.renew()
+
+    slot.lease.renew()
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -1,0 +1,101 @@
+"""Trying a plan's checks on the untouched source, before any agent is paid. Nothing is stored."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from coordination.actions.prepare_plan import Submission
+from coordination.models import Job, Order, Step
+from coordination.plans.expand import guarded_by
+from coordination.rules.briefs import Brief, describe
+from coordination.rules.files import Change
+from workers.attempts.context import AttemptContext
+from workers.manual.corrections import kept_alive
+from workers.workbench import BlobCache, Draft
+from workers.workdir import Slot, WorkDir
+
+WAVE = "wave_checks"
+
+
+class Finding(StrEnum):
+    PASSES = "passes"
+    FAILS = "fails"
+    BROKEN = "cannot start"
+    UNTRIED = "has no file to read yet"
+
+
+@dataclass(frozen=True)
+class Trial:
+    order: str
+    check: str
+    finding: Finding
+    expected: bool
+    meaning: str
+    reason: str
+    fatal: bool  # the plan cannot run as it is
+
+
+def try_checks(submission: Submission) -> Iterator[Trial]:
+    with closing(WorkDir()) as workdir:
+        workdir.cache = BlobCache(
+            workdir.folder / "cache", lambda names: ((n, submission.read(n)) for n in names)
+        )
+        with workdir.slot() as slot, kept_alive(slot):
+            for order, first_wave in _orders(submission):
+                yield from _try(submission, slot, order, first_wave)
+
+
+def _orders(submission: Submission) -> Iterator[tuple[Order, bool]]:
+    """A step's first, middle and last orders stand for the rest. None of these is saved."""
+    plan, job = submission.file.plan, Job(name=submission.name, origin=submission.origin)
+    for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
+        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
+        for draft in (draft for n, draft in enumerate(drafts) if n in (0, len(drafts) // 2, len(drafts) - 1)):
+            terms = {
+                name: getattr(draft, name)
+                for name in ("task", "variables", "reads", "writes", "checks", "guarded")
+            }
+            timed = Step(job=job, name=step.id, timeout=step.spec.timeout or plan.timeout)
+            yield Order(job=job, step=timed, key=draft.id, **terms), step.wave == 1
+    checks = [check.dump() for check in plan.wave_checks]
+    guarded = guarded_by(checks, submission.source.tree)
+    cells = list({pattern: None for draft in submission.expansion.orders for pattern in draft.writes})
+    timed = Step(job=job, name=WAVE, timeout=plan.timeout, kind=Step.Kind.WAVE_CHECK)
+    yield Order(job=job, step=timed, key=WAVE, writes=cells, checks=checks, guarded=guarded), True
+
+
+def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> Iterator[Trial]:
+    tree = submission.source.tree
+    # What the cell holds already stands in for the output.
+    present = [path for path in order.cell.select(tree) if path not in order.guarded]
+    draft = Draft(tuple(Change(path, tree[path].digest, *tree[path]) for path in sorted(present)))
+    brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
+    for index, check in enumerate(order.checks):
+        context = AttemptContext(slot, order, (), brief, 1)
+        context.prepare_files(submission.source, submission.file.plan, tree)
+        spec = context.terms.checks[index]
+        context.terms = replace(context.terms, checks=[spec], allow_unchanged=True)
+        with context.timed() as stop:
+            verdict = context.check(Draft() if spec.run or spec.file else draft, stop)
+        finding = Finding.BROKEN if verdict.broken else Finding.PASSES if verdict.passed else Finding.FAILS
+        if finding == Finding.PASSES and not (spec.run or spec.file or present):
+            finding = Finding.UNTRIED
+        expected, meaning = _meaning(finding, order.step.kind == Step.Kind.WAVE_CHECK, first_wave)
+        fatal = verdict.broken and first_wave
+        yield Trial(order.key, describe(check), finding, expected, meaning, verdict.reason, fatal)
+
+
+def _meaning(finding: Finding, of_wave: bool, first_wave: bool) -> tuple[bool, str]:
+    match finding:
+        case Finding.BROKEN if first_wave:
+            return False, "Fix this first: no output could pass."
+        case Finding.BROKEN:
+            return False, "Fix this first, unless an earlier step writes what it lacks."
+        case Finding.FAILS if of_wave:
+            return False, "Unless the first wave mends this, that wave will fail it whatever the agents do."
+        case Finding.FAILS:
+            return True, "That is to be expected, if the reason is the work that is still to be done."
+        case Finding.PASSES if not of_wave:
+            return True, "So it guards against damage, but does not show that the work was done."
+    return True, "That is to be expected."

@@ -1,0 +1,75 @@
+"""Reads a plan, and refuses what only the workers' side can know to be wrong."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coordination.errors import BadInput
+from coordination.plans.reading import PlanFile, read_plan
+from coordination.plans.spec import Plan
+from coordination.plans.spec.values import check_name
+from coordination.rules.text import suggest
+from workers import agents
+from workers.tools.registry import known_tools
+from workers.workbench import venvs
+
+if TYPE_CHECKING:
+    from coordination.actions.prepare_plan import Submission
+
+
+def prepare(path: Path, name: str | None = None) -> "Submission":
+    from coordination.actions import prepare_plan  # `vet` also runs in the sandbox, where Django cannot start
+
+    file = read_plan(path)
+    vet(file)
+    try:
+        name = check_name(name) if name is not None else file.name
+    except ValueError as error:
+        raise BadInput(str(error)) from error
+    warnings = _vet_venv(file)
+    prepared = prepare_plan.prepare(file, name)
+    prepared.warnings.extend([*warnings, *_vet_budget(file.plan, name)])
+    return prepared
+
+
+def _vet_budget(plan: Plan, name: str) -> list[str]:
+    """Warns if a budget that was set on the job would outlast the prices that it rests on."""
+    from coordination.actions.job_limits import limits_after
+    from coordination.models import Job
+
+    held = limits_after(Job.objects.filter(name=name).first(), plan).budget is not None
+    return [why] if held and (why := why_no_budget(plan)) else []
+
+
+def _vet_venv(file: PlanFile) -> list[str]:
+    """Without `venv`, the shell's own environment would have checks import the user's files."""
+    if not (named := file.plan.venv or os.environ.get("VIRTUAL_ENV")):
+        return []
+    try:
+        editable = venvs.has_editable(venvs.locate(file.folder, named), file.source)
+    except venvs.BadVenv as problem:
+        if file.plan.venv:
+            raise file.error(("venv",), str(problem)) from None
+        return []
+    if editable and not file.plan.venv:
+        return [f"Checks would import the original code, not an attempt's. Add to the plan: venv: {named}"]
+    return []
+
+
+def vet(file: PlanFile) -> None:
+    for name, spec in file.plan.agents.items():
+        for index, tool in enumerate(spec.tools or ()):
+            if tool not in known_tools():
+                hint = suggest(tool, known_tools()) or f" There are: {', '.join(known_tools())}."
+                raise file.error(("agents", name, "tools", index), f"There is no tool {tool!r}.{hint}")
+    if file.plan.budget is not None and (why := why_no_budget(file.plan)):
+        raise file.error(("budget",), why)
+
+
+def why_no_budget(plan: Plan) -> str:
+    for name, spec in plan.agents.items():
+        if spec.max_cost is None and not agents.priced(spec):
+            return (
+                f"A budget cannot hold while the price of {name} is unknown. Give it `prices` or `max_cost`."
+            )
+    return ""
