@@ -5,10 +5,15 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 
-.PHONY: bench demo test test-agents chaos lint
+.PHONY: bench demo quick test test-agents chaos lint
 
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
+
+# The tests that start no server, browser or command.
+quick: .venv/tools
+	$(BIN)/python -m compileall -q coordination dashboard workers
+	$(BIN)/pytest --quick --numprocesses auto --dist worksteal $(ARGS)
 
 # Tests start the command hundreds of times, and Python may have been told not to cache its bytecode.
 test: .venv/tools
@@ -17,7 +22,7 @@ test: .venv/tools
 	$(PYTEST) --postgres --ignore tests/browser $(ARGS)
 
 test-agents: .venv/tools
-	sh tests/agents/real-clis.sh $(ARGS)
+	sh tests/workers/agents/real-clis.sh $(ARGS)
 
 chaos: .venv/tools
 	WAVECARD_TEST_CHAOS=long $(BIN)/pytest tests/chaos --capture=no $(ARGS)

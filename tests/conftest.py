@@ -11,6 +11,19 @@ from tests.support.cli import Cli
 from tests.support.hooks import Hook
 from tests.support.services import Postgres, Redis
 from tests.support.team import Team
+from tests.support.work import work  # noqa: F401 (a fixture)
+
+SLOW_FIXTURES = {
+    "cli",
+    "postgres",
+    "chromium",
+    "live_server",
+    "runner",
+    "model",
+    "tool_server",
+    "work",
+    "hook",
+}
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -18,15 +31,24 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run the database tests, on PostgreSQL.")
+    parser.addoption(
+        "--quick", action="store_true", help="Run the tests that start no other process or server."
+    )
+
+
+def uses_database(item):
+    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+
+def is_quick(item):
+    return not (item.get_closest_marker("slow") or SLOW_FIXTURES & set(item.fixturenames))
 
 
 def pytest_collection_modifyitems(config, items):
-    def uses_database(item):
-        return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
-
-    if config.getoption("--postgres"):
-        config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
-        items[:] = filter(uses_database, items)
+    for option, wanted in {"--postgres": uses_database, "--quick": is_quick}.items():
+        if config.getoption(option):
+            config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+            items[:] = filter(wanted, items)
 
 
 @pytest.fixture(scope="session")

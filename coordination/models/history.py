@@ -4,7 +4,7 @@ from coordination.models.fields import DIGEST
 
 
 class Blob(models.Model):
-    """Bytes, by their SHA-256. Only `coordination.store` reads and writes them."""
+    """Bytes, by their SHA-256. Only `coordination.db.store` reads and writes them."""
 
     digest = models.CharField(**DIGEST, primary_key=True)
     size = models.BigIntegerField()

@@ -78,7 +78,7 @@ class Order(models.Model):
     urgent = models.BooleanField(default=False, help_text="Retries and readings go first.")
     not_before = models.DateTimeField(null=True, blank=True)
 
-    # Derived from the evidence, and written only by `coordination.line.standing`.
+    # Derived from the evidence, and written only by `coordination.orders.statuses`.
     status = models.CharField(max_length=12, choices=choices(Status), default=Status.WAITING.value)
     approved = models.BooleanField(default=False)
     held = models.BooleanField(default=False, help_text="Something that it starts from is not released.")

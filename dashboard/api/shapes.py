@@ -1,4 +1,4 @@
-"""What the API takes and gives. The replies are built in `coordination.jobs.reports`, and described here."""
+"""What the API takes and gives. Its replies are built in `coordination.results.reports`."""
 
 from base64 import b64decode
 from typing import Annotated, Any, Literal

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from coordination.queries import heartbeats
 from dashboard.accounts.links import sign_in_link
-from tests.pages.scenes import person
+from tests.dashboard.pages.scenes import person
 from tests.support.services import need
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from coordination.actions.submit import submit
 from dashboard.uploads import stage
 from tests.browser.test_every_page import faults
-from tests.pages.test_change_job import PLAN, REWORDED, rows
+from tests.dashboard.pages.test_change_job import PLAN, REWORDED, rows
 
 
 def press(page, name):

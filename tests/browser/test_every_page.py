@@ -3,9 +3,9 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from dashboard.pages.presenters.card import address
-from tests.pages import scenes
-from tests.pages.test_new_job import PLAN
-from tests.pages.test_order import url_of
+from tests.dashboard.pages import scenes
+from tests.dashboard.pages.test_new_job import PLAN
+from tests.dashboard.pages.test_order import url_of
 from tests.support.plans import step
 
 SERIOUS = {"resultTypes": ["violations"]}

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from coordination.db import database
 from dashboard.accounts.links import sign_in_link
 from dashboard.pages.layout import Layout
-from tests.pages.scenes import person
+from tests.dashboard.pages.scenes import person
 
 
 def test_a_link_clicked_on_another_site_asks_before_it_replaces_a_session(line, visit, live_server):

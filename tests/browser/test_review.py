@@ -7,8 +7,8 @@ from coordination.actions import steering
 from coordination.models import Attempt, Decision, Sample
 from coordination.rules.outcomes import Outcome
 from tests.browser.conftest import PHONE
-from tests.line.test_effects import BUDGET
-from tests.pages import scenes
+from tests.coordination.cards.test_effects import BUDGET
+from tests.dashboard.pages import scenes
 from tests.support.plans import step
 
 CARD = "/jobs/job/waves/1/"

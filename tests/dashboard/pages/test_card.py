@@ -1,0 +1,286 @@
+import pytest
+
+from coordination.actions import hand_in, steering
+from coordination.models import Decision
+from coordination.rules.outcomes import Outcome
+from dashboard.pages.presenters.card import address
+from tests.dashboard.pages import scenes
+from tests.dashboard.pages.conftest import hidden, words
+from tests.support.plans import step
+
+CARD = "/jobs/job/waves/1/"
+
+
+def answer(visitor, item, /, choice="yes", **fields):
+    return visitor.post(f"/items/{item.pk}/answer/", {"answer": choice, **fields})
+
+
+def judge(visitor, item, sample, verdict, note=""):
+    return visitor.post(f"/samples/{sample.pk}/verdict/", {"item": item.pk, "verdict": verdict, "note": note})
+
+
+def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_recommended(line, grace):
+    scenes.settled(line)
+    page = grace.read(CARD)
+    assert "What this wave did Ran 6 orders 8 attempts at “draft”, for $2.00" in page
+    assert "What passed 4 of 6 passed both checks, 66% at first try" in page
+    assert "What needs a decision 2 items 2 orders stuck" in page
+    assert "What we recommend Accept 4, retry 2" in page
+    assert f"Recommended: Accept {line.item('accept').advice}" in page
+    assert f"with the seed {line.job.seed}" in page
+
+
+def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, grace):
+    line.submit([step("draft"), step("polish", 2, needs=["draft"])])
+    line.run(cost=1)
+    line.answer("accept")
+    first, _ = line.claim(), line.claim()
+    assert "Ran 0 orders 0 attempts at “polish” What passed" in grace.read("/jobs/job/waves/2/")
+    hand_in.hand_in(first.attempt.pk, line.work_of(first, cost=0.25))
+    assert "Ran 1 order 1 attempt at “polish”, for $0.25" in grace.read("/jobs/job/waves/2/")
+
+
+def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
+    line.submit([step("draft")])
+    line.run(cost=None)
+    assert "1 attempt at “draft”, at an unknown cost" in grace.read(CARD)
+    assert "Spent Unknown 1 attempt of unknown cost" in grace.read("/jobs/job/")
+
+
+def test_yes_is_recorded_under_the_persons_name_and_moves_to_the_next_item(line, grace):
+    accept, failure = scenes.settled(line)
+    assert answer(grace, accept).url == address(failure)
+    assert list(Decision.objects.values_list("answer", "actor", "read")) == [("accept", "grace", 0)]
+    page = grace.read(address(failure))
+    assert "1 of 2 answered" in page
+    assert "For example, draft/1: Too short in draft/1" in page
+
+
+def test_later_holds_the_next_wave_and_can_still_be_answered(line, grace):
+    accept, failure = scenes.settled(line)
+    answer(grace, failure, "skip")
+    assert answer(grace, accept, "later", orders=[0]).url == address(accept)
+    assert line.statuses()["index"] == "waiting"
+    assert "Put off by grace" in grace.read(CARD)
+    answer(grace, accept)
+    assert line.statuses()["index"] == "ready"
+    assert "This card is answered." in grace.read(CARD)
+
+
+def test_a_note_is_in_the_next_brief(line, grace):
+    _, failure = scenes.settled(line)
+    answer(grace, failure, note="Write two lines.\r\nIn Norwegian: blåbær.")
+    assert "Write two lines.\nIn Norwegian: blåbær." in line.claim().brief.text
+
+
+def test_ticked_orders_are_answered_alone_and_the_rest_asked_again(line, grace):
+    _, failure = scenes.settled(line)
+    answer(grace, failure, "skip", orders=[1])
+    assert (line.statuses()["draft/2"], line.item("failure").orders) == ("skipped", ["draft/1"])
+
+
+@pytest.mark.parametrize("place", ["2", "-1", "x"])
+def test_a_tick_that_names_no_order_does_not_become_all_of_them(line, grace, place):
+    _, failure = scenes.settled(line)
+    assert "not part of this item" in words(answer(grace, failure, "skip", orders=[place]))
+    assert not Decision.objects.exists()
+
+
+def test_the_second_of_two_answers_is_told_who_won_and_keeps_its_note(line, ada, grace):
+    accept, _ = scenes.settled(line)
+    answer(ada, accept)
+    late = answer(grace, accept, "redo", note="Too formal.")
+    assert late.status_code == 409
+    assert "Your answer was not taken. ada has already answered: accepted." in words(late)
+    assert "Your note, which was not sent Too formal." in words(late)
+    assert Decision.objects.count() == 1
+
+
+def test_a_yes_to_a_withdrawn_item_shows_its_successor_with_the_note(line, grace):
+    accept, _ = scenes.settled(line)
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "ada")
+    late = answer(grace, accept, note="Well done.")
+    assert (late.status_code, late.context["item"]) == (409, line.item("accept"))
+    assert "what it showed has changed. This is what is asked now. 3 outputs passed" in words(late)
+    assert "Well done.</textarea>" in late.text
+    assert line.approved() == []
+
+
+def test_a_successor_keeps_the_place_of_its_forerunner(line, grace):
+    scenes.settled(line)
+    steering.steer_orders(line.job, [line.order("draft/3")], "retry", "ada")
+    assert [item.kind for item in grace.get(CARD).context["card"].items] == ["accept", "failure"]
+
+
+def test_a_question_needs_its_answer(line, grace):
+    line.submit([step("draft")])
+    line.end(line.claim(), Outcome.ASKED, "Formal or informal?")
+    assert "Formal or informal?" in grace.read(CARD)
+    assert "A question needs a note" in words(answer(grace, line.item()))
+    answer(grace, line.item(), note="Informal.")
+    assert "The answer: Informal." in line.claim().brief.text
+
+
+def test_budget_outage_and_confirm_items_are_answered_like_any_other(line, grace):
+    line.submit([step("paid", 3)], name="budget", budget=1)
+    line.run(cost=0.6)
+    line.submit([step("send", confirm=True)], name="confirm")
+    line.submit([step("draft")], name="outage")
+    line.end(line.claim(), Outcome.BROKEN, "The program is missing.")
+    for name, button in {"budget": "raise the budget", "confirm": "run once", "outage": "retry"}.items():
+        line.name = name
+        item = line.item(name)
+        assert f"Yes, {button}" in grace.read(address(item))
+        answer(grace, item)
+        assert item.decisions.get().answer == item.recommendation
+
+
+def test_verdicts_move_through_the_sample_and_the_card_says_what_they_show(line, grace):
+    accept, _ = scenes.settled(line, 22)
+    first, second, third = accept.batch.samples.all()
+    assert judge(grace, accept, first, "fine").url == f"{address(accept)}&sample={second.pk}#sample"
+    judge(grace, accept, second, "fine")
+    assert judge(grace, accept, third, "fine").url == address(accept)
+    shown = "3 of 3 read, by grace. 0 defects in 3 read of 20: with 95% confidence, at most 11 are bad."
+    assert shown in grace.read(CARD)
+
+
+def test_a_defect_needs_a_note_then_sends_its_order_back_and_widens_the_sample(line, grace):
+    accept, _ = scenes.settled(line, 22)
+    sample = accept.batch.samples.first()
+    assert "A defect needs a note" in words(judge(grace, accept, sample, "defect"))
+    onward = judge(grace, accept, sample, "defect", "The title is missing.").url
+    assert onward.startswith(address(line.item("accept")))
+    page = grace.read(CARD, sample=sample.pk)
+    assert "1 of 6 read, by grace" in page
+    assert f"{sample.key} sent back defect Read by grace: The title is missing." in page
+
+
+def test_a_pilot_shows_every_result_with_the_old_beside_the_new(line, grace):
+    results = grace.read(address(scenes.piloted(line))).partition("Every output of the pilot")[2]
+    assert results.count("Before the redo") == 2
+    assert results.count("The first wording. Now") == results.count("The second wording.") == 2
+
+
+def test_a_conflict_shows_both_sides(line, grace):
+    page = grace.read(address(scenes.conflicted(line)))
+    earlier, later = page.partition("what the job has now")[2].split("what this order handed in")
+    assert ("+ by hand" in earlier, "by the agent" in earlier) == (True, False)
+    assert ("+ by the agent" in later, "by hand" in later) == (True, False)
+
+
+def test_a_viewer_reads_the_card_and_is_offered_no_answer(line, viewer):
+    scenes.settled(line)
+    page = viewer.get(CARD).text
+    assert "4 outputs passed both checks." in page
+    assert "/answer/" not in page
+    assert "/verdict/" not in page
+
+
+def test_a_wave_that_has_not_settled_says_so(line, grace):
+    line.submit([step("draft")])
+    assert "Nothing to decide yet." in grace.read(CARD, item="²", sample="9" * 5000, page="x")
+
+
+def test_after_a_defect_in_a_pilot_the_note_and_the_first_sample_stay_in_sight(line, grace):
+    line.submit([step("draft", 9, pilot=3)])
+    line.run()
+    first = line.item("pilot")
+    faulty, second, third = first.batch.samples.all()
+    judge(grace, first, faulty, "defect", "Wrong tone")
+    line.run()
+
+    page = grace.read(address(line.item("pilot")))
+    assert "grace had sent it back: Wrong tone" in page
+    assert "The sample from before the redo: 1 defect in 1 read of 3" in page
+    following = grace.get(judge(grace, first, second, "fine").url)
+    assert following.context["evidence"].reader.sample == third
+
+
+def test_opening_the_address_that_a_refusal_was_shown_at_leads_to_the_card(line, grace):
+    accept, _ = scenes.settled(line)
+
+    assert grace.get(f"/items/{accept.pk}/answer/", {"answer": "yes"}).url == address(accept)
+    assert grace.get(f"/samples/{accept.batch.samples.first().pk}/verdict/").url == CARD
+    assert not Decision.objects.exists()
+
+
+def test_the_confirmation_reports_what_the_ticks_did(line, grace):
+    line.submit([step("draft", 7)], attempts=1)
+    line.run(set(line.statuses()))
+
+    onward = answer(grace, line.item(), "skip", orders=[1, 4]).url
+
+    assert "Skipped 2 orders (draft/2, draft/5)." in grace.read(onward)
+
+
+def test_a_refusal_keeps_the_ticks_on_their_orders(line, grace):
+    line.submit([step("draft", 4)], attempts=1)
+    line.run(set(line.statuses()))
+    read = line.item()
+    steering.steer_orders(line.job, [line.order("draft/1")], "skip", "ada")
+
+    refused = answer(grace, read, "skip", orders=[2])
+
+    assert '<input type="checkbox" name="orders" value="1" checked> draft/3' in refused.text
+    assert "Retries 1 order (draft/3)" in words(refused)
+
+
+def test_an_answer_that_has_grown_behind_the_page_is_refused_and_shown_again(line, grace):
+    line.submit([step("draft"), step("index", 2, needs=["draft"])])
+    line.run()
+    read, page = line.item(), grace.get(CARD)
+    line.submit([step("draft"), step("index", 9, needs=["draft"])])
+    assert "Lets 9 orders of index start" in words(grace.poll(page))
+
+    refused = answer(grace, read, **hidden(page))
+
+    assert (refused.status_code, line.approved()) == (409, [])
+    assert "does more than was shown. Approves 1 output. Lets 9 orders" in words(refused)
+    assert answer(grace, line.item(), **hidden(refused)).status_code == 302
+
+
+def test_a_second_press_by_the_same_person_is_no_failure(line, grace):
+    accept, failure = scenes.settled(line)
+
+    assert [answer(grace, accept).url for _ in range(2)] == [address(failure)] * 2
+    assert Decision.objects.count() == 1
+
+
+def test_an_item_that_was_put_off_is_not_answered_and_offers_its_note_again(line, grace):
+    accept, _ = scenes.settled(line)
+    answer(grace, accept, "later", note="Ask legal.")
+
+    page = grace.get(address(accept))
+
+    assert "0 of 2 answered, 1 put off" in words(page)
+    assert "“Ask legal.” No agent got this note." in words(page)
+    assert "Ask legal.</textarea>" in page.text
+
+
+def test_a_confirm_item_shows_every_task_with_the_approved_files(line, grace):
+    mail = step("mail", 3, needs=["draft/{{ n }}"], confirm=True, task="Send mail {{ n }}.")
+    line.submit([step("draft", 3), mail])
+    line.run(files=lambda order: {order.writes[0]: f"Dear {order.key}"})
+    line.answer("accept")
+
+    top, _, below = grace.read(address(line.item())).partition("What will run")
+
+    assert all(f"mail/{n}: Send mail {n}." in top and f"Dear draft/{n}" in below for n in (1, 2, 3))
+
+
+def test_a_wave_check_shows_the_diffs_and_first_those_that_it_names(line, grace):
+    line.submit([step("draft", 2)], {"draft/2.txt": "old\n"}, wave_checks=[{"run": "false"}])
+    line.run({"wave-check:1": "draft/2.txt has a dead link"})
+
+    page = grace.read(CARD).partition("What each order changed")[2]
+
+    assert page.index("+ draft/2") < page.index("draft/1.txt")
+
+
+def test_a_cancelled_job_does_not_read_as_complete(line, grace):
+    line.submit([step("draft", 5)])
+    line.finish(line.claim())
+    steering.steer_job(line.job, "cancel", "ada")
+
+    assert all("1 of 5 orders done; 4 cancelled" in grace.read(url) for url in ("/jobs/job/", "/jobs/"))
