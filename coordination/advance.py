@@ -1,5 +1,8 @@
 """Brings a job up to date with its evidence. It is safe at any time, and a second call does nothing."""
 
+from collections.abc import Callable
+from functools import partial
+
 from django.utils import timezone
 
 from coordination.cards import decisions, sync
@@ -17,31 +20,48 @@ STALE = "An output that it started from has been replaced."
 
 
 def advance(job: Job) -> None:
+    """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished."""
     with locked():
         job.refresh_from_db()
-        while _step_forward(job):
+        while _run_pass(job):
             pass
         _note_finish(job)
 
 
-def _step_forward(job: Job) -> bool:
-    """True if it changed something that calls for another look."""
+def _run_pass(job: Job) -> bool:
+    """Derives every status, then runs the phases. Returns whether one of them calls for a new pass."""
     resolution = statuses.refresh_job(job)
     if job.cancelled:
         sync.sync_items(job, [])
         return False
-    if fanout.issue_due(job, resolution) or _reopen_stale(job, resolution) or reviewers.conclude_dropped(job):
-        return True
-    circuit_breakers.resume_steps(job)
-    if stale_reads.redo_due(job):
-        return True
-    batches.freeze_due(job)
-    wave_checks.issue_due(job)
-    sync.sync_items(job, sync.due_items(job))
-    return decisions.approve_by_plan(job)
+    return any(phase() for phase in _phases(job, resolution))
+
+
+def _phases(job: Job, resolution: Resolution) -> list[Callable[[], bool | None]]:
+    """Returns the phases of a pass, in their order.
+
+    A phase returns True if it has outdated the statuses. That ends the pass, so no phase acts on old ones.
+    """
+    return [
+        # First, whatever gives the job more to run. Until that is known, a wave may only seem settled.
+        partial(fanout.issue_due, job, resolution),
+        partial(_reopen_stale, job, resolution),
+        partial(reviewers.conclude_dropped, job),
+        partial(circuit_breakers.resume_steps, job),
+        # Reads are judged once a wave has settled, and before an output that rests on a stale one is sampled.
+        partial(stale_reads.redo_due, job),
+        # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
+        # first because a wave check is a ready order, with which its wave no longer counts as settled.
+        partial(batches.freeze_due, job),
+        partial(wave_checks.issue_due, job),
+        # The cards show what all of the above left, and `approve: auto` can only answer an item that is up.
+        partial(_update_cards, job),
+        partial(decisions.approve_by_plan, job),
+    ]
 
 
 def _reopen_stale(job: Job, resolution: Resolution) -> bool:
+    """Reopens the orders whose bases have been replaced, and returns whether there were any."""
     stale = [pk for pk, place in resolution.places.items() if place.stale]
     for ids in chunks(stale):
         orders = Order.objects.filter(pk__in=ids)
@@ -50,7 +70,12 @@ def _reopen_stale(job: Job, resolution: Resolution) -> bool:
     return bool(stale)
 
 
+def _update_cards(job: Job) -> None:
+    sync.sync_items(job, sync.due_items(job))
+
+
 def _note_finish(job: Job) -> None:
+    """Marks the job as finished if nothing can move and no item is pending, and unmarks it otherwise."""
     finished = (
         not job.cancelled and not job.items.pending().exists() and progress.first_active_wave(job) is None
     )

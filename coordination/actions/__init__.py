@@ -1,4 +1,4 @@
-"""Everything that changes a job. A page, a command and an API route each call one function here.
+"""Changes jobs. For each change, a page, a command and an API route all call one function here.
 
 An order's life reads in this order:
 

@@ -1,4 +1,4 @@
-"""What a changed plan puts at stake beyond the orders that it changes."""
+"""Finds what a changed plan puts at stake beyond the orders that it changes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -18,8 +18,11 @@ Place = tuple[int, float]  # among overlapping writers: a wave, and a turn in it
 def broken_repairs(
     job: Job, before: Iterable[Step], submission: Submission, outdated: Sequence[Order]
 ) -> QuerySet[Step]:
-    """A repair mended its wave as it stood on the earlier ones, so it goes when any of those changes."""
-    waves = {draft.id: draft.wave for draft in submission.expansion.steps}
+    """Returns the repair steps that the submission makes obsolete.
+
+    A repair mended its wave as it stood on the earlier ones, so it goes when any of those changes.
+    """
+    waves = {step.id: step.wave for step in submission.expansion.steps}
     losing = {order.step_id for order in outdated}
     changed = [
         min(step.wave.number, waves.get(step.name, step.wave.number))
@@ -41,11 +44,11 @@ def affected_results(job: Job, submission: Submission, matching: issuing.Matchin
     lost = [order for order in [*matching.outdated, *repairs] if order.status in WITH_RESULT]
     mended = {steps[order.step_id].wave.number for order in repairs}
 
-    upset = Affected({step.id for step in submission.expansion.steps if step.wave in mended})
+    affected = Affected({step.id for step in submission.expansion.steps if step.wave in mended})
     for order in lost:
-        upset.add(order.key, order.writes, (steps[order.step_id].wave.number, order.turn or 0))
-    for draft in matching.fresh:
-        upset.add(draft.id, draft.writes, (draft.wave, math.inf))  # it joins its wave's queue last
+        affected.add(order.key, order.writes, (steps[order.step_id].wave.number, order.turn or 0))
+    for new in matching.fresh:
+        affected.add(new.id, new.writes, (new.wave, math.inf))  # it joins its wave's queue last
 
     planned = {step.id: step for step in submission.expansion.steps}
     step_of = {key: planned[key.partition("/")[0]] for key in results}
@@ -53,8 +56,8 @@ def affected_results(job: Job, submission: Submission, matching: issuing.Matchin
     found = []
     for key in sorted(results, key=places.__getitem__):
         order = results[key]
-        if upset.reaches([*step_of[key].needs, *order.needs], order.writes, places[key]):
-            upset.add(key, order.writes, places[key])
+        if affected.reaches([*step_of[key].needs, *order.needs], order.writes, places[key]):
+            affected.add(key, order.writes, places[key])
             found.append(key)
     return found
 
@@ -69,12 +72,14 @@ class Affected:
     writers: Index[Place] = field(default_factory=Index)
 
     def add(self, key: str, writes: Sequence[str], place: Place) -> None:
+        """Counts this order as changed."""
         self.names |= {key, key.partition("/")[0]}
         for pattern in writes:
             self.earliest[pattern] = min(place, self.earliest.get(pattern, place))
             self.writers.put(pattern, self.earliest[pattern])
 
     def reaches(self, needs: Sequence[str], writes: Sequence[str], place: Place) -> bool:
+        """Returns whether an order with these needs, cell and place starts from something changed."""
         if any(need in self.names or need.partition("/")[0] in self.whole for need in needs):
             return True
         return any(ahead < place for pattern in writes for ahead in self.writers.overlapping(pattern))

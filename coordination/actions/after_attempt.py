@@ -1,4 +1,4 @@
-"""What follows when attempts of a step have ended: for their orders, their agent and their job."""
+"""Applies what follows from ended attempts of a step: for their orders, their agent and their job."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -17,8 +17,9 @@ from coordination.team import children, improving
 
 
 def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
+    """Updates the orders of these ended attempts, and advances the job if more can have changed."""
     orders = [attempt.order for attempt in endings]
-    unusual = [_gather(attempt, ending) for attempt, ending in endings.items()]
+    unusual = [_apply_ending(attempt, ending) for attempt, ending in endings.items()]
     traces = statuses.traces_of(orders)
     for order in orders:
         order.urgent = True
@@ -30,31 +31,35 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     subjects = [_pass_on(attempt) for attempt in endings]
     read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
     settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
-    if any(unusual) or read or _came_to_rest(settling, step):
+    if any(unusual) or read or _may_have_settled(settling, step):
         advance(step.job)
 
 
-def _gather(attempt: Attempt, ending: Ending) -> bool:
-    """Adds to the evidence what the ending calls for. True if more than its own order has changed."""
+def _apply_ending(attempt: Attempt, ending: Ending) -> bool:
+    """Adds to the evidence what the ending calls for. Returns whether more than its order has changed."""
     order = attempt.order
-    troubled = circuit_breakers.track_agent(attempt, ending)
+    agent_changed = circuit_breakers.track_agent(attempt, ending)
     if attempt.spawned:
         children.release(attempt)
     if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:
         improving.issue_lanes(attempt, improve)
     asking = attempt.outcome == Outcome.ASKED and not questions.answer_again(attempt)
-    upset = attempt.bases != order.bases or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
-    return bool(troubled or improve or asking or upset or order.held)
+    displaced = attempt.bases != order.bases or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
+    return bool(agent_changed or improve or asking or displaced or order.held)
 
 
 def _back_off(order: Order, times: int) -> None:
+    """Delays an interrupted order's next attempt, twice as long each time."""
     if times:  # none, if it has got a new round meanwhile
         order.not_before = timezone.now() + timedelta(seconds=2 ** (times - 1))
         order.save(update_fields=["not_before"])
 
 
 def _pass_on(attempt: Attempt) -> Order | None:
-    """Tells its step, its reviewer and its parent. For a reading that has ended, gives the order read."""
+    """Passes the outcome on to the order's step, reviewer and parent.
+
+    For a reading that has ended, it returns the order that was read.
+    """
     order = attempt.order
     circuit_breakers.track_failures(order, attempt.cause)
     if attempt.outcome == Outcome.IN_REVIEW:
@@ -66,11 +71,13 @@ def _pass_on(attempt: Attempt) -> Order | None:
     return reviewers.conclude(order) if order.subject_id else None
 
 
-def _came_to_rest(orders: Sequence[Order], step: Step) -> bool:
-    """Advancing reads the whole job, so it waits until a hand-in can have changed something else."""
+def _may_have_settled(orders: Sequence[Order], step: Step) -> bool:
+    """Returns whether these hand-ins can have settled a step or freed the next writer.
+
+    Advancing reads the whole job, so it waits until then.
+    """
     own = orders[0].step
     if any(order.shared and order.status not in (Status.READY, Status.WAITING) for order in orders):
-        return not progress.has_status(own, Status.READY) or not progress.can_progress(
-            own
-        )  # the next writer may be free
+        # The next writer may be free.
+        return not progress.has_status(own, Status.READY) or not progress.can_progress(own)
     return not any(progress.can_progress(each) for each in {step, own})

@@ -1,4 +1,4 @@
-"""A person answers an item."""
+"""Takes a person's answer to an item."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,10 @@ LATER = Effect("Keeps the item for later. That holds only what depends on it.")
 
 
 class Outdated(Refused):
-    """The item was answered or withdrawn in the meantime. `successor` is what is asked now, if anything."""
+    """A refusal of an item that was answered or withdrawn meanwhile.
+
+    `successor` is what is asked now, if anything.
+    """
 
     def __init__(self, item: Item) -> None:
         self.item, self.successor = item, item.successor()
@@ -77,7 +80,7 @@ def answer(
 
 
 def preview(item_id: int, choice: str, orders: Sequence[str] = ()) -> tuple[str, Effect]:
-    """The answer that `choice` stands for, and what it would do now."""
+    """Returns the answer that `choice` stands for, and what it would do now."""
     _, item, chosen = _find(item_id, choice, orders)
     return chosen, LATER if chosen == "later" else _describe(item, chosen, orders)[1]
 
@@ -88,7 +91,7 @@ def _describe(item: Item, answer: str, only: Sequence[str] = ()) -> tuple[list[O
 
 
 def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item, str]:
-    """Gives the item that was asked, the one that asks the same now, and what `choice` stands for."""
+    """Returns the item that was asked, the one that asks the same now, and what `choice` stands for."""
     asked = Item.objects.select_related("job", "wave").filter(pk=item_id).first()
     if asked is None:
         raise NotFound(f"There is no item {item_id}.")
@@ -116,7 +119,7 @@ def _put_off(item: Item, actor: str, note: str) -> Decision:
 
 
 def report(decision: Decision) -> str:
-    """What a decision did, and who gets its note."""
+    """Says what a decision did, and who gets its note."""
     if not decision.note or decision.answer == "reply":
         return decision.effect
     if decision.answer == "later":

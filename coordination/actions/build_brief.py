@@ -68,7 +68,7 @@ def _brief(order: Order, notes: list[str], missing: list[str], manual: Manual) -
 
 
 def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
-    """Why attempts failed since the last that passed, and the newest draft."""
+    """Returns why attempts failed since the last that passed, and the newest draft."""
     failures: list[tuple[int, str]] = []
     draft = ""
     if not order.started:
@@ -85,7 +85,7 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
 
 
 def _notes(orders: Sequence[Order]) -> dict[int, list[str]]:
-    """Per order, the newest first. A note for an order is for its children too."""
+    """Returns each order's notes, newest first. A note for an order is for its children too."""
     families = {order.pk: {order.pk, order.parent_id or order.pk} for order in orders}
     rows = _decided(orders=[pk for ids in families.values() for pk in ids]) if orders else []
     told = {
@@ -100,11 +100,13 @@ def _note(kind: str, question: str, note: str) -> str:
 
 
 def _missing(step: Step) -> list[str]:
+    """Returns the ids of the skipped and cancelled orders of the steps that this one needs."""
     rows = [row for name in step.needs for row in _dropped(job=step.job_id, step=name)]
     return [key for _, key in sorted(rows)]
 
 
 def _carried(order: Order, yielded: Attempt | None) -> list[str]:
+    """Returns the outputs that the attempt's workbench gets on top of its bases."""
     if order.replay:
         return [order.replay]
     if improving.spec_of(order):

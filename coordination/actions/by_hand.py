@@ -1,4 +1,4 @@
-"""Work that a person did or corrected, which has been through the same checker."""
+"""Takes in work that a person did or corrected, which has been through the same checker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,6 +39,7 @@ class Overtaken(Refused):
 
 
 def ensure_open(order: Order) -> None:
+    """Refuses an order that cannot be done by hand now."""
     if order.job.cancelled:
         raise Refused(f"{order.job} was cancelled.")
     if order.superseded:
@@ -66,7 +67,7 @@ def admit(order: Order, opened: Opened) -> Effect:
 
 
 def effect_of(order: Order) -> Effect:
-    """What handing in a person's version would do now."""
+    """Returns what handing in a person's version would do now."""
     had = order.status in WITH_RESULT
     place = f", in place of its {'approved ' * order.approved}result" if had else ""
     effect = Effect(f"Hands in your version of {order.key}{place}.", Extent(orders=1, undoes=int(had)))

@@ -1,4 +1,4 @@
-"""A claim tests every limit at once, behind the gate, and gives a lease."""
+"""Leases ready orders to workers. A claim tests every limit at once, under the lock."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Running(NamedTuple):
     order: int
     reserved: Decimal
     stop: str
-    redos: int  # a redo for a changed premise runs alone, or another writer would change that again
+    redos: int  # a redo for a stale read runs alone, or another writer would change that again
 
 
 _running = Prepared(
@@ -70,13 +70,16 @@ def _first(count: int) -> Prepared[Order]:
 
 
 def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
-    """At most `count`."""
+    """Leases at most `count` orders to the claimant."""
     with locked():
         return _lease(next_orders(claimant, count), claimant)
 
 
 def next_orders(claimant: Claimant, count: int) -> list[Order]:
-    """Those that may all start now. Outside the gate, this is only a hint that a claim is worth trying."""
+    """Returns up to `count` orders that may all start now.
+
+    Outside the lock, this is only a hint that a claim is worth trying.
+    """
     ready = [
         step
         for step in progress.ready_steps(claimant.job_id)
@@ -86,7 +89,7 @@ def next_orders(claimant: Claimant, count: int) -> list[Order]:
     read = cache(lambda candidates, step: candidates(step=step.pk, now=timezone.now()))
 
     def queue(step: Step) -> Iterator[Order]:
-        """Nearly always, the very first will do."""
+        """Yields the step's ready orders, reading few at first: nearly always, the very first will do."""
         for candidates in [_least_tried] if _probing(step) else [_first(count), _first(FAR)]:
             yield from read(candidates, step)
 
@@ -102,7 +105,10 @@ def next_orders(claimant: Claimant, count: int) -> list[Order]:
 def _next(
     ready: Sequence[Step], live: Sequence[Running], queue: Callable[[Step], Iterable[Order]]
 ) -> Order | None:
-    """The job with the fewest slots in use goes first, so a large job cannot starve a small one."""
+    """Returns the order to start next, if any.
+
+    The job with the fewest slots in use goes first, so a large job cannot starve a small one.
+    """
     open_steps = [step for step in ready if _has_room(step, live)]
     for job in sorted(
         {step.job for step in open_steps},
@@ -119,11 +125,15 @@ def _rank(order: Order) -> tuple[int, bool, int]:
 
 
 def _probing(step: Step) -> bool:
-    """Orders take turns to try a provider that stays down, since one order may be what it fails on."""
+    """Returns whether the step's provider stays down.
+
+    Its orders then take turns to try it, since one order may be what it fails on.
+    """
     return step.agent is not None and step.agent.outages > 1
 
 
 def _has_room(step: Step, live: Sequence[Running]) -> bool:
+    """Returns whether the job's and the agent's limits let another attempt of the step start."""
     job, agent = step.job, step.agent
     in_job = [running for running in live if running.job == job.pk]
     if step.stopped or len(in_job) >= job.slots or any(running.redos for running in in_job):
@@ -141,7 +151,7 @@ def _has_room(step: Step, live: Sequence[Running]) -> bool:
 
 
 def _head(step: Step, queue: Iterable[Order], live: Sequence[Running]) -> Order | None:
-    """The step's first order that may start."""
+    """Returns the step's first order that may start."""
     in_job = [running for running in live if running.job == step.job_id]
     for order in queue:
         if order.redos and in_job:
@@ -153,7 +163,10 @@ def _head(step: Step, queue: Iterable[Order], live: Sequence[Running]) -> Order 
 
 
 def _collides(order: Order, live: Sequence[Running]) -> bool:
-    """The queue keeps writers apart, but an attempt that was told to stop has left it, and may still run."""
+    """Returns whether a running attempt has this order, or a cell that overlaps its own.
+
+    The queue keeps writers apart, but an attempt that was told to stop has left it, and may still run.
+    """
     if any(running.order == order.pk for running in live):
         return True
     others = [running.order for running in live if running.stop or order.shared]
@@ -164,6 +177,7 @@ def _collides(order: Order, live: Sequence[Running]) -> bool:
 
 
 def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
+    """Starts an attempt of each order, with its brief."""
     traces = statuses.traces_of([order for order in orders if order.started])
     briefs = briefs_for(orders, claimant.manual)
     names = store.put_all(brief.text.encode() for brief in briefs)
@@ -191,7 +205,7 @@ def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
 
 
 def start(attempt: Attempt) -> None:
-    """Records it, and sets the `STARTING` fields of its order."""
+    """Records the attempt's start, and sets the `STARTING` fields of its order."""
     order = attempt.order
     order.started, order.turn, order.confirmed = attempt.number, order.turn or attempt.pk, False
     record_event(

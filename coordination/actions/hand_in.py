@@ -1,4 +1,4 @@
-"""The end of an attempt: its evidence is stored, and its cost is charged."""
+"""Ends attempts: stores their evidence, and charges their cost."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,34 +52,44 @@ class Work:
 
 
 def hand_in(attempt_id: int, work: Work) -> bool:
-    """False if the attempt has lost its lease, or was told to stop: its output is then not taken."""
+    """Ends the attempt, and returns whether its output was taken.
+
+    It is not if the attempt has lost its lease, or was told to stop.
+    """
     return attempt_id in hand_in_all({attempt_id: work})
 
 
 def hand_in_all(works: Mapping[int, Work]) -> set[int]:
-    """Takes them in lots, each with a fixed number of statements. Gives those whose output was taken."""
+    """Ends the attempts, and returns the ids of those whose output was taken.
+
+    They are taken in groups, each with a fixed number of statements.
+    """
     left, taken = dict(works), set()
     with locked():
-        # Read afresh for each lot, which may change the others. An attempt of a deleted job is not found.
+        # Read afresh for each group, which may change the others. An attempt of a deleted job is not found.
         while left and (attempts := _attempts(ids=list(left))):
-            lot = [attempt for attempt in attempts if _lot(attempt) == _lot(attempts[0])]
-            taken |= _take({attempt: left.pop(attempt.pk) for attempt in lot})
+            group = [attempt for attempt in attempts if _group_key(attempt) == _group_key(attempts[0])]
+            taken |= _take({attempt: left.pop(attempt.pk) for attempt in group})
     return taken
 
 
-def _lot(attempt: Attempt) -> object:
-    """A step's attempts go together, but for one whose ending bears on another order."""
+def _group_key(attempt: Attempt) -> object:
+    """Returns what the attempts of one group share.
+
+    A step's attempts go together, but for one whose ending bears on another order.
+    """
     order = attempt.order
     alone = order.parent_id or order.subject_id or attempt.spawned or attempt.agent_id is None
     return attempt.pk if alone else (order.step_id, attempt.agent_id)
 
 
-def _take(lot: Mapping[Attempt, Work]) -> set[int]:
-    first = next(iter(lot))
+def _take(group: Mapping[Attempt, Work]) -> set[int]:
+    """Ends one group of attempts, and returns the ids of those whose output was taken."""
+    first = next(iter(group))
     [step] = _step(id=first.order.step_id)
     agent = step.agent if step.agent_id == first.agent_id else first.agent  # the plan may have changed
     works = {}
-    for attempt, work in lot.items():
+    for attempt, work in group.items():
         attempt.job, attempt.agent, attempt.order.job, attempt.order.step = step.job, agent, step.job, step
         if attempt.outcome != Outcome.RUNNING:
             record_event(step.job, "attempt.refused", attempt.order, attempt.worker, attempt=attempt.pk)
@@ -147,7 +157,10 @@ def _record_end(attempt: Attempt, checks: Sequence[Check]) -> None:
 
 
 def _judged(attempt: Attempt, work: Work) -> Ending:
-    """Work that passed the checker may still clash with the job's files, or need its reviewer."""
+    """Returns the ending to store.
+
+    Work that passed the checker may still clash with the job's files, or need its reviewer.
+    """
     order = attempt.order
     if work.ending.outcome == Outcome.BROKEN and attempt.agent is None:  # there is no agent to pause
         return Ending(Outcome.FAILED, work.ending.reason, CANNOT_START)
@@ -162,7 +175,7 @@ def _judged(attempt: Attempt, work: Work) -> Ending:
 
 
 def _keep(attempt: Attempt, work: Work) -> Iterable[bytes]:
-    """Names the log and the output on the attempt, and gives every blob to store."""
+    """Names the log and the output on the attempt, and returns every blob to store."""
     blobs = []
     if work.log:
         blobs.append(storable(work.log).encode())
@@ -177,6 +190,7 @@ def _keep(attempt: Attempt, work: Work) -> Iterable[bytes]:
 
 
 def _charge(attempt: Attempt, usage: Usage) -> None:
+    """Sets the attempt's cost, and adds it to its job and its step."""
     job, step = attempt.order.job, attempt.order.step
     attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
     attempt.cost = None if usage.dollars is None else money(usage.dollars)

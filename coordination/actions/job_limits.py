@@ -1,4 +1,4 @@
-"""The slots and the budget that hold once a plan is submitted."""
+"""Works out the slots and the budget that apply once a plan is submitted."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -20,7 +20,7 @@ class Limits:
     job: Job | None  # as it is before the submit
 
     def told(self, cost: Decimal | None) -> Iterator[str]:
-        """Yields sentences on what will hold, for work of this cost."""
+        """Yields sentences on what will apply, for work of this cost."""
         spent = self.job.spent if self.job else Decimal(0)
         yield self._budget() + (f" {dollars(spent)} is spent." if spent else "")
         if self.budget is not None and cost and spent + cost > self.budget:
@@ -45,7 +45,7 @@ class Limits:
 
 
 def limits_after(job: Job | None, plan: Plan) -> Limits:
-    """Returns the limits under this plan. What a person set holds until the plan's own value changes."""
+    """Returns the limits under this plan. What a person set stays until the plan's own value changes."""
     slots, budget = plan.slots, _planned_budget(plan)
     if job:
         before = store.plan(job)

@@ -1,4 +1,4 @@
-"""A person gives a verdict on an output of a sample."""
+"""Takes a person's verdict on an output of a sample."""
 
 from collections import Counter
 
@@ -58,6 +58,7 @@ def give_verdict(
 
 
 def defect_effect(sample: Sample) -> Effect:
+    """Returns what finding a defect in this output would do now."""
     order, batch = sample.attempt.order, sample.batch
     forecast = Forecast(order.job)
     effect = forecast.rerun(f"Sends {order.key} back with your note", [order])

@@ -1,4 +1,4 @@
-"""A worker renews the leases of its attempts. Those that nobody renews are lost."""
+"""Renews the leases of a worker's attempts, and takes back those that nobody renews."""
 
 import time
 from collections.abc import Callable, Collection
@@ -21,14 +21,20 @@ SILENT = "Its worker fell silent."
 
 
 def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
-    """Gives those that were renewed. It skips the gate, which a large submit can hold for long."""
+    """Extends the leases, and returns the ids of the attempts that it renewed.
+
+    It does not take the lock, which a large submit can hold for long.
+    """
     until = timezone.now() + timedelta(seconds=seconds)
     _unlocked(attempt_ids).update(lease_until=until)
     return set(Attempt.objects.filter(pk__in=attempt_ids, lease_until=until).values_list("pk", flat=True))
 
 
 def _unlocked(attempt_ids: Collection[int]) -> QuerySet[Attempt]:
-    """Waiting for a row that a change holds would keep the other leases waiting, or deadlock with it."""
+    """Returns those of the running attempts whose rows no change has locked.
+
+    Waiting for such a row would keep the other leases waiting, or deadlock with the change.
+    """
     if connection.vendor == "sqlite":
         return Attempt.objects.live().filter(pk__in=attempt_ids)
     # Raw, as `select_for_update` needs a transaction, in which a frozen worker would keep the locks.
@@ -37,12 +43,12 @@ def _unlocked(attempt_ids: Collection[int]) -> QuerySet[Attempt]:
 
 
 def wanted(attempt_ids: Collection[int]) -> set[int]:
-    """Those that should go on."""
+    """Returns the ids of those attempts that still run and were not told to stop."""
     return set(Attempt.objects.live().filter(pk__in=attempt_ids, stop="").values_list("pk", flat=True))
 
 
 def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
-    """What a running attempt has to show so far. Its cost is kept in case it is lost."""
+    """Saves what a running attempt has to show so far. Its cost is kept in case it is lost."""
     _unlocked([attempt_id]).update(
         tail=storable(tail),
         progress=storable(progress),
@@ -77,12 +83,16 @@ def expire_patiently(
 
 
 def free(worker: str) -> None:
-    """For a worker whose processes are known to be gone: its orders need not wait out their leases."""
+    """Takes back the attempts of a worker whose processes are known to be gone.
+
+    Its orders then need not wait out their leases.
+    """
     _lose(Attempt.objects.live().filter(worker=worker), "Its worker died.")
     Worker.objects.filter(name=worker).delete()
 
 
 def _lose(attempts: QuerySet[Attempt], reason: str) -> None:
+    """Ends the attempts as lost, with the log and the cost that they had reported."""
     if not attempts.exists():
         return
     with locked():

@@ -1,4 +1,4 @@
-"""What submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
+"""Works out what submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
 
 import math
 from collections import Counter, defaultdict
@@ -34,7 +34,7 @@ PARTS = {
 
 @dataclass(frozen=True)
 class PlanDiff:
-    """A cost is None where it is not known."""
+    """What a submission would do to a job. A cost is None where it is not known."""
 
     opening: str
     limits: Limits
@@ -65,7 +65,7 @@ class PlanDiff:
 
     @property
     def total_cost(self) -> Decimal | None:
-        """Of the orders that are certain to run."""
+        """The cost of the orders that are certain to run."""
         return None if self.cost is None or self.new_cost is None else self.cost + self.new_cost
 
     @property
@@ -124,7 +124,7 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     plan = submission.file.plan
     limits = limits_after(job, plan)
     if job is None:
-        keys = [draft.id for draft in submission.expansion.orders]
+        keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
         cost = _cost(None, plan, keys)
         return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
@@ -138,14 +138,16 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     deferred = {step.id: set(step.sources) for step in submission.expansion.steps if step.deferred}
     due = {name for name in deferred.keys() - issued if deferred[name] <= issued - unfinished}
     fanned = _fan_out(job, submission, issued | due)
-    drafts = [*submission.expansion.orders, *(draft for draft in fanned if draft.step not in due)]
-    matching = issuing.match(issuing.issued(job.steps.filter(kind=Step.Kind.PLAN)), drafts, keep)
-    fresh = {draft.id: draft for draft in matching.fresh}
+    planned_orders = [*submission.expansion.orders, *(order for order in fanned if order.step not in due)]
+    matching = issuing.match(issuing.issued(job.steps.filter(kind=Step.Kind.PLAN)), planned_orders, keep)
+    fresh = {order.id: order for order in matching.fresh}
 
     redone = defaultdict(list)
     for order in filter(_worked_on, matching.outdated):
-        if draft := fresh.get(order.key):
-            changed = [name for part, name in PARTS.items() if order.parts.get(part) != draft.parts.get(part)]
+        if planned := fresh.get(order.key):
+            changed = [
+                name for part, name in PARTS.items() if order.parts.get(part) != planned.parts.get(part)
+            ]
             redone[" and ".join(changed) or "its settings"].append(order.key)
 
     # Results that go while new orders come are, as far as the bill goes, the same orders under new ids.
@@ -159,7 +161,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     gone = [order for order in gone if order not in renamed]
     dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(_step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
-    new = (fresh.keys() - again) | {draft.id for draft in fanned if draft.step in due}
+    new = (fresh.keys() - again) | {order.id for order in fanned if order.step in due}
     at_stake = affected_results(job, submission, matching)
     plan = submission.file.plan
     return replace(
@@ -220,7 +222,10 @@ def _cost(job: Job | None, plan: Plan, keys: Iterable[str]) -> Decimal | None:
 
 
 def _mean_cost(job: Job, step_name: str, agent_name: str, spec: AgentSpec) -> Decimal | None:
-    """What another model has cost says nothing about this one."""
+    """Returns what the job has paid per order of this step or agent, with the same model.
+
+    What another model has cost says nothing about this one.
+    """
     step = job.steps.filter(name=step_name).select_related("agent").first()
     if step and (step.agent is None or _same_model(step.agent.spec, spec)):
         return per_order(step)

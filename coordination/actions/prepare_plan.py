@@ -1,4 +1,4 @@
-"""A plan that has been read, snapshotted and expanded. Nothing is stored yet."""
+"""Reads, snapshots and expands a plan. Nothing is stored yet."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,8 @@ EDITED = (
 
 @dataclass(frozen=True)
 class Submission:
+    """A plan that is ready to be submitted, with its snapshot and its orders."""
+
     name: str
     file: PlanFile
     source: store.Source
@@ -47,7 +49,7 @@ class Submission:
         return files.canonical(self.file.plan.dump()), self.source.encode()
 
     def changes(self, job: Job) -> bool:
-        """Whether its plan or its snapshot differs from the job's."""
+        """Returns whether its plan or its snapshot differs from the job's."""
         return (job.plan, job.source) != tuple(map(files.digest, self.encoded))
 
     def install(self) -> bool:
@@ -57,15 +59,15 @@ class Submission:
         """
         return False
 
-    def brief(self, draft: PlannedOrder) -> str:
-        """What the order's first attempt would be told."""
+    def brief(self, order: PlannedOrder) -> str:
+        """Returns what the order's first attempt would be told."""
         plan = self.file.plan
-        step = next(step for step in plan.steps if step.id == draft.step)
+        step = next(step for step in plan.steps if step.id == order.step)
         role, later = plan.agents[step.agent or ""].instructions, context.foreseen(plan, step)
-        return Brief(draft.id, draft.task, draft.writes, draft.reads, draft.checks, role, sections=later).text
+        return Brief(order.id, order.task, order.writes, order.reads, order.checks, role, sections=later).text
 
     def report(self) -> dict[str, Any]:
-        orders = sorted(self.expansion.orders, key=lambda draft: draft.wave)
+        orders = sorted(self.expansion.orders, key=lambda order: order.wave)
         return {
             "job": self.name,
             "orders": [

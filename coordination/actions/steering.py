@@ -1,4 +1,4 @@
-"""A person's commands to a job that has been submitted."""
+"""Carries out a person's commands to a job that has been submitted."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def find_job(name: str) -> Job:
 
 
 def find_order(job: Job, key: str) -> Order:
-    """The current order with that id, else the last one that had it."""
+    """Returns the current order with that id, else the last one that had it."""
     if order := job.orders.filter(key=storable(key)).order_by("superseded", "-pk").first():
         return order
     keys = job.orders.current().values_list("key", flat=True)[:2000]
@@ -59,7 +59,7 @@ def steer_job(job: Job, command: str, actor: str, shown: Extent | None = None) -
 
 
 def job_effect(job: Job, command: str) -> Effect:
-    """What `steer_job` would do now. It refuses what that would refuse."""
+    """Returns what `steer_job` would do now, and refuses what that would refuse."""
     if command == "cancel":
         if job.finished_at:
             raise Refused(f"{job} has finished, so there is nothing to cancel.")
@@ -67,7 +67,7 @@ def job_effect(job: Job, command: str) -> Effect:
         left = job.orders.filter(step__in=work, superseded=False).unfinished().count()
         text = f"Cancels {job} for good, with {counted(left, 'unfinished order')}."
         return Effect(f"{text} What is done can still be exported.", Extent(drops=left))
-    _ensure_on(job)
+    _ensure_not_cancelled(job)
     if command == "pause":
         return Effect(f"Pauses {job}. Running attempts finish, and no new ones start.")
     if command == "resume":
@@ -94,10 +94,10 @@ def steer_orders(
 
 
 def orders_effect(forecast: Forecast, orders: Sequence[Order], command: str) -> Effect:
-    """What `steer_orders` would do now. It refuses what that would refuse."""
+    """Returns what `steer_orders` would do now, and refuses what that would refuse."""
     if command not in ORDER_COMMANDS:
         raise BadInput("The command is retry, skip or cancel.")
-    _ensure_on(forecast.job)
+    _ensure_not_cancelled(forecast.job)
     for order in orders:
         if why := why_not(order, command):
             raise Refused(why)
@@ -107,7 +107,7 @@ def orders_effect(forecast: Forecast, orders: Sequence[Order], command: str) -> 
 
 
 def why_not(order: Order, command: str) -> str:
-    """Why this command does not apply to the order as it stands, or nothing."""
+    """Says why this command does not apply to the order now. The text is empty if it does."""
     if order.superseded or order.step.kind not in Step.WORK:
         return f"{order.key} is not one of the current orders of {order.job}."
     if command != "retry":
@@ -123,7 +123,10 @@ def why_not(order: Order, command: str) -> str:
 
 
 def _with_lanes(orders: Sequence[Order]) -> list[Order]:
-    """Stopping an improve order stops its search. The best output so far is still its result."""
+    """Returns the orders, with each improve order replaced by its unfinished lanes.
+
+    Stopping an improve order stops its search. The best output so far is still its result.
+    """
     searching = [order.pk for order in orders if order.status == Status.WAITING and order.started]
     lanes = Order.objects.current().unfinished().filter(step__kind=Step.Kind.LANE)
     found = [lane for ids in chunks(searching) for lane in lanes.filter(parent__in=ids)]
@@ -138,7 +141,7 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
         raise BadInput("A budget is a sum in US dollars, and cannot be negative.")
     with locked(durable=True):
         job.refresh_from_db()
-        _ensure_on(job)
+        _ensure_not_cancelled(job)
         job.slots = slots or job.slots
         job.budget = job.budget if budget is None else money(budget)
         job.save(update_fields=["slots", "budget"])
@@ -146,7 +149,7 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
         advance(job)
 
 
-def _ensure_on(job: Job) -> None:
+def _ensure_not_cancelled(job: Job) -> None:
     if job.cancelled:
         raise Refused(
             f"{job} was cancelled. To start again, run its plan under another name.", flags="Use --name."

@@ -1,4 +1,4 @@
-"""A plan becomes a job, or brings the job of that name up to date."""
+"""Makes a job of a plan, or brings the job of that name up to date."""
 
 from collections.abc import Callable, Collection
 
@@ -23,10 +23,10 @@ from coordination.team import records
 class NeedsConsent(Refused):
     """The plan has changed, and work that was paid for would be done again."""
 
-    def __init__(self, revision: PlanDiff) -> None:
-        self.revision = revision
+    def __init__(self, diff: PlanDiff) -> None:
+        self.revision = diff
         super().__init__(
-            f"{revision}\nNothing was changed.",
+            f"{diff}\nNothing was changed.",
             flags="Agree with --yes, or keep a step's results with --keep.",
         )
 
@@ -50,7 +50,7 @@ def submit(
     A cancelled job stays as it is. `report` is given what was done, once it is stored.
     """
     _admit(submission, agreed, keep, shown)
-    _store(submission)  # the snapshot can be large, so it is stored before the gate is taken
+    _store(submission)  # the snapshot can be large, so it is stored before the lock is taken
 
     with locked(durable=True):
         job, changes = _admit(submission, agreed, keep, shown)
@@ -89,6 +89,7 @@ def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
 def _admit(
     submission: Submission, agreed: bool, keep: Collection[str], shown: Extent | None
 ) -> tuple[Job | None, PlanDiff]:
+    """Returns the job and what would change, or refuses a submission that does more than was agreed."""
     job = _find_job(submission, keep)
     changes = diff_plan(job, submission, keep)
     if not (job and job.cancelled):
@@ -116,7 +117,10 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
 
 
 def _store(submission: Submission) -> list[str]:
-    """Gives the digests of the plan and the snapshot. Sorted, or two submits at once could deadlock."""
+    """Stores the files, and returns the digests of the plan and the snapshot.
+
+    The files are sorted, or two submits at once could deadlock.
+    """
     digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
     store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
     return store.put_all(submission.encoded)
@@ -132,26 +136,27 @@ def _set_agents(job: Job, plan: Plan) -> None:
 
 
 def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
+    """Gives the job the submission's steps and orders."""
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
     planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
     before = list(planned.select_related("wave"))
     planned.update(current=False)
-    for position, draft in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
+    for position, step in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
         settings = {
-            "wave": Wave.objects.get_or_create(job=job, number=draft.wave)[0],
-            "agent": None if draft.spec.improve else agents[draft.spec.agent or ""],  # its lanes have it
+            "wave": Wave.objects.get_or_create(job=job, number=step.wave)[0],
+            "agent": None if step.spec.improve else agents[step.spec.agent or ""],  # its lanes have it
             "position": position,
             "current": True,
-            "needs": sorted({*draft.needs, *draft.sources}),
-            "each": bool(draft.spec.each),
-            "attempts": draft.spec.attempts or plan.attempts,
-            "timeout": draft.spec.timeout or plan.timeout,
-            "deferred": draft.deferred,
+            "needs": sorted({*step.needs, *step.sources}),
+            "each": bool(step.spec.each),
+            "attempts": step.spec.attempts or plan.attempts,
+            "timeout": step.spec.timeout or plan.timeout,
+            "deferred": step.deferred,
             "issued_from": None,
             "problem": "",
         }
-        job.steps.update_or_create(name=draft.id, defaults=settings)
+        job.steps.update_or_create(name=step.id, defaults=settings)
 
     steps = list(job.steps.filter(kind=Step.Kind.PLAN).exclude(deferred=True, current=True))
     matching = issuing.issue(job, steps, submission.expansion.orders, keep)
@@ -163,7 +168,10 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
 
 
 def _try_broken_agents(job: Job) -> None:
-    """Running a plan again is how a new key or PATH arrives. An outage that was put off stays put off."""
+    """Resumes the job's broken agents, but for those whose outage was put off.
+
+    Running a plan again is how a new key or PATH arrives.
+    """
     put_off = job.items.filter(kind=Item.Kind.OUTAGE, state=Item.State.LATER).values("topic")
     for agent in job.agents.filter(broken=True).exclude(name__in=put_off):
         circuit_breakers.resume_agent(agent)

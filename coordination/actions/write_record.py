@@ -1,4 +1,4 @@
-"""A person writes a version of a shared record."""
+"""Writes a person's version of a shared record."""
 
 from coordination.advance import advance
 from coordination.db.locking import locked

@@ -1,1 +1,1 @@
-"""What is put to a person: which items are up, and what each answer does."""
+"""Puts questions to a person: decides which items are up, and what each answer does."""

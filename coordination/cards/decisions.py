@@ -1,4 +1,4 @@
-"""What each answer does. These write the facts; the caller then advances the job."""
+"""Carries out each answer. These functions write the facts; the caller then advances the job."""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -31,7 +31,10 @@ def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def approve_by_plan(job: Job) -> bool:
-    """`approve: auto` answers only accept items, and only where every check and reading is clean."""
+    """Answers one accept item under `approve: auto`, and returns whether it did.
+
+    It answers no other kind, and only where every check and reading is clean.
+    """
     plan = store.plan(job)
     if plan.approve != "auto":
         return False
@@ -125,7 +128,7 @@ def _repair(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def _keep_later(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    """The later files are handed in again on the present bases, through the checker."""
+    """Has the later files handed in again on the present bases, through the checker."""
     transitions.reopen(item.job, orders, decision)
     for order in orders:
         Order.objects.filter(pk=order.pk).update(replay=order.latest.output if order.latest else "")

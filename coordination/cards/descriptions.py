@@ -1,4 +1,4 @@
-"""What each answer to an item would do, in the words that the card shows and the answer is bound to."""
+"""Describes what each answer would do, in the words that the card shows and the answer is bound to."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,10 @@ Kind = Item.Kind
 
 
 def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
-    """`orders` are all of the item's or, if `ticked`, those that the answer is limited to."""
+    """Returns what this answer to the item would do.
+
+    `orders` are all of the item's or, if `ticked`, those that the answer is limited to.
+    """
     names = listed([order.key for order in orders]) if ticked else ""
     these, outputs = counted(len(orders), "order") + names, counted(len(orders), "output") + names
     match answer, item.kind:
@@ -88,7 +91,7 @@ def _pass_pilot(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effe
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
-    """An answer for all is for anyone who asks, so it has not grown when more orders have."""
+    """Describes a reply. One for all is for anyone who asks, so it has not grown when more orders have."""
     effect = forecast.rerun(f"Sends your note as the answer to {these}, to run again", orders)
     if ticked:
         return effect + Effect("No other order gets it.")

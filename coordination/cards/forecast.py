@@ -1,4 +1,4 @@
-"""What follows from running orders again, from dropping them, and from approving them.
+"""Works out what follows from running orders again, from dropping them, and from approving them.
 
 Every action on orders is described by adding up these parts, so a card, a page and a command say the same.
 """
@@ -19,7 +19,7 @@ from coordination.rules.text import counted, some
 
 
 class Forecast:
-    """For one moment of a job. It only reads."""
+    """The effects that actions would have on a job at one moment. It only reads."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.dependents = job, Dependents(job)
@@ -34,24 +34,27 @@ class Forecast:
         return estimates.total(counts, self._price)
 
     def run(self, sentence: str, counts: Counter[Step]) -> Effect:
-        """So many orders of each step start. `sentence` says so, and gets their cost for an ending."""
+        """Describes starting so many orders of each step.
+
+        `sentence` says so, and is ended with their cost.
+        """
         cost = self.cost(counts)
         text = f"{sentence}{estimates.at_cost(cost)}.{estimates.past_budget(self.job, cost or None)}"
         return Effect(text, Extent(starts=counts.total(), cost=_figure(cost)))
 
     def rerun(self, sentence: str, orders: Sequence[Order]) -> Effect:
-        """These orders get a new round."""
+        """Describes giving these orders a new round."""
         own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
         back = self._revived(orders) + self.resumed(orders)
         return self.run(sentence, self.steps_of(orders)) + Effect("", own) + self.replaced(orders) + back
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
-        """These orders get other results, so work that started from them is done again."""
+        """Describes the work that is done again if these orders get other results."""
         built = self.dependents.built_on(orders)
         return self._redone([each for each in built if each.status in (*WITH_RESULT, Status.RUNNING)])
 
     def drop(self, sentence: str, orders: Sequence[Order]) -> Effect:
-        """These orders are skipped or cancelled."""
+        """Describes skipping or cancelling these orders."""
         effect = Effect(f"{sentence}.", Extent(orders=len(orders), drops=len(orders)))
         if running := sum(order.status == Status.RUNNING for order in orders):
             effect += Effect(f"That ends {counted(running, 'running attempt')}.")
@@ -77,19 +80,22 @@ class Forecast:
         return effect + self._released(waiting, orders) + issued + self.resumed(orders)
 
     def approve(self, sentence: str, orders: Sequence[Order]) -> Effect:
-        """These orders' outputs are approved."""
+        """Describes approving these orders' outputs."""
         released = self._released(self.dependents.waiting_for(orders), orders)
         return Effect(f"{sentence}.", Extent(orders=len(orders))) + released + self._issued(orders, warn=True)
 
     def released_by_pilot(self, orders: Sequence[Order]) -> Effect:
-        """What needs a pilot's whole step has far more to wait for, so only single needs count."""
+        """Describes the orders that start once these outputs of a pilot are approved.
+
+        What needs the pilot's whole step has far more to wait for, so only single needs count.
+        """
         waiting = next_in_line(self.dependents.waiting_for(orders))
         names = {step.name for step in self.steps_of(orders)}
         starting = [each for each in waiting if names.isdisjoint(each.step.needs)]
         return self.run(f"Lets {_of_steps(starting)} start", by_step(starting)) if starting else Effect()
 
     def resumed(self, orders: Sequence[Order]) -> Effect:
-        """A stopped step goes on once one of its stuck orders is dealt with."""
+        """Describes the stopped steps that go on once these stuck orders are dealt with."""
         stuck = self.steps_of(order for order in orders if order.status == Status.STUCK)
         own = Counter(order.step_id for order in orders if order.status == Status.READY)
         rest = {s: s.orders.filter(status=Status.READY).count() - own[s.pk] for s in stuck if s.stopped}
@@ -99,7 +105,10 @@ class Forecast:
         return self.run(f"Then the rest of {names} goes on: {counted(counts.total(), 'order')}", counts)
 
     def _released(self, waiting: Sequence[Dependent], orders: Sequence[Order]) -> Effect:
-        """It counts those that wait for more than these orders too, so no other answer makes it untrue."""
+        """Describes the waiting orders that can start next.
+
+        It counts those that wait for more than these orders too, so no other answer makes it untrue.
+        """
         if not (starting := next_in_line(waiting)):
             return Effect()
         counts, sentence = by_step(starting), f"Lets {_of_steps(starting)} start"
@@ -110,6 +119,7 @@ class Forecast:
         return self.run(sentence, counts)
 
     def _issued(self, orders: Sequence[Order], *, warn: bool) -> Effect:
+        """Describes the orders that later steps would issue from these orders' outputs."""
         effect = Effect()
         for step, count, problem in self._fan_outs(frozenset(order.step_id for order in orders)):
             sources = self.job.orders.planned().filter(step__name__in=step.needs)
@@ -124,7 +134,7 @@ class Forecast:
         return effect
 
     def _outstanding(self, steps: Iterable[Step], orders: Sequence[Order]) -> bool:
-        """Whether these steps need whole steps with more to approve than these orders."""
+        """Returns whether these steps need whole steps with more to approve than these orders."""
         needed = self.job.orders.planned().filter(step__name__in=[name for s in steps for name in s.needs])
         outstanding = needed.filter(approved=False, latest__approval=None).exclude(status__in=DROPPED)
         return not {order.pk for order in orders}.issuperset(

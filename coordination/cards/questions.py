@@ -1,4 +1,4 @@
-"""Equal questions are put to a person once."""
+"""Puts equal questions to a person only once."""
 
 from coordination.models import Attempt, Item
 from coordination.orders import transitions
@@ -6,11 +6,15 @@ from coordination.rules.files import digest
 
 
 def topic(question: str) -> str:
+    """Returns a key that equal questions share, whatever their case, spacing and final mark."""
     return digest(" ".join(question.casefold().split()).rstrip("?.! ").encode())
 
 
 def answer_again(attempt: Attempt) -> bool:
-    """Passes on an answer that was given before this order asked. One that has it already asks anew."""
+    """Passes on an answer that was given before this order asked, and returns whether it did.
+
+    An order that has that answer already asks anew.
+    """
     order = attempt.order
     asked = {"item__kind": Item.Kind.QUESTION, "item__topic": topic(attempt.reason)}
     decision = order.job.decisions.filter(answer="reply", lasting=True, **asked).last()

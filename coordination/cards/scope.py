@@ -1,4 +1,4 @@
-"""Which orders and steps an answer is about, and who gets its note."""
+"""Says which orders and steps an answer is about, and who gets its note."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -17,13 +17,16 @@ class NoteFor(StrEnum):
 
 
 def usual_note_for(item: Item, *, ticked: bool) -> NoteFor:
-    """A pilot and a stopped step speak for their whole step. Ticked orders speak for themselves."""
+    """Returns who gets a note unless the person chooses.
+
+    A pilot and a stopped step speak for their whole step. Ticked orders speak for themselves.
+    """
     whole_step = item.kind == Item.Kind.PILOT or item.facts.get("steps")
     return NoteFor.STEP if whole_step and not ticked else NoteFor.ORDERS
 
 
 def takes_orders(item: Item, answer: str) -> bool:
-    """Whether this answer can be limited to some of the item's orders."""
+    """Returns whether this answer can be limited to some of the item's orders."""
     rechecks = item.kind == Item.Kind.WAVE_CHECK and answer in ("repair", "retry")
     return not (item.kind in (Item.Kind.BUDGET, Item.Kind.OUTAGE) or answer in ("stop", "later") or rechecks)
 
@@ -34,7 +37,7 @@ def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
 
 
 def steps_of(item: Item) -> QuerySet[Step]:
-    """The steps that an item is about as a whole."""
+    """Returns the steps that an item is about as a whole."""
     steps, facts = item.job.steps, item.facts
     if item.kind == Item.Kind.BUDGET:
         return steps.all()
@@ -44,14 +47,17 @@ def steps_of(item: Item) -> QuerySet[Step]:
 
 
 def steps_for_note(item: Item, orders: Sequence[Order]) -> QuerySet[Step]:
-    """The steps that `NoteFor.STEP` means. A pilot may have no output left."""
+    """Returns the steps that `NoteFor.STEP` means. A pilot may have no output left."""
     return item.job.steps.filter(
         Q(pk__in={order.step_id for order in orders}) | Q(name=item.facts.get("step", ""))
     )
 
 
 def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
-    """What `stop` cancels: all that the item holds up. What is stuck for another cause has its own item."""
+    """Returns the orders that `stop` cancels: all that the item blocks.
+
+    What is stuck for another cause has its own item.
+    """
     steps = [step for step in steps_of(item) if item.kind != Item.Kind.BUDGET or _needs_money(step)]
     rest = item.job.orders.under_way().filter(step__in=steps).light().order_by("position")
     rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
@@ -59,5 +65,5 @@ def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
 
 
 def _needs_money(step: Step) -> bool:
-    """Even an agent that costs nothing cannot start once the budget is passed."""
+    """Returns whether the budget blocks the step. Once it is passed, even a free agent cannot start."""
     return step.agent is not None and (step.agent.spec.max_cost != 0 or not progress.affordable(step))

@@ -31,9 +31,10 @@ def due_items(job: Job) -> Iterator[ItemSpec]:
         yield from source(job)
 
 
-def sync_items(job: Job, wanted: Iterable[ItemSpec]) -> None:
+def sync_items(job: Job, specs: Iterable[ItemSpec]) -> None:
+    """Makes the job's pending items be these: keeps equal ones, withdraws others, and issues the rest."""
     forecast = Forecast(job)
-    missing = [want.item(forecast) for want in wanted]
+    missing = [spec.item(forecast) for spec in specs]
     for item in job.items.pending():
         fresh = next((other for other in missing if other.asks_the_same(item)), None)
         if fresh and _shows_the_same(item, fresh):

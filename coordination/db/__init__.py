@@ -1,1 +1,1 @@
-"""The database as such: connections, the lock, events, stored files and bulk SQL."""
+"""Handles the database itself: connections, the lock, events, stored files and bulk SQL."""

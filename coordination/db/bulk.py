@@ -1,4 +1,4 @@
-"""Writing rows without compiling SQL each time: tens of thousands at once, or a few for every hand-in."""
+"""Writes rows without compiling SQL each time: tens of thousands at once, or a few for every hand-in."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,31 +14,32 @@ T = TypeVar("T")
 
 
 def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
-    """SQLite takes 32,766 parameters in one statement."""
+    """Yields the values in lists of `size`, since SQLite takes 32,766 parameters in one statement."""
     remaining = iter(values)
     while chunk := list(islice(remaining, size)):
         yield chunk
 
 
 def insert_all(instances: Sequence[models.Model], *, unless_there: bool = False) -> None:
-    """They do not learn their ids."""
+    """Inserts the instances, without setting their ids."""
     _insert(instances, " ON CONFLICT DO NOTHING" * unless_there)
 
 
 def create_all(instances: Sequence[models.Model]) -> None:
-    """They learn their ids, which the database gives out row by row."""
+    """Inserts the instances and sets their ids, which the database gives out in the rows' order."""
     for instance, (pk,) in zip(instances, sorted(_insert(instances, RETURNING)), strict=True):
         instance.pk, instance._state.adding, instance._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
 def save_all(instances: Sequence[models.Model], *names: str) -> None:
+    """Saves the named fields of the instances."""
     if instances:
         sql, fields = _update_sql(type(instances[0]), names)
         execute_many(sql, _prepared(fields, _rows(instances, fields)))
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Each row is the fields' values, then the primary key."""
+    """Updates the named fields. Each row holds their values, then the primary key."""
     sql, fields = _update_sql(model, tuple(names))
     for chunk in chunks(rows):
         execute_many(sql, _prepared(fields, chunk))

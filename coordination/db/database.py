@@ -1,4 +1,4 @@
-"""Opening the database, and letting go of it."""
+"""Sets up, probes and releases database connections."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,7 +15,7 @@ SETUP = 0x57415645  # the key of an advisory lock
 
 @contextmanager
 def setting_up() -> Iterator[None]:
-    """One process at a time: of this home, and on PostgreSQL of all machines."""
+    """Admits one process at a time: of this home, and on PostgreSQL of all machines."""
     with FileLock(settings.WAVECARD_HOME / "setup.lock"):
         if connection.vendor == "sqlite":
             yield
@@ -27,6 +27,7 @@ def setting_up() -> Iterator[None]:
 
 
 def answers() -> bool:
+    """Returns whether the database answers a query."""
     try:
         with connection.cursor() if connection.vendor == "sqlite" else _unpooled() as asked:
             asked.execute("SELECT 1 FROM django_migrations")
@@ -37,7 +38,10 @@ def answers() -> bool:
 
 @contextmanager
 def _unpooled() -> Iterator[Any]:
-    """It fails at once and says why. The pool would wait, and then say only that it has waited."""
+    """Opens a connection outside the pool, which fails at once and says why.
+
+    The pool would wait, and then say only that it has waited.
+    """
     import psycopg
 
     with connection.wrap_database_errors:

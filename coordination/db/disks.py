@@ -1,4 +1,4 @@
-"""Recognising a full disk."""
+"""Recognises a full disk."""
 
 import errno
 import os

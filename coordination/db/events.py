@@ -1,4 +1,4 @@
-"""A job's history. Events are collected during a change, and appended to their chain as it ends."""
+"""Records a job's history. Events are collected under the lock, and appended to their chain at the end."""
 
 import json
 from collections import defaultdict
@@ -21,6 +21,7 @@ _chain_end = Prepared(Job.objects.filter(pk=Arg("job")).values_list("seq", "head
 
 
 def in_change() -> bool:
+    """Returns whether the caller is inside `locked()`."""
     return _events.get() is not None
 
 
@@ -39,6 +40,7 @@ def collecting() -> Iterator[None]:
 def record_event(
     job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object
 ) -> None:
+    """Adds an event to the job's history, as part of the current change."""
     events = _events.get()
     if events is None:
         raise RuntimeError("An event belongs to a change.")
@@ -48,12 +50,13 @@ def record_event(
 
 
 def _number(text: str) -> float:
-    """PostgreSQL gives 1e+18 back as an integer, and -0.0 without its sign."""
+    """Parses a float as PostgreSQL will give it back: 1e+18 as an integer, and -0.0 without its sign."""
     value = float(text)
     return int(value) if abs(value) >= 1e16 else value + 0.0
 
 
 def _append(events: list[Event]) -> None:
+    """Numbers and hashes the events onto their jobs' chains, and inserts them."""
     by_job = defaultdict(list)
     for event in events:
         by_job[event.job_id].append(event)

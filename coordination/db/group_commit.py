@@ -1,4 +1,4 @@
-"""Group commit: requests that wait for the gate together are served together, in one change."""
+"""Serves the requests that wait for the lock together in one transaction."""
 
 import threading
 from collections import deque
@@ -14,7 +14,10 @@ Reply = TypeVar("Reply")
 
 
 class GroupCommit(Generic[Request, Reply]):
-    """`serve` runs on any caller's thread. If it fails for a group, it runs again for each request alone."""
+    """A function that serves concurrent calls in one transaction.
+
+    `serve` runs on any caller's thread. If it fails for a group, it runs again for each request alone.
+    """
 
     def __init__(self, serve: Callable[[Sequence[Request]], Sequence[Reply]]) -> None:
         self._serve = serve

@@ -1,6 +1,6 @@
-"""Every change to a job passes one gate, in one transaction, with its events.
+"""Makes every change to a job under one lock, in one transaction, with its events.
 
-Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. One lock holds every
+Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. One lock enforces every
 limit at once, with the same code on both databases. Changes are short: nothing waits for an agent here.
 """
 
@@ -23,18 +23,21 @@ AND now() - state_change > nullif(current_setting('idle_in_transaction_session_t
 
 # Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
 _in_process = threading.Lock()
-_lock_gate = Prepared(Gate.objects.select_for_update().values_list("pk"))
+_take_lock = Prepared(Gate.objects.select_for_update().values_list("pk"))
 
 
 @contextmanager
 def locked(*, durable: bool = False) -> Iterator[None]:
-    """Rows read before entering may be out of date: read them again inside. Changes may nest."""
+    """Runs the block as one change: under the lock, in a transaction that also stores its events.
+
+    Rows read before entering may be out of date: read them again inside. Changes may nest.
+    """
     if events.in_change():
         yield
         return
     with _turn(), _synced(durable), transaction.atomic():
         # SQLite has locked the whole file already.
-        if connection.features.has_select_for_update and not _lock_gate():
+        if connection.features.has_select_for_update and not _take_lock():
             Gate.objects.select_for_update().get_or_create(pk=1)
         with events.collecting():
             yield
@@ -42,6 +45,7 @@ def locked(*, durable: bool = False) -> Iterator[None]:
 
 @contextmanager
 def _turn() -> Iterator[None]:
+    """Waits until no other thread of this process is making a change."""
     if not _in_process.acquire(blocking=False):
         database.release()  # the queue could hold the whole pool, and the thread at its head have none
         _in_process.acquire()
@@ -52,10 +56,10 @@ def _turn() -> Iterator[None]:
 
 
 def evict_frozen() -> None:
-    """Ends a session that holds the gate and has long said nothing.
+    """Ends a session that holds the lock and has long said nothing.
 
-    PostgreSQL does that itself between two statements, but not if the process froze in the middle of a
-    batch of them, or of reading an answer.
+    PostgreSQL does that itself between two statements, but not if the process froze in the middle of a batch
+    of them, or of reading an answer.
     """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
@@ -64,7 +68,10 @@ def evict_frozen() -> None:
 
 @contextmanager
 def _synced(durable: bool) -> Iterator[None]:
-    """SQLite may lose its last commits to a power cut. An attempt can run again, but a decision cannot."""
+    """Makes SQLite sync a durable change to disk.
+
+    It may otherwise lose its last commits to a power cut. An attempt can run again, but a decision cannot.
+    """
     if not durable or connection.vendor != "sqlite" or connection.in_atomic_block:
         yield
         return

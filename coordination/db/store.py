@@ -1,4 +1,4 @@
-"""File contents, by SHA-256. They live in the database, so a hand-in is one transaction."""
+"""Stores file contents by SHA-256. They live in the database, so a hand-in is one transaction."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ def put(data: bytes) -> str:
 
 
 def put_all(contents: Iterable[bytes]) -> list[str]:
-    """Holds only a few megabytes at a time, however much is stored."""
+    """Stores the contents and returns their digests. It holds only a few megabytes at a time."""
     names: list[str] = []
     pending: list[Blob] = []
     weight = 0
@@ -42,13 +42,13 @@ def put_all(contents: Iterable[bytes]) -> list[str]:
 
 
 def sizes(digests: Iterable[str]) -> dict[str, int]:
-    """Of those that are stored."""
+    """Returns the size of each of these files that is stored."""
     found = (Blob.objects.filter(pk__in=chunk).values_list("pk", "size") for chunk in chunks(set(digests)))
     return {name: size for rows in found for name, size in rows}
 
 
 def fetch(digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    """Reads a few megabytes at a time."""
+    """Yields each digest with its contents, reading a few megabytes at a time."""
     wanted = set(digests)
     known = sizes(wanted) if len(wanted) > 1 else {}
     large = {name for name in wanted if known.get(name, 0) > 64 * limits.KB}
@@ -65,7 +65,7 @@ def read(digest: str) -> bytes:
 
 
 def head(digest: str, size: int) -> bytes:
-    """The start of a file, without loading the rest."""
+    """Returns the start of a file, without loading the rest."""
     start = Substr("data", 1, size, output_field=BinaryField())
     for data in Blob.objects.filter(pk=digest).values_list(start, flat=True):
         return bytes(data or b"")
@@ -73,7 +73,7 @@ def head(digest: str, size: int) -> bytes:
 
 
 def text(digest: str) -> str:
-    """A brief or a log. An attempt that has none has an empty digest."""
+    """Returns a brief or a log. An attempt that has none has an empty digest."""
     return read(digest).decode(errors="replace") if digest else ""
 
 
@@ -110,11 +110,12 @@ def plan(job: Job) -> Plan:
 
 
 def tree(job: Job, bases: Sequence[str]) -> Tree:
-    """The snapshot, overlaid with these outputs and everything that they started from."""
+    """Returns the snapshot, overlaid with these outputs and everything that they started from."""
     return _tree(job.source, tuple(bases))
 
 
 def history(heads: Iterable[str]) -> list[Change]:
+    """Returns the changes of these outputs and of everything that they started from."""
     return files.history(heads, outputs)
 
 

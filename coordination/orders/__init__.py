@@ -1,1 +1,1 @@
-"""Writing orders: issuing them, moving them between rounds, and deriving their status."""
+"""Writes orders: issues them, moves them between rounds, and derives their status."""

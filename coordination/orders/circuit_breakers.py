@@ -1,4 +1,4 @@
-"""Trouble that is not one order's fault: an outage, a broken set-up, a step that cannot pass."""
+"""Pauses work on faults that are no single order's: an outage, a broken set-up, a step that cannot pass."""
 
 from datetime import timedelta
 
@@ -16,7 +16,7 @@ LASTING = timedelta(minutes=5)  # an outage this long goes on the card
 
 
 def track_agent(attempt: Attempt, ending: Ending) -> bool:
-    """Pauses or restores the attempt's agent. True if that changes what the card must show."""
+    """Pauses or resumes the attempt's agent. Returns whether that changes what the card must show."""
     agent, now = attempt.agent, timezone.now()
     if agent is None or agent.broken:
         return False
@@ -50,6 +50,7 @@ def resume_agent(agent: Agent) -> None:
 
 
 def track_failures(order: Order, cause: str) -> None:
+    """Counts the step's orders that got stuck in a row for one cause, and stops it at `STREAK`."""
     step = order.step
     was_stopped = step.stopped
     if step.kind not in Step.WORK:
@@ -70,7 +71,7 @@ def track_failures(order: Order, cause: str) -> None:
 
 
 def resume_steps(job: Job) -> None:
-    """A stopped step goes on once any order that stopped it has been dealt with."""
+    """Resumes each stopped step once any order that stopped it has been dealt with."""
     for step in job.steps.filter(stopped_by__gt=0):
         if _stuck_alike(step) < step.stopped_by:
             step.streak = step.stopped_by = 0

@@ -1,4 +1,4 @@
-"""Steps with `from`, whose orders are known only once an earlier step has been approved."""
+"""Issues the orders of steps with `from`, which are known only once an earlier step has been approved."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -20,24 +20,25 @@ if TYPE_CHECKING:
 
 
 def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> bool:
+    """Issues the orders of the first step whose sources have newly settled. Returns whether it did."""
     for step in job.steps.filter(deferred=True, current=True).order_by("position"):
         needs = resolution.needs[step.name]
         outputs = [] if needs.gone else list(needs.outputs or ())
         if (needs.approved or needs.gone) and step.issued_from != outputs:
             try:
-                drafts, step.problem = [] if needs.gone else _expand_stored(job, step.name), ""
+                planned, step.problem = [] if needs.gone else _expand_stored(job, step.name), ""
             except BadInput as error:
-                drafts, step.problem = [], storable(str(error))
+                planned, step.problem = [], storable(str(error))
             step.issued_from = outputs
             step.save(update_fields=["issued_from", "problem"])
-            issuing.issue(job, [step], drafts, keep)
-            record_event(job, "step.fanned-out", step=step.name, orders=len(drafts), problem=step.problem)
+            issuing.issue(job, [step], planned, keep)
+            record_event(job, "step.fanned-out", step=step.name, orders=len(planned), problem=step.problem)
             return True
     return False
 
 
 def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:
-    """Per step that fans out over these steps' outputs: how many orders it would issue, or why it cannot."""
+    """Yields each step that fans out over these, with how many orders it would issue or why it cannot."""
     names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
     for step in job.steps.filter(deferred=True, current=True).order_by("position"):
         unissued = job.steps.filter(name__in=step.needs, issued_from=None, deferred=True)
@@ -58,6 +59,7 @@ def _expand_stored(job: Job, name: str) -> list["PlannedOrder"]:
 def expand_deferred(
     job: Job, plan: "Plan", name: str, tree: Tree, read: Read, known: dict[str, str]
 ) -> list["PlannedOrder"]:
+    """Returns the orders that the step gets from what its sources have written so far."""
     # Imported here: most jobs have no such step, and these bring in the template and YAML libraries.
     from coordination.plans.expand import expand_step
     from coordination.plans.reading import PlanFile
@@ -69,7 +71,7 @@ def expand_deferred(
 
 
 def _written(job: Job, name: str) -> Tree:
-    """The files that a step's own orders wrote, as the last of them, or its wave's repair, left them."""
+    """Returns the files that a step's own orders wrote, as the last of them or a repair left them."""
     results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
     own = list(results.filter(step__name=name).values_list("latest__output", flat=True))
     paths = {change.path for output in store.outputs(own).values() for change in output.changes}

@@ -1,4 +1,4 @@
-"""Turns a plan's drafts into orders. An issued order is never edited: it is kept, or superseded."""
+"""Turns planned orders into stored ones. An issued order is never edited: it is kept, or superseded."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -26,14 +26,22 @@ PLACE = ("key", "step", "position", "needs", "pilot", "variables", "kept_for", "
 
 @dataclass
 class Matching:
-    kept: dict[str, Order] = field(default_factory=dict)  # by the id of the draft that each stands for
+    """Which stored orders are kept, which planned ones are new, and which stored ones go."""
+
+    kept: dict[str, Order] = field(
+        default_factory=dict
+    )  # by the id of the planned order that each stands for
     fresh: list["PlannedOrder"] = field(default_factory=list)
     outdated: list[Order] = field(default_factory=list)
 
 
-def match(orders: Iterable[Order], drafts: Sequence["PlannedOrder"], keep: Collection[str] = ()) -> Matching:
-    """An order stands for the draft with its digest, even under a new id. One that was superseded with a
-    result comes back, so undoing a change to the plan costs nothing."""
+def match(
+    orders: Iterable[Order], planned_orders: Sequence["PlannedOrder"], keep: Collection[str] = ()
+) -> Matching:
+    """Pairs each planned order with a stored one that has its digest, even under another id.
+
+    One that was superseded with a result comes back, so undoing a change to the plan costs nothing.
+    """
     left = {o.pk: o for o in orders if not o.superseded or (o.latest and o.latest.outcome == Outcome.DONE)}
     by_digest: dict[tuple[str, str | None], list[Order]] = defaultdict(list)
     for order in sorted(left.values(), key=lambda order: order.superseded):
@@ -44,42 +52,55 @@ def match(orders: Iterable[Order], drafts: Sequence["PlannedOrder"], keep: Colle
 
     matching = Matching()
     preferences: list[Callable[[PlannedOrder], Iterable[Order]]] = [
-        lambda draft: by_digest.get((draft.digest, draft.id), ()),
-        lambda draft: by_digest.get((draft.digest, None), ()),
-        lambda draft: results.get(draft.id, ()) if draft.step in keep else (),
+        lambda planned: by_digest.get((planned.digest, planned.id), ()),
+        lambda planned: by_digest.get((planned.digest, None), ()),
+        lambda planned: results.get(planned.id, ()) if planned.step in keep else (),
         unreviewed.finder(left.values()),
     ]
     for candidates in preferences:
-        for draft in drafts:
-            free = (order for order in candidates(draft) if order.pk in left)
-            if draft.id not in matching.kept and (found := next(free, None)):
-                matching.kept[draft.id] = left.pop(found.pk)
-    matching.fresh = [draft for draft in drafts if draft.id not in matching.kept]
+        for planned in planned_orders:
+            free = (order for order in candidates(planned) if order.pk in left)
+            if planned.id not in matching.kept and (found := next(free, None)):
+                matching.kept[planned.id] = left.pop(found.pk)
+    matching.fresh = [planned for planned in planned_orders if planned.id not in matching.kept]
     matching.outdated = [order for order in left.values() if not order.superseded]
     return matching
 
 
 def issued(steps: Iterable[Step]) -> list[Order]:
+    """Returns the orders that these steps have ever had, without their children."""
     orders = Order.objects.filter(step__in=steps, parent=None).select_related("latest")
     return list(orders.defer("task", "reads", "checks", "guarded", "latest__reason"))
 
 
 def issue(
-    job: Job, steps: Sequence[Step], drafts: Sequence["PlannedOrder"], keep: Collection[str] = ()
+    job: Job, steps: Sequence[Step], planned_orders: Sequence["PlannedOrder"], keep: Collection[str] = ()
 ) -> Matching:
-    """Makes the current orders of these steps be these drafts."""
-    matching = match(issued(steps), drafts, keep)
+    """Makes the planned orders the current orders of these steps."""
+    matching = match(issued(steps), planned_orders, keep)
     by_name = {step.name: step for step in steps}
     specs = {spec.id: spec for spec in store.plan(job).steps}
-    positions = {draft.id: by_name[draft.step].position * limits.ORDERS + n for n, draft in enumerate(drafts)}
+    positions = {
+        planned.id: by_name[planned.step].position * limits.ORDERS + n
+        for n, planned in enumerate(planned_orders)
+    }
 
     transitions.supersede(job, matching.outdated)
     moves: list[list[Any]] = []
-    for draft in drafts:
-        if order := matching.kept.get(draft.id):
-            kept_for = "" if order.digest == draft.digest else draft.digest
-            step, position = by_name[draft.step].pk, positions[draft.id]
-            place = [draft.id, step, position, draft.needs, draft.pilot, draft.variables, kept_for, False]
+    for planned in planned_orders:
+        if order := matching.kept.get(planned.id):
+            kept_for = "" if order.digest == planned.digest else planned.digest
+            step, position = by_name[planned.step].pk, positions[planned.id]
+            place = [
+                planned.id,
+                step,
+                position,
+                planned.needs,
+                planned.pilot,
+                planned.variables,
+                kept_for,
+                False,
+            ]
             if kept_for:
                 place[PLACE.index("variables")] = order.variables
             if place != [order.serializable_value(name) for name in PLACE]:
@@ -93,28 +114,28 @@ def issue(
             [
                 Order(
                     job_id=job.pk,
-                    step_id=by_name[draft.step].pk,
-                    key=draft.id,
-                    position=positions[draft.id],
-                    needs=draft.needs,
-                    pilot=draft.pilot,
-                    digest=draft.digest,
-                    parts=draft.parts,
-                    task=draft.task,
-                    variables=draft.variables,
-                    reads=draft.reads,
-                    writes=draft.writes,
-                    checks=draft.checks,
-                    guarded=draft.guarded,
-                    allow_unchanged=specs[draft.step].allow_unchanged or bool(specs[draft.step].improve),
-                    confirm=specs[draft.step].confirm,
+                    step_id=by_name[planned.step].pk,
+                    key=planned.id,
+                    position=positions[planned.id],
+                    needs=planned.needs,
+                    pilot=planned.pilot,
+                    digest=planned.digest,
+                    parts=planned.parts,
+                    task=planned.task,
+                    variables=planned.variables,
+                    reads=planned.reads,
+                    writes=planned.writes,
+                    checks=planned.checks,
+                    guarded=planned.guarded,
+                    allow_unchanged=specs[planned.step].allow_unchanged or bool(specs[planned.step].improve),
+                    confirm=specs[planned.step].confirm,
                 )
-                for draft in chunk
+                for planned in chunk
             ]
         )
     placed += job.orders.filter(pk__gt=newest).values_list("pk", flat=True)
-    _set_pilots(steps, drafts, matching)
-    for name in {draft.step for draft in matching.fresh}:
+    _set_pilots(steps, planned_orders, matching)
+    for name in {planned.step for planned in matching.fresh}:
         _pass_on_notes(job, by_name[name])
     if matching.fresh or matching.outdated or moves:
         mark_shared(job)
@@ -124,7 +145,10 @@ def issue(
 
 
 def sealed(order_ids: Iterable[int]) -> dict[int, str]:
-    """For the event that issues or moves these. They are read back, as PostgreSQL respells numbers."""
+    """Returns the orders' seals, for the event that issues or moves them.
+
+    The orders are read back, as PostgreSQL respells numbers.
+    """
     rows = Order.objects.values_list("pk", "key", "step__name", *seals.ORDER)
     return {
         pk: seals.seal(values) for ids in chunks(order_ids, 2000) for pk, *values in rows.filter(pk__in=ids)
@@ -132,7 +156,7 @@ def sealed(order_ids: Iterable[int]) -> dict[int, str]:
 
 
 def _pass_on_notes(job: Job, step: Step) -> None:
-    """New orders get their step's lasting notes, and those of the answers that let it fan out."""
+    """Gives new orders their step's lasting notes, and those of the answers that let it fan out."""
     noted = job.decisions.exclude(note="").distinct()
     lasting = noted.filter(lasting=True).exclude(answer="reply")
     decisions = [*lasting.filter(orders__step=step, orders__superseded=False)]
@@ -145,10 +169,13 @@ def _pass_on_notes(job: Job, step: Step) -> None:
         transitions.attach_note(decision, step.orders.planned().unfinished().values_list("pk", flat=True))
 
 
-def _set_pilots(steps: Sequence[Step], drafts: Sequence["PlannedOrder"], matching: Matching) -> None:
-    """A step that has passed its pilot needs no other, unless all of its orders are new."""
-    piloted = {draft.step for draft in drafts if draft.pilot}
-    continued = {draft.step for draft in drafts if draft.id in matching.kept}
+def _set_pilots(steps: Sequence[Step], planned_orders: Sequence["PlannedOrder"], matching: Matching) -> None:
+    """Marks the steps that run a pilot.
+
+    A step that has passed its pilot needs no other, unless all of its orders are new.
+    """
+    piloted = {planned.step for planned in planned_orders if planned.pilot}
+    continued = {planned.step for planned in planned_orders if planned.id in matching.kept}
     for step in steps:
         piloting = step.name in piloted and (step.piloting or step.name not in continued)
         if piloting != step.piloting:
@@ -157,7 +184,7 @@ def _set_pilots(steps: Sequence[Step], drafts: Sequence["PlannedOrder"], matchin
 
 
 def mark_shared(job: Job) -> None:
-    """Notes which cells overlap another, so that all the other orders can skip the queue's rules."""
+    """Marks the orders whose cells overlap another, so that all others can skip the queue's rules."""
     orders = job.orders.planned()
     writers: dict[str, list[int]] = defaultdict(list)
     for pk, writes in orders.values_list("pk", "writes"):
@@ -175,7 +202,10 @@ def mark_shared(job: Job) -> None:
 
 
 def added_step(wave: Wave, kind: Step.Kind, agent: str = "", subject: str = "") -> Step:
-    """A step that the plan does not list. A wave check has no agent, and nothing to gain from a retry."""
+    """Creates or updates a step that the plan does not list.
+
+    A wave check has no agent, and nothing to gain from a retry.
+    """
     job = wave.job
     plan = store.plan(job)
     settings = {
@@ -191,6 +221,7 @@ def added_step(wave: Wave, kind: Step.Kind, agent: str = "", subject: str = "") 
 
 
 def added_order(step: Step, **fields: Any) -> Order:
+    """Issues an order that the plan does not list, such as a reading, a child or a repair."""
     fixed = [fields.get(name) for name in ("task", "writes", "checks", "bases")]
     order = Order.objects.create(
         job=step.job, step=step, digest=digest(canonical(fixed)), urgent=True, **fields

@@ -1,4 +1,4 @@
-"""Gathers the evidence, asks the rules where each order stands, and writes that down.
+"""Gathers the evidence, asks the rules for each order's status, and writes that down.
 
 This is the only module that writes an order's status.
 """
@@ -43,6 +43,7 @@ _of_job = Prepared(_traces.filter(job=Arg("job")))
 
 
 def traces_of(orders: Sequence[Order]) -> dict[int, list[Trace]]:
+    """Returns the attempts of each order's current round, by the order's id."""
     return _by_order(_of_orders(orders=[order.pk for order in orders]) if orders else [])
 
 
@@ -54,14 +55,17 @@ def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
 
 
 def refresh_status(order: Order, attempts: list[Trace] | None = None, **facts: object) -> None:
-    """For a change that touches one order alone. Saves `facts` with it."""
+    """Derives and saves one order's status, with `facts`. The change must touch no other order."""
     for name, value in facts.items():
         setattr(order, name, value)
     refresh_statuses([order], traces_of([order]) if attempts is None else {order.pk: attempts}, *facts)
 
 
 def refresh_statuses(orders: Sequence[Order], attempts: Mapping[int, list[Trace]], *facts: str) -> None:
-    """For orders that bear neither on each other nor on any other. Saves the fields `facts` with them."""
+    """Derives and saves the orders' statuses, with the fields `facts`.
+
+    The orders must bear neither on each other nor on any other.
+    """
     for order in orders:
         evidence = Evidence(
             attempts=attempts[order.pk],
@@ -85,6 +89,7 @@ def refresh_statuses(orders: Sequence[Order], attempts: Mapping[int, list[Trace]
 
 
 def refresh_job(job: Job) -> Resolution:
+    """Derives and saves the status of every order of the job."""
     resolution, changes = compute_statuses(job)
     wanted = {base for _, new in changes for base in new["bases"]}
     store.put_all(join for name, join in resolution.joins.items() if name in wanted)
@@ -96,7 +101,7 @@ def refresh_job(job: Job) -> Resolution:
 
 
 def compute_statuses(job: Job) -> tuple[Resolution, list[tuple[Row, Row]]]:
-    """Works out every order from the evidence alone. Also gives the rows that differ, old and new."""
+    """Works out every order from the evidence alone. Also returns the rows that differ, old and new."""
     steps = {step.pk: step for step in job.steps.select_related("wave")}
     planned = {pk: _step_entry(step) for pk, step in steps.items() if step.current and step.kind in Step.WORK}
     attempts = _by_order(_of_job(job=job.pk))
@@ -135,8 +140,11 @@ def compute_statuses(job: Job) -> tuple[Resolution, list[tuple[Row, Row]]]:
 
 
 def _rows(job: Job, planned: Mapping[int, StepEntry]) -> list[Row]:
-    """Most orders of a large job are untouched, and stand where their step does. One row speaks for all of
-    those that are alike, so that a yes costs little however many it releases."""
+    """Returns the job's orders as rows, with one row for all the untouched orders that are alike.
+
+    Most orders of a large job are untouched, and have their step's status. So a yes costs little however many
+    it releases.
+    """
     orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
     untouched = Q(started=0, needs=[], shared=False, parent=None, dropped_by=None, superseded=False)
     rows: list[Row] = list(orders.exclude(untouched, step__in=planned).values(*OWN, *COMMON))
@@ -151,6 +159,7 @@ def _rows(job: Job, planned: Mapping[int, StepEntry]) -> list[Row]:
 
 
 def _derived(row: Row, evidence: Evidence, place: Place | None) -> Row:
+    """Returns the values that the row's `DERIVED` fields should have."""
     if place is None:  # superseded, a reading or a wave check: its bases are fixed
         place = Place(derive(evidence), tuple(row["bases"]), held=False, approved=False, stale=False)
     bases = row["bases"] if place.held or place.bases is None else list(place.bases)
@@ -171,7 +180,7 @@ def _derived(row: Row, evidence: Evidence, place: Place | None) -> Row:
 
 
 def _turn(turn: int | None, status: Status) -> int | None:
-    """A writer that is passed over loses its turn, so it rejoins last."""
+    """Returns the order's turn among writers. One that is passed over loses it, and so rejoins last."""
     return None if status in (Status.STUCK, Status.SUPERSEDED, *DROPPED) else turn
 
 

@@ -1,6 +1,6 @@
-"""What can be done to orders in bulk: a new round, dropping them, superseding them, approving them.
+"""Changes orders in bulk: opens a new round, or drops, supersedes or approves them.
 
-These write the facts. The caller, inside a change, then advances the job.
+These functions write the facts. The caller, under the lock, then advances the job.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,6 +24,7 @@ def decide(
     effect: str = "",
     lasting: bool = False,
 ) -> Decision:
+    """Stores a decision and its event. The caller applies it."""
     said: dict[str, Any] = {
         "answer": answer,
         "note": note,
@@ -36,19 +37,19 @@ def decide(
 
 
 def attach_note(decision: Decision, order_ids: Iterable[int]) -> None:
-    """Its note will be in the briefs of these orders."""
+    """Puts the decision's note in the briefs of these orders."""
     link = Decision.orders.through
     rows = (link(decision_id=decision.pk, order_id=pk) for pk in order_ids)
     link.objects.bulk_create(rows, ignore_conflicts=True, batch_size=5000)
 
 
 def attach_note_to_steps(decision: Decision, steps: Iterable[Step]) -> None:
-    """Its note will be in the briefs of every order of these steps."""
+    """Puts the decision's note in the briefs of every order of these steps."""
     attach_note(decision, decision.job.orders.current().filter(step__in=steps).values_list("pk", flat=True))
 
 
 def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:
-    """A new round, with fresh attempts."""
+    """Opens a new round for the orders, with fresh attempts."""
     if offspring := _children(orders):
         supersede(job, offspring)
     for these in _stopped(orders, "Its order got a new round."):
@@ -70,7 +71,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
 
 
 def skip_or_cancel(job: Job, orders: Sequence[Order], decision: Decision) -> None:
-    """Skips or cancels, as the decision says."""
+    """Skips or cancels the orders and their unfinished descendants, as the decision says."""
     if offspring := [child for child in _children(orders) if child.status in UNFINISHED]:
         skip_or_cancel(job, offspring, decision)
     for these in _stopped(orders, f"Stopped by {decision.actor}."):
@@ -98,14 +99,17 @@ def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
 
 
 def _children(orders: Sequence[Order]) -> list[Order]:
-    """Stopping a parent stops its descendants."""
+    """Returns the orders' current children, since stopping a parent stops its descendants."""
     ids = {order.pk for order in orders}
     found = (Order.objects.current().light().filter(parent__in=chunk) for chunk in chunks(ids))
     return [child for children in found for child in children if child.pk not in ids]
 
 
 def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
-    """Tells their attempts, and their readers', to stop. Each keeps its slot until its processes are gone."""
+    """Tells the orders' attempts and readings to stop, and yields the orders in chunks to update.
+
+    Each attempt keeps its slot until its processes are gone.
+    """
     for ids in chunks(order.pk for order in orders):
         readings = Order.objects.filter(subject__order__in=ids).unfinished()
         Attempt.objects.live().filter(order__in=ids).update(stop=why)

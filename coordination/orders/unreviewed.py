@@ -1,4 +1,4 @@
-"""Work that has yet to be reviewed outlives a change of its reviewer, although that changes its digest."""
+"""Keeps unreviewed work through a change of its reviewer, although that changes its digest."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -15,15 +15,17 @@ NO_VERDICT = (Outcome.RUNNING, Outcome.IN_REVIEW, Outcome.UNREAD)
 
 
 def finder(orders: Iterable[Order]) -> Callable[["PlannedOrder"], list[Order]]:
-    """Returns a function that finds the unreviewed order which differs from a draft only in its `review`."""
+    """Returns a function that finds the unreviewed order differing from a planned one only in `review`."""
     by_key = {order.key: order for order in orders if order.latest and order.latest.outcome in NO_VERDICT}
     reviews_of = cache(_reviews)
 
-    def find(draft: "PlannedOrder") -> list[Order]:
-        order = by_key.get(draft.id)
+    def find(planned: "PlannedOrder") -> list[Order]:
+        order = by_key.get(planned.id)
         if order is None:
             return []
-        same = any(draft.parts_with(review) == order.parts for review in reviews_of(order.job_id, draft.step))
+        same = any(
+            planned.parts_with(review) == order.parts for review in reviews_of(order.job_id, planned.step)
+        )
         return [order] if same else []
 
     return find

@@ -1,1 +1,1 @@
-"""Questions about a job and its workers. Only `heartbeats` writes, and never to a job."""
+"""Answers questions about a job and its workers. Only `heartbeats` writes, and never to a job."""

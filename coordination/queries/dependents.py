@@ -1,4 +1,4 @@
-"""The orders that an action on some others would reach."""
+"""Finds the orders that an action on some others would reach."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ Place = tuple[int, float, float]  # among overlapping writers: a wave, a turn in
 
 
 class Dependent(NamedTuple):
-    """One order or, with no id, all of a step's orders that stand alike and need only whole steps."""
+    """One order or, with no id, all of a step's orders that are alike and need only whole steps."""
 
     step: Step
     status: str
@@ -42,7 +42,7 @@ def by_step(dependents: Iterable[Dependent]) -> Counter[Step]:
 
 
 class Dependents:
-    """Answers for one moment of a job: it reads each row once."""
+    """A job's dependencies at one moment. It reads each row once."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -54,16 +54,16 @@ class Dependents:
         return {step.pk: step for step in steps}
 
     def waiting_for(self, orders: Sequence[Order], *, queue: bool = False) -> list[Dependent]:
-        """The waiting orders that need these or write after them, also by way of results already accepted."""
+        """Returns the waiting orders that need these or write after them, also by way of accepted results."""
         reached = self._reached(orders, lambda each: each.status in WITH_RESULT and each.decided, queue=queue)
         return [each for each in reached if each.status == Status.WAITING]
 
     def built_on(self, orders: Sequence[Order]) -> list[Dependent]:
-        """Every order that starts from these, directly or not."""
+        """Returns every order that starts from these, directly or not."""
         return list(self._reached(orders, lambda each: True, queue=True))
 
     def lost_with(self, orders: Sequence[Order]) -> list[Dependent]:
-        """The orders that are skipped if these are: they need one, or a step that is left with nothing."""
+        """Returns the orders that are skipped if these are: they need one, or a step left with nothing."""
         kept = self.job.orders.planned().exclude(status__in=DROPPED).values_list("step").annotate(Count("pk"))
         left = Counter(dict(kept.order_by()))
         left.subtract(order.step_id for order in orders if not order.parent_id)
@@ -90,7 +90,10 @@ class Dependents:
     def _reached(
         self, orders: Sequence[Order], passes_on: Callable[[Dependent], bool], *, queue: bool
     ) -> Iterator[Dependent]:
-        """Walks the job in the order in which it runs. `queue` includes the next writers of one wave."""
+        """Yields the orders that depend on these, in the order in which the job runs.
+
+        `queue` includes the next writers of one wave.
+        """
         keys, names, mended = set[str](), set[str](), set[str]()
         writers: Index[Place] = Index()
         earliest: dict[str, Place] = {}
@@ -123,7 +126,7 @@ class Dependents:
                     add(each.step, each.key, each.writes, each.place)
 
     def _after(self, orders: Sequence[Order]) -> Iterator[Dependent]:
-        """The other orders that could depend on these."""
+        """Returns the other orders that could depend on these."""
         step_ids, own = frozenset(order.step_id for order in orders), {order.pk for order in orders}
         if not orders:
             return iter(())
@@ -132,7 +135,7 @@ class Dependents:
         return (each for each in self._loaded[step_ids] if each.id not in own)
 
     def _load(self, step_ids: frozenset[int]) -> Iterator[Dependent]:
-        """Most orders of a large job are alike, so the database counts those."""
+        """Reads the orders that could depend on these steps. Most are alike, so the database counts those."""
         wave = min(self.steps[pk].wave.number for pk in step_ids)
         later = [pk for pk, step in self.steps.items() if step.wave.number > wave]
         decided = Q(latest__approval__isnull=False) | Q(dropped_by__isnull=False)
@@ -161,7 +164,7 @@ def _dependent(step: Step, row: Mapping[str, Any], **more: Any) -> Dependent:
 
 
 def next_in_line(waiting: Sequence[Dependent]) -> list[Dependent]:
-    """Those that can start together: not behind another of them, a pilot or a confirmation."""
+    """Returns those that can start together: not behind another of them, a pilot or a confirmation."""
     names, keys = {each.step.name for each in waiting}, {each.key for each in waiting}
     return [
         each

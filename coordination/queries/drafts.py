@@ -1,4 +1,4 @@
-"""Whether a draft still fits on what its order starts from today. Every way of using one asks here."""
+"""Says whether a draft still fits on what its order starts from today. Every use of one asks here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +16,14 @@ class Fit:
 
 
 def newest(order: Order) -> Attempt | None:
-    """The attempt with its result, or else with its last draft."""
+    """Returns the attempt with the order's result, or else with its last draft."""
     if order.latest and order.latest.output:
         return order.latest
     return order.attempts.exclude(output="").order_by("number").last()
 
 
 def fit(order: Order, draft: Attempt | Output | None) -> Fit:
+    """Splits the draft's changes into those that still apply to the order's files and those that clash."""
     if draft is None:
         return Fit()
     output = store.output(draft.output) if isinstance(draft, Attempt) else draft

@@ -1,4 +1,4 @@
-"""What some orders are likely to cost, from what their kind has cost so far."""
+"""Estimates what orders will cost, from what their kind has cost so far."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +12,10 @@ from coordination.rules.text import dollars
 
 
 def per_order(step: Step) -> Decimal | None:
-    """The step's mean, with its retries and reviews. Before it has run, that of its agent's other steps."""
+    """Returns the step's mean cost, with its retries and reviews.
+
+    Before the step has run, it is that of its agent's other steps.
+    """
     for attempts in (
         Attempt.objects.filter(Q(order__step=step) | Q(order__subject__order__step=step), job=step.job_id),
         Attempt.objects.filter(agent=step.agent_id),
@@ -35,7 +38,7 @@ def _mean(attempts: QuerySet[Attempt], *, readings: bool = False) -> Decimal | N
 
 
 def estimate(step_ids: Iterable[int]) -> Decimal | None:
-    """For one order of each step named, as often as it is named. None where that is unknown."""
+    """Returns the cost of one order for each time that a step is named, or None if that is unknown."""
     counts = Counter(step_ids)
     return total(
         {step: counts[step.pk] for step in Step.objects.filter(pk__in=counts).select_related("agent")}
@@ -43,7 +46,7 @@ def estimate(step_ids: Iterable[int]) -> Decimal | None:
 
 
 def total(counts: Mapping[Step, int], price: Callable[[Step], Decimal | None] = per_order) -> Decimal | None:
-    """For so many orders of each step. A command costs nothing until it has reported a cost."""
+    """Returns the cost of so many orders of each step. A command is free until it has reported a cost."""
     amount = Decimal(0)
     for step, count in counts.items():
         mean = price(step)
@@ -54,13 +57,14 @@ def total(counts: Mapping[Step, int], price: Callable[[Step], Decimal | None] = 
 
 
 def at_cost(amount: Decimal | None) -> str:
-    """The end of a sentence that says what yes starts."""
+    """Returns the end of a sentence that says what yes starts."""
     if amount is None:
         return ", at a cost that is not known yet"
     return f", for about {dollars(amount)}" if amount else ""
 
 
 def past_budget(job: Job, amount: Decimal | None) -> str:
+    """Returns a sentence of warning if the amount would pass the budget."""
     if job.budget is None or amount is None or job.spent + amount <= job.budget:
         return ""
     left = max(job.budget - job.spent, Decimal(0))

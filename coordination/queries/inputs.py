@@ -1,4 +1,4 @@
-"""The files that a person should see beside an order."""
+"""Finds the files that a person should see beside an order."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from coordination.rules.cells import Cell
 
 
 def files_of(order: Order, bases: Sequence[str]) -> dict[str, str]:
-    """Digests by path: what it reads and, for a `confirm` step, what the orders that it needs wrote."""
+    """Returns digests by path: what the order reads and, in a `confirm` step, what its needs wrote."""
     if not (order.reads or order.confirm):
         return {}
     tree = store.tree(order.job, bases)
@@ -17,7 +17,10 @@ def files_of(order: Order, bases: Sequence[str]) -> dict[str, str]:
 
 
 def _written(bases: Sequence[str]) -> list[str]:
-    """A whole step is one base, which changes nothing itself and names the step's outputs."""
+    """Returns the paths that these bases changed.
+
+    A whole step is one base, which changes nothing itself and names the step's outputs.
+    """
     outputs = list(store.outputs(bases).values())
     outputs += store.outputs(base for each in outputs if not each.changes for base in each.bases).values()
     return sorted({change.path for output in outputs for change in output.changes})

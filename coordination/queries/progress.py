@@ -1,4 +1,4 @@
-"""What can move by itself, and what only a person can let go on."""
+"""Says which steps can move by themselves, and which wait for a person."""
 
 from decimal import Decimal
 from enum import StrEnum
@@ -18,7 +18,10 @@ class Blocker(StrEnum):
 
 
 def _has(status: Status) -> IsNull:
-    """Not `Exists`, which PostgreSQL may turn into a join that reads all of the step's orders."""
+    """Returns the condition that a step has an order with this status.
+
+    It is not `Exists`, which PostgreSQL may turn into a join that reads all of the step's orders.
+    """
     first = Order.objects.filter(step=OuterRef("pk"), status=status).values("step")[:1]
     return IsNull(Subquery(first), False)
 
@@ -36,7 +39,7 @@ _active = Prepared(
 
 
 def ready_steps(job_id: int | None = None) -> list[Step]:
-    """Of that job, or of all."""
+    """Returns the steps that have a ready order, in that job or in all."""
     return [step for step in _ready() if job_id in (None, step.job_id)]
 
 
@@ -45,6 +48,7 @@ def has_status(step: Step, status: Status) -> bool:
 
 
 def blocker_of(step: Step) -> Blocker | None:
+    """Returns what keeps the step's ready orders from starting until a person answers, if anything."""
     if step.stopped:
         return Blocker.STOPPED
     if step.agent and step.agent.trouble:
@@ -53,6 +57,7 @@ def blocker_of(step: Step) -> Blocker | None:
 
 
 def affordable(step: Step, reserved: Decimal = Decimal(0)) -> bool:
+    """Returns whether the budget covers another attempt of the step, beside the sum `reserved`."""
     job = step.job
     if job.budget is None or step.agent is None:
         return True
@@ -65,7 +70,7 @@ def can_progress(step: Step) -> bool:
 
 
 def first_active_wave(job: Job) -> int | None:
-    """The first wave in which something can still move. All the waves before it are settled."""
+    """Returns the first wave in which something can still move. All earlier waves are settled."""
     # One statement finds both kinds, so that an order on its way from running to ready is not missed.
     active = _active(job=job.pk)
     return min((step.wave.number for step in active if step.running or not blocker_of(step)), default=None)

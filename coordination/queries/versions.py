@@ -1,4 +1,4 @@
-"""Which version of its plan and files a job is at, so that nobody replaces one that they have not seen."""
+"""Tells the versions of a job's plan and files apart, so that nobody replaces one unseen."""
 
 from coordination.errors import Refused
 from coordination.models import Event, Job

@@ -1,4 +1,4 @@
-"""What an order that is not running waits for."""
+"""Says what an order that is not running waits for."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,13 +27,14 @@ class Cause:
 
 def causes(order: Order) -> list[Cause]:
     if order.status == Status.READY:
-        return [_hold(order)]
+        return [_why_not_started(order)]
     if order.status == Status.WAITING or (order.held and order.status not in DROPPED):
         return list(islice(_causes(order), MOST))
     return []
 
 
-def _hold(order: Order) -> Cause:
+def _why_not_started(order: Order) -> Cause:
+    """Returns why a ready order has not started."""
     step, wave = order.step, order.step.wave.number
     if order.job.paused:
         return Cause("the job to be resumed")
@@ -46,6 +47,7 @@ def _hold(order: Order) -> Cause:
 
 
 def _causes(order: Order) -> Iterator[Cause]:
+    """Yields what a waiting order waits for."""
     step, wave = order.step, order.step.wave.number
     unapproved = order.job.orders.planned().filter(approved=False).exclude(status__in=DROPPED).light()
     for other in unapproved.filter(key__in=order.needs).order_by("position")[:MOST]:
@@ -79,7 +81,7 @@ def _approval(other: Order) -> Cause:
 
 
 def _writer_ahead(order: Order) -> Order | None:
-    """The first in the queue for its files that has not let the next one go."""
+    """Returns the first order in the queue for these files that has not let the next one go."""
     if not order.shared:
         return None
     wave = order.step.wave.number

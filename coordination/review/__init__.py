@@ -1,1 +1,1 @@
-"""Looking at outputs before a person does: batches, samples, reviewers and wave checks."""
+"""Looks at outputs before a person does: batches, samples, reviewers and wave checks."""

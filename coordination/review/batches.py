@@ -1,4 +1,4 @@
-"""When a wave or a pilot has settled, its done outputs that are in no batch yet become one."""
+"""Makes a batch of the done outputs that are in none yet, once their wave or pilot has settled."""
 
 from django.db.models import QuerySet
 
@@ -22,20 +22,21 @@ def freeze_due(job: Job) -> None:
 
 
 def settled_waves(job: Job) -> QuerySet[Wave]:
-    frontier = progress.first_active_wave(job)
-    return job.waves.all() if frontier is None else job.waves.filter(number__lt=frontier)
+    active = progress.first_active_wave(job)
+    return job.waves.all() if active is None else job.waves.filter(number__lt=active)
 
 
 def pilot_settled(step: Step) -> bool:
-    """A pilot does not wait for the other steps of its wave."""
-    frontier = progress.first_active_wave(step.job)
-    if frontier is None or frontier > step.wave.number:
+    """Returns whether the step's pilot can move no further. It does not wait for the rest of its wave."""
+    active = progress.first_active_wave(step.job)
+    if active is None or active > step.wave.number:
         return True
     in_review = step.job.orders.filter(subject__order__step=step, step__kind=Step.Kind.REVIEW).under_way()
-    return frontier == step.wave.number and not progress.can_progress(step) and not in_review.exists()
+    return active == step.wave.number and not progress.can_progress(step) and not in_review.exists()
 
 
 def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None:
+    """Makes a batch of these orders' outputs, draws its sample and issues the readings."""
     rows = orders.values_list("key", "latest", "step__name", "step__each")
     members = {key: (attempt, step if each else "") for key, attempt, step, each in rows}
     if not members:

@@ -1,4 +1,4 @@
-"""A changed plan reaches the readings that have given no verdict yet."""
+"""Applies a changed plan to the readings that have given no verdict yet."""
 
 from coordination.db import store
 from coordination.db.events import WAVECARD

@@ -1,4 +1,4 @@
-"""Agents that read. A reading is an order like any other, so it takes a slot, retries and is paid for."""
+"""Has agents read outputs. A reading is an order like any other: it takes a slot, retries and is paid for."""
 
 import json
 from collections.abc import Iterable
@@ -75,7 +75,7 @@ def _issue(step: Step, attempt: Attempt, ask: str) -> None:
 
 
 def conclude(reading: Order) -> Order | None:
-    """Applies a reading that has ended. Gives the order whose status that changes, if any."""
+    """Applies a reading that has ended. Returns the order whose status that changes, if any."""
     if reading.status not in (Status.DONE, Status.STUCK, *DROPPED) or reading.subject is None:
         return None
     verdict, note = _verdict(reading)
@@ -89,7 +89,10 @@ def conclude(reading: Order) -> Order | None:
 
 
 def conclude_dropped(job: Job) -> bool:
-    """A review that was cancelled leaves its subject unread, not waiting for ever."""
+    """Marks outputs as unread whose review was dropped, or they would wait for ever.
+
+    Returns whether there were any.
+    """
     dropped = list(job.orders.filter(status__in=DROPPED, subject__outcome=Outcome.IN_REVIEW))
     for reading in dropped:
         conclude(reading)
@@ -97,7 +100,10 @@ def conclude_dropped(job: Job) -> bool:
 
 
 def _verdict(reading: Order) -> tuple[str, str]:
-    """A reading that is not done has no verdict: what cannot be read is never a pass."""
+    """Returns a reading's verdict and note.
+
+    One that is not done has no verdict: what cannot be read is never a pass.
+    """
     if reading.status != Status.DONE or reading.latest is None:
         return "", reading.latest.reason if reading.latest else ""
     (change,) = store.output(reading.latest.output).changes
@@ -116,7 +122,7 @@ def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:
 
 
 def overrule(attempt: Attempt, outcome: Outcome, cause: str, note: str, actor: str = WAVECARD) -> None:
-    """A second look at an attempt that passed the checker."""
+    """Changes the outcome of an attempt that passed the checker, after a second look."""
     order = attempt.order
     attempt.outcome, attempt.cause, attempt.reason = (
         outcome,

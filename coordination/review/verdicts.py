@@ -1,4 +1,4 @@
-"""The sample of a batch: drawing it, the verdicts on it, and what they show."""
+"""Draws a batch's sample, records the verdicts on it, and sums them up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from coordination.rules.text import counted
 
 
 def draw(batch: Batch) -> list[Sample]:
-    """Adds what the ranking calls for and the sample does not hold yet."""
+    """Adds the outputs that the ranking calls for and the sample lacks, and returns them."""
     steps = {key: step for key, (_, step) in batch.members.items()}
     keys = sampling.draw(batch.seed, steps, batch.drawn)
     have = set(batch.samples.values_list("key", flat=True))
@@ -33,7 +33,7 @@ def draw(batch: Batch) -> list[Sample]:
 
 
 def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_model: bool) -> list[Sample]:
-    """Records a verdict. A defect doubles the sample, once. Gives the outputs that this adds."""
+    """Records a verdict, and returns the outputs that it adds: a defect doubles the sample, once."""
     order, batch = sample.attempt.order, sample.batch
     if by_model:
         sample.model_verdict, sample.model_note, sample.model_reader = verdict, note, reader

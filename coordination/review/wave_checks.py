@@ -1,4 +1,4 @@
-"""The plan's `wave_checks`, run on a wave's combined result as an order that has no agent."""
+"""Runs the plan's `wave_checks` on a wave's combined result, as an order that has no agent."""
 
 from coordination.db import store
 from coordination.models import Job, Order, Step, Wave
@@ -17,12 +17,13 @@ def current(wave: Wave) -> Order | None:
 
 
 def cleared(wave: Wave) -> bool:
-    """They passed, or a person cancelled them, or the plan has none."""
+    """Returns whether the wave's checks passed, or a person cancelled them, or the plan has none."""
     check = current(wave)
     return check.status in (Status.DONE, *DROPPED) if check else not store.plan(wave.job).wave_checks
 
 
 def issue_due(job: Job) -> None:
+    """Issues the check of each settled wave that has outputs to approve."""
     if not store.plan(job).wave_checks:
         return
     for wave in settled_waves(job):
@@ -34,6 +35,7 @@ def issue_due(job: Job) -> None:
 
 
 def _issue(job: Job, wave: Wave) -> None:
+    """Issues the wave's check, unless the current one is for the same result and checks."""
     from coordination.plans.expand import guarded_by
 
     results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
@@ -64,7 +66,7 @@ def _issue(job: Job, wave: Wave) -> None:
 
 
 def issue_repair(failed: Order, agent: str) -> Order:
-    """One order, with the whole wave's cell, that has to pass the wave checks."""
+    """Issues one order, with the whole wave's cell, that has to pass the wave checks."""
     wave, job = failed.step.wave, failed.job
     step = added_step(wave, Step.Kind.REPAIR, agent)
     mended = wave.steps.filter(pk__in=job.orders.planned().filter(status__in=WITH_RESULT).values("step"))

@@ -1,1 +1,1 @@
-"""What a team of agents shares: records, messages, child orders, notes, and improving against a score."""
+"""Holds what a team of agents shares: records, messages, child orders, notes, and improving on a score."""

@@ -6,7 +6,10 @@ from coordination.rules import limits
 
 
 def live(attempt_id: int) -> Attempt:
-    """Inside a change. The lease fences what an agent shares, as it fences its hand-in."""
+    """Returns the running attempt, or refuses one that was stopped. Call it under the lock.
+
+    The lease fences what an agent shares, as it fences its hand-in.
+    """
     attempts = Attempt.objects.live().filter(pk=attempt_id, stop="")
     if attempt := attempts.select_related("job", "agent", "order__job", "order__step__wave").first():
         attempts.update(heard_at=timezone.now())  # one that shares something is not stalled

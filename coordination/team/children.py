@@ -1,7 +1,8 @@
-"""Child orders. A child has its parent's agent, part of its cell and the same budget, so it gains nothing.
+"""Lets an attempt spawn child orders.
 
-The children wait while the attempt that spawned them runs. It then ends as yielded, they start from its
-draft, and the parent runs again with its draft and their outputs in its workbench.
+A child has its parent's agent, part of its cell and the same budget, so it gains nothing. The children wait
+while the attempt that spawned them runs. It then ends as yielded, they start from its draft, and the parent
+runs again with its draft and their outputs in its workbench.
 """
 
 from collections.abc import Sequence
@@ -54,6 +55,7 @@ def spawn(attempt_id: int, name: str, task: str, writes: Sequence[str], check: s
 
 
 def _admit(attempt: Attempt) -> None:
+    """Refuses an attempt that may not spawn another child."""
     order = attempt.order
     depth, ancestor = 0, order.parent
     while ancestor:
@@ -76,6 +78,7 @@ def _has_shell(attempt: Attempt) -> bool:
 
 
 def _cell(attempt: Attempt, writes: Sequence[str]) -> list[str]:
+    """Returns a child's cell, which must lie inside its parent's and apart from its siblings'."""
     if not writes:
         raise BadInput("A child needs at least one path to write.")
     own = attempt.order.cell
@@ -96,7 +99,10 @@ def _cell(attempt: Attempt, writes: Sequence[str]) -> list[str]:
 
 
 def _within(pattern: str, cell: Cell) -> bool:
-    """A glob must be one of the cell's own, or lie under one that ends in `**`."""
+    """Returns whether the pattern lies inside the cell.
+
+    A glob must be one of the cell's own, or lie under one that ends in `**`.
+    """
     if cells.is_literal(pattern):
         return cell.covers(cells.show(pattern))
     folders = [own.removesuffix("**") for own in cell.patterns if own == "**" or own.endswith("/**")]
@@ -121,7 +127,7 @@ def children_of(attempt: Attempt) -> OrderQuerySet:
 
 
 def release(attempt: Attempt) -> None:
-    """At the end of an attempt that spawned. Only a yield lets the children start."""
+    """Lets an ended attempt's children start if it yielded, and supersedes them otherwise."""
     spawned = list(children_of(attempt).select_related("job", "step", "dropped_by"))
     if attempt.outcome == Outcome.YIELDED:
         facts: dict[str, object] = {"bases": [attempt.output], "held": False}
@@ -133,17 +139,21 @@ def release(attempt: Attempt) -> None:
 
 
 def last_yield(order: Order) -> Attempt | None:
-    """One on other bases than today's would undo what has changed under it."""
+    """Returns the round's last attempt that yielded, if it has today's bases.
+
+    One on other bases would undo what has changed under it.
+    """
     attempt = order.attempts.filter(round=order.round, outcome=Outcome.YIELDED).order_by("number").last()
     return attempt if attempt and attempt.bases == order.bases else None
 
 
 def carried(attempt: Attempt) -> list[str]:
-    """The outputs that a parent goes on from: its own draft, then its children's."""
+    """Returns the outputs that a parent goes on from: its own draft, then its children's."""
     results = children_of(attempt).filter(status__in=WITH_RESULT).order_by("pk")
     return [attempt.output, *results.values_list("latest__output", flat=True)]
 
 
 def awaited(child: Order) -> bool:
+    """Returns whether the child's parent still waits for it."""
     parent = child.parent
     return parent is not None and parent.started == child.spawned_in and parent.status in UNFINISHED

@@ -1,4 +1,4 @@
-"""The parts of a brief that are about the team. Each is there only when the job uses it."""
+"""Builds the parts of a brief that are about the team. Each is there only when the job uses it."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def sections(order: Order, yielded: Attempt | None) -> Iterator[Section]:
 
 
 def foreseen(plan: Plan, step: StepSpec) -> list[Section]:
-    """For a preview, which has no job to fill in the sections from."""
+    """Names the sections that a brief will get, for a preview that has no job to fill them in from."""
     added = {
         f"The records {some(list(plan.records))}": plan.records,
         f"The mounts {some(list(plan.mounts))}": plan.mounts,
@@ -67,7 +67,7 @@ def foreseen(plan: Plan, step: StepSpec) -> list[Section]:
 
 
 def tools(spec: AgentSpec, task: str, parts: list[Section]) -> set[str]:
-    """The tools to tell an agent about: those that its brief, its role or its task calls for."""
+    """Returns the tools to tell an agent about: those that its brief, its role or its task calls for."""
     if spec.tools is not None:
         return set(spec.tools)
     named = re.findall(r"`(?:wavecard tool )?([a-z-]+)[ `]", f"{spec.instructions} {task}")

@@ -1,4 +1,4 @@
-"""`improve` steps. The order scores the original and yields to its lanes, which are its children.
+"""Runs `improve` steps. The order scores the original and yields to its lanes, which are its children.
 
 Each evaluation is one round of a lane. When the lanes end, the order hands in the best output, through the
 checker again. It has no agent of its own, so that still happens once the budget is spent.
@@ -27,13 +27,13 @@ def step_spec(order: Order) -> StepSpec | None:
 
 
 def spec_of(order: Order) -> ImproveSpec | None:
-    """For an improve order and for its lanes."""
+    """Returns the `improve` settings of an improve order or a lane, and None for any other order."""
     step = step_spec(order) if order.step.agent_id is None or order.step.kind == Step.Kind.LANE else None
     return step.improve if step else None
 
 
 def evaluations(order: Order) -> QuerySet[Attempt]:
-    """Of an improve order's current round, oldest first. The first is the original's."""
+    """Returns the scored attempts of an improve order's round, oldest first: the original's leads."""
     yields = order.attempts.filter(round=order.round, outcome=Outcome.YIELDED).order_by("-pk")
     original = Attempt.objects.filter(pk__in=yields.values("pk")[:1])
     lanes = Attempt.objects.filter(order__parent=order, order__superseded=False, outcome=Outcome.DONE)
@@ -45,7 +45,7 @@ def best(attempts: Sequence[Attempt], goal: str) -> Attempt:
 
 
 def best_of(order: Order) -> Attempt | None:
-    """An improve order's best evaluation, or a lane's. Either may be the original."""
+    """Returns an improve order's best evaluation, or a lane's. Either may be the original."""
     spec, found = spec_of(order), _own(order)
     return best(found, spec.goal) if spec and found else None
 
@@ -61,7 +61,10 @@ def _scores(attempts: Sequence[Attempt]) -> list[float]:
 
 
 def score_for(order: Order, kind: str) -> float | None:
-    """A lane's note is about its last evaluation. A skill sums up all lanes, so it gets the best score."""
+    """Returns the score to store with a lane's note or skill.
+
+    A note is about the lane's last evaluation. A skill sums up all lanes, so it gets the best score.
+    """
     if order.step.kind != Step.Kind.LANE or order.parent is None:
         return None
     attempt = best_of(order.parent) if kind == Note.Kind.SKILL else _own(order)[-1]
@@ -74,9 +77,8 @@ def _reached(attempt: Attempt, spec: ImproveSpec) -> bool:
 
 def issue_lanes(original: Attempt, spec: ImproveSpec) -> None:
     order, planned = original.order, step_spec(original.order)
-    transitions.supersede(
-        order.job, list(order.children.current())
-    )  # they started from bases that have changed
+    # Earlier lanes started from bases that have changed.
+    transitions.supersede(order.job, list(order.children.current()))
     if planned is None or _reached(original, spec):
         return
     step = added_step(order.step.wave, Step.Kind.LANE, planned.agent or "", order.step.name)

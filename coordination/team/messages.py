@@ -1,4 +1,4 @@
-"""Messages go to an order, a step or everyone. They are stored, so a later attempt gets them all too."""
+"""Sends messages to an order, a step or everyone. They are stored, so a later attempt gets them all too."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -81,7 +81,7 @@ def addressed_to(order: Order) -> QuerySet[Note]:
 
 
 def inbox(order: Order, after: int) -> dict[str, Any]:
-    """The next messages, oldest first, up to a megabyte. `more` counts those left for the next call."""
+    """Returns the next messages, oldest first, up to a megabyte. `more` counts those that are left."""
     waiting, page, size = addressed_to(order).filter(pk__gt=after), [], 0
     for message in waiting.iterator(200):
         page.append(envelope(message))
@@ -107,7 +107,7 @@ def stalled() -> QuerySet[Attempt]:
 
 
 def ps(order: Order) -> dict[str, Any]:
-    """What is running in the order's job, and how its own children stand."""
+    """Returns what is running in the order's job, and the statuses of its own children."""
     silent = set(stalled().filter(job=order.job_id).values_list("order", flat=True))
     running = Attempt.objects.live().filter(job=order.job_id).order_by("pk")
     return {

@@ -1,4 +1,4 @@
-"""What agents write down for each other, and what a person keeps of it for later jobs."""
+"""Stores what agents write down for each other, and what a person keeps of it for later jobs."""
 
 from typing import Any
 
@@ -44,14 +44,17 @@ def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
 
 
 def search(notes: QuerySet[Note], words: str = "", topic: str = "") -> QuerySet[Note]:
-    """Those that hold every word, newest first."""
+    """Returns the notes that contain every word, newest first."""
     for word in storable(words).split()[:20]:
         notes = notes.filter(Q(body__mentions=word) | Q(topic__mentions=word))
     return (notes.filter(topic=storable(topic)) if topic else notes).order_by("-pk")
 
 
 def search_for(order: Order, words: str, topic: str) -> dict[str, Any]:
-    """A lane finds only its own notes: reading each other's at will would make the lanes alike."""
+    """Searches the notes and lessons that this order may read.
+
+    A lane finds only its own notes: reading each other's at will would make the lanes alike.
+    """
     notes = order.job.notes.filter(kind=Note.Kind.NOTE)
     if order.step.kind == Step.Kind.LANE:
         notes = notes.filter(Q(attempt__order=order) | ~Q(attempt__order__step=order.step))
@@ -70,7 +73,7 @@ def skill_names(job: Job) -> list[str]:
 
 
 def open_skill(job: Job, name: str) -> str:
-    """The plan's manuals are read-only, so they win over anything written under their name."""
+    """Returns a skill's text. The plan's manuals are read-only, so they win over a note of their name."""
     if manual := store.source(job).skills.get(name):
         return store.text(manual)
     if skill := job.notes.filter(kind=Note.Kind.SKILL, topic=name).last():

@@ -1,4 +1,4 @@
-"""Small versioned JSON documents. A write is compared and applied in one operation."""
+"""Keeps records: small versioned JSON documents. A write is compared and applied in one operation."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ class Write:
 
 
 def create_missing(job: Job) -> None:
-    """The plan gives a record's first version. Later ones belong to the job."""
+    """Gives each new record its first version, from the plan. Later ones belong to the job."""
     known = set(job.record_versions.filter(version=1).values_list("name", flat=True))
     for name, spec in store.plan(job).records.items():
         if name not in known:
@@ -50,14 +50,14 @@ def report(version: RecordVersion) -> dict[str, Any]:
 
 
 def history(job: Job, name: str) -> QuerySet[Event]:
-    """Its versions and its refused writes, oldest first."""
+    """Returns the events of a record's versions and refused writes, oldest first."""
     return job.events.filter(
         kind__in=["record.written", "record.refused"], data__record=Value(name, JSONField())
     )
 
 
 def parse(text: str) -> Any:
-    """The fields that a person typed."""
+    """Parses the fields that a person typed."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -65,7 +65,7 @@ def parse(text: str) -> Any:
 
 
 def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dict[str, Any]:
-    """What an attempt reads becomes its premises."""
+    """Returns a record's fields, and remembers on the attempt what it saw, so that a stale read is found."""
     with locked():
         attempt = live(attempt_id)
         current = latest(attempt.job, name)
@@ -86,6 +86,7 @@ def write_as_agent(attempt_id: int, write: Write) -> RecordVersion:
 
 
 def try_write(job: Job, write: Write, author: str, attempt: Attempt | None) -> RecordVersion | Refused:
+    """Applies the write and returns the record's version, or records a refusal and returns that."""
     current = latest(job, write.name)
     data = _merged(current.data, write)
     changed = [
@@ -97,7 +98,7 @@ def try_write(job: Job, write: Write, author: str, attempt: Attempt | None) -> R
         record_event(job, "record.refused", attempt.order if attempt else None, author, **facts)
         return refusal
     if attempt and write.name in attempt.premises:
-        # Whoever writes these fields next has seen this write, so they are no premise any more.
+        # Whoever writes these fields next has seen this write, so they cannot make its read stale.
         attempt.premises[write.name] = {
             k: v for k, v in attempt.premises[write.name].items() if k not in changed
         }
@@ -126,6 +127,7 @@ def _merged(data: Mapping[str, Any], write: Write) -> dict[str, Any]:
 
 
 def _stale(current: RecordVersion, write: Write, attempt: Attempt | None) -> Stale | None:
+    """Returns a refusal if the writer has not seen the record's current version."""
     if attempt and write.name in attempt.outdated:
         return Stale(f"Your last write to {write.name} was stale. Read it again before you write.")
     if write.base == current.version:

@@ -1,4 +1,4 @@
-"""An output that rests on fields which someone else has since changed is redone."""
+"""Redoes an output that rests on fields of a record which someone else has since changed."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ REDOS = 3  # then it goes on the card
 
 
 def redo_due(job: Job) -> bool:
+    """Reopens the settled, unapproved orders whose reads are stale. Returns whether there were any."""
     if not store.plan(job).records:
         return False
     orders = job.orders.unapproved().filter(step__wave__in=batches.settled_waves(job), confirm=False)
@@ -37,6 +38,7 @@ def redo_due(job: Job) -> bool:
 
 
 def _family(order: Order) -> list[int]:
+    """Returns the ids of the order and its descendants."""
     family = generation = [order.pk]
     while order.started > 1 and generation:  # a parent has run twice at least
         generation = list(Order.objects.current().filter(parent__in=generation).values_list("pk", flat=True))
@@ -45,16 +47,19 @@ def _family(order: Order) -> list[int]:
 
 
 def _changes(order: Order, current: dict[str, RecordVersion]) -> Iterator[str]:
-    """What it read before it yielded counts too, and what its descendants read: that went into its output."""
+    """Yields a sentence for each field that the order read and another has changed since.
+
+    What it read before it yielded counts too, and what its descendants read: that went into its output.
+    """
     family = _family(order)
-    premises: dict[str, dict[str, object]] = {}
+    reads: dict[str, dict[str, object]] = {}
     attempts = Q(pk=order.latest_id) | Q(
         order__in=family, round=F("order__round"), outcome__in=[Outcome.YIELDED, Outcome.DONE]
     )
     for read in Attempt.objects.filter(attempts).order_by("pk").values_list("premises", flat=True):
         for name, fields in read.items():
-            premises[name] = premises.get(name, {}) | fields
-    for name, fields in premises.items():
+            reads[name] = reads.get(name, {}) | fields
+    for name, fields in reads.items():
         data = current[name].data
         for field in (field for field, seen in fields.items() if differs(seen, data.get(field))):
             versions = order.job.record_versions.filter(name=name).defer("data").order_by("-version")

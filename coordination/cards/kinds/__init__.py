@@ -1,1 +1,1 @@
-"""When each kind of item is asked, and in what words."""
+"""Says when each kind of item is asked, and in what words."""

@@ -1,4 +1,4 @@
-"""Items about work that cannot start without a person: outage, budget, confirm, and a failed fan-out."""
+"""Yields the items about work that cannot start without a person: outage, budget, confirm, failed fan-out."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Items about outputs that passed: accept, pilot and wave-check."""
+"""Yields the items about outputs that passed: accept, pilot and wave-check."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -111,7 +111,7 @@ def _wave_check(check: Order, orders: Sequence[Order]) -> ItemSpec:
 
 
 def _repairer(check: Order, orders: Sequence[Order]) -> Agent | None:
-    """A model without tools can write only one file."""
+    """Returns an agent of the wave that could repair it. A model without tools can write only one file."""
     steps = Step.objects.filter(pk__in={order.step_id for order in orders}).order_by("position")
     agents = [step.agent or check.job.agents.earliest("pk") for step in steps]  # an improve step has none
     one_file = len(check.writes) == len(check.cell.literals) == 1

@@ -1,4 +1,4 @@
-"""Items about stuck orders: failure, conflict and question."""
+"""Yields the items about stuck orders: failure, conflict and question."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ def failures(job: Job) -> Iterator[ItemSpec]:
     topic_of = {key: topic for topic, keys in up for key in keys}
 
     def cause_of(order: Order) -> str:
-        """The rare causes stay together, or answering one item would withdraw another."""
+        """Returns the order's group. Rare causes stay together, or one answer would withdraw another item."""
         return (
             VARIOUS if topic_of.get(order.key) == VARIOUS else _latest(order).cause or "The attempts failed"
         )
@@ -55,7 +55,10 @@ def conflicts(job: Job) -> Iterator[ItemSpec]:
 
 
 def questions(job: Job) -> Iterator[ItemSpec]:
-    """A card has only a few open at a time. The others come up as those are answered or put off."""
+    """Yields an item for each question, but only a few open ones for each card.
+
+    The others come up as those are answered or put off.
+    """
     stuck = _stuck(job).filter(latest__outcome=Outcome.ASKED)
     by_topic = _grouped(stuck, lambda order: asked.topic(_latest(order).reason))
     up = dict(job.items.pending().filter(kind=Item.Kind.QUESTION).values_list("topic", "state"))
@@ -87,7 +90,10 @@ def _stuck(job: Job) -> QuerySet[Order]:
 
 
 def _due(job: Job, stuck: QuerySet[Order], up: Container[str]) -> list[Order]:
-    """An order waits for its wave to settle, so that an item is not replaced each time another gets stuck."""
+    """Returns the stuck orders that go on a card now.
+
+    An order waits for its wave to settle, so that an item is not replaced each time another gets stuck.
+    """
     orders = list(stuck)
     waves = set(settled_waves(job).values_list("pk", flat=True)) if orders else set()
     early = {
@@ -130,6 +136,7 @@ def _failure(cause: str, orders: Sequence[Order]) -> ItemSpec:
 
 
 def _failed_alike(orders: Sequence[Order]) -> bool:
+    """Returns whether several attempts of these orders failed, and all for one cause."""
     failed = Attempt.objects.filter(round=F("order__round"), outcome=Outcome.FAILED)
     causes = [
         cause for chunk in chunks(orders) for cause in failed.filter(order__in=chunk).values_list("cause")

@@ -22,7 +22,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _hung_up(socket: int) -> bool:
-    """The server says nothing to an idle connection but goodbye."""
+    """Returns whether the server has closed this idle connection: it sends nothing else to one."""
     poll = select.poll()
     poll.register(socket, select.POLLIN)
     return bool(poll.poll(0))
