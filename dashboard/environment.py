@@ -17,7 +17,7 @@ from coordination.errors import BadInput
 only_looking = False  # set by `wavecard doctor`, so that loading the settings creates nothing
 
 POSTGRESQL = {
-    "idle_in_transaction_session_timeout": "30s",  # a frozen process must not hold the gate for ever
+    "idle_in_transaction_session_timeout": "30s",  # a frozen process must not hold the lock for ever
     "lock_timeout": "60s",
     # A job's tables go from empty to large between two runs of ANALYZE, and its statuses change by the
     # thousand. So statements are planned once, along their indexes, whatever the statistics say.
@@ -50,7 +50,7 @@ def choice(name: str, options: Sequence[str]) -> str:
 
 
 def origin(name: str) -> str:
-    """As a browser writes it in the Origin header."""
+    """Returns a setting that is an address, as a browser writes it in the Origin header."""
     value = setting(name).rstrip("/").lower()
     if value and not re.fullmatch(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):
         raise BadInput(f"WAVECARD_{name} should look like https://HOST or http://HOST:PORT, with no path.")
@@ -69,7 +69,7 @@ def home() -> Path:
 
 
 def set_up_home(folder: Path) -> str:
-    """Creates the home and its secret key, where they are missing. Gives the key."""
+    """Creates the home and its secret key, where they are missing. Returns the key."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder / "setup.lock"):

@@ -1,4 +1,4 @@
-"""What only the dashboard stores. None of it is part of a job's evidence."""
+"""Defines what only the dashboard stores. None of it is part of a job's evidence."""
 
 from django.db import models
 from django.utils import timezone

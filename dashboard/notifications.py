@@ -52,7 +52,7 @@ class Target:
 
     @property
     def label(self) -> str:
-        """Any part of an address may be its secret, except the scheme."""
+        """The target's name, safe to show. Any part of an address may be its secret, except the scheme."""
         start = VARIABLE.fullmatch(self.written) or re.match(r"\w{1,20}://", self.written)
         return f"{start[0]} ({self.place})" if start else self.place
 
@@ -67,7 +67,7 @@ class Target:
 
 
 def failures() -> list[str]:
-    """For the cards that still need someone."""
+    """Returns a sentence for each failed notification about a card that still needs someone."""
     waiting = Item.objects.filter(state=Item.State.OPEN).values("wave")
     rows = Notification.objects.filter(item__wave__in=waiting)
     newest = rows.values("item__wave", "target").annotate(last=Max("pk")).values("last")
@@ -81,6 +81,7 @@ def failures() -> list[str]:
 
 @contextmanager
 def sending(base_url: Callable[[], str]) -> Iterator[None]:
+    """Sends notifications from a background thread while the block runs."""
     leaving = threading.Event()
     thread = threading.Thread(target=_watch, args=[base_url, leaving], name="notifications", daemon=True)
     thread.start()
@@ -170,11 +171,13 @@ def _replaced(item: Item, issued: int) -> Item | None:
 
 
 def _moved(job: Job, since: int, until: int) -> bool:
+    """Says whether an attempt, a decision or a submit lies between two events."""
     between = job.events.filter(seq__gt=since, seq__lt=until)
     return until > since + 1 and between.filter(kind__in=MOVES).exists()
 
 
 def _claim(wave: Wave, opener: int, target: Target, base_url: str, last: bool) -> Callable[[], None] | None:
+    """Claims the next try at notifying a target, if one is due, and returns the call that delivers it."""
     key = digest(target.written.encode(errors="surrogateescape"))
     row, _ = Notification.objects.get_or_create(item_id=opener, target=key, defaults={"label": target.label})
     unchanged = Notification.objects.filter(pk=row.pk, tries=row.tries)
@@ -200,7 +203,10 @@ def _due(row: Notification, last: bool) -> bool:
 
 
 def _message(wave: Wave, base_url: str) -> tuple[str, str]:
-    """Nothing that an agent wrote or a row holds: the target is another's service, and reads mark-up."""
+    """Returns a notification's title and body.
+
+    They quote nothing that an agent wrote or a row holds: the target is another's service, and reads mark-up.
+    """
     items = wave.items.filter(state=Item.State.OPEN).values_list("kind", "count")
     asked = some([f"{kind} ({counted(count, 'order')})" if count else kind for kind, count in items])
     link = base_url + reverse("card", args=[wave.job.name, wave.number])
@@ -223,7 +229,10 @@ _loading = threading.Lock()  # Apprise finds its plug-ins on first use
 
 
 def _send(url: str, title: str, body: str) -> str:
-    """Why it failed, in our own words: Apprise's may quote the address."""
+    """Sends a notification, and returns why that failed, or "".
+
+    The words are our own, since Apprise's may quote the address.
+    """
     with _loading:
         import apprise
 

@@ -59,9 +59,9 @@ class Dashboard:
         with ExitStack() as stack:
             server = stack.enter_context(ExitStack())
             if not self._take_over(server):
-                standing_by = threading.Thread(target=self._stand_by, args=[server], daemon=True)
-                standing_by.start()
-                stack.callback(standing_by.join)
+                standby = threading.Thread(target=self._stand_by, args=[server], daemon=True)
+                standby.start()
+                stack.callback(standby.join)
                 stack.callback(self._leaving.set)
             stack.enter_context(notifications.sending(lambda: self.url))
             self._stack = stack.pop_all()
@@ -78,6 +78,7 @@ class Dashboard:
             log.warning("The dashboard has stopped. %s", error)
 
     def _take_over(self, server: ExitStack) -> bool:
+        """Starts serving unless another process does, and says whether this one now serves."""
         with _lock("address"), ExitStack() as stack:
             try:
                 stack.enter_context(_lock("serving").acquire(blocking=False))
@@ -96,7 +97,10 @@ class Dashboard:
 
 
 def address() -> str | None:
-    """Of the dashboard that is running on this home. The file alone could be a killed one's."""
+    """Returns the address of the dashboard that is running on this home, if one is.
+
+    The lock says whether it runs: the file alone could be a killed one's.
+    """
     with _lock("address"):
         try:
             with _lock("serving").acquire(blocking=False):
@@ -115,7 +119,10 @@ def _file(suffix: str) -> Path:
 
 
 def _lock(name: str) -> BaseFileLock:
-    """`serving` is the holder's. `address` makes taking it and publishing the address one step."""
+    """Returns one of the two file locks.
+
+    `serving` is the holder's. `address` makes taking it and publishing the address one step.
+    """
     return FileLock(_file(f"{name}.lock"), thread_local=False)
 
 
@@ -180,7 +187,10 @@ def _application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes
 
 @cache
 def _handler() -> "WSGIHandler":
-    """Made for the first request, so that a run that nobody looks at does not pay for it."""
+    """Returns Django's handler.
+
+    It is made for the first request, so that a run that nobody looks at does not pay for it.
+    """
     from django.core.handlers.wsgi import WSGIHandler
 
     return WSGIHandler()

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
 
 @contextmanager
 def listed(url: str) -> Iterator[None]:
+    """Publishes the dashboard's address while the block runs."""
     server = get_random_string(12)
     text = json.dumps(Entry(url, server, _proof(server)))
     with suppress(*database.DOWN):  # serving matters more

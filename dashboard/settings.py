@@ -1,4 +1,7 @@
-"""Every command loads these, so what only a request needs (the admin's pages, the API) waits for `urls`."""
+"""Django's settings.
+
+Every command loads these, so what only a request needs (the admin's pages, the API) waits for `urls`.
+"""
 
 from datetime import timedelta
 from hashlib import sha256
@@ -117,8 +120,8 @@ CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
 
 # A browser sends a host's cookies to all its ports, so two dashboards would sign each other out.
 _https = WAVECARD_URL.startswith("https:")
-_site = sha256(WAVECARD_URL.encode() or bytes(WAVECARD_HOME)).hexdigest()[:8]
-SESSION_COOKIE_NAME = f"{'__Host-' if _https else ''}wavecard-{_site}"
+_instance = sha256(WAVECARD_URL.encode() or bytes(WAVECARD_HOME)).hexdigest()[:8]
+SESSION_COOKIE_NAME = f"{'__Host-' if _https else ''}wavecard-{_instance}"
 CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}-csrf"
 SESSION_COOKIE_SAMESITE = CSRF_COOKIE_SAMESITE = "Strict"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https

@@ -1,4 +1,4 @@
-"""The folder of an uploaded job. It holds what was uploaded, and what agents have written there since.
+"""Keeps an uploaded job's folder, which holds what was uploaded and what agents have written there since.
 
 A list beside it has the digest of each uploaded file. Only a file that is still as listed is ever replaced or
 removed, so nothing that anybody else put there is lost.

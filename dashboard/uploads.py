@@ -95,7 +95,7 @@ class Target:
         )
 
 
-def stage(plan_text: str, files: Mapping[str, bytes], target: Target | str | None) -> Upload:
+def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | None) -> Upload:
     """Reads an upload that holds all of a job's files. `plan_text` wins over a file named plan.yaml."""
     if not isinstance(target, Target):
         target = find_target(plan_text, target)
@@ -229,7 +229,7 @@ def _keep_inside(file: PlanFile) -> None:
 
 @contextmanager
 def _relative_to(folder: Path) -> Iterator[None]:
-    """Errors name files as the person who uploaded them knows them."""
+    """Rewrites a plan's errors to name files as the person who uploaded them knows them."""
 
     def plain(text: str) -> str:
         return text.replace(f"{folder}/", "").replace(str(folder), ".")

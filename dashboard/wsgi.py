@@ -1,4 +1,4 @@
-"""For a WSGI server of your own. It sends no notifications: `wavecard serve` does."""
+"""The application for a WSGI server of your own. It sends no notifications: `wavecard serve` does."""
 
 import os
 

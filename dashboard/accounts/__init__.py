@@ -1,1 +1,1 @@
-"""Who is asking, and what they may do."""
+"""Identifies who is asking, and decides what they may do."""

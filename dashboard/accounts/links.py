@@ -1,4 +1,4 @@
-"""Sign-in links: signed, short-lived, and good for one use."""
+"""Makes and reads sign-in links, which are signed, short-lived and good for one use."""
 
 import getpass
 import re
@@ -77,7 +77,10 @@ def _in_time(key: str) -> bool:
 
 
 def _stamp(user: User) -> str:
-    """Ties a link to the password, as a session is. Disabling replaces that, so it ends links for good."""
+    """Returns a mark that ties a link to the password, as a session is.
+
+    Disabling an account replaces its password, and so ends its links for good.
+    """
     return user.get_session_auth_hash()[:8]
 
 

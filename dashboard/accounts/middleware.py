@@ -1,4 +1,4 @@
-"""There is no anonymous mode, since agents can reach loopback."""
+"""Requires a signed-in user for every page. There is no anonymous mode, since agents can reach loopback."""
 
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +40,10 @@ class SignInRequired(LoginRequiredMiddleware):
 
 
 def _user(request: HttpRequest) -> AbstractBaseUser | AnonymousUser:
-    """Spends a session's link when its cookie first comes back, so a fetch that keeps none spends nothing."""
+    """Returns the session's user, and spends the session's link when its cookie first comes back.
+
+    So a fetch that keeps no cookie spends nothing.
+    """
     if key := request.session.pop(UNSPENT_LINK, None):
         link = links.read(key)
         if not (link and link.spend()):

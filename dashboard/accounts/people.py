@@ -1,4 +1,4 @@
-"""Accounts are added and disabled, never deleted: decisions name them."""
+"""Finds, adds and changes accounts. They are disabled, never deleted, since decisions name them."""
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -52,7 +52,7 @@ def add(name: str, role: str, password: str | None) -> User:
 
 
 def change_password(user: User, password: str) -> None:
-    """Signs the user out everywhere, ends their links, and lifts a lock-out."""
+    """Sets the password, signs the user out everywhere, ends their links, and lifts a lock-out."""
     from axes.utils import reset
 
     _set_password(user, password)
@@ -66,7 +66,10 @@ def change_role(user: User, role: str) -> None:
 
 
 def disable(user: User) -> None:
-    """Its password, browsers, links and tokens end for good, so that enabling it revives none that leaked."""
+    """Disables an account, and ends its password, sessions, links and tokens for good.
+
+    So enabling it again revives none that leaked.
+    """
     user.is_active = False
     user.set_unusable_password()
     with transaction.atomic():
@@ -80,7 +83,10 @@ def enable(user: User) -> None:
 
 
 def _alike(name: str) -> list[User]:
-    """Compares in Python, since SQLite knows the case of ASCII letters only."""
+    """Returns the accounts with this name, in any case.
+
+    Compares in Python, since SQLite knows the case of ASCII letters only.
+    """
     return [user for user in User.objects.order_by("pk") if user.username.casefold() == name.casefold()]
 
 

@@ -1,4 +1,4 @@
-"""Viewers read, reviewers also answer, and operators also steer and submit."""
+"""Checks a user's role. Viewers read, reviewers also answer, and operators also steer and submit."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,4 @@
-"""API tokens. They are long and random, so a plain SHA-256 keeps them safe."""
+"""Makes, revokes and looks up API tokens. They are long and random, so a plain SHA-256 keeps them safe."""
 
 import secrets
 

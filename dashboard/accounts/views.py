@@ -1,4 +1,4 @@
-"""Signing in by password or by link, and changing a password."""
+"""The views that sign in by password or by link, and change a password."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ class SignInForm(AuthenticationForm):
     username = UsernameField(max_length=150, widget=TextInput({"autofocus": True}))
 
     def clean_username(self) -> str:
-        """Gives the account's own spelling, so that all spellings share its count of wrong passwords."""
+        """Returns the account's own spelling, so that all spellings share its count of wrong passwords."""
         typed: str = self.cleaned_data["username"]
         user = people.named(typed)
         return user.username if user else typed
@@ -139,7 +139,10 @@ def _refuse_agents(request: HttpRequest, link: Link) -> HttpResponse | None:
 
 
 def _login_command(name: str) -> str:
-    """Always names someone, since the bare command signs in an operator. `name` may be anyone's text."""
+    """Returns the command that prints a sign-in link for `name`, which may be anyone's text.
+
+    It always names someone, since the bare command signs in an operator.
+    """
     plain = re.fullmatch(r"[\w.@+][\w.@+-]{0,149}", name)
     return f"wavecard login {name if plain else 'NAME'}"
 

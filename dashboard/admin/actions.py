@@ -1,4 +1,7 @@
-"""Steering from a list. An action shows what it would do, and then does that to exactly those rows."""
+"""Steers the jobs or orders that are selected in a list.
+
+An action shows what it would do, and then does that to exactly those rows.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -72,7 +75,10 @@ class Orders:
         return Effect(f"In {job}:") + steering.orders_effect(Forecast(job), self._load(job, part), verb)
 
     def steer(self, job: Job, part: Part, verb: str, actor: str, note: str) -> Iterator[str]:
-        """Orders that have moved on since the page was shown are left alone, and named."""
+        """Steers the selected orders, and yields the reports.
+
+        Orders that have moved on since the page was shown are left alone, and named.
+        """
         rounds, due, already, ended = dict(part.orders), [], [], []
         for order in self._load(job, part):
             if order.round > rounds[order.pk] if verb == "retry" else order.status in DROPPED:

@@ -1,4 +1,4 @@
-"""What every list and inline shares: everyone may read, nobody may edit, and size costs nothing."""
+"""The base classes of every list and inline: everyone may read, nobody may edit, and size costs nothing."""
 
 from collections.abc import Sequence
 from typing import Any

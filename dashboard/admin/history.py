@@ -1,4 +1,4 @@
-"""What was asked, read and decided, and when."""
+"""Lists what was asked, read and decided: items, samples, decisions and events."""
 
 import json
 

@@ -18,7 +18,7 @@ class Site(admin.AdminSite):
         return roles.may(request, "viewer")
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        """There is one way to sign in, and whoever gets here has taken it."""
+        """Redirects to the index. There is one way to sign in, and whoever gets here has taken it."""
         return redirect("admin:index")
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:

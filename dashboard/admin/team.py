@@ -1,4 +1,4 @@
-"""What agents shared."""
+"""Lists what agents shared: records and notes."""
 
 from dashboard.admin.base import Listing
 

@@ -1,4 +1,4 @@
-"""Jobs, and what was done for them."""
+"""Lists jobs, and their waves, orders, attempts and checks."""
 
 from typing import Any
 

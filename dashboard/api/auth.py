@@ -6,7 +6,7 @@ from dashboard.accounts import roles, tokens
 
 
 class Token(HttpBearer):
-    """Runs before the request's body is read."""
+    """Authenticates a request by its token, and demands a role, before the request's body is read."""
 
     def __init__(self, role: roles.Role) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What the API takes and gives. Its replies are built in `coordination.results.reports`."""
+"""Defines what the API takes and gives. Its replies are built in `coordination.results.reports`."""
 
 from base64 import b64decode
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""A plan and its files, as a program sends them."""
+"""Submits a plan and its files, as a program sends them."""
 
 from coordination.actions.plan_diff import PlanDiff
 from coordination.errors import BadInput
@@ -16,7 +16,7 @@ RENAMED = (
 def submit_upload(sent: shapes.Upload, actor: str) -> Report:
     """Submits the upload. A program has seen no version, so one that came in between is built on."""
     while True:
-        upload = _stage(sent)
+        upload = _prepare(sent)
         try:
             job, changes = uploads.start(upload, actor, agreed=sent.yes, keep=sent.keep)
         except ChangedMeanwhile:
@@ -28,14 +28,14 @@ def submit_upload(sent: shapes.Upload, actor: str) -> Report:
         return report | {"changes": _changes(upload, changes)} if upload.job else report
 
 
-def _stage(sent: shapes.Upload) -> uploads.Upload:
+def _prepare(sent: shapes.Upload) -> uploads.Upload:
     if twice := sent.files.keys() & sent.files_base64.keys():
         raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
     target = uploads.find_target(sent.plan, sent.name, sent.keep)
     plan_only = sent.model_fields_set.isdisjoint({"files", "files_base64"})
     kept = target.files() if (plan_only if sent.keep_files is None else sent.keep_files) else {}
     texts = {path: text.encode(errors="surrogatepass") for path, text in sent.files.items()}
-    return uploads.stage(sent.plan, kept | texts | sent.files_base64, target)
+    return uploads.prepare(sent.plan, kept | texts | sent.files_base64, target)
 
 
 def _changes(upload: uploads.Upload, changes: PlanDiff) -> Report:

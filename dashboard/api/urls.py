@@ -22,7 +22,10 @@ from dashboard.api.routes import router
 
 
 class LocalSwagger(Swagger):
-    """Ninja's own turns to a CDN unless ninja is an installed app."""
+    """The docs page, with its assets served from here.
+
+    Ninja's own turns to a CDN unless ninja is an installed app.
+    """
 
     def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
         settings = self.settings | {"url": self.get_openapi_url(api, kwargs)}
@@ -30,7 +33,7 @@ class LocalSwagger(Swagger):
 
 
 def for_either(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """The API's description is read by people who are signed in, and by programs with a token."""
+    """Opens a view of the API's description to people who are signed in, and to programs with a token."""
 
     def guarded(request: HttpRequest) -> HttpResponse:
         if request.user.is_authenticated or Token("viewer")(request):

@@ -24,7 +24,10 @@ def main() -> None:
 
 
 def _run() -> int:
-    """Errors are one clear message. WAVECARD_DEBUG brings back the traceback."""
+    """Runs a command, and returns its exit code.
+
+    An error becomes one clear message. WAVECARD_DEBUG brings back the traceback.
+    """
     gc.set_threshold(50_000)  # with the default, collecting takes a fifth of a large submit
 
     import django

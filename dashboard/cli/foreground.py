@@ -1,4 +1,4 @@
-"""A command that stays: its signals, its worker and its dashboard."""
+"""Runs a command that stays in the foreground, with its signals, its worker and its dashboard."""
 
 import os
 import signal
@@ -62,7 +62,10 @@ def embedded_slots() -> int:
 
 @contextmanager
 def signals() -> Iterator[threading.Event]:
-    """Ctrl-C, a closed terminal and SIGTERM set the event, and so never strike in the middle of a change."""
+    """Yields an event that Ctrl-C, a closed terminal and SIGTERM set.
+
+    So they never strike in the middle of a change.
+    """
     interrupted = threading.Event()
 
     def note(*_: object) -> None:
@@ -80,6 +83,7 @@ def signals() -> Iterator[threading.Event]:
 
 
 def invite(url: str, job: Job | None, *, browser: bool) -> None:
+    """Prints the dashboard's address, as a sign-in link where that is safe, and may open a browser."""
     page = reverse("job", args=[job.name]) if job else ""
     try:
         user = owner()

@@ -1,4 +1,4 @@
-"""What a plan would do."""
+"""Prints what a plan would do."""
 
 from dataclasses import asdict
 from itertools import groupby
@@ -20,18 +20,18 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
     for wave, members in groupby(sorted(steps, key=lambda step: step.wave), key=lambda step: step.wave):
         say(f"\nWave {wave}")
         for step in members:
-            drafts = [draft for draft in orders if draft.step == step.id]
+            planned = [order for order in orders if order.step == step.id]
             if step.deferred:
                 say(f"{step.id}: its orders are known once {some(step.sources)} is approved", 2)
                 continue
-            pilot = sum(draft.pilot for draft in drafts)
+            pilot = sum(order.pilot for order in planned)
             first = f", a pilot of {pilot} first" if pilot else ""
-            say(f"{step.id}: {counted(len(drafts), 'order')} for {step.spec.agent}{first}", 2)
+            say(f"{step.id}: {counted(len(planned), 'order')} for {step.spec.agent}{first}", 2)
             if step.spec.each:
-                say(some([draft.id for draft in drafts], 10), 4)
-            if briefs and drafts:
-                say(f"The brief of {drafts[0].id}:", 4)
-                say_quoted(submission.brief(drafts[0]), 4000)
+                say(some([order.id for order in planned], 10), 4)
+            if briefs and planned:
+                say(f"The brief of {planned[0].id}:", 4)
+                say_quoted(submission.brief(planned[0]), 4000)
 
 
 def say_changes(submission: Submission, keep: list[str]) -> None:
@@ -45,7 +45,7 @@ def say_changes(submission: Submission, keep: list[str]) -> None:
 
 
 def say_trials(submission: Submission, *, as_json: bool) -> int:
-    """The preview, and how each check fares on the untouched source. Gives the exit code."""
+    """Prints the preview, and how each check fares on the untouched source. Returns the exit code."""
     from workers.try_checks import try_checks
 
     trials = []

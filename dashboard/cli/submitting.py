@@ -1,4 +1,4 @@
-"""From a plan's path to a job, with the warnings and the question on the way."""
+"""Turns a plan's path into a job, printing warnings and asking for consent on the way."""
 
 import sys
 from dataclasses import replace
@@ -58,7 +58,10 @@ def _say_changes(before: Job | None, submission: "Submission", changes: "PlanDif
 
 
 def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
-    """Asks, and asks again if the job has moved on so far meanwhile that a yes would do more."""
+    """Shows the changes, and submits them on a yes.
+
+    It asks again if the job has moved on so far meanwhile that a yes would do more.
+    """
     from coordination.actions.submit import preview, submit
     from coordination.queries.versions import ChangedMeanwhile, version
 

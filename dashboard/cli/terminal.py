@@ -1,4 +1,4 @@
-"""Printing. Much of it was written by agents, so no control character reaches the terminal."""
+"""Prints text with its control characters escaped, since agents wrote much of it."""
 
 import json
 import re
@@ -46,7 +46,7 @@ def say_table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
 
 
 def command(*words: object) -> str:
-    """A command line that can be pasted."""
+    """Returns a command line that can be pasted."""
     return shlex.join(["wavecard", *map(str, words)])
 
 

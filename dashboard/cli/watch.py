@@ -1,4 +1,4 @@
-"""Following a job in the terminal."""
+"""Follows a job in the terminal."""
 
 import sys
 import threading
@@ -47,6 +47,7 @@ def watch_job(job: Job, interrupted: threading.Event, *, until_idle: bool) -> in
 
 
 def _look(job: Job, bar: "Bar") -> str:
+    """Returns the job's state, and redraws the bar if that is due."""
     try:
         state = reports.state(job)
     except Job.DoesNotExist:
@@ -57,6 +58,7 @@ def _look(job: Job, bar: "Bar") -> str:
 
 
 def _conclude(job: Job, state: str) -> int:
+    """Says how the run ended, and returns its exit code."""
     if state == "interrupted":
         say("Stopping. The same command goes on from here, and starts again what was still under way.")
         return INTERRUPTED

@@ -1,4 +1,4 @@
-"""What several commands say of a job."""
+"""Words what several commands say of a job."""
 
 from collections import Counter
 
@@ -24,12 +24,13 @@ def spending(job: Job) -> str:
 
 
 def to_answer(job: Job) -> str:
-    """Nothing, if no item waits."""
+    """Returns a line on how many items wait and how to see them, or "" if none does."""
     items = job.items.pending().count()
     return f"{counted(items, 'item')} to answer: {command('card', job)}" if items else ""
 
 
 def to_export(job: Job) -> str:
+    """Returns the commands that export the job's results, one to a line."""
     from coordination.results.tables import tables_of
 
     ways = {"To write its files": ["DIR"]}

@@ -16,20 +16,23 @@ BUNDLED = Path(__file__).with_name(NAME)
 
 
 def copy_demo(folder: Path, python: str = sys.executable, stdlib: Path | None = None) -> Path:
-    """Gives the plan's path. A folder that is there already is left alone: its owner may have edited it."""
+    """Copies the demo into a folder, and returns its plan's path.
+
+    A folder that is there already is left alone: its owner may have edited it.
+    """
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:  # so that it is whole or absent
-            draft = Path(temporary, NAME)
-            shutil.copytree(BUNDLED, draft, ignore=shutil.ignore_patterns("__pycache__"))
-            _copy_modules(draft, stdlib or Path(sysconfig.get_path("stdlib")))
-            _name_python(draft / "plan.yaml", python)
-            draft.rename(folder)
+            partial = Path(temporary, NAME)
+            shutil.copytree(BUNDLED, partial, ignore=shutil.ignore_patterns("__pycache__"))
+            _copy_modules(partial, stdlib or Path(sysconfig.get_path("stdlib")))
+            _name_python(partial / "plan.yaml", python)
+            partial.rename(folder)
     return folder / "plan.yaml"
 
 
 def _copy_modules(folder: Path, stdlib: Path) -> None:
-    """Leaves in the table only the modules whose source this Python has."""
+    """Copies the modules that the table lists, and drops the rows of those whose source this Python lacks."""
     table = folder / "modules.csv"
     header, *rows = csv.reader(table.read_text().splitlines())
     (folder / "stdlib").mkdir()
@@ -45,6 +48,9 @@ def _copy_modules(folder: Path, stdlib: Path) -> None:
 
 
 def _name_python(plan: Path, python: str) -> None:
-    """The `python3` on PATH may be too old to parse these modules."""
+    """Writes this Python's path into the plan.
+
+    The `python3` on PATH may be too old to parse these modules.
+    """
     path = json.dumps(os.path.realpath(python), ensure_ascii=False)
     plan.write_text(plan.read_text().replace("PYTHON: python3", f"PYTHON: {path}"), encoding="utf-8")

@@ -1,1 +1,1 @@
-"""For whoever runs Wavecard: health, metrics, logs, unsafe settings and the list of workers."""
+"""Serves whoever runs Wavecard: health, metrics, logs, unsafe settings and the list of workers."""

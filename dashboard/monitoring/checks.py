@@ -1,4 +1,7 @@
-"""Settings that work, but are not safe for a team. `serve` and every worker warn of them as they start."""
+"""Finds settings that work, but are not safe for a team.
+
+`serve` and every worker warn of them as they start.
+"""
 
 import os
 from collections.abc import Iterator

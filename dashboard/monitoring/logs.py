@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 
 class JsonLines(logging.Formatter):
-    """One object a line, with whatever a call passed as `extra={"fields": ...}`."""
+    """Formats each record as one line of JSON, with whatever the call passed as `extra={"fields": ...}`."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -1,4 +1,7 @@
-"""Read from the database at each scrape, so any one server speaks for all the workers."""
+"""Collects the Prometheus metrics.
+
+They are read from the database at each scrape, so any one server speaks for all the workers.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -47,7 +50,7 @@ class Figures(Collector):
 
 
 def _gauge(name: str, meaning: str, labels: list[str], rows: Iterable[tuple[Any, ...]]) -> Metric:
-    """Each row is the labels' values, then the figure."""
+    """Builds a gauge. Each row is the labels' values, then the figure."""
     family = GaugeMetricFamily(f"wavecard_{name}", meaning, labels=labels)
     for *values, figure in rows:
         family.add_metric(values, float(figure))

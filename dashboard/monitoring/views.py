@@ -19,7 +19,7 @@ from dashboard.pages.layout import live
 @require_safe
 @never_cache
 def health(request: HttpRequest) -> HttpResponse:
-    """Anyone may ask, so it says nothing of jobs or workers."""
+    """Says whether the database answers. Anyone may ask, so it says nothing of jobs or workers."""
     if database.answers():
         return JsonResponse({"status": "ok"})
     return JsonResponse({"status": "no database"}, status=503)

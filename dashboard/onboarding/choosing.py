@@ -1,4 +1,4 @@
-"""From what a person typed to an agent, and from an agent to a line of a plan."""
+"""Turns what a person typed into an agent, and an agent into a line of a plan."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from workers.agents.presets import PRESETS
 
 
 def named(name: str, base_url: str | None = None) -> AgentSpec:
-    """`name` is a preset, PROVIDER:MODEL, or a provider alone for its usual model."""
+    """Returns the agent for a preset, for PROVIDER:MODEL, or for a provider alone with its usual model."""
     provider, _, model = name.partition(":")
     if name in PRESETS:
         return _agent(preset=name, base_url=base_url)
@@ -30,7 +30,7 @@ def named(name: str, base_url: str | None = None) -> AgentSpec:
 
 
 def chosen(name: str | None, base_url: str | None, command: str | None = None) -> AgentSpec | None:
-    """The agent that the options name, if they name one."""
+    """Returns the agent that the options name, if they name one."""
     if command is not None and (name or base_url):
         raise BadInput("--command goes with neither --agent nor --base-url.")
     if base_url and not name:
@@ -41,7 +41,7 @@ def chosen(name: str | None, base_url: str | None, command: str | None = None) -
 
 
 def found() -> dict[str, AgentSpec]:
-    """The best comes first."""
+    """Returns the agents that work on this machine, best first."""
     return dict(agents.found(os.environ))
 
 

@@ -1,4 +1,4 @@
-"""What works on this machine. Nothing here calls a model, shows a key or changes the home."""
+"""Finds out what works on this machine. Nothing here calls a model, shows a key or changes the home."""
 
 import os
 import shutil
@@ -107,6 +107,7 @@ def _sandbox() -> tuple[State, str]:
 
 
 def _try_sandbox() -> str:
+    """Runs a trial command in the sandbox, and returns what went wrong, or ""."""
     with tempfile.TemporaryDirectory() as folder:
         own, hidden = Path(folder, "own"), Path(folder, "hidden")
         own.mkdir()

@@ -1,4 +1,4 @@
-"""Having an agent draft a plan. That is an ordinary job of one order, with validation as its check."""
+"""Has an agent draft a plan. That is an ordinary job of one order, with validation as its check."""
 
 import io
 import json
@@ -49,7 +49,10 @@ def draft_name(output: Path) -> str:
 def prepare(
     goal: str, agent: AgentSpec, offered: Iterable[AgentSpec], output: Path
 ) -> prepare_plan.Submission:
-    """A job whose source is the current folder. `offered` are the agents for the draft to use, best first."""
+    """Prepares the job that writes a plan, with the current folder as its source.
+
+    `offered` are the agents for that plan to use, best first.
+    """
     name = draft_name(output)
     lines = dict.fromkeys(f"- `{as_yaml(spec)}`" for spec in offered)
     task = TASK.format(
@@ -73,17 +76,17 @@ def prepare(
     return prepare_plan.prepare(PlanFile(plan, Path.cwd() / name), f"drafting-{secrets.token_hex(3)}")
 
 
-def wait(job: Job, interrupted: threading.Event, tell: Callable[[str], None]) -> None:
-    """Until nothing moves without a person."""
-    told = 0
+def wait(job: Job, interrupted: threading.Event, announce: Callable[[str], None]) -> None:
+    """Waits until nothing moves without a person, and announces each attempt."""
+    announced = 0
     while not interrupted.wait(POLL) and reports.state(job) == "running":
-        for attempt in job.attempts.filter(number__gt=told).order_by("number"):
-            tell(f"Attempt {attempt.number} has started.")
-            told = attempt.number
+        for attempt in job.attempts.filter(number__gt=announced).order_by("number"):
+            announce(f"Attempt {attempt.number} has started.")
+            announced = attempt.number
 
 
 def close(job: Job, actor: str) -> str:
-    """Leaves nothing in the inbox. Says why there is no plan, or nothing if there is one."""
+    """Ends the job, so that nothing stays in the inbox. Returns why there is no plan, or ""."""
     item = job.items.pending().first()
     try:
         steering.steer_job(job, "cancel", actor)
@@ -100,7 +103,10 @@ def close(job: Job, actor: str) -> str:
 
 
 def drafted(job: Job, output: Path) -> str:
-    """The plan's text. One that is kept elsewhere gets a `source` that leads back to the folder it is for."""
+    """Returns the plan's text.
+
+    One that is kept elsewhere gets a `source` that leads back to the folder it is for.
+    """
     text, _ = decode(store.read(final_changes(job)[draft_name(output)].after or ""), advice="")
     home = output.parent.resolve()
     if home == Path(job.origin):
@@ -109,10 +115,10 @@ def drafted(job: Job, output: Path) -> str:
     yaml.preserve_quotes, yaml.width = True, 4096
     yaml.indent(sequence=4, offset=2)
     plan = json.loads(text) if is_json(output) else yaml.load(text)
-    holder, key = plan, "source"
+    mapping, key = plan, "source"
     if isinstance(plan.get(key), dict):
-        holder, key = plan[key], "path"
-    holder[key] = os.path.relpath(Path(job.origin, os.path.expanduser(holder.get(key) or ".")), home)
+        mapping, key = plan[key], "path"
+    mapping[key] = os.path.relpath(Path(job.origin, os.path.expanduser(mapping.get(key) or ".")), home)
     if is_json(output):
         return json.dumps(plan, indent=2, ensure_ascii=False) + "\n"
     yaml.dump(plan, stream)

@@ -1,4 +1,4 @@
-"""Writing a plan file, never over another."""
+"""Writes a plan file, never over another."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,10 @@ from coordination.errors import BadInput, Refused
 
 
 def check_free(path: Path) -> None:
-    """For before any question is asked or any money spent."""
+    """Refuses a path where no new file can be written.
+
+    Call it before any question is asked or any money spent.
+    """
     if os.path.lexists(path):
         raise Refused(f"{path} exists, and was left alone. Name another file with --output.")
     if not path.parent.is_dir():

@@ -1,4 +1,4 @@
-"""The plan that `wavecard init` writes."""
+"""Builds the plan that `wavecard init` writes."""
 
 import textwrap
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ BUDGET = "budget: 2.00  # US dollars for the whole job"
 
 
 def starter_plan(folder: Path, agent: AgentSpec | None, found: Mapping[str, AgentSpec]) -> str:
-    """Without an agent, a script does the work."""
+    """Returns the starter plan's text. Without an agent, a script does the work."""
     lines = [f"writer: {as_yaml(agent)}" if agent else SCRIPT]
     if others := [spec for spec in found.values() if spec != agent]:
         lines.append("# Found on this machine. To use one, put it in place of the writer above:")

@@ -1,4 +1,4 @@
-"""The check on a drafted plan. It runs in the sandbox, which hides the home, so it imports no Django."""
+"""Checks a drafted plan. It runs in the sandbox, which hides the home, so it imports no Django."""
 
 import os
 from pathlib import Path

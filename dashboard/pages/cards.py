@@ -1,4 +1,4 @@
-"""A wave's card, and the two things done on it: answering an item, and judging an output of the sample."""
+"""Shows a wave's card, and takes an answer to an item or a verdict on an output of the sample."""
 
 from collections.abc import Sequence
 
@@ -65,6 +65,7 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _go_on(request: HttpRequest, decision: Decision, item: Item) -> HttpResponse:
+    """Reports a decision, and redirects to the card's next open item."""
     messages.success(request, answers.report(decision))
     return redirect(address(Card(item.wave, item).next_open or item))
 
@@ -100,7 +101,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _ticked(sent: QueryDict, item: Item) -> list[str]:
-    """Orders come as their places in the item."""
+    """Returns the ids of the ticked orders, which the form sends as their places in the item."""
     if not (places := sent.getlist("orders")):
         return []
     field = forms.TypedMultipleChoiceField(choices=[(place, "") for place in range(item.count)], coerce=int)
@@ -123,7 +124,10 @@ def _show(
     ticked: Sequence[str] = (),
     **refused: object,
 ) -> HttpResponse:
-    """An open page polls the item that its ticks are places in, and shows that one's newest figures."""
+    """Renders the card.
+
+    An open page polls the item that its ticks are places in, and shows that one's newest figures.
+    """
     polled = "HX-Request" in request.headers
     card = Card(wave, asked and asked.renewed(), choose=not polled)
 

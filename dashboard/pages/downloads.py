@@ -1,4 +1,4 @@
-"""Stored bytes leave as attachments, so that nothing an agent wrote can run as a page of this site."""
+"""Serves stored bytes as attachments, so that nothing an agent wrote can run as a page of the dashboard."""
 
 import stat
 import tempfile

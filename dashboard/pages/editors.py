@@ -1,4 +1,4 @@
-"""The files of a fix by hand, as the fields of a form."""
+"""Turns the files of a fix by hand into the fields of a form, and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ class Editor:
 
     @property
     def edited(self) -> bytes | None:
-        """A browser sends CRLF whatever the file had. An untouched file stays as it is, byte for byte."""
+        """The edited bytes with the file's own line endings, or None if nothing was edited.
+
+        A browser sends CRLF whatever the file had. An untouched file stays as it is, byte for byte.
+        """
         if self.original is None or _plain(self.text) == _plain(self.original):
             return None
         return _plain(self.text).replace("\n", "\r\n" if "\r\n" in self.original else "\n").encode()
@@ -57,7 +60,10 @@ def _plain(text: str) -> str:
 def handed_in(
     request: HttpRequest, editors: Sequence[Editor], draft: Sequence[Change]
 ) -> dict[str, bytes | None]:
-    """The whole draft, with the edits on top. The editors keep what was typed, in case it is refused."""
+    """Returns the whole draft, with the edits on top.
+
+    The editors keep what was typed, in case it is refused.
+    """
     files = {change.path: store.read(change.after) if change.after else None for change in draft}
     for number, editor in enumerate(editors):
         editor.text = request.POST.get(f"text-{number}", editor.text)

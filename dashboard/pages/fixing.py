@@ -1,4 +1,4 @@
-"""Fixing an order's output in the browser. The files go through the same checker as an agent's."""
+"""Lets a person fix an order's output in the browser. The files go through the same checker as an agent's."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -44,7 +44,10 @@ class Start:
 
     @classmethod
     def of(cls, order: Order, wanted: str) -> Self:
-        """The editors open first the file that is `wanted`, then those to merge, then those that failed."""
+        """Returns the start of a new form.
+
+        Its editors open first the file that is `wanted`, then those to merge, then those that failed.
+        """
         last = drafts.newest(order)
         clashing = [change.path for change in drafts.fit(order, last).clashing]
         start = cls(order.bases, order.started, last.output if last else "", clashing, [])

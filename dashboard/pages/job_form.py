@@ -1,4 +1,4 @@
-"""What the form for a new or changed job holds, from one check to the next."""
+"""Carries the form for a new or changed job from one check to the next."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -22,7 +22,10 @@ LISTED = 2000  # files
 
 @dataclass
 class Entry:
-    """Its files are the job's own, overlaid with each pending upload in turn, less those that are removed."""
+    """The state of the form.
+
+    Its files are the job's own, overlaid with each pending upload in turn, less those that are removed.
+    """
 
     plan: str = ""
     name: str = ""
@@ -61,7 +64,10 @@ class Entry:
 
     @property
     def stamp(self) -> str:
-        """Start takes only what was previewed, for the version of the job that it was compared with."""
+        """A digest of the form and of the job's version.
+
+        Start takes only what was previewed, for the version of the job that it was compared with.
+        """
         return digest(canonical([self.plan, self.name, self.tokens, sorted(self.removed), self.current]))
 
     @property

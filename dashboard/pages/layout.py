@@ -1,4 +1,4 @@
-"""What surrounds every page: the inbox's count, the banners, and the poll that keeps a page live."""
+"""Builds what surrounds every page: the inbox's count, the banners, and the poll that keeps a page live."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -56,12 +56,12 @@ class Poll:
 
 
 def context(request: HttpRequest) -> Context:
-    """The context processor. Lazy, since the admin's pages have no use for it."""
+    """Adds the layout to a template's context. It is lazy, since the admin's pages have no use for it."""
     return {"layout": SimpleLazyObject(Layout.now)} if request.user.is_authenticated else {}
 
 
 def every_job() -> object:
-    """Facts that change whenever any job does."""
+    """Returns facts that change whenever any job does."""
     return Job.objects.aggregate(Count("pk"), Max("pk"), Sum("seq"))
 
 
@@ -75,7 +75,7 @@ def live(
     seconds: int = 2,
     status: int = 200,
 ) -> HttpResponse:
-    """A page that polls `url`. While `facts` are as the poller last saw them, nothing is built."""
+    """Renders a page that polls `url`. While `facts` are as the poller last saw them, nothing is built."""
     layout = Layout.now()
     poll = Poll(url or request.get_full_path(), digest(repr((layout, facts)).encode())[:16], seconds)
     if request.headers.get("Wavecard-Seen") == poll.stamp:

@@ -1,4 +1,4 @@
-"""Paste, upload or edit a plan, see its errors or what it would do, then start it."""
+"""Lets a person paste, upload or edit a plan, see its errors or what it would do, and then start it."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -53,7 +53,7 @@ def _form(request: HttpRequest, entry: Entry, job: Job | None) -> HttpResponse:
     if started := _started_already(request):
         return redirect("job", started.name)
     try:
-        upload = _stage(request, entry)
+        upload = _prepare(request, entry)
         if request.POST.get("start") == entry.stamp:
             try:
                 return _start(request, entry, upload)
@@ -74,14 +74,14 @@ def _form(request: HttpRequest, entry: Entry, job: Job | None) -> HttpResponse:
     return render(request, "pages/new_job.html", context, status=422 if refused else 200)
 
 
-def _stage(request: HttpRequest, entry: Entry) -> uploads.Upload:
+def _prepare(request: HttpRequest, entry: Entry) -> uploads.Upload:
     entry.take(request.FILES, request.POST.get("folder", ""))
     if not entry.plan.strip():
         raise BadInput("There is no plan. Paste one, choose its file, or put plan.yaml in the zip.")
     if entry.target is None:
         name = entry.name or uploads.read(entry.plan).name
         entry.aim_at(uploads.Target.named(name) if name else uploads.Target.unnamed())
-    return uploads.stage(entry.plan, entry.files, entry.target)
+    return uploads.prepare(entry.plan, entry.files, entry.target)
 
 
 def _preview(upload: uploads.Upload) -> Context:

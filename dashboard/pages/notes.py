@@ -1,4 +1,4 @@
-"""A job's messages and notes, and the lessons that are kept from them."""
+"""Shows a job's messages and notes, and the lessons that are kept from them."""
 
 from django.contrib import messages as toasts
 from django.core.paginator import Paginator

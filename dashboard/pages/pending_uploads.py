@@ -1,4 +1,7 @@
-"""The files of a job that is not started yet. A browser cannot send them twice, so they wait on disk."""
+"""Keeps the files of a job that is not started yet.
+
+A browser cannot send them twice, so they wait on disk.
+"""
 
 import re
 import secrets
@@ -52,7 +55,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 
 def take_plan(files: Mapping[str, bytes]) -> tuple[bytes, dict[str, bytes]]:
-    """The plan among these files, and the others. A zipped folder that holds the plan is the root."""
+    """Returns the plan among these files, and the others. A zipped folder that holds the plan is the root."""
     for path in sorted(filter(PLAN.fullmatch, files), key=lambda path: (path.count("/"), path)):
         folder = path[: path.rfind("/") + 1]
         if all(other.startswith(folder) for other in files):
@@ -63,6 +66,7 @@ def take_plan(files: Mapping[str, bytes]) -> tuple[bytes, dict[str, bytes]]:
 
 
 def keep(files: Mapping[str, bytes]) -> str:
+    """Stores the files, clears expired uploads, and returns the token to fetch these by."""
     token = secrets.token_hex(16)
     with zipfile.ZipFile(_path(token), "x") as archive:
         for path, data in files.items():

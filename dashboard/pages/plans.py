@@ -1,4 +1,4 @@
-"""A job's plan, and the way to change it."""
+"""Shows a job's plan, and the way to change it."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render

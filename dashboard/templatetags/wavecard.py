@@ -47,7 +47,7 @@ def mark(order: Order) -> str:
 
 @register.filter
 def pairs(mapping: dict[str, object]) -> list[tuple[str, object]]:
-    """In a template, `.items` would find a key of that name first."""
+    """Returns a mapping's items. In a template, `.items` would find a key of that name first."""
     return list(mapping.items())
 
 
@@ -58,13 +58,13 @@ def as_fields(data: dict[str, object]) -> list[tuple[str, str]]:
 
 @register.filter
 def sentence(text: str) -> SafeString:
-    """Text, with what stands in backticks set as code."""
+    """Escapes text, and sets what stands in backticks as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter
 def ago(moment: datetime) -> SafeString:
-    """In UTC. The script turns it into "5 minutes ago", and keeps that true."""
+    """Renders a moment in UTC. The page's script turns it into "5 minutes ago", and keeps that true."""
     return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{moment:%d %b, %H:%M} UTC")
 
 

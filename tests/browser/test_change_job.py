@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from coordination.actions.submit import submit
-from dashboard.uploads import stage
+from dashboard.uploads import prepare
 from tests.browser.test_every_page import faults
 from tests.dashboard.pages.test_change_job import PLAN, REWORDED, rows
 
@@ -13,7 +13,7 @@ def press(page, name):
 
 def test_a_job_is_changed_from_its_page_and_a_second_tab_is_told(line, visit, settings, tmp_path):
     settings.WAVECARD_HOME = tmp_path
-    line.name = submit(stage(PLAN, {"rows.csv": rows(4).encode(), "a.md": b""}, None), "ada").name
+    line.name = submit(prepare(PLAN, {"rows.csv": rows(4).encode(), "a.md": b""}, None), "ada").name
     line.run()
     first, second = visit("/jobs/shop/"), visit("/jobs/shop/change/")
     second.get_by_role("textbox", name="Plan", exact=True).fill(REWORDED)

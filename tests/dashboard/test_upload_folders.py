@@ -12,8 +12,8 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.queries.versions import ChangedMeanwhile
 from dashboard import uploads
-from dashboard.uploads import Target, stage
-from workers.validate_plan import prepare
+from dashboard.uploads import Target, prepare
+from workers import validate_plan
 
 pytestmark = pytest.mark.django_db
 FILES = {"in.txt": b"In", "data/big.bin": b"Mounted", "out/log.txt": b"Start\n", ".env": b"KEY=1"}
@@ -33,7 +33,7 @@ def plan(task="Do it.", **keys):
 
 
 def upload(text, files, **options):
-    return submit(stage(text, files, None), "operator", **options)
+    return submit(prepare(text, files, None), "operator", **options)
 
 
 def held(folder):
@@ -55,7 +55,7 @@ def folder(request, settings, tmp_path, line):
 
 def test_a_preview_or_a_refused_upload_touches_nothing(folder):
     before = held(folder.parent)
-    preview(stage(plan("Other."), {}, None))
+    preview(prepare(plan("Other."), {}, None))
     for text in (plan("Other."), plan(source="missing"), plan(slot=1)):
         with pytest.raises(Refused):
             upload(text, {"new.txt": b""})
@@ -78,21 +78,21 @@ def test_an_accepted_upload_replaces_its_own_files_and_keeps_what_agents_wrote(f
 def test_an_upload_names_the_agents_files_that_it_leaves_and_follows_no_link(folder, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (folder / "out/link").symlink_to(elsewhere)
-    staged = stage(
+    prepared = prepare(
         plan(), FILES | {"out/log.txt": b"Other", "out/link/a": b"", "out/result.txt/a": b""}, None
     )
-    submit(staged, "operator")
-    assert "'out/link/a', 'out/log.txt', 'out/result.txt/a'" in staged.warnings[-1]
+    submit(prepared, "operator")
+    assert "'out/link/a', 'out/log.txt', 'out/result.txt/a'" in prepared.warnings[-1]
     assert ((folder / "out/log.txt").read_bytes(), held(elsewhere)) == (b"Start\nMore\n", {})
 
 
 def test_the_jobs_files_are_those_that_were_uploaded(folder):
     assert Target.named("job").files() == {path: FILES[path] for path in FILES if path != "out/log.txt"}
-    assert stage(plan(), Target.named("job").files(), None).file_changes["removed"] == []
+    assert prepare(plan(), Target.named("job").files(), None).file_changes["removed"] == []
 
 
 def test_the_snapshot_is_the_one_that_reading_the_jobs_own_folder_gives(folder):
-    assert stage(plan(), FILES, None).encoded == prepare(folder / "plan.yaml").encoded
+    assert prepare(plan(), FILES, None).encoded == validate_plan.prepare(folder / "plan.yaml").encoded
 
 
 def test_a_job_whose_folder_is_lost_still_has_its_plan_and_its_source(folder):
@@ -104,7 +104,7 @@ def test_a_job_whose_folder_is_lost_still_has_its_plan_and_its_source(folder):
 
 
 def test_an_upload_does_not_replace_mounted_data_that_came_after_it_was_read(folder):
-    late = stage(plan(), FILES | {"data/big.bin": b"Late"}, None)
+    late = prepare(plan(), FILES | {"data/big.bin": b"Late"}, None)
     upload(plan(), FILES | {"data/big.bin": b"Early"})
     with pytest.raises(ChangedMeanwhile, match="operator submitted another version of job"):
         submit(late, "operator")

@@ -87,7 +87,10 @@ def revoke(name: Name, token_name: TokenName = "default") -> None:
 
 
 def _password() -> str:
-    """Never an argument: every process on the machine can read those."""
+    """Asks for a password, or reads it from standard input.
+
+    It is never an argument, since every process on the machine can read those.
+    """
     if sys.stdin.isatty():
         return str(prompt("Password", hide_input=True, confirmation_prompt=True))
     return sys.stdin.buffer.readline().decode(errors="surrogateescape").rstrip("\r\n")

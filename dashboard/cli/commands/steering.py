@@ -48,7 +48,7 @@ def answer(
 
 
 def _split(given: str, known: set[str]) -> list[str]:
-    """An id may hold a comma itself."""
+    """Splits a list of ids at its commas, unless it is one known id that holds a comma itself."""
     return [given] if given in known else [key if key in known else key.strip() for key in given.split(",")]
 
 

@@ -1,1 +1,1 @@
-"""What the pages show, worked out from the stored state. Nothing here changes it."""
+"""Works out what the pages show from the stored state. Nothing here changes it."""

@@ -1,4 +1,4 @@
-"""The form that answers an item: what each answer would do, the ticked orders, and who gets the note."""
+"""Presents the form that answers an item: each answer's effect, the ticked orders, and who gets the note."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,14 +35,14 @@ class Answering:
         self.ticked = sorted(set(self.ticked).intersection(self.item.orders)) if self.ticked else []
 
     @property
-    def draft(self) -> str:
-        """Names a half-typed note in the browser. An item's successor inherits it."""
+    def note_key(self) -> str:
+        """The key under which the browser keeps a half-typed note. An item's successor inherits it."""
         item = self.item
         return digest(f"{item.wave_id}:{item.kind}:{item.topic}".encode())[:12]
 
     @cached_property
     def choices(self) -> list[Choice]:
-        """The recommended one first."""
+        """The item's answers with their effects, the recommended one first."""
         item, effects = self.item, self.item.effects
         if self.ticked or not effects:
             forecast, orders = Forecast(item.job), scope.orders_of(item, self.ticked)
@@ -62,7 +62,10 @@ class Answering:
 
     @property
     def tickable(self) -> list[tuple[int, str]]:
-        """Each with its place in the item, since a form does not carry every character of an id intact."""
+        """The orders that can be ticked, each with its place in the item.
+
+        The form sends the place, since it does not carry every character of an id intact.
+        """
         item = self.item
         if (
             item.count < 2

@@ -1,4 +1,4 @@
-"""A wave's card: what the wave did, what passed, what needs a decision, and what we recommend."""
+"""Presents a wave's card: what the wave did, what passed, what needs a decision, and what we recommend."""
 
 from collections import Counter
 from functools import cached_property
@@ -23,18 +23,22 @@ def address(item: Item) -> str:
 
 
 def current_item(item: Item) -> Item:
+    """Returns the item with its newest figures, or its successor if it was withdrawn."""
     item = item.renewed()
     return (item.state == Item.State.WITHDRAWN and item.successor()) or item
 
 
 class Card:
     def __init__(self, wave: Wave, item: Item | None = None, *, choose: bool = True) -> None:
-        """Without `item` it opens at the first that waits, unless `choose` is off."""
+        """Opens the card at `item` or, unless `choose` is off, at the first item that waits."""
         self.wave, self._asked, self._choose = wave, item, choose
 
     @cached_property
     def items(self) -> list[Item]:
-        """Answered items keep their place, and a successor takes that of its forerunner: nothing jumps."""
+        """The items on the card, in order.
+
+        Answered items keep their place, and a successor takes that of its forerunner: nothing jumps.
+        """
         last = Decision.objects.filter(item=OuterRef("pk")).order_by("-pk").values("answer")[:1]
         every: list[Item] = list(self.wave.items.defer("orders", "detail").annotate(answer=Subquery(last)))
         first: dict[tuple[str, str], int] = {}
@@ -95,7 +99,10 @@ class Card:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        """An item that stays put off through new figures has its decision on a forerunner."""
+        """The last decisions on the item that is shown.
+
+        An item that stays put off through new figures has its decision on a forerunner.
+        """
         if not (item := self.item):
             return []
         own = list(item.decisions.order_by("-pk")[:5])[::-1]
@@ -135,7 +142,10 @@ class Card:
 
     @cached_property
     def effort(self) -> dict[str, Any]:
-        """From totals and an index: summing the attempts of a large wave would take too long."""
+        """How many orders and attempts the wave has tried, and what it has spent.
+
+        They come from totals and an index: summing the attempts of a large wave would take too long.
+        """
         ended = F("started") - Case(When(status=Status.RUNNING, then=1), default=0)
         tried = self._orders.alias(ended=ended).filter(ended__gt=0)
         work = tried.aggregate(orders=Count("pk"), attempts=Sum(ended, default=0))
@@ -147,7 +157,7 @@ class Card:
 
     @property
     def recommendation(self) -> str:
-        """Such as "Accept 98, retry 6"."""
+        """The recommendations of all waiting items, such as "Accept 98, retry 6"."""
         counts: Counter[str] = Counter()
         for item in self.open + self.later:
             counts[wording.verb(item.recommendation).lower()] += 0 if item.kind in UNCOUNTED else item.count

@@ -1,4 +1,4 @@
-"""What lies behind an item: its sample, a pilot's results, a conflict's sides, or a real example."""
+"""Presents what lies behind an item: its sample, a pilot's results, a conflict's sides, or a real example."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,7 +83,10 @@ class Evidence:
 
     @cached_property
     def reader(self) -> Reader | None:
-        """A pilot that was partly redone has several batches. The output that was asked for says which."""
+        """The sample to read, if there is one.
+
+        A pilot that was partly redone has several batches. The output that was asked for says which.
+        """
         asked = self.item.wave.batches.filter(pilot=True, samples=self.sample).defer("members").first()
         batch = asked or Batch.objects.filter(pk=self.item.batch_id or 0).defer("members").first()
         reader = batch and Reader(batch, self.sample)
@@ -109,7 +112,10 @@ class Evidence:
         return Paginator(self._keys(), A_PAGE.get(self.item.kind, 15)).get_page(self.page_number)
 
     def _keys(self) -> list[str]:
-        """Under a failed wave check, the orders whose files it names come first."""
+        """Returns the ids of the item's orders.
+
+        Under a failed wave check, the orders whose files it names come first.
+        """
         keys: list[str] = self.item.orders
         if self.item.kind != Item.Kind.WAVE_CHECK:
             return keys

@@ -1,4 +1,7 @@
-"""The numbers of a job or of a wave. Each takes a fixed number of queries, however many orders there are."""
+"""Computes the numbers of a job or of a wave.
+
+Each takes a fixed number of queries, however many orders there are.
+"""
 
 import math
 from collections import defaultdict
@@ -34,7 +37,7 @@ def overviews(jobs: Iterable[Job]) -> list[Overview]:
 
 
 def in_steps(job: Job, steps: QuerySet[Step]) -> QuerySet[Order]:
-    """Their current orders, without a join for each."""
+    """Returns the current orders of these steps, without a join for each."""
     return job.orders.filter(superseded=False, step__in=list(steps.filter(kind__in=Step.WORK)))
 
 
@@ -60,13 +63,19 @@ class FirstTries:
 
 
 def thinned(attempts: QuerySet[Attempt], counts: Counts) -> tuple[QuerySet[Attempt], int]:
-    """Every nth, and n. The index alone says which those are, so the others are never read."""
+    """Returns every nth attempt, and n.
+
+    The index alone says which those are, so the others are never read.
+    """
     every = max(math.ceil(counts.ended / EXACT), 1)
     return attempts.alias(rest=F("pk") % every).filter(rest=0), every
 
 
 def first_tries(attempts: QuerySet[Attempt], counts: Counts) -> FirstTries:
-    """An attempt that was interrupted or met an outage was no try, and neither is work done by hand."""
+    """Counts the orders that were tried, and those that passed at the first try.
+
+    An attempt that was interrupted or met an outage was no try, and neither is work done by hand.
+    """
     attempts, every = thinned(attempts, counts)
     tries = attempts.filter(outcome__in=USES_ATTEMPT, author="", order__step__kind__in=Step.WORK)
     earlier = Attempt.objects.filter(order=OuterRef("order"), pk__lt=OuterRef("pk"), outcome__in=USES_ATTEMPT)
@@ -124,7 +133,7 @@ class Figures:
 
     @cached_property
     def time_left(self) -> timedelta | None:
-        """The slot time that an order has lately taken, over the slots that the rest can use."""
+        """An estimate: the slot time that an order has lately taken, over the slots that the rest can use."""
         left = self.counts["waiting"] + self.counts["ready"] + self.counts["running"]
         ended = self.job.attempts.filter(author="", outcome__in=USES_ATTEMPT).order_by("-pk")
         recent = list(ended.values_list("started_at", "ended_at", "order", "order__subject")[:RECENT])

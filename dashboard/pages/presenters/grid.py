@@ -1,4 +1,7 @@
-"""One square per order, by wave. In a very large wave a square stands for a run of orders, and opens it."""
+"""Draws one square per order, by wave.
+
+In a very large wave a square stands for a run of orders, and opens it.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -86,7 +89,11 @@ class Band:
 
     @property
     def html(self) -> SafeString:
-        """A template would take ten times as long over thousands. The list below is the keyboard's way."""
+        """The squares as HTML.
+
+        A template would take ten times as long over thousands. The keyboard skips them, and uses the list
+        below the grid.
+        """
         link = '<a class="mark {0}" href="{1}" title="{2}" aria-label="{2}" tabindex="-1"></a>'
         return format_html_join("", link, self.squares)
 
@@ -116,7 +123,10 @@ class Grid:
 
     @cached_property
     def bands(self) -> list[Band]:
-        """The database does the counting, so a page reads few rows however large the job is."""
+        """One band of squares for each wave.
+
+        The database does the counting, so a page reads few rows however large the job is.
+        """
         steps = list(self.job.steps.filter(kind__in=Step.WORK).select_related("wave").order_by("position"))
         wave_of = {step.pk: step.wave for step in steps}
         orders = self.selection.of(self.job).order_by()
@@ -152,7 +162,10 @@ class Grid:
         ]
 
     def _longest(self, waves: list[Wave]) -> int:
-        """A run is a stretch of the plan, so it is cut from all the orders, whichever are selected."""
+        """Returns the number of orders in the largest of these waves.
+
+        A run is a stretch of the plan, so it is cut from all the orders, whichever are selected.
+        """
         stretch = Selection(start=self.selection.start, end=self.selection.end).of(self.job).order_by()
         sizes = stretch.filter(step__wave__in=waves).values_list("step__wave").annotate(size=Count("pk"))
         return int(max(size for _, size in sizes))

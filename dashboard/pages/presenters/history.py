@@ -1,4 +1,4 @@
-"""A job's events, as sentences."""
+"""Words a job's events as sentences."""
 
 from collections import defaultdict
 from collections.abc import Iterable

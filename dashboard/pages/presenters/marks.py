@@ -1,4 +1,4 @@
-"""An order's mark is its status, with approved told apart from done."""
+"""Counts and filters orders by mark. A mark is a status, with approved told apart from done."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def having(name: str) -> Q:
 
 
 def number(text: str | None) -> int:
-    """From an address, where anything may stand. 0 is none."""
+    """Parses a whole number from an address, where anything may stand. Returns 0 if there is none."""
     return int(text) if text and text.isdecimal() and len(text) < 20 and int(text) < 2**63 else 0
 
 
@@ -38,7 +38,7 @@ class Segment:
 
 
 class Counts(Counter[str]):
-    """Of orders, by mark."""
+    """Numbers of orders, by mark."""
 
     @property
     def passed(self) -> int:
@@ -46,12 +46,12 @@ class Counts(Counter[str]):
 
     @property
     def done(self) -> int:
-        """Those with a result."""
+        """The number of orders with a result."""
         return self.passed + self[Status.WAIVED]
 
     @property
     def dropped(self) -> str:
-        """Such as "3 skipped, 188 cancelled"."""
+        """The dropped orders in words, such as "3 skipped, 188 cancelled"."""
         return ", ".join(f"{self[status]:,} {status}" for status in DROPPED if self[status])
 
     @property

@@ -1,4 +1,4 @@
-"""Orders done and money spent over time, as the points of two SVG lines."""
+"""Plots orders done and money spent over time, as the points of two SVG lines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ POINTS = 120
 
 @dataclass(frozen=True)
 class Plot:
-    """Both lines fill a box of 100 by 100, each on its own scale."""
+    """Two lines that fill a box of 100 by 100, each on its own scale."""
 
     done: str
     cost: str
@@ -29,10 +29,10 @@ def plot(job: Job, counts: Counts) -> Plot | None:
     ends = ended.aggregate(first=Min("pk"), last=Max("pk"), start=Min("started_at"))
     if ends["first"] is None:
         return None
-    stands = Q(order__latest=F("pk"), order__status=Status.DONE, order__step__kind__in=Step.WORK)
+    is_result = Q(order__latest=F("pk"), order__status=Status.DONE, order__step__kind__in=Step.WORK)
     # Attempts are numbered as they start, so the database can sum them in runs and send few rows.
     runs = ended.annotate(run=F("pk") / ((ends["last"] - ends["first"]) // POINTS + 1)).values("run")
-    sums = runs.annotate(at=Max("ended_at"), done=Count("pk", filter=stands), spent=Sum("cost", default=0))
+    sums = runs.annotate(at=Max("ended_at"), done=Count("pk", filter=is_result), spent=Sum("cost", default=0))
     rows = sorted(sums.values_list("at", "done", "spent"))
     length = max(rows[-1][0] - ends["start"], timedelta(milliseconds=1))
     across = [100 * (at - ends["start"]) / length for at, _, _ in rows]

@@ -1,4 +1,4 @@
-"""Score against evaluation, as one SVG line for each lane."""
+"""Plots score against evaluation, as one SVG line for each lane."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Scores:
-    """In a box of 100 by 100. Every lane starts at the original."""
+    """An order's scores, plotted in a box of 100 by 100. Every lane starts at the original."""
 
     order: Order
     goal: str

@@ -1,4 +1,4 @@
-"""What a job's and an order's pages show of a team. Each part is empty unless the job uses it."""
+"""Presents what a job's and an order's pages show of a team. Each part is empty unless the job uses it."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""An order's attempts, and the decisions about it, newest first."""
+"""Lists an order's attempts, and the decisions about it, newest first."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -90,11 +90,13 @@ class Timeline:
 
     @cached_property
     def entries(self) -> list[Entry | Decision]:
-        drafts = list(
+        with_output = list(
             self.order.attempts.exclude(output="").only("order", "number", "output").order_by("-number")
         )
         entries: list[Entry | Decision] = [
-            Entry(each, next((d for d in drafts if d.number < each.number), None), each in drafts[:1])
+            Entry(
+                each, next((a for a in with_output if a.number < each.number), None), each in with_output[:1]
+            )
             for each in self.page
         ]
         if self.page.number == 1:
@@ -116,7 +118,7 @@ class Timeline:
 
     @cached_property
     def commands(self) -> dict[str, Effect]:
-        """Those that apply to it, each with what it would do."""
+        """The commands that apply to the order, each with what it would do."""
         order, forecast = self.order, Forecast(self.order.job)
         names = [] if order.job.cancelled else steering.ORDER_COMMANDS
         fitting = (name for name in names if not steering.why_not(order, name))

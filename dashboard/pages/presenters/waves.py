@@ -1,4 +1,4 @@
-"""The waves of a plan that has not been started, with their first briefs."""
+"""Previews the waves of a plan that has not been started, with their first briefs."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -20,13 +20,13 @@ def waves(submission: Submission) -> list[tuple[int, list[StepPreview]]]:
     steps = sorted(submission.expansion.steps, key=lambda step: (step.wave, step.position))
     previews = {}
     for step in steps:
-        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
+        planned = [order for order in submission.expansion.orders if order.step == step.id]
         agent = submission.file.plan.agents[step.spec.agent or ""]
         previews[step.id] = StepPreview(
             step.id,
             step.spec.agent or "",
             agent.command or agent.preset or agent.model or "",
-            None if step.deferred else len(drafts),
-            [(draft.id, trimmed(submission.brief(draft), 8000)) for draft in drafts[:3]],
+            None if step.deferred else len(planned),
+            [(order.id, trimmed(submission.brief(order), 8000)) for order in planned[:3]],
         )
     return [(wave, [previews[s.id] for s in these]) for wave, these in groupby(steps, lambda step: step.wave)]

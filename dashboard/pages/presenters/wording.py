@@ -1,4 +1,4 @@
-"""How the pages name answers, items and lengths of time."""
+"""Names answers, items and lengths of time for the pages."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def subject(kind: str) -> str:
 
 
 def gone(item: Item) -> str:
-    """Why an item can no longer be answered."""
+    """Says why an item can no longer be answered."""
     if decision := item.decisions.exclude(answer="later").first():
         return f"{decision.actor} has already answered: {past(decision.answer)}."
     why = "its job was cancelled" if item.job.cancelled else "what it showed has changed"

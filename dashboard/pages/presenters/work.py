@@ -1,4 +1,4 @@
-"""What an order was given, and what an attempt made of it."""
+"""Presents what an order was given, and what an attempt made of it."""
 
 import json
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Work:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """Those that its failure names come first."""
+        """The attempt's changes, with those that its failure names first."""
         if not self.attempt:
             return []
         changes = store.output(self.attempt.output).changes
@@ -76,7 +76,7 @@ def _fields(row: dict[str, object]) -> SafeString | None:
 
 
 def between(earlier: Attempt, later: Attempt) -> list[Shown]:
-    """The files that two attempts left differently, as diffs."""
+    """Returns the files that two attempts left differently, as diffs."""
     old, new = ({c.path: c for c in store.output(each.output).changes} for each in (earlier, later))
     ends = {
         path: (
@@ -101,7 +101,7 @@ class Clash:
 
 
 def clashes(order: Order, attempt: Attempt) -> list[Clash]:
-    """Each side is shown as its changes to the file that the attempt started from."""
+    """Returns both sides of the first clashes, each as its changes to what the attempt started from."""
     tree = store.tree(order.job, order.bases)
     return [
         Clash(files.changed(change._replace(after=digest_at(tree, change.path))), files.changed(change))

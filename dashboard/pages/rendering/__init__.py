@@ -1,1 +1,1 @@
-"""Untrusted bytes become bounded, inert HTML."""
+"""Turns untrusted bytes into bounded, inert HTML."""

@@ -1,4 +1,4 @@
-"""The lines that differ between two texts, with the changed part of each line marked."""
+"""Renders the lines that differ between two texts, with the changed part of each line marked."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -53,7 +53,7 @@ def _rows(old: list[str], new: list[str]) -> Iterator[Row]:
 
 
 def _alike(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many lines, or characters, both start with."""
+    """Returns how many lines, or characters, both start with."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 

@@ -1,4 +1,7 @@
-"""A stored file, or a change to one, in the views that suit it. Only a file's start is ever loaded."""
+"""Renders a stored file, or a change to one, in the views that suit it.
+
+Only a file's start is ever loaded.
+"""
 
 import codecs
 from dataclasses import dataclass, field
@@ -66,7 +69,7 @@ def stored(path: str, digest: str) -> Shown:
 
 
 def changed(change: Change) -> Shown:
-    """A file that was there before opens on its diff."""
+    """Returns the views of a changed file. A file that was there before opens on its diff."""
     if change.after is None:
         return Shown(change.path, tag="deleted", remarks=["This file is deleted."])
     shown = stored(change.path, change.after)
@@ -77,7 +80,7 @@ def changed(change: Change) -> Shown:
 
 
 def compared(before: str, after: str) -> View | None:
-    """None where either is binary, or too large."""
+    """Returns the diff of two stored files, or None if either is binary or too large."""
     if max(store.sizes([before, after]).values(), default=0) > COMPARED:
         return None
     old, new = _decoded(store.read(before)), _decoded(store.read(after))

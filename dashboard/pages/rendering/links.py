@@ -1,4 +1,4 @@
-"""A stored file's address is signed, so only what a page has shown can be fetched: not a plan, say."""
+"""Signs the addresses of stored files, so that only what a page has shown can be fetched: not a plan, say."""
 
 from django.core.signing import Signer
 from django.urls import reverse

@@ -1,4 +1,4 @@
-"""Markdown and highlighted code, made in a small process of their own.
+"""Renders Markdown and highlights code, in a small process of its own.
 
 A crafted 48 KB can keep a parser busy for minutes, inside one regular expression that no other thread can
 interrupt. In the dashboard's process that would stall every page, and an embedded worker's leases.
@@ -21,7 +21,7 @@ _turn = threading.Lock()
 
 
 def html(kind: Literal["markdown", "code"], text: str, path: str) -> str | None:
-    """None where the text has no lexer, or takes too much time or space."""
+    """Returns the text as HTML, or None if it has no lexer, or takes too much time or space."""
     with _turn:
         if _process().poll() is not None:
             _process.cache_clear()
@@ -37,7 +37,7 @@ def html(kind: Literal["markdown", "code"], text: str, path: str) -> str | None:
 
 @cache
 def _process() -> subprocess.Popen[str]:
-    """It ends when its input does, however this process ends."""
+    """Starts the rendering process. It ends when its input does, however this process ends."""
     pipe = subprocess.PIPE
     argv = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(argv, stdin=pipe, stdout=pipe, text=True, start_new_session=True)
@@ -76,7 +76,7 @@ def _markdown(text: str) -> str:
 
 
 def _only_outward(tag: str, attribute: str, value: str) -> str | None:
-    """A relative link would point into the dashboard."""
+    """Drops a link that is not to the web or to mail. A relative one would point into the dashboard."""
     return None if attribute == "href" and not value.startswith(("http://", "https://", "mailto:")) else value
 
 

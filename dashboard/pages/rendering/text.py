@@ -1,4 +1,4 @@
-"""Markdown, JSON and code, as HTML that holds no script, no style and nothing that loads."""
+"""Renders Markdown, JSON and code as HTML that holds no script, no style and nothing that loads."""
 
 import json
 
@@ -30,7 +30,10 @@ class _Pairs(list[tuple[str, object]]):
 
 
 def fields(text: str) -> SafeString | None:
-    """JSON as nested lists of names and values. None if it is not JSON, or too deep to read that way."""
+    """Renders JSON as nested lists of names and values.
+
+    Returns None if it is not JSON, or too deep to read that way.
+    """
     try:
         value = json.loads(
             text, object_pairs_hook=_Pairs, parse_int=_Literal, parse_float=_Literal, parse_constant=_Literal
