@@ -1,1 +1,1 @@
-"""Doing the work. This module stays empty, so that `wavecard tool` starts without Django."""
+"""Runs the orders. This module stays empty, so that `wavecard tool` starts without Django."""

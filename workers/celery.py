@@ -1,4 +1,4 @@
-"""The Celery app. `celery -A workers worker` finds it here.
+"""Defines the Celery app, which `celery -A workers worker` finds here.
 
 The database is the only truth, and a message is only a wake-up. So messages are acknowledged early, and
 nothing uses a countdown, a revoke or a time limit: past Redis's visibility timeout those start a task twice.
@@ -54,7 +54,7 @@ else:
 
 
 class WorkerStep(bootsteps.StartStopStep):
-    """Gives a Celery worker its slots and its sweep."""
+    """Gives a Celery worker its slots and its housekeeping."""
 
     worker: Worker | None = None  # a process has one
 
@@ -83,7 +83,7 @@ class WorkerStep(bootsteps.StartStopStep):
         if housekeeping := self.housekeeping:
             self.housekeeping = None
             housekeeping.worker.drain()
-            housekeeping.worker.wait()  # the sweep renews their leases meanwhile
+            housekeeping.worker.wait()  # housekeeping renews their leases meanwhile
             housekeeping.end()
             housekeeping.worker.close()
 
@@ -105,11 +105,11 @@ def work() -> None:
 def wake(worker: Worker) -> None:
     try:
         work.apply_async(queue=_queue(worker).name)
-        worker.broker_trouble = ""
-    except Exception as error:  # each transport has errors of its own; the next sweep sends another
-        if not worker.broker_trouble:
+        worker.broker_fault = ""
+    except Exception as error:  # each transport has errors of its own; housekeeping sends another
+        if not worker.broker_fault:
             logger.warning("Cannot reach the broker: %s", error)
-        worker.broker_trouble = "It cannot reach the broker."
+        worker.broker_fault = "It cannot reach the broker."
 
 
 def _queue(worker: Worker) -> Queue:
@@ -118,7 +118,10 @@ def _queue(worker: Worker) -> Queue:
 
 
 def _obey_signals(worker: Worker) -> None:
-    """Celery waits for its tasks before it tells its steps, and ours would go on claiming."""
+    """Passes a request to shut down on to the worker.
+
+    Celery waits for its tasks before it tells its steps, and ours would go on claiming.
+    """
     if state.should_terminate is not None:
         worker.release()
     elif state.should_stop is not None:

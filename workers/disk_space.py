@@ -1,4 +1,4 @@
-"""The room on a worker's disk, and waiting for more."""
+"""Watches the room on a worker's disk, and waits for more."""
 
 import math
 import time
@@ -34,6 +34,7 @@ class DiskSpace:
 
     @contextmanager
     def awaited(self, hold_up: str) -> Iterator[None]:
+        """Lists a piece of work as waiting for this disk while the block runs."""
         self.waiting.append(hold_up)
         try:
             yield

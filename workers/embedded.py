@@ -1,4 +1,4 @@
-"""A real Celery worker on a thread, so that the main thread keeps the terminal and its signals."""
+"""Runs a real Celery worker on a thread, so that the main thread keeps the terminal and its signals."""
 
 import os
 import signal
@@ -14,7 +14,10 @@ from workers.worker import Worker
 
 @contextmanager
 def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
-    """Leaving stops what is running and releases its leases, which uses no attempt."""
+    """Runs a worker for the length of the block.
+
+    Leaving stops what is running and releases its leases, which uses no attempt.
+    """
     worker = Worker(slots, job_id)
     controller: Any = app.WorkController(
         wavecard=worker,

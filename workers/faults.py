@@ -1,4 +1,4 @@
-"""What a worker does about a fault of its own: it repeats the step that failed, and never the agent.
+"""Handles a worker's own faults: it repeats the step that failed, and never the agent.
 
 A full disk and an absent database are waited out. Anything else gets a few tries, and then goes to a person.
 """
@@ -87,6 +87,7 @@ def persist(
 
 
 def _hold_up(error: Exception) -> str:
+    """Returns the worker's `hold_up` if this error comes from a full disk, and otherwise ""."""
     if not disks.lacks_room(error):
         return ""
     if not isinstance(error, DatabaseError):

@@ -1,4 +1,4 @@
-"""Which orders a worker leaves to the others."""
+"""Keeps a worker's row up to date, and decides which orders it leaves to other workers."""
 
 import os
 import socket
@@ -16,18 +16,21 @@ CHECK_IN = heartbeats.SILENCE.total_seconds() / 4
 
 
 class Heartbeat:
-    """A worker's row in the roster, and what it has read in the others' rows."""
+    """A worker's own row in the table of workers, and what it last read in the others' rows."""
 
     def __init__(self, workdir: WorkDir, slots: int, job_id: int | None) -> None:
         self.workdir, self.slots, self.job_id = workdir, slots, job_id
         self._version = version("wavecard")
         self._others: list[Worker] = []
         self._problems: dict[str, str] = {}
-        self._news: dict[str, object] = {}
+        self._written: dict[str, object] = {}
         self._checked_in = self._trust_from = 0.0
 
     def takes(self, step: Step) -> bool:
-        """An agent that nobody can run is taken all the same: its attempt puts the fix on the card."""
+        """Returns whether this worker should claim the step's orders.
+
+        An agent that nobody can run is taken all the same: its attempt puts the fix on the card.
+        """
         others, own_job = self._others, self.job_id
         if own_job is None and any(other.job_id == step.job_id for other in others):
             return False  # that job's own worker holds its shell's keys and PATH
@@ -41,30 +44,37 @@ class Heartbeat:
         return all(other.job_id != self.job_id for other in self._others)
 
     def check_in(self, hold_up: str) -> None:
-        """`hold_up` says why this worker starts nothing just now."""
-        self._look_around()
+        """Reads the others' rows, and writes its own if that has changed or is due.
+
+        `hold_up` says why this worker starts nothing just now.
+        """
+        self._read_others()
         self._problems = {}  # a program may have been installed since
         steps = progress.ready_steps(self.job_id)
         lacks = {
             _key(step): f"{step.job}, {step.agent}: {why}" for step in steps if (why := self._problem(step))
         }
-        news, workdir = {"version": self._version, "lacks": lacks, "hold_up": hold_up}, self.workdir
-        if news != self._news or time.monotonic() - self._checked_in > CHECK_IN:
+        fields, workdir = {"version": self._version, "lacks": lacks, "hold_up": hold_up}, self.workdir
+        if fields != self._written or time.monotonic() - self._checked_in > CHECK_IN:
             host, pid = socket.gethostname(), os.getpid()
-            heartbeats.check_in(workdir.name, host, pid, self.slots, self.job_id, workdir.sandboxed, **news)
+            heartbeats.check_in(workdir.name, host, pid, self.slots, self.job_id, workdir.sandboxed, **fields)
             disks.refusing_writes.clear()
-            self._news, self._checked_in = dict(news), time.monotonic()
+            self._written, self._checked_in = dict(fields), time.monotonic()
 
-    def _look_around(self) -> None:
-        """After an outage every worker looks silent, this one too. The others get time to check in."""
+    def _read_others(self) -> None:
+        """Reads the other live workers' rows.
+
+        After an outage every worker looks silent, this one too. The others get time to check in.
+        """
         alive = {worker.name: worker for worker in heartbeats.alive()}
-        if not alive.pop(self.workdir.name, None) and self._news:
+        if not alive.pop(self.workdir.name, None) and self._written:
             self._trust_from = time.monotonic() + CHECK_IN
         if time.monotonic() < self._trust_from:
             alive = {worker.name: worker for worker in self._others} | alive
         self._others = list(alive.values())
 
     def _problem(self, step: Step) -> str:
+        """Returns why the step's agent cannot run on this worker, or ""."""
         if step.agent is None:
             return ""
         if (problem := self._problems.get(_key(step))) is None:
@@ -80,5 +90,5 @@ class Heartbeat:
 
 
 def _key(step: Step) -> str:
-    """A changed plan may have changed the agent."""
+    """Returns the key of a step's agent in `Worker.lacks`. It names the plan, which may change the agent."""
     return f"{step.agent_id}:{step.job.plan[:16]}"

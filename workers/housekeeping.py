@@ -1,4 +1,4 @@
-"""The plain threads in each worker that keep it going: leases, stops, wake-ups.
+"""Runs a worker's periodic tasks on plain threads: leases, stops and wake-ups.
 
 Everything here is read from the database again and again, so a lost or repeated message changes nothing.
 """
@@ -33,20 +33,23 @@ class PeriodicTask:
 
 
 def trim_memory() -> None:
-    """glibc keeps what the end of a large wave took, while its card may wait for days."""
+    """Returns freed memory to the system.
+
+    glibc keeps what the end of a large wave took, while its card may wait for days.
+    """
     if trim := getattr(libc, "malloc_trim", None):
         trim(0)
 
 
 class Housekeeping:
     def __init__(self, worker: Worker, wake: Callable[[], None], obey_signals: Callable[[], None]) -> None:
-        """`wake` sends this worker one wake-up. `heed` passes on a request to shut down."""
+        """`wake` sends this worker one wake-up. `obey_signals` passes on a request to shut down."""
         self.worker, self.wake = worker, wake
         self.lease = worker.claimant.lease
         self._ending = threading.Event()
         self._worked = time.monotonic()
         self._reported: dict[int, object] = {}
-        self._in_touch = True
+        self._database_up = True
         # A thread for each thing that can hang, so that none of them costs a lease.
         threads = {
             "watch": [PeriodicTask(self.watch_leases), PeriodicTask(obey_signals)],  # waits for nothing
@@ -61,7 +64,7 @@ class Housekeeping:
                 PeriodicTask(self.clear_up, 1),
                 PeriodicTask(self.report, 1),
                 PeriodicTask(trim_memory, 5),
-            ],  # for the gate
+            ],  # for the lock
         }
         self._threads = [
             threading.Thread(target=self._keep_doing, args=[tasks], name=name, daemon=True)
@@ -69,7 +72,7 @@ class Housekeeping:
         ]
 
     def start(self) -> None:
-        for task in (self.check_in, takeover.free_the_dead):  # before the first claim
+        for task in (self.check_in, takeover.free_dead_workers):  # before the first claim
             self._do(PeriodicTask(task))
         database.release()
         for thread in self._threads:
@@ -98,13 +101,13 @@ class Housekeeping:
         except database.DOWN as error:  # it is tried again at the next tick, so a short outage costs nothing
             if full := disks.lacks_room(error):
                 disks.refusing_writes.set()
-            if self._in_touch:
+            if self._database_up:
                 what = "The database's disk is full" if full else "Cannot reach the database"
                 logger.warning("%s: %s", what, error)
-            self._in_touch = False
+            self._database_up = False
             connection.close()
         except Exception:
-            logger.exception("The sweep failed to %s", task.do.__name__.replace("_", " "))
+            logger.exception("Housekeeping failed to %s", task.do.__name__.replace("_", " "))
             task.due = time.monotonic() + 1
 
     def renew(self) -> None:
@@ -114,7 +117,10 @@ class Housekeeping:
                 runs[attempt_id].context.slot.lease.renew(asked)
 
     def watch_leases(self) -> None:
-        """The supervisors have a timer of their own. This one is for agents that run inside the worker."""
+        """Stops the agents whose leases have been given up.
+
+        The supervisors have a timer of their own. This one is for agents that run inside the worker.
+        """
         for run in list(self.worker.runs.values()):
             lease = run.context.slot.lease
             if disks.refusing_writes.is_set():  # nobody can take the order over meanwhile
@@ -123,13 +129,14 @@ class Housekeeping:
                 run.context.halt.set("lease")
 
     def stop_unwanted(self) -> None:
+        """Stops the attempts that were cancelled, or have lost their lease."""
         if runs := dict(self.worker.runs):
             for attempt_id in runs.keys() - leases.wanted(runs):
                 runs[attempt_id].context.halt.set("cancelled")
 
     def check_in(self) -> None:
         self.worker.check_in()
-        self._in_touch = True
+        self._database_up = True
 
     def send_wake_ups(self) -> None:
         worker = self.worker
@@ -137,13 +144,14 @@ class Housekeeping:
             database.release()
             for _ in orders:
                 self.wake()
-                if worker.broker_trouble:
+                if worker.broker_fault:
                     break
 
     def clear_up(self) -> None:
+        """Frees disk space, takes over from dead and silent workers, and ends idle supervisors."""
         worker = self.worker
         worker.workdir.free_disk_space()
-        takeover.free_the_dead()
+        takeover.free_dead_workers()
         takeover.take_over(worker.claimant.job_id, list(worker.runs))
         if worker.busy:
             self._worked = time.monotonic()
@@ -151,7 +159,10 @@ class Housekeeping:
             worker.workdir.rest()
 
     def report(self) -> None:
-        """From an attempt's second sweep on, and only what has changed."""
+        """Stores the running attempts' logs, progress and cost, where they have changed.
+
+        An attempt is left out the first time that it is seen, so a short one costs no write.
+        """
         before, self._reported = self._reported, {}
         for attempt_id, run in list(self.worker.runs.items()):
             self._reported[attempt_id] = None

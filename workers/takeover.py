@@ -1,4 +1,4 @@
-"""Taking orders back from workers that have died or fallen silent."""
+"""Takes orders back from workers that have died or fallen silent."""
 
 import logging
 from collections.abc import Collection
@@ -12,7 +12,8 @@ from workers.workdir import dead_workdirs, workdir_names
 logger = logging.getLogger(__name__)
 
 
-def free_the_dead() -> None:
+def free_dead_workers() -> None:
+    """Frees the leases of the workers on this machine that have died."""
     for name in dead_workdirs():
         leases.free(name)
 
@@ -33,7 +34,10 @@ def _fence(attempts: list[Attempt]) -> None:
 
 
 def expire_unattended() -> None:
-    """Does that for a command that takes no orders itself. A worker here that only sleeps keeps its own."""
+    """Takes back overdue attempts, for a command that runs no orders itself.
+
+    A worker on this machine that only sleeps keeps its own.
+    """
     if not disks.database_full():
-        free_the_dead()
+        free_dead_workers()
         leases.expire_patiently(leases.overdue().exclude(worker__in=workdir_names()))

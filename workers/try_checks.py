@@ -1,4 +1,4 @@
-"""Trying a plan's checks on the untouched source, before any agent is paid. Nothing is stored."""
+"""Tries a plan's checks on the untouched source, before any agent is paid. Nothing is stored."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -47,20 +47,23 @@ def try_checks(submission: Submission) -> Iterator[Trial]:
 
 
 def _orders(submission: Submission) -> Iterator[tuple[Order, bool]]:
-    """A step's first, middle and last orders stand for the rest. None of these is saved."""
+    """Yields unsaved orders to try, each with whether it is in the first wave.
+
+    A step's first, middle and last orders stand for the rest.
+    """
     plan, job = submission.file.plan, Job(name=submission.name, origin=submission.origin)
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
-        drafts = [draft for draft in submission.expansion.orders if draft.step == step.id]
-        for draft in (draft for n, draft in enumerate(drafts) if n in (0, len(drafts) // 2, len(drafts) - 1)):
+        orders = [order for order in submission.expansion.orders if order.step == step.id]
+        for planned in (each for n, each in enumerate(orders) if n in (0, len(orders) // 2, len(orders) - 1)):
             terms = {
-                name: getattr(draft, name)
+                name: getattr(planned, name)
                 for name in ("task", "variables", "reads", "writes", "checks", "guarded")
             }
             timed = Step(job=job, name=step.id, timeout=step.spec.timeout or plan.timeout)
-            yield Order(job=job, step=timed, key=draft.id, **terms), step.wave == 1
+            yield Order(job=job, step=timed, key=planned.id, **terms), step.wave == 1
     checks = [check.dump() for check in plan.wave_checks]
     guarded = guarded_by(checks, submission.source.tree)
-    cells = list({pattern: None for draft in submission.expansion.orders for pattern in draft.writes})
+    cells = list({pattern: None for order in submission.expansion.orders for pattern in order.writes})
     timed = Step(job=job, name=WAVE, timeout=plan.timeout, kind=Step.Kind.WAVE_CHECK)
     yield Order(job=job, step=timed, key=WAVE, writes=cells, checks=checks, guarded=guarded), True
 
@@ -87,6 +90,7 @@ def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> 
 
 
 def _meaning(finding: Finding, of_wave: bool, first_wave: bool) -> tuple[bool, str]:
+    """Returns whether the finding is to be expected, and what it means for the user."""
     match finding:
         case Finding.BROKEN if first_wave:
             return False, "Fix this first: no output could pass."

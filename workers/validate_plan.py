@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def prepare(path: Path, name: str | None = None) -> "Submission":
+    """Reads and validates a plan file, and returns it ready to submit."""
     from coordination.actions import prepare_plan  # `vet` also runs in the sandbox, where Django cannot start
 
     file = read_plan(path)
@@ -26,23 +27,26 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
         name = check_name(name) if name is not None else file.name
     except ValueError as error:
         raise BadInput(str(error)) from error
-    warnings = _vet_venv(file)
+    warnings = _venv_warnings(file)
     prepared = prepare_plan.prepare(file, name)
-    prepared.warnings.extend([*warnings, *_vet_budget(file.plan, name)])
+    prepared.warnings.extend([*warnings, *_budget_warnings(file.plan, name)])
     return prepared
 
 
-def _vet_budget(plan: Plan, name: str) -> list[str]:
+def _budget_warnings(plan: Plan, name: str) -> list[str]:
     """Warns if a budget that was set on the job would outlast the prices that it rests on."""
     from coordination.actions.job_limits import limits_after
     from coordination.models import Job
 
-    held = limits_after(Job.objects.filter(name=name).first(), plan).budget is not None
-    return [why] if held and (why := why_no_budget(plan)) else []
+    limited = limits_after(Job.objects.filter(name=name).first(), plan).budget is not None
+    return [why] if limited and (why := why_no_budget(plan)) else []
 
 
-def _vet_venv(file: PlanFile) -> list[str]:
-    """Without `venv`, the shell's own environment would have checks import the user's files."""
+def _venv_warnings(file: PlanFile) -> list[str]:
+    """Refuses a venv that cannot be used, and warns if the plan should name one.
+
+    Without `venv`, the shell's own environment would have checks import the user's files.
+    """
     if not (named := file.plan.venv or os.environ.get("VIRTUAL_ENV")):
         return []
     try:
@@ -57,6 +61,7 @@ def _vet_venv(file: PlanFile) -> list[str]:
 
 
 def vet(file: PlanFile) -> None:
+    """Refuses a plan that names an unknown tool, or has a budget that cannot be enforced."""
     for name, spec in file.plan.agents.items():
         for index, tool in enumerate(spec.tools or ()):
             if tool not in known_tools():
@@ -67,6 +72,7 @@ def vet(file: PlanFile) -> None:
 
 
 def why_no_budget(plan: Plan) -> str:
+    """Returns why a budget cannot be enforced for this plan, or ""."""
     for name, spec in plan.agents.items():
         if spec.max_cost is None and not agents.priced(spec):
             return (

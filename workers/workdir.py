@@ -1,4 +1,4 @@
-"""What one process keeps on this machine while it works: its slots' folders, its cache and its socket."""
+"""Manages what one process keeps on this machine: its slots' folders, its cache and its socket."""
 
 import logging
 import os
@@ -42,7 +42,10 @@ def sandboxed() -> bool:
 
 
 class Slot:
-    """Kept from one attempt to the next, so that an attempt pays neither for a copy nor for a supervisor."""
+    """The folders and supervisors in which one attempt runs at a time.
+
+    It is kept for the next attempt, which then pays neither for a copy nor for a supervisor.
+    """
 
     def __init__(self, folder: Path, workdir: "WorkDir") -> None:
         self.scratch, self.given = folder / "scratch", folder / "given"
@@ -60,12 +63,16 @@ class Slot:
         self.bench.lay({})
 
     def rest(self) -> None:
+        """Ends its supervisors. The next command starts new ones."""
         self.runner.close()
         self.side_runner.close()
 
 
 class WorkDir:
-    """It holds a file lock for as long as it lives, which is how others know when it has died."""
+    """One process's folder under the home's `work/`.
+
+    It holds a file lock for as long as it lives, which is how others know when it has died.
+    """
 
     def __init__(self) -> None:
         self.sandboxed = sandboxed()
@@ -91,11 +98,12 @@ class WorkDir:
         self._repositories: dict[str, Repository] = {}
 
     def repository(self, job: str) -> Repository:
-        """Its folder is only made for a git source."""
+        """Returns the job's git objects on this worker. Their folder is only made for a git source."""
         return self._repositories.setdefault(job, Repository(self.folder / "git" / secrets.token_hex(8)))
 
     @contextmanager
     def slot(self) -> Iterator[Slot]:
+        """Lends an idle slot, or a new one, for the length of the block."""
         try:
             slot = self._idle.get_nowait()
         except queue.Empty:
@@ -117,7 +125,7 @@ class WorkDir:
                 yield self._idle.get_nowait()
 
     def free_disk_space(self) -> None:
-        """When it is full, gives up what is kept only for speed. An agent may have filled its slot."""
+        """Deletes what is kept only for speed, if the disk is full. An agent may have filled its slot."""
         room = self.room
         was_full, self._was_full = self._was_full, room.full() or bool(room.waiting)
         if self._was_full:
@@ -142,7 +150,10 @@ def workdir_names() -> list[str]:
 
 
 def dead_workdirs() -> Iterator[str]:
-    """Ends what dead processes left running. Each folder goes once the caller has dealt with its name."""
+    """Yields the names of dead processes' folders, after ending what they left running.
+
+    Each folder is removed once the caller has dealt with its name.
+    """
     with suppress(Timeout), FileLock(_root() / "lock", blocking=False):  # its holder may be frozen
         for folder in [_root() / name for name in workdir_names()]:
             with suppress(Timeout), FileLock(folder / "alive", blocking=False):
@@ -152,7 +163,10 @@ def dead_workdirs() -> Iterator[str]:
 
 
 def uncache(digests: Iterable[str]) -> None:
-    """Spares what a running attempt may have put there: until its hand-in, that is the only copy."""
+    """Deletes these files from the cache.
+
+    Spares what a running attempt may have put there: until its hand-in, that is the only copy.
+    """
     since = Attempt.objects.live().aggregate(first=Min("started_at"))["first"] or timezone.now()
     for file in (_cache() / digest for digest in digests):
         with suppress(FileNotFoundError):
@@ -182,7 +196,10 @@ def _remove(folder: Path) -> None:
 
 
 def _write_command(folder: Path) -> Path:
-    """A folder that holds only `wavecard`, so that putting it on PATH hides none of the user's programs."""
+    """Writes a `wavecard` script into a new folder, and returns the folder.
+
+    It holds nothing else, so putting it on PATH hides none of the user's programs.
+    """
     folder.mkdir()
     script = folder / "wavecard"
     script.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -E -P -m dashboard.cli "$@"\n')
@@ -191,6 +208,7 @@ def _write_command(folder: Path) -> Path:
 
 
 def _database_files() -> list[Path]:
+    """Returns the SQLite files that lie outside the home, which must be hidden as well."""
     if connection.vendor != "sqlite":
         return []
     file = Path(connection.settings_dict["NAME"]).resolve()

@@ -31,17 +31,19 @@ from workers.workdir import Slot, WorkDir
 
 logger = logging.getLogger(__name__)
 
-BREATHER = 2  # seconds without a claim, after a failure of its own
+PAUSE_AFTER_FAULT = 2  # seconds without a claim, after a failure of its own
 
 
 class SlotRequest(NamedTuple):
-    """What a slot comes to the gate for."""
+    """What a slot asks of the next transaction: a hand-in, a claim, or both."""
 
     handing_in: dict[int, Work]  # by attempt
     claiming: bool = True
 
 
 class SlotReply(NamedTuple):
+    """Whether the slot's hand-in was accepted, and its next claim."""
+
     taken: bool
     claim: claims.Claim | None
 
@@ -54,11 +56,11 @@ class Worker:
         self.slots = capacity.LEAST_SLOTS if self.growing else slots
         self.heartbeat = Heartbeat(self.workdir, slots, job_id)
         self.claimant = claims.Claimant(
-            self.workdir.name, settings.WAVECARD_LEASE, job_id, self.heartbeat.takes, _manual
+            self.workdir.name, settings.WAVECARD_LEASE, job_id, self.heartbeat.takes, _tool_instructions
         )
         self.runs: dict[int, Run] = {}  # by attempt
         self.busy = 0
-        self.broker_trouble = ""
+        self.broker_fault = ""
         self._send = GroupCommit(self._exchange)
         self._changed = threading.Condition()
         self._draining = False
@@ -73,7 +75,7 @@ class Worker:
     def hold_up(self) -> str:
         if self._draining:
             return "It is shutting down."
-        return self._full_disk() or self.broker_trouble
+        return self._full_disk() or self.broker_fault
 
     def _full_disk(self) -> str:
         room = self.workdir.room
@@ -85,10 +87,16 @@ class Worker:
         self.heartbeat.check_in(self.hold_up)
 
     def _claiming(self) -> bool:
-        """A worker that cannot work would take every order from the others, just to fail it."""
-        return not (self._draining or time.monotonic() - self._failed_at < BREATHER or self._full_disk())
+        """Returns whether this worker may claim orders just now.
+
+        A worker that cannot work would take every order from the others, just to fail it.
+        """
+        return not (
+            self._draining or time.monotonic() - self._failed_at < PAUSE_AFTER_FAULT or self._full_disk()
+        )
 
     def work(self) -> None:
+        """Takes a free slot, and runs orders in it until none can be claimed."""
         with self._changed:
             if self.free_slots <= 0:
                 return
@@ -109,7 +117,7 @@ class Worker:
                 self._changed.notify_all()
 
     def _run(self, claim: claims.Claim, slot: Slot) -> claims.Claim | None:
-        """Gives the next claim, which is made with the hand-in."""
+        """Runs one attempt and hands it in. Returns the next claim, which is made with the hand-in."""
         attempt = claim.attempt
         assert attempt.lease_until
         # Not from now: this process may have been frozen since the claim, and the order given to another.
@@ -157,6 +165,7 @@ class Worker:
         )
 
     def _exchange(self, requests: Sequence[SlotRequest]) -> list[SlotReply]:
+        """Makes the hand-ins and claims of several slots, in one transaction."""
         taken = hand_in_all({pk: work for request in requests for pk, work in request.handing_in.items()})
         wanted = sum(request.claiming for request in requests)
         given = iter(claims.claim(self.claimant, wanted) if wanted and self._claiming() else ())
@@ -166,17 +175,18 @@ class Worker:
         ]
 
     def drain(self) -> None:
-        """Claims no more. What is running goes on."""
+        """Stops claiming. What is running goes on."""
         self._draining = True
 
     def release(self) -> None:
-        """Also stops what is running, which uses no attempt."""
+        """Stops claiming, and stops what is running, which uses no attempt."""
         self._draining = True
         self._releasing.set("released")
         for run in list(self.runs.values()):
             run.context.halt.set("released")
 
     def wait(self, timeout: float | None = None) -> bool:
+        """Waits until no slot is busy. Returns False if the time ran out first."""
         with self._changed:
             return self._changed.wait_for(lambda: not self.busy, timeout)
 
@@ -194,5 +204,6 @@ def _log(attempt: Attempt, what: str) -> None:
     logger.info("%s %s: %s", job, key, what, extra={"fields": fields})
 
 
-def _manual(spec: AgentSpec, tools: Collection[str]) -> str:
+def _tool_instructions(spec: AgentSpec, tools: Collection[str]) -> str:
+    """Returns the section of a brief that explains these tools to this agent."""
     return agents.preface(spec, [tool.name for tool in TOOLS if tool.name in tools])

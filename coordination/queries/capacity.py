@@ -1,4 +1,4 @@
-"""How many of a job's attempts can really run at once."""
+"""Works out how many of a job's attempts can really run at once."""
 
 from dataclasses import dataclass
 
@@ -40,6 +40,7 @@ def grown(job_id: int | None) -> int:
 
 
 def _of_workers(job: Job) -> Capacity | None:
+    """Returns the slots of the job's workers, or None if they set no limit."""
     workers = list(heartbeats.serving(job))
     workers = [worker for worker in workers if worker.job_id] or workers  # the others leave it to its own
     if not workers or any(worker.slots == GROWING for worker in workers):
@@ -51,6 +52,7 @@ def _of_workers(job: Job) -> Capacity | None:
 
 
 def _of_agents(job: Job) -> Capacity | None:
+    """Returns the slots of the agents that still have work, or None if one of them has no limit."""
     limited = {agent.pk: agent for agent in job.agents.all() if agent.spec.slots}
     if not limited:
         return None

@@ -1,4 +1,4 @@
-"""Which workers are there."""
+"""Records which workers are alive, and finds those that serve a job."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -16,15 +16,15 @@ DISK_FULL, DATABASE_FULL = "Its disk is full.", "The database's disk is full."  
 
 
 def check_in(
-    name: str, host: str, pid: int, slots: int, job_id: int | None, sandboxed: bool, **news: object
+    name: str, host: str, pid: int, slots: int, job_id: int | None, sandboxed: bool, **fields: object
 ) -> None:
-    """`news` are the row's other fields."""
+    """Creates or refreshes a worker's row. `fields` are those that change from time to time."""
     now = timezone.now()
-    news["alive_until"] = now + SILENCE
-    if not Worker.objects.filter(name=name).update(**news):
+    fields["alive_until"] = now + SILENCE
+    if not Worker.objects.filter(name=name).update(**fields):
         Worker.objects.filter(alive_until__lt=now - FORGOTTEN).delete()
         Worker.objects.create(
-            name=name, host=host, pid=pid, slots=slots, job_id=job_id, sandboxed=sandboxed, **news
+            name=name, host=host, pid=pid, slots=slots, job_id=job_id, sandboxed=sandboxed, **fields
         )
 
 
@@ -33,10 +33,12 @@ def alive() -> QuerySet[Worker]:
 
 
 def serving(job: Job) -> QuerySet[Worker]:
+    """Returns the live workers that take this job's orders."""
     return alive().filter(Q(job=job) | Q(job=None))
 
 
 def serves(job: Job) -> bool:
+    """Returns whether any live worker takes this job's orders."""
     return serving(job).exists()
 
 

@@ -1,4 +1,4 @@
-"""The kinds of agent: a shell command, an agent CLI and a model's API. Nothing here imports Django."""
+"""Runs each kind of agent: a shell command, an agent CLI or a model's API. Nothing here imports Django."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -24,32 +24,32 @@ KINDS: dict[str, Kind] = {"command": command, "preset": presets, "model": model}
 
 
 def run(assignment: Assignment) -> Ending | None:
-    """None means that the agent ended normally, and its work goes to the checker."""
+    """Runs the agent. Returns None if it ended normally, so that its work goes to the checker."""
     return KINDS[assignment.spec.kind].run(assignment)
 
 
 def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
-    """The brief's last section, which tells the agent how to call these tools."""
+    """Returns the brief's last section, which tells the agent how to call these tools."""
     return KINDS[spec.kind].preface(spec, tools)
 
 
 def keys(spec: AgentSpec) -> list[str]:
-    """The provider's usual variables, which the agent gets without the plan listing them."""
+    """Returns the provider's usual variables, which the agent gets without the plan listing them."""
     return KINDS[spec.kind].keys(spec)
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
-    """Why the agent cannot run here and how to fix that, or nothing. It calls no model."""
+    """Returns why the agent cannot run here and how to fix that, or "". It calls no model."""
     return KINDS[spec.kind].problem(spec, {**env, **spec.env})
 
 
 def priced(spec: AgentSpec) -> bool:
-    """Will an attempt's cost be known?"""
+    """Returns whether an attempt's cost will be known."""
     return KINDS[spec.kind].priced(spec)
 
 
 def found(env: Mapping[str, str]) -> list[tuple[str, AgentSpec]]:
-    """The agents that this machine could use: CLIs with a login in sight, then keys, then other CLIs."""
+    """Returns the agents that this machine could use: CLIs with a login, then keys, then other CLIs."""
     clis = [(name, AgentSpec.model_validate({"preset": name})) for name in presets.PRESETS]
     apis = [
         (name, AgentSpec(model=f"{name}:{offered}"))

@@ -1,4 +1,4 @@
-"""What every kind of agent is given."""
+"""Defines what every kind of agent is given."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""An agent that is a shell command."""
+"""Runs an agent that is a shell command."""
 
 import os
 import re
@@ -40,7 +40,7 @@ def run(assignment: Assignment) -> Ending | None:
 
 
 def _own_program(command: str, log: str) -> str:
-    """The program that the shell could not start, if the command itself names it."""
+    """Returns the program that the shell could not start, if the command itself names it."""
     return next((name for name in reversed(COMPLAINT.findall(log)) if name in command or "$" in command), "")
 
 
@@ -60,7 +60,10 @@ def keys(spec: AgentSpec) -> list[str]:
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
-    """Judges only a command that starts with a plain program name: the rest depends on the workbench."""
+    """Returns why the command's program cannot be found, or "".
+
+    It judges only a command that starts with a plain program name: the rest depends on the workbench.
+    """
     try:
         words = shlex.split(spec.command or "", comments=True)
     except ValueError:  # a here-document, for one, need not balance its quotes

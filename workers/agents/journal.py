@@ -1,4 +1,4 @@
-"""What an agent says and does, as lines of the log that a person can read."""
+"""Writes what an agent says and does into the log, as lines that a person can read."""
 
 import json
 

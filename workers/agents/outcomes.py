@@ -1,4 +1,4 @@
-"""The endings that the kinds of agent have in common."""
+"""Builds the endings that the kinds of agent have in common."""
 
 from coordination.rules.outcomes import Ending, Outcome
 from workers.agents.base import Assignment
@@ -17,6 +17,7 @@ def broken(cause: str, fix: str) -> Ending:
 
 
 def over_limit(assignment: Assignment) -> Ending | None:
+    """Returns a failure if the attempt has passed its `max_cost` or `max_tokens`."""
     spec, usage = assignment.spec, assignment.usage
     tokens = usage.input_tokens + usage.output_tokens
     # Rounded, since three times $0.10 is a little more than $0.30 in floating point.
@@ -30,7 +31,7 @@ def over_limit(assignment: Assignment) -> Ending | None:
 
 
 def refusal(status: int | None, message: str, sign_in: str, retry_after: float | None = None) -> Ending:
-    """What a provider's HTTP status means for an attempt. No status means that it gave no answer."""
+    """Returns the ending for a provider's HTTP status. No status means that it gave no answer."""
     if status is None:
         outcome, cause, fix = Outcome.OUTAGE, "The provider could not be reached", ""
     elif status in (408, 429) or status >= 500:

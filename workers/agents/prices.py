@@ -1,4 +1,4 @@
-"""What tokens cost."""
+"""Works out what tokens cost."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Tokens:
 
 
 def price(spec: AgentSpec, provider: str, model: str | None, tokens: Tokens) -> float | None:
-    """Dollars at the plan's `prices`, else at the list price. None is unknown."""
+    """Returns dollars at the plan's `prices`, else at the list price, or None if neither is known."""
     if spec.prices:
         return (tokens.input * spec.prices.input + tokens.output * spec.prices.output) / 1e6
     if not model:

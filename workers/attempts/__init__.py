@@ -1,1 +1,1 @@
-"""One attempt in a slot: its files and environment, its agent, its checks, and the desk for its tools."""
+"""Runs one attempt in a slot: its files and environment, its agent, its checks and its tools."""

@@ -1,4 +1,4 @@
-"""A slot, set up for one order: its files, its environment, its sandbox and its checks."""
+"""Sets a slot up for one order: its files, its environment, its sandbox and its checks."""
 
 import json
 import os
@@ -47,7 +47,10 @@ class AttemptContext:
         database.release()
 
     def prepare_files(self, source: store.Source, plan: Plan, tree: Tree) -> None:
-        """A dry run calls this too, with an order and a job that are not stored."""
+        """Lays the workbench, writes the brief and the last draft, and builds the environment.
+
+        A dry run calls this too, with an order and a job that are not stored.
+        """
         slot, job = self.slot, self.order.job
         self.source, self.plan, self.tree = source, plan, tree
         if plan.wave_checks:  # they judge this output too, before anybody has seen it
@@ -89,7 +92,10 @@ class AttemptContext:
         database.release()
 
     def _lay(self, tree: Tree) -> None:
-        """In a git job, HEAD is what the attempt started from, so the re-check sees the same diff."""
+        """Makes the workbench hold exactly this tree.
+
+        In a git job, HEAD is what the attempt started from, so the re-check sees the same diff.
+        """
         slot, job = self.slot, self.order.job
         slot.bench.lay(tree)
         if self.source.commit:
@@ -113,7 +119,7 @@ class AttemptContext:
 
     @contextmanager
     def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
-        """A Stop for the step's timeout, which also follows `halt` and any others."""
+        """Yields a Stop for the step's timeout, which also follows `halt` and any others."""
         stop = Stop(self.order.step.timeout if seconds is None else seconds, self.slot.lease.worked)
         with ExitStack() as following:
             for leader in filter(None, (self.halt, *others)):
@@ -183,12 +189,12 @@ class AttemptContext:
         return replace(verdict, reason=self.log.mask(verdict.reason), cause=self.log.mask(verdict.cause))
 
     def check_cell(self, draft: Draft) -> Verdict:
-        """Only that it wrote nowhere else. What it must write may be left to its children."""
+        """Checks only that it wrote nowhere else. What it must write may be left to its children."""
         terms = replace(self.terms, checks=(), partial=True)
         return self.check(draft, self.halt, terms=terms)
 
     def measure(self, command: str, changes: Sequence[Change]) -> tuple[Exit, str, str]:
-        """Runs a scorer on a clean tree. Gives its exit, its standard output, and all that it said."""
+        """Runs a scorer on a clean tree. Returns its exit, its standard output, and all that it said."""
         self._lay(changed(self.tree, changes))
         empty(self.slot.scratch)
         out, err = self._new_log(), self._new_log()
@@ -200,7 +206,7 @@ class AttemptContext:
         return Log(environment.secret_values(self.spec, self.env | self.agent_env))
 
     def check_twice(self, persist: Persist = lambda step: step()) -> tuple[Output, list[Checked]]:
-        """The self-check on the workbench as it was left, then the re-check on only the kept bytes.
+        """Runs the self-check on the workbench as it was left, then the re-check on the kept bytes.
 
         `persist` runs each step, and may repeat it.
         """

@@ -1,4 +1,4 @@
-"""What a command finds in its environment. Of the worker's own, only what is listed here gets through."""
+"""Builds a command's environment. Of the worker's own, only what is listed here gets through."""
 
 import json
 import os
@@ -29,7 +29,10 @@ ALL_VALUES = 500 * KB
 
 
 def inherited(bin_folder: Path) -> dict[str, str]:
-    """Wavecard's own Python comes last: it serves where the system has no `python` at all."""
+    """Returns the worker's variables that every command gets.
+
+    Wavecard's own Python comes last: it serves where the system has no `python` at all.
+    """
     env = {name: os.environ[name] for name in _allowed_names(tuple(os.environ))}
     folders = [str(bin_folder), env.get("PATH", os.defpath), os.path.dirname(sys.executable)]
     return env | {"PATH": os.pathsep.join(folders)}
@@ -46,6 +49,7 @@ def for_agent(spec: AgentSpec) -> dict[str, str]:
 
 
 def secret_values(spec: AgentSpec | None, env: Mapping[str, str]) -> list[str]:
+    """Returns the values that must be masked in an attempt's log."""
     names = [*spec.secrets, *filter(SECRET_NAME.search, agents.keys(spec))] if spec else []
     proxies = (value for name, value in env.items() if name.upper().endswith("_PROXY"))
     passwords = [password for proxy in proxies for password in PROXY_PASSWORD.findall(proxy)]
@@ -59,6 +63,7 @@ def missing_secrets(spec: AgentSpec) -> str:
 
 
 def for_variables(variables: Mapping[str, Any]) -> dict[str, str]:
+    """Returns an order's variables as environment variables, without any that clash or do not fit."""
     pairs: list[tuple[str, str]] = []
     for name, value in variables.items():
         cells = dict(value) if isinstance(value, dict) else {None: value}

@@ -1,4 +1,4 @@
-"""What an attempt may not read of its job's source, worked out from the disk when the attempt starts."""
+"""Works out what an attempt may not read of its job's source, from the disk as the attempt starts."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ from coordination.plans.spec import Plan
 def hidden_paths(
     source: store.Source, plan: Plan, mounts: Collection[Path], writable: Collection[Path]
 ) -> list[Path]:
-    """Gives the source's private files, and the git repositories that may hold copies of them."""
+    """Returns the source's private files, and the git repositories that may hold copies of them."""
     root = Path(source.folder)
     mounted, written = ({Path(os.path.realpath(path)) for path in paths} for paths in (mounts, writable))
     found = _finder(root, tuple(plan.source.exclude)).find()
@@ -33,7 +33,7 @@ def hidden_paths(
 
 
 def uploaded_mounts(origin: str, mounts: Collection[Path]) -> list[Path]:
-    """Gives the mounts among the job's uploaded files. They lie in the home, which is otherwise hidden."""
+    """Returns the mounts among the job's uploaded files. They lie in the home, which is otherwise hidden."""
     if Path(origin).parent != Path(settings.WAVECARD_HOME, "uploads").resolve():
         return []
     return [path for path in map(Path, map(os.path.realpath, mounts)) if path.is_relative_to(origin)]
@@ -50,7 +50,7 @@ def _is_in(path: Path, folders: Collection[Path]) -> bool:
 
 
 def _repositories(source: store.Source, inside: list[str]) -> Iterator[Path]:
-    """The repositories in the source and around it, and those that keep their objects for them."""
+    """Yields the repositories in the source and around it, and those that keep their objects."""
     root, seen = Path(source.folder), set()
     pending = [root / path for path in inside] + [folder / ".git" for folder in root.parents]
     if source.commit and os.path.isfile(root / "HEAD") and os.path.isdir(root / "objects"):
@@ -63,7 +63,7 @@ def _repositories(source: store.Source, inside: list[str]) -> Iterator[Path]:
 
 
 def _borrowed_from(path: Path) -> list[Path]:
-    """Where a worktree, a submodule or a shared clone points to."""
+    """Returns the paths that a worktree, a submodule or a shared clone points to."""
     if os.path.isfile(path):
         return [path.parent / line.removeprefix("gitdir: ") for line in _lines(path) if "gitdir: " in line]
     objects = path if path.name == "objects" else path / "objects"

@@ -1,4 +1,4 @@
-"""Keeping an attempt's work through the worker's own faults, from the agent's end to the hand-in."""
+"""Keeps an attempt's work through the worker's own faults, from the agent's end to the hand-in."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ class Recovery:
         self._draft: Draft | None = None
 
     def note_agent_ended(self) -> None:
-        """From here on, a command that is lost is only run again."""
+        """Notes that the agent has ended. From here on, a command that is lost is only run again."""
         self.agent_at_work = False
         self.context.on_lost = _raise_lost
 

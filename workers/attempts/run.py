@@ -1,4 +1,4 @@
-"""One attempt, from its claim to what is handed in: workbench, agent, self-check, re-check."""
+"""Runs one attempt, from its claim to what is handed in: workbench, agent, self-check, re-check."""
 
 import json
 import logging
@@ -53,6 +53,7 @@ class Run:
         self.paid = False  # its agent has started
 
     def perform(self) -> Work:
+        """Runs the attempt, and returns what to hand in, however it ended."""
         context = self.context
         try:
             work = self._work()
@@ -97,15 +98,20 @@ class Run:
             self.handlers.usage.add(0)
         elif context.spec:
             ending = self._run_agent(context.spec)
-        starved = self.paid and context.slot.workdir.room.may_have_failed(began, context.log.tail(2000))
-        if starved and ending and ending.outcome in FAILURES:  # no waiting: its own files may fill the disk
-            return self._starved(Work(ending, self.recovery.salvage()))
+        lacked_room = self.paid and context.slot.workdir.room.may_have_failed(began, context.log.tail(2000))
+        if (
+            lacked_room and ending and ending.outcome in FAILURES
+        ):  # no waiting: its own files may fill the disk
+            return self._out_of_room(Work(ending, self.recovery.salvage()))
         self.recovery.note_agent_ended()
         work = self._judge(ending)
-        return self._starved(work) if starved and work.ending.outcome in FAILURES else work
+        return self._out_of_room(work) if lacked_room and work.ending.outcome in FAILURES else work
 
-    def _starved(self, work: Work) -> Work:
-        """The agent had no room to finish, so it runs again. A second time, that is for a person to say."""
+    def _out_of_room(self, work: Work) -> Work:
+        """Returns the work of an agent that had no room on the disk to finish.
+
+        It runs again. A second time, that is for a person to say.
+        """
         earlier = self.attempt.order.attempts.filter(round=self.attempt.round, cause=faults.DISK_FULL)
         fault = faults.Fault(f"the agent could not finish.\n{work.ending.reason}", faults.DISK_FULL)
         return Work(faults.ending(fault, rerun=not self.recovery.with_room(earlier.exists)), work.output)
@@ -128,7 +134,10 @@ class Run:
         return self._scored(work, improve.score) if improve and is_evaluation else work
 
     def _yielded(self) -> Work:
-        """The checks wait for the whole. The cell rule does not."""
+        """Returns the work of an agent that has spawned children.
+
+        Its cell is checked now. The other checks wait until the children's outputs are there.
+        """
         draft = self.recovery.persist(self.context.collect)
         verdict = self.context.check_cell(draft)
         outcome = Outcome.YIELDED if verdict.passed else Outcome.FAILED
@@ -138,7 +147,10 @@ class Run:
         return self.recovery.persist(lambda: self._score(work, command))
 
     def _score(self, work: Work, command: str) -> Work:
-        """A scorer that fails gives no score, so it is never taken for a bad one."""
+        """Runs the scorer, and returns the work with its score.
+
+        A scorer that fails gives no score, so it is never taken for a bad one.
+        """
         assert work.output is not None
         ended, printed, said = self.context.measure(command, work.output.changes)
         if ended.code == 0 and not ended.stopped and (score := scores.parse(printed)) is not None:
@@ -153,8 +165,8 @@ class Run:
             handlers.usage.add(0)
             return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
-        with context.slot.workdir.tools.serve(toolbox) as line, context.timed() as handlers.stop:
-            self.env = context.env | context.agent_env | line
+        with context.slot.workdir.tools.serve(toolbox) as tool_env, context.timed() as handlers.stop:
+            self.env = context.env | context.agent_env | tool_env
             self.recovery.agent_at_work = True
             self.paid = spec.kind == "model"  # the others start with `_execute`
             ending = agents.run(
@@ -210,7 +222,10 @@ class Run:
             )
 
     def _schema(self) -> Mapping[str, Any] | None:
-        """To shape a model's reply. A schema that cannot be read is for the checker to report."""
+        """Returns the schema that shapes a model's reply.
+
+        One that cannot be read is for the checker to report.
+        """
         context = self.context
         for check in context.terms.checks if context.spec and context.spec.kind == "model" else ():
             if isinstance(check.schema_, dict):
@@ -224,6 +239,7 @@ class Run:
 
 
 def ending_of(checks: Sequence[Checked]) -> Ending:
+    """Returns the ending that an attempt's checks add up to."""
     last = checks[-1]
     verdict = last.verdict
     if verdict.passed:

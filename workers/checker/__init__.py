@@ -1,4 +1,4 @@
-"""The one checker: the self-check in an agent's workbench, and the re-check on a clean tree."""
+"""Checks an output: the self-check in an agent's workbench, and the re-check on a clean tree."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -88,7 +88,7 @@ def _check_presence(draft: Draft, subject: Subject, terms: Terms) -> Iterator[Fa
 
 
 def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> list[Failure]:
-    """The checks that read the output, which they take from its stored bytes."""
+    """Runs a check that reads the output's files, which it takes from their stored bytes."""
     schema = None
     if spec.schema_ is not None:
         from workers.checker.schemas import Schema  # jsonschema is slow to import
@@ -115,7 +115,10 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
 
 
 def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:
-    """Deleting a file, or not writing it, is no way to pass a check on what it must hold."""
+    """Fails a check that has no file to read.
+
+    Deleting a file, or not writing it, is no way to pass a check on what it must hold.
+    """
     demands = spec.absent is None
     if demands and spec.file is not None:
         yield Failure("Left out a file", f"A check reads {show(spec.file)}, and there is no such file.")

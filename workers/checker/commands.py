@@ -1,4 +1,4 @@
-"""The `run` check: whether a command failed, and whose fault that is."""
+"""Judges a `run` check: whether its command failed, and whose fault that is."""
 
 import os
 import posixpath
@@ -53,7 +53,7 @@ def judge(
 def _missing_program(
     command: str, code: int, output: str, subject: Subject, guarded: Collection[str], bench: Path
 ) -> str:
-    """The program that the check itself lacks, or "" if the fault may be the output's."""
+    """Returns the program that the check itself lacks, or "" if the fault may be the output's."""
     if code not in COMPLAINTS or not (complaints := COMPLAINTS[code].findall(output)):
         return ""
     speaker, program = (_relative(name, bench) for name in complaints[-1])

@@ -1,4 +1,4 @@
-"""The `schema` check. Schemas are read from the job's stored files, never from the disk or the network."""
+"""Runs the `schema` check. Schemas come from the job's stored files, never the disk or the network."""
 
 import json
 import posixpath
@@ -37,7 +37,7 @@ class Schema:
         self._load = cache(self._load_file)
 
     def faults(self) -> Iterator[Failure]:
-        """What is wrong with the schema itself."""
+        """Yields what is wrong with the schema itself."""
         try:
             self._load(self._path)
         except BadSchema as error:
@@ -154,7 +154,10 @@ def _compile(data: bytes) -> tuple[Any, Resource[Any]]:
 
 @cache
 def _with_timed_patterns(kind: Any) -> Any:
-    """jsonschema matches with `re`, which no timeout can stop."""
+    """Returns a validator class whose patterns time out.
+
+    jsonschema matches with `re`, which no timeout can stop.
+    """
 
     def pattern(validator: Any, wanted: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
         if isinstance(instance, str) and not search(wanted, instance):

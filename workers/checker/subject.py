@@ -1,4 +1,4 @@
-"""The output under check, in its stored bytes: the same whether it was just collected or laid again."""
+"""Presents the output under check in its stored bytes, the same whether just collected or laid again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Subject:
         return self.read(file.digest) if file else b""
 
     def files(self, pattern: str | None) -> list[str]:
-        """What a check applies to: the output's files that match, or else the existing ones that do."""
+        """Returns the files that a check reads: the output's that match, or else existing ones that do."""
         if pattern is None:
             return self.written if self.changes else self.cell.select(self.laid)
         wanted = Cell([pattern])

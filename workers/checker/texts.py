@@ -1,4 +1,4 @@
-"""The checks on a file's text."""
+"""Runs the checks on a file's text."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,10 @@ def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
 
 
 def search(pattern: str, text: str, *, by_line: bool = False) -> bool:
-    """Raises TimeoutError where `re` would hold the GIL for ever, and ValueError for a bad pattern."""
+    """Returns whether the pattern occurs in the text.
+
+    Raises TimeoutError where `re` would hold the GIL for ever, and ValueError for a bad pattern.
+    """
     compiled = compile_pattern(pattern, by_line=by_line)
     return bool(compiled.search(text, timeout=REGEX_SECONDS, concurrent=True))
 

@@ -1,1 +1,1 @@
-"""An order that a person does or corrects."""
+"""Lets a person do or correct an order."""

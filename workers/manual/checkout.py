@@ -1,4 +1,4 @@
-"""An order taken into a folder, to be done there by a person or in any other tool, and handed in."""
+"""Copies an order into a folder, to be done there by a person or another tool, and hands it in."""
 
 import os
 import tempfile
@@ -30,6 +30,8 @@ TOOL_FOLDERS = (".idea/", ".vscode/", ".venv/")
 
 
 class Marker(BaseModel):
+    """What a folder was taken from. It is kept in the folder."""
+
     job: str
     order: str
     serial: int
@@ -46,6 +48,7 @@ class Taken:
 
 
 def take(order: Order, folder: Path) -> Taken:
+    """Writes the order's files, its last draft and its brief into a new or empty folder."""
     ensure_open(order)
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} is not empty. Name a new or empty folder.")
@@ -71,6 +74,7 @@ def take(order: Order, folder: Path) -> Taken:
 
 
 def hand_in(folder: Path, author: str) -> tuple[Attempt, Effect]:
+    """Checks what has changed in a folder that `take` made, and hands it in."""
     marker = _marker(folder)
     order = Order.objects.filter(pk=marker.serial, job__name=marker.job, digest=marker.digest).first()
     if order is None:
@@ -98,7 +102,10 @@ def hand_in(folder: Path, author: str) -> tuple[Attempt, Effect]:
 
 
 def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Draft:
-    """Against the snapshot of the take: the plan may have been run on a newer one since."""
+    """Returns the folder's changes against the snapshot that it was taken from.
+
+    The plan may have been run on a newer one since.
+    """
     then = Job(source=marker.source)
     tree: Tree = store.tree(then, marker.bases)
     laid = Folder()

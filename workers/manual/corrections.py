@@ -1,4 +1,4 @@
-"""An order done or corrected by a person. It goes through the same checker, in this process."""
+"""Hands in an order that a person did or corrected. It goes through the same checker, in this process."""
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,7 +29,9 @@ def correct(
     executable: Collection[str] | None = None,
     left_out: Sequence[str] = (),
 ) -> tuple[Attempt, Effect]:
-    """`files` are laid over the files that were opened; None deletes one. Work that fails changes nothing.
+    """Checks a person's files, and hands them in as the order's output.
+
+    `files` are laid over the files that were opened; None deletes one. Work that fails changes nothing.
 
     Without `executable`, each file keeps the mode that it had. `left_out` was ignored before it got here.
     """
@@ -63,7 +65,10 @@ def correct(
 
 @contextmanager
 def kept_alive(slot: Slot) -> Iterator[None]:
-    """A person holds no lease, but the supervisor still ends a check once it hears nothing."""
+    """Renews the slot's own lease while the block runs.
+
+    A person holds no lease, but the supervisor still ends a check once it hears nothing.
+    """
     ended = threading.Event()
 
     def renew() -> None:

@@ -1,4 +1,4 @@
-"""Telling the time on a machine that may sleep, in a process that may be stopped."""
+"""Tells the time on a machine that may sleep, in a process that may be stopped."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The sandbox: Linux's Landlock, which needs no root and no package. docs/security.md says what it stops.
+"""Sandboxes commands with Linux's Landlock, which needs no root or package. See docs/security.md.
 
 Landlock can only allow. So a path is hidden by allowing the siblings of each of its ancestors.
 """
@@ -38,12 +38,12 @@ _rulesets: dict[tuple[Rule, ...], int] = {}
 
 @cache
 def abi() -> int:
-    """The kernel's Landlock version, or 0 where there is none."""
+    """Returns the kernel's Landlock version, or 0 where there is none."""
     return max(int(libc.syscall(CREATE_RULESET, None, 0, 1)), 0) if sys.platform == "linux" else 0
 
 
 def ruleset(writable: Sequence[bytes], readable: Sequence[bytes], hidden: Sequence[bytes]) -> int:
-    """A descriptor for `restrict`. It is used again for as long as the same files get the same rights."""
+    """Returns a descriptor for `restrict`. It is reused while the same files get the same rights."""
     _drop_privileges()
     hiding = {_resolve(path) for path in hidden}
     holders = {folder for path in hiding for folder in _ancestors(path)}
@@ -71,7 +71,7 @@ def restrict(fd: int) -> None:
 
 
 def _resolve(path: bytes) -> bytes:
-    """As os.path.realpath, in three system calls and not one for each folder on the way."""
+    """Returns what os.path.realpath does, in three system calls and not one for each folder."""
     try:
         fd = os.open(path, os.O_PATH)
         try:
@@ -89,7 +89,7 @@ def _ancestors(path: bytes) -> Iterator[bytes]:
 
 
 def _around(path: bytes, rights: int, hidden: set[bytes], holders: set[bytes]) -> list[Rule]:
-    """Rules that grant the rights on all beneath the path but what is hidden there."""
+    """Returns rules that grant the rights on all beneath the path but what is hidden there."""
     try:
         if path in hidden:
             return []

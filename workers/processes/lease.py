@@ -1,4 +1,4 @@
-"""What a slot knows of its lease, without asking the database."""
+"""Tracks what a slot knows of its lease, without asking the database."""
 
 import threading
 from collections.abc import Sequence
@@ -51,6 +51,6 @@ class Lease:
         return True
 
     def worked(self) -> float:
-        """A clock for timeouts, which stands still while the work is paused."""
+        """Returns the time on a clock for timeouts, which stands still while the work is paused."""
         with self._lock:
             return min(clock.now(), self._renewed + self._half) - self._in_doubt

@@ -1,4 +1,4 @@
-"""Ending processes that have lost their supervisor. They are known by a mark in their environment."""
+"""Ends processes that have lost their supervisor. They are known by a mark in their environment."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""What an attempt printed: bounded in size, and with secrets masked."""
+"""Keeps what an attempt printed, bounded in size and with secrets masked."""
 
 import json
 import threading
@@ -44,7 +44,7 @@ class Log:
         return f"{start}\n[{left_out:,} bytes left out]\n{end}"
 
     def tail(self, size: int) -> str:
-        """The last `size` bytes, and at most what a log keeps of its end."""
+        """Returns the last `size` bytes, and at most what a log keeps of its end."""
         size = min(size, LOG_END_BYTES)
         with self._lock:
             kept = bytes(self._head + self._rest)

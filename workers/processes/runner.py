@@ -1,4 +1,4 @@
-"""Running commands under a supervisor: the worker's side."""
+"""Runs commands under a supervisor. This is the worker's side."""
 
 import os
 import secrets
@@ -43,7 +43,7 @@ class Sandbox:
 
 
 class SupervisorLost(Exception):
-    """Kept apart from OSError, which a caller's own callback may raise."""
+    """The supervisor is dead or silent. It is no OSError, which a caller's own callback may raise."""
 
 
 class Runner:
@@ -72,7 +72,7 @@ class Runner:
             self._bell.ring()
 
     def start(self) -> None:
-        """Returns once the supervisor is ready, so that the first command need not wait for it."""
+        """Starts the supervisor and waits until it is ready, so that the first command need not."""
         with self._busy:
             self._start()
             try:
@@ -93,7 +93,7 @@ class Runner:
         on_stdout: Callable[[bytes], None],
         on_stderr: Callable[[bytes], None],
     ) -> Exit:
-        """Returns when the command and all that it started are gone."""
+        """Runs a command, and returns when it and all that it started are gone."""
         try:
             request = _request(argv, cwd, {**env, MARK: self._mark}, sandbox)
         except UnicodeEncodeError as error:
@@ -207,7 +207,7 @@ class Runner:
 def _request(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], sandbox: Sandbox | None
 ) -> tuple[object, ...]:
-    """In bytes, as the supervisor does not share the worker's locale."""
+    """Encodes a command for the supervisor, in bytes since that does not share the worker's locale."""
     groups = (sandbox.writable, sandbox.readable, sandbox.hidden) if sandbox else ()
     return (
         [os.fsencode(word) for word in argv],

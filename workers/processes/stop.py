@@ -1,4 +1,4 @@
-"""The signal that ends an attempt early."""
+"""Defines the signal that ends an attempt early."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Stop:
-    """Set once, from any thread: the first cause wins.
+    """A request to stop, with its cause. It is set once, from any thread: the first cause wins.
 
     A timeout needs no thread: it takes effect when someone looks. So whoever waits for `on_set` waits at
     most `remaining()` seconds, and then reads `why`.

@@ -1,4 +1,4 @@
-"""The pipes to one command, served from one thread so that none of them can block another."""
+"""Serves the pipes to one command from one thread, so that none of them can block another."""
 
 import os
 import select
@@ -28,6 +28,7 @@ class Streams:
         self._feed()
 
     def handed_over(self) -> None:
+        """Closes this process's copies of the command's ends of the pipes."""
         theirs, self.theirs = set(self.theirs), []
         for fd in theirs:
             os.close(fd)

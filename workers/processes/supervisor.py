@@ -21,7 +21,7 @@ from workers.processes import clock, landlock, wire
 
 PR_SET_CHILD_SUBREAPER = 36
 TICK = 0.1  # seconds; no timer of `select` counts a suspend, so the clock is read this often
-FAREWELLS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+EXIT_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 Paths = tuple[list[bytes], list[bytes], list[bytes]]
 
@@ -42,7 +42,7 @@ class Supervisor:
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         # Handled and not ignored: a command inherits what is ignored or blocked.
-        for number in (*FAREWELLS, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
+        for number in (*EXIT_SIGNALS, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
@@ -87,7 +87,7 @@ class Supervisor:
         while self.reap() and self.code is None:
             if self.leaving:
                 return "supervisor"
-            self.heed_deadline()
+            self.enforce_deadline()
             if self.wait(TICK, self.channel):
                 (kind, *values), _ = wire.receive(self.channel)
                 if kind == "stop":
@@ -97,7 +97,8 @@ class Supervisor:
                 return "lease"
         return ""
 
-    def heed_deadline(self) -> None:
+    def enforce_deadline(self) -> None:
+        """Pauses the command past its deadline, and lets it go on after a renewal."""
         if clock.now() >= self.deadline:
             self.paused = self.paused or self.groups()
             signal_groups(self.paused, signal.SIGSTOP)  # each time: whoever continued us may continue them
@@ -106,7 +107,7 @@ class Supervisor:
             self.paused = set()
 
     def end_tree(self) -> None:
-        """Gives no grace once the order may be another's."""
+        """Ends all that is left of the command. It gives no grace once the order may be another's."""
         if not self.reap():
             return
         last = min(clock.now() + self.grace, self.deadline + self.lease / 4)
@@ -135,7 +136,7 @@ class Supervisor:
         """Sleeps until a signal or a message comes, and says whether there is a message."""
         watched = [self.signals, *(channel.fileno() for channel in channels)]
         ready = select.select(watched, [], [], timeout)[0]
-        if self.signals in ready and FAREWELLS.intersection(os.read(self.signals, 4096)):
+        if self.signals in ready and EXIT_SIGNALS.intersection(os.read(self.signals, 4096)):
             self.leaving = True
         return self.channel.fileno() in ready
 

@@ -1,4 +1,4 @@
-"""Messages between a runner and its supervisor. Both ends are the same Python, so marshal will do."""
+"""Carries messages between a runner and its supervisor. Both are the same Python, so marshal will do."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def send(channel: socket.socket, message: tuple[Any, ...], fds: Sequence[int] = 
 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:
-    """The next message and the files that came with it. Raises ConnectionError if the other end is gone."""
+    """Returns the next message and its files. Raises ConnectionError if the other end is gone."""
     header, fds, _, _ = socket.recv_fds(channel, HEADER, 3)
     for fd in fds:
         os.set_inheritable(fd, False)

@@ -1,1 +1,1 @@
-"""The tools that agents call: their table, the socket, and the command and MCP server in front of it."""
+"""Provides the tools that agents call: their registry, the socket, the command and the MCP server."""

@@ -1,4 +1,4 @@
-"""`wavecard tool NAME ...`. Agents start it often, so it imports next to nothing."""
+"""Implements `wavecard tool NAME ...`. Agents start it often, so it imports next to nothing."""
 
 import argparse
 import json
@@ -12,7 +12,7 @@ from workers.tools.registry import TOOLS
 
 
 def main(argv: list[str]) -> int:
-    """`argv` is what follows `wavecard tool`."""
+    """Calls a tool and returns the exit code. `argv` is what follows `wavecard tool`."""
     try:
         arguments = vars(_parser().parse_args(argv))
     except SystemExit as leaving:  # after --help, or a usage error
@@ -58,7 +58,10 @@ def _add(command: argparse.ArgumentParser, parameter: Parameter) -> None:
 
 
 def _value(text: str) -> Any:
-    """What cannot be read stays text, and the worker's refusal says what was wanted."""
+    """Parses an argument as JSON or as a number.
+
+    What cannot be read stays text, and the worker's refusal says what was wanted.
+    """
     for parse in (json.loads, float):  # `bc` prints .5, which is not JSON
         try:
             return parse(text)

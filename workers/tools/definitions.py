@@ -1,4 +1,4 @@
-"""What a row of the table of tools is made of."""
+"""Defines a tool, its parameters and their types."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -87,7 +87,10 @@ class Tool:
         }
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments for the tool's method. Models send null for what they leave out."""
+        """Returns the arguments for the tool's method, or refuses them. A null counts as left out.
+
+        Models send null for what they do not give.
+        """
         given = {name: value for name, value in arguments.items() if value is not None}
         if extra := given.keys() - {parameter.name for parameter in self.parameters}:
             raise BadInput(f"{self.name} takes no {min(extra)!r}. Use: {self.usage}")

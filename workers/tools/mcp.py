@@ -1,4 +1,4 @@
-"""`wavecard mcp`: an attempt's tools, for any MCP client, over standard input and output."""
+"""Implements `wavecard mcp`: an attempt's tools, for any MCP client, over standard input and output."""
 
 import asyncio
 import sys

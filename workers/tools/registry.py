@@ -1,7 +1,7 @@
-"""The one table of tools, behind `wavecard tool`, `wavecard mcp` and the model agent.
+"""Lists every tool, for `wavecard tool`, `wavecard mcp` and the model agent.
 
-A new tool is a row in `TOOLS` and a method of the attempt's desk, named like it with `_` for `-`. The method
-refuses a call by raising `Refused`.
+A new tool is a row in `TOOLS` and a method of the attempt's `ToolHandlers`, named like it with `_` for `-`.
+The method refuses a call by raising `Refused`.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -130,12 +130,12 @@ FILE_TOOLS = (
 
 
 def known_tools() -> list[str]:
-    """Every name that an agent's `tools` may hold."""
+    """Returns every name that an agent's `tools` may hold."""
     return [tool.name for tool in (*TOOLS, *FILE_TOOLS)]
 
 
 class Toolbox:
-    """The tools that one attempt may call. Every front goes through `call`, so the gate is in one place."""
+    """The tools that one attempt may call. Every caller goes through `call`, which enforces that."""
 
     def __init__(
         self,

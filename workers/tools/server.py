@@ -1,4 +1,4 @@
-"""The worker's end of the tools' socket."""
+"""Serves tool calls at the worker's end of the tools' socket."""
 
 import json
 import logging
@@ -21,7 +21,7 @@ CALLS_AT_ONCE = 16  # for one attempt; further ones wait in the socket's backlog
 
 
 @dataclass
-class _Line:
+class _Channel:
     """One attempt's socket, and the calls under way on it."""
 
     listener: socket.socket
@@ -32,7 +32,7 @@ class _Line:
 
 
 class ToolServer:
-    """One thread listens for all of a worker's attempts, so one that calls no tool costs only a socket."""
+    """Listens for all attempts on one thread, so an attempt that calls no tool costs only a socket."""
 
     def __init__(self, folder: Path, after_call: Callable[[], None] = lambda: None) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,19 +47,19 @@ class ToolServer:
 
     @contextmanager
     def serve(self, toolbox: Toolbox) -> Iterator[dict[str, str]]:
-        """Gives the variables that reach `toolbox`. They are worthless once the block is left."""
+        """Yields the variables that reach `toolbox`. They are worthless once the block is left."""
         path = self._folder / secrets.token_hex(6)
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(path))
             listener.listen()
             listener.setblocking(False)
-            line = _Line(listener, toolbox, secrets.token_hex(16))
+            channel = _Channel(listener, toolbox, secrets.token_hex(16))
             with self._lock:
-                self._selector.register(listener, selectors.EVENT_READ, line)
+                self._selector.register(listener, selectors.EVENT_READ, channel)
             try:
-                yield {SOCKET: str(path), TOKEN: line.token}
+                yield {SOCKET: str(path), TOKEN: channel.token}
             finally:
-                self._hang_up(line)
+                self._close_channel(channel)
                 path.unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -69,13 +69,13 @@ class ToolServer:
             self._selector.close()
         self._closing.close()
 
-    def _hang_up(self, line: _Line) -> None:
+    def _close_channel(self, channel: _Channel) -> None:
         with self._lock:
-            line.open = False
+            channel.open = False
             with suppress(KeyError, ValueError):  # it was at its limit of calls, or the server is closed
-                self._selector.unregister(line.listener)
-            threads = list(line.calls.values())
-            for connection in line.calls:
+                self._selector.unregister(channel.listener)
+            threads = list(channel.calls.values())
+            for connection in channel.calls:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)  # a silent caller must not hold the slot
         for thread in threads:
@@ -90,32 +90,34 @@ class ToolServer:
                     if key.data.open:
                         self._accept(key.data)
 
-    def _accept(self, line: _Line) -> None:
-        connection, _ = line.listener.accept()
+    def _accept(self, channel: _Channel) -> None:
+        connection, _ = channel.listener.accept()
         connection.setblocking(True)
-        thread = threading.Thread(target=self._take, args=(line, connection), name="tool call", daemon=True)
-        line.calls[connection] = thread
+        thread = threading.Thread(
+            target=self._take, args=(channel, connection), name="tool call", daemon=True
+        )
+        channel.calls[connection] = thread
         thread.start()
-        if len(line.calls) == CALLS_AT_ONCE:
-            self._selector.unregister(line.listener)
+        if len(channel.calls) == CALLS_AT_ONCE:
+            self._selector.unregister(channel.listener)
 
-    def _take(self, line: _Line, connection: socket.socket) -> None:
+    def _take(self, channel: _Channel, connection: socket.socket) -> None:
         try:
             with suppress(OSError), connection.makefile("rb") as requests:
-                answer = _answer(line, requests.readline(CALL_BYTES + 1))
+                answer = _answer(channel, requests.readline(CALL_BYTES + 1))
                 connection.sendall(json.dumps(asdict(answer)).encode() + b"\n")
             self._after_call()
         finally:
             with self._lock:
                 connection.close()
-                del line.calls[connection]
-                if line.open and len(line.calls) == CALLS_AT_ONCE - 1:
-                    self._selector.register(line.listener, selectors.EVENT_READ, line)
+                del channel.calls[connection]
+                if channel.open and len(channel.calls) == CALLS_AT_ONCE - 1:
+                    self._selector.register(channel.listener, selectors.EVENT_READ, channel)
 
 
-def _answer(line: _Line, request: bytes) -> Answer:
+def _answer(channel: _Channel, request: bytes) -> Answer:
     try:
-        return Answer(_dispatch(line, request))
+        return Answer(_dispatch(channel, request))
     except BadInput as refusal:  # to an agent, a refusal like any other
         return Answer(str(refusal), 1)
     except Refused as refusal:
@@ -125,7 +127,7 @@ def _answer(line: _Line, request: bytes) -> Answer:
         return Answer("The tool failed inside Wavecard. The worker's log has the error.", 1)
 
 
-def _dispatch(line: _Line, request: bytes) -> str:
+def _dispatch(channel: _Channel, request: bytes) -> str:
     if len(request) > CALL_BYTES:
         raise BadInput(TOO_LARGE)
     try:
@@ -134,9 +136,9 @@ def _dispatch(line: _Line, request: bytes) -> str:
         call = None
     match call:
         case {"token": str(token), "tool": str() | None as tool, "arguments": dict(arguments)}:
-            if not (token.isascii() and secrets.compare_digest(token, line.token)):
+            if not (token.isascii() and secrets.compare_digest(token, channel.token)):
                 raise Refused("That is not this attempt's token.")
             if tool is None:
-                return " ".join(row.name for row in line.toolbox.listed)
-            return line.toolbox.call(tool, arguments)
+                return " ".join(row.name for row in channel.toolbox.listed)
+            return channel.toolbox.call(tool, arguments)
     raise BadInput("A tool call is one line of JSON, with a token, a tool and its arguments.")

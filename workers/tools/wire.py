@@ -1,4 +1,4 @@
-"""The agent's end of the tools' socket. A connection carries one line of JSON each way."""
+"""Makes tool calls at the agent's end of the socket. A connection carries one line of JSON each way."""
 
 import json
 import os

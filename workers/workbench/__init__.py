@@ -1,4 +1,4 @@
-"""An attempt's private copy of the files. A slot keeps its workbench, and resets only what differs."""
+"""Keeps an attempt's private copy of the files. A slot reuses its workbench, and resets what differs."""
 
 import os
 import stat
@@ -56,6 +56,7 @@ class Workbench:
                 disk.write(folder, name, self.cache.read(file.digest), file.executable)
 
     def _expect(self, tree: Tree) -> None:
+        """Records this tree as the laid one, and fetches its new files into the cache."""
         laid = self.tree
         new = {path: file for path, file in tree.items() if laid.get(path) != file}
         self.cache.ensure(file.digest for file in new.values())
@@ -70,8 +71,9 @@ class Workbench:
             laid[path] = file
 
     def _reset(self, fd: int, path: str, folder: Folder, unsettled: list[Folder]) -> None:
+        """Makes one folder on the disk, and those in it, match the laid tree."""
         disk.strip_attributes(fd)
-        doubtful, missing = folder.survey(fd)
+        doubtful, missing = folder.scan(fd)
         for name, status in doubtful.items():
             if stat.S_ISDIR(status.st_mode) and name in folder.folders:
                 continue

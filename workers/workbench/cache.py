@@ -1,4 +1,4 @@
-"""A worker's copies of stored files, by digest."""
+"""Keeps a worker's copies of stored files, by digest."""
 
 import os
 import secrets
@@ -18,7 +18,10 @@ Fetch = Callable[[list[str]], Iterable[tuple[str, bytes]]]
 
 
 class BlobCache:
-    """Threads and processes may share the folder. Past `limit` bytes, what was used longest ago goes."""
+    """A folder of files that are named by their digests.
+
+    Threads and processes may share the folder. Past `limit` bytes, what was used longest ago goes.
+    """
 
     def __init__(self, folder: Path, fetch: Fetch, limit: int = 2 * SNAPSHOT_BYTES) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)

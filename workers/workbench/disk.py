@@ -1,4 +1,4 @@
-"""Working in folders that an agent has had its hands on. Nothing here follows a link."""
+"""Works in folders that an agent may have changed. Nothing here follows a link."""
 
 import os
 import secrets
@@ -35,7 +35,7 @@ def empty(folder: Path | str) -> None:
 
 
 def _remove_files(folder: str, top: str) -> list[str]:
-    """Returns the folders that remain, opened up."""
+    """Removes a folder's files, and returns the folders in it, made accessible."""
     inner = []
     for entry in list(os.scandir(folder)):
         if not entry.is_dir(follow_symlinks=False):
@@ -81,7 +81,7 @@ def opened(name: str, parent: int | None = None, flags: int = OPEN_FOLDER) -> It
 
 @contextmanager
 def folder_of(root: str, path: str) -> Iterator[tuple[int, str]]:
-    """The folder that holds this path, made if need be, and the path's last name.
+    """Yields the folder that holds this path, made if need be, and the path's last name.
 
     It goes down name by name, as an agent that is still at work could swap a folder for a link.
     """
@@ -103,7 +103,7 @@ def file_mode(executable: bool) -> int:
 
 
 def read(parent: int, name: str, size: int) -> bytes:
-    """At most one byte more than `size`. A file that turned into a FIFO does not block."""
+    """Reads at most one byte more than `size`. A file that turned into a FIFO does not block."""
     with opened(name, parent, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK) as fd:
         return os.pread(fd, size + 1, 0)
 
@@ -119,7 +119,7 @@ def write(parent: int, name: str, data: bytes, executable: bool) -> os.stat_resu
 
 
 def overwrite(path: Path, data: bytes) -> None:
-    """Without emptying it first, which makes ext4 write the file out at once."""
+    """Writes over a file without emptying it first, which would make ext4 write it out at once."""
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644), "wb") as file:
         file.write(data)
         file.truncate()

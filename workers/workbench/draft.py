@@ -1,4 +1,4 @@
-"""What an attempt has made of its workbench. Collecting only reads, so the agent may still be at work."""
+"""Collects what an attempt changed in its workbench. It only reads, so the agent may still be at work."""
 
 import os
 import stat
@@ -50,7 +50,7 @@ class Collector:
                 self._refuse(prefix or "The workbench", f"cannot be read ({error.strerror})")
 
     def _walk(self, fd: int, prefix: str, laid: Folder) -> None:
-        doubtful, gone = laid.survey(fd)
+        doubtful, gone = laid.scan(fd)
         folders = {name for name, status in doubtful.items() if stat.S_ISDIR(status.st_mode)}
         for name, status in doubtful.items():
             path = prefix + name

@@ -1,4 +1,4 @@
-"""The laid tree, folder by folder, with the stamps that vouch for a file without reading it."""
+"""Describes the laid tree folder by folder, with the stamps that vouch for a file without reading it."""
 
 import os
 import threading
@@ -14,11 +14,11 @@ Stamp = tuple[int, int, int]
 stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino")
 
 # Threads that all make quick system calls spend most of their time handing each other the GIL.
-_surveying = threading.Lock()
+_scanning = threading.Lock()
 
 
 def clock(fd: int) -> int:
-    """The filesystem's own time, whose ticks can be as long as seconds."""
+    """Returns the filesystem's own time, whose ticks can be as long as seconds."""
     os.utime(fd)
     return os.fstat(fd).st_ctime_ns
 
@@ -32,10 +32,10 @@ class Folder:
     # are, so these files are read as well.
     fresh: dict[str, Stamp] = field(default_factory=dict)
 
-    def survey(self, fd: int) -> tuple[dict[str, os.stat_result], set[str]]:
-        """The entries on disk that no stamp vouches for, and the names of the files that are gone."""
+    def scan(self, fd: int) -> tuple[dict[str, os.stat_result], set[str]]:
+        """Returns the entries on disk that no stamp vouches for, and the names of the files that are gone."""
         doubtful, stamps, intact = {}, self.stamps, 0
-        with _surveying:
+        with _scanning:
             for name in (names := os.listdir(fd)):
                 try:
                     status = os.lstat(name, dir_fd=fd)
@@ -48,6 +48,7 @@ class Folder:
         return doubtful, set() if intact == len(self.files) else self.files.keys() - names
 
     def settle(self, now: int) -> None:
+        """Starts to trust the fresh stamps that are older than `now`."""
         for name in [name for name, (changed, *_) in self.fresh.items() if changed < now]:
             self.stamps[name] = self.fresh.pop(name)
 

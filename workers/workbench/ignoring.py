@@ -1,4 +1,4 @@
-"""Which changes in a workbench count, where ignore rules and the cell disagree. See docs/plan.md."""
+"""Decides which changes in a workbench count, where ignore rules and the cell disagree. See docs/plan.md."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -61,13 +61,16 @@ class Glob:
         return self._cell.overlaps(Cell([f"{escape(path)}/**"])) if folder else self._cell.covers(path)
 
     def names(self, rules: Gitignore, path: str, folder: bool) -> bool:
-        """Whether the rules ignore it whatever its wildcards are, as they may `build/**` or `**/*.log`."""
+        """Returns whether the rules ignore it whatever its wildcards are, like `build/**` or `**/*.log`."""
         if rules.matches_above(self._example):
             return True
         return rules.matches(self._example) and not _in_ignored_folder(rules, path, folder)
 
     def asks_for(self, rules: Gitignore, path: str, folder: bool) -> bool:
-        """`report/**` asks for all that is there, `**/*.md` not for an ignored folder's, `**` for nothing."""
+        """Returns whether this pattern claims a path that the rules ignore.
+
+        `report/**` asks for all that is there, `**/*.md` not for an ignored folder's, `**` for nothing.
+        """
         return self._has_folder or (self._has_name and not _in_ignored_folder(rules, path, folder))
 
 
@@ -89,13 +92,16 @@ class Ignored:
         self._caches = gitignore.compiled(tuple(caches))
 
     def file(self, path: str, *, laid: bool) -> Fate:
-        """As in git, no rule hides a change to a file that was there from the start, if it is in the cell."""
+        """Returns whether a change to this file counts, is left out, or is a cache.
+
+        As in git, no rule hides a change to a file that was there from the start, if it is in the cell.
+        """
         if path in self._wanted or (laid and self._cell.covers(path)):
             return Fate.COUNTS
         return self._fate(path, folder=False)
 
     def folder(self, path: str) -> Fate:
-        """The fate of all that is in a new folder, so that a `node_modules` need not be walked."""
+        """Returns the fate of all that is in a new folder, so that a `node_modules` need not be walked."""
         if any(wanted.startswith(f"{path}/") for wanted in self._wanted):
             return Fate.COUNTS
         return self._fate(path, folder=True)

@@ -1,4 +1,4 @@
-"""A small git repository in the workbench, whose one commit is the files that the attempt started from.
+"""Gives a workbench a small git repository, whose one commit is the files that the attempt started from.
 
 The objects are written once per job, where agents can only read them. An attempt gets a new `.git` of a
 few files that borrows them, so it starts no process and inherits no hook, stash or branch.
@@ -34,12 +34,14 @@ auto = false
 
 @dataclass(frozen=True)
 class Start:
+    """The commit that an attempt starts from."""
+
     objects: Path
     commit: str
     index: bytes  # without file times: git fills those in if the agent uses it
 
     def install(self, bench: Path, ignore: Sequence[str]) -> None:
-        """Into a workbench that has just been laid, which leaves no `.git`."""
+        """Writes `.git` into a workbench that has just been laid, and so has none."""
         files = {
             "HEAD": b"ref: refs/heads/main\n",
             "config": CONFIG.encode(),
@@ -63,7 +65,10 @@ class Repository:
         self._lock = threading.Lock()
 
     def start(self, name: Hashable, tree: Tree, read: Read) -> Start | None:
-        """`name` stands for the tree. Where git is not installed, nobody can miss the repository."""
+        """Returns the commit of this tree, which `name` stands for.
+
+        Returns None where git is not installed, since nobody can miss the repository there.
+        """
         with self._lock:
             if name not in self._starts and shutil.which("git"):
                 if len(self._starts) >= REMEMBERED:

@@ -1,4 +1,4 @@
-"""A virtual environment whose editable installs point at the workbench.
+"""Mirrors a virtual environment, so that its editable installs point at the workbench.
 
 The user's own names the user's folder, so a check would test the original, and find there any module
 that the attempt deleted. A slot gets a mirror of it: links to every package, and rewritten copies of the
@@ -46,7 +46,7 @@ class Mirror:
     folder: Path
 
     def activate(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Gives the variables that select it. It is built again when a package comes or goes."""
+        """Returns the variables that select the mirror. It is built again when a package comes or goes."""
         watched = [self.venv / "bin", *_site_packages(self.venv)]
         state, stamp = ascii([self, *(path.stat().st_mtime_ns for path in watched)]), self.folder / "mirrors"
         if not stamp.exists() or stamp.read_text() != state:
@@ -55,7 +55,7 @@ class Mirror:
         return {"VIRTUAL_ENV": str(self.folder), "PATH": f"{self.folder / 'bin'}{os.pathsep}{env['PATH']}"}
 
     def redirects(self) -> bool:
-        """Whether the environment has an editable install of something in the source."""
+        """Returns whether the environment has an editable install of something in the source."""
         texts = (text for site in _site_packages(self.venv) for _, text in self._entries(site))
         return any(str(self.bench) in text for text in texts if text)
 
@@ -79,7 +79,7 @@ class Mirror:
                     (mirror / entry.name).write_bytes(os.fsencode(text))
 
     def _program(self, program: Path, copy: Path) -> None:
-        """A script's first line names the Python that runs it."""
+        """Links to a program, or copies a Python script with the mirror's Python in its first line."""
         header = None
         with suppress(OSError), program.open("rb") as file:
             header = PYTHON_SCRIPT.match(file.read(4096))
@@ -92,7 +92,7 @@ class Mirror:
         return copy.chmod(0o755)
 
     def _entries(self, site: Path) -> Iterator[tuple[Path, str | None]]:
-        """Each with its new text, if it is a path file, or an import hook that maps names to paths."""
+        """Yields each entry, with its new text if it is a path file or an import hook that names paths."""
         for entry in site.iterdir():
             hook = entry.suffix == ".py" and entry.name.startswith("_")
             if (hook or entry.suffix in (".pth", ".egg-link")) and entry.is_file():
@@ -129,5 +129,5 @@ class Mirror:
 
 
 def has_editable(venv: Path, source: Path) -> bool:
-    """Whether it has an editable install of something in the source."""
+    """Returns whether the venv has an editable install of something in the source."""
     return Mirror(venv, source, Path("/wavecard-workbench"), venv).redirects()

@@ -1,4 +1,4 @@
-"""An agent that is a model's API, called from inside the worker."""
+"""Runs an agent that is a model's API, called from inside the worker."""
 
 import threading
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Requests to a model, through pydantic-ai. It takes seconds to import, so only an attempt imports this."""
+"""Sends requests to a model through pydantic-ai, which takes seconds to import: only an attempt does."""
 
 import asyncio
 import threading
@@ -67,7 +67,10 @@ class Chat:
         return response
 
     def _shaped(self, schema: Mapping[str, Any] | None) -> ModelResponse | None:
-        """None if the provider cannot hold a reply to this schema. The prompt shows the schema anyway."""
+        """Requests a reply that fits the schema. Returns None if the provider cannot do that.
+
+        The prompt shows the schema anyway.
+        """
         if not schema or schema.get("type") != "object":
             return None
         shape = OutputObjectDefinition(dict(schema), name="output")
@@ -144,7 +147,10 @@ class Chat:
 
 
 def _unfinished(response: ModelResponse) -> Ending | None:
-    """Half a reply must not become a file, or half a tool call be run."""
+    """Returns a failure if the reply was cut off or refused.
+
+    Half a reply must not become a file, or half a tool call be run.
+    """
     causes = {"length": "The reply was cut off at a token limit", "content_filter": "The model refused"}
     cause = causes.get(response.finish_reason or "")
     return Ending(Outcome.FAILED, f"{cause}.", cause) if cause else None
@@ -159,7 +165,10 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @lru_cache(maxsize=64)
 def _model(endpoint: Endpoint) -> Model:
-    """Kept, so that orders share connections. The SDKs retry nothing: the worker waits out an outage."""
+    """Returns the endpoint's client.
+
+    Kept, so that orders share connections. The SDKs retry nothing: the worker waits out an outage.
+    """
     if endpoint.provider == "anthropic":
         from anthropic import AsyncAnthropic
         from pydantic_ai.models.anthropic import AnthropicModel

@@ -1,4 +1,4 @@
-"""The model agent's own tools. They run in the worker, outside the sandbox, so each path is judged here."""
+"""Implements the model agent's file tools. They run outside the sandbox, so each path is judged here."""
 
 import os
 from collections.abc import Iterator
@@ -80,7 +80,10 @@ class Files:
 
     @contextmanager
     def _at(self, path: str, write: bool = False) -> Iterator[Path]:
-        """Where a path leads. No process of the attempt outlives `run`, so no link can change meanwhile."""
+        """Yields the real path that a path leads to, or refuses it.
+
+        No process of the attempt outlives `run`, so no link can change meanwhile.
+        """
         start, _, rest = path.partition("/")
         if start in self._mounts and write:
             raise Refused(f"{start} is read-only.")
@@ -106,6 +109,7 @@ class Files:
         return any(real.is_relative_to(path) and mount in path.parents for path in hidden)
 
     def _admit(self, real: Path, path: str) -> None:
+        """Refuses a write to anything but a regular file in the cell or the scratch folder."""
         if real.exists() and not real.is_file():  # opening a pipe would block the slot
             raise Refused(f"{path} is not a regular file.")
         if real.is_relative_to(self._scratch):
@@ -120,6 +124,7 @@ class Files:
 
 
 def page(text: str) -> str:
+    """Cuts a text down to one answer's length, and says how much is left out."""
     if len(text) <= PAGE:
         return text
     return f"{text[:PAGE]}\n[{len(text) - PAGE:,} more characters are left out.]"

@@ -1,4 +1,4 @@
-"""The model works through tools until it has no more calls to make."""
+"""Lets a model work through tools until it has no more calls to make."""
 
 from pydantic_ai.messages import ModelRequestPart, ToolCallPart, ToolReturnPart, UserPromptPart
 

@@ -1,4 +1,4 @@
-"""Which API a `model` names, and with which key."""
+"""Works out which API a `model` names, and with which key."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ def split(spec: AgentSpec) -> tuple[str, str]:
 
 
 def starter(name: str, url: str | None) -> str:
-    """The model to offer at this address, if any.
+    """Returns the model to offer at this address, or "".
 
     Elsewhere than at OpenAI, `openai` speaks Chat Completions, over which its starter takes no tools.
     """

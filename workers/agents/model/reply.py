@@ -1,4 +1,4 @@
-"""Reply mode: one request, whose reply becomes the cell's one file."""
+"""Runs a model without tools: one request, whose reply becomes the cell's one file."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
 
 
 def _prompt(assignment: Assignment, files: Files, path: str) -> str:
-    """The model can open nothing, so it is shown all that the brief refers to."""
+    """Returns the brief with every file that it refers to, since the model can open nothing."""
     texts = {name: files.text(name) for name in assignment.reads}
     for name in (path, f"{SCRATCH}/draft/{path}"):
         with suppress(Refused):

@@ -1,4 +1,4 @@
-"""An agent that is an agent CLI. Each module beside this one describes a CLI; this one runs any of them."""
+"""Runs an agent CLI. Each CLI is described by a module beside this one."""
 
 import os
 import re
@@ -84,7 +84,10 @@ def keys(spec: AgentSpec) -> list[str]:
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
-    """A login can be in places that we cannot see, such as a keychain, so only a run can miss it."""
+    """Returns how to install the CLI if it is missing, and otherwise "".
+
+    A login can be in places that we cannot see, such as a keychain, so only a run can miss it.
+    """
     preset = _preset(spec)
     if not shutil.which(preset.argv[0], path=env.get("PATH", os.defpath)):
         return ". ".join(_not_installed(preset))

@@ -1,4 +1,4 @@
-"""What describes an agent CLI."""
+"""Defines what describes an agent CLI."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -41,12 +41,12 @@ class Preset:
 
 
 def folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that the variable names, or else `default` in the user's home."""
+    """Returns the folder that the variable names, or else `default` in the user's home."""
     return Path(env.get(variable) or Path(env.get("HOME") or "/nonexistent", default))
 
 
 def borrow(theirs: Path, ours: Path, *, link: Sequence[str] = (), copy: Sequence[str] = ()) -> None:
-    """Furnishes a private folder from the user's own.
+    """Fills a private folder with links to and copies of files in the user's own.
 
     A login is linked, since a token that is renewed in a copy would leave the user with a dead one.
     """
@@ -60,7 +60,10 @@ def borrow(theirs: Path, ours: Path, *, link: Sequence[str] = (), copy: Sequence
 
 
 def mcp_server(assignment: Assignment) -> dict[str, Any]:
-    """The socket and token are spelled out, because some CLIs keep their environment from a server."""
+    """Returns the settings with which a CLI starts `wavecard mcp`.
+
+    The socket and token are spelled out, because some CLIs keep their environment from a server.
+    """
     return {
         "command": "wavecard",
         "args": ["mcp"],

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Describes how to start Claude Code and read its events."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Codex."""
+"""Describes how to start Codex and read its events."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Describes how to start Gemini CLI and read its events."""
 
 import json
 import re
@@ -37,7 +37,10 @@ def launch(assignment: Assignment, private: Path) -> Launch:
 
 
 def _method(env: Mapping[str, str]) -> dict[str, str]:
-    """The way of signing in that the user chose. Their settings may hold comments, so they are not JSON."""
+    """Returns the way of signing in that the user chose.
+
+    Their settings may hold comments, so they cannot be read as JSON.
+    """
     settings = login(env).with_name("settings.json")
     text = settings.read_text(errors="replace") if settings.is_file() else ""
     if chosen := re.search(r'^(?!\s*//).*"selectedType"\s*:\s*"([\w-]+)"', text, re.MULTILINE):

@@ -1,4 +1,4 @@
-"""opencode."""
+"""Describes how to start opencode and read its events."""
 
 import json
 from collections.abc import Mapping

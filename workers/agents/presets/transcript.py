@@ -1,4 +1,4 @@
-"""What an agent CLI's events add up to: a log, a cost, and perhaps an early ending."""
+"""Turns an agent CLI's events into a log, a cost, and perhaps an early ending."""
 
 import json
 import re
@@ -92,7 +92,7 @@ class Transcript:
         self.worked, self._retries = True, 0
 
     def spend(self, key: str, tokens: Tokens, dollars: float | None = None, model: str | None = None) -> None:
-        """A later report under the same key replaces the earlier one."""
+        """Counts a cost. A later report under the same key replaces the earlier one."""
         spec = self._assignment.spec
         if (spec.prices or dollars is None) and tokens != Tokens():
             dollars = price(spec, self._provider, model or spec.model, tokens)
@@ -103,7 +103,7 @@ class Transcript:
             self._end(ending)
 
     def settle(self, tokens: Tokens, dollars: float) -> None:
-        """The CLI's own total, which replaces all that it reported on the way."""
+        """Counts the CLI's own total, in place of all that it reported on the way."""
         while self._spent:
             self._count(self._spent.popitem()[1], -1)
         self.spend("total", tokens, dollars)
@@ -113,7 +113,7 @@ class Transcript:
         self._assignment.usage.add(dollars, sign * part.input_tokens, sign * part.output_tokens)
 
     def retrying(self, message: str, status: int | None = None, delay: float = 0) -> None:
-        """The provider refused a request, and the CLI means to send it again."""
+        """Notes a refused request that the CLI will send again, and ends a CLI that would wait long."""
         self.note(message)
         self._retries += 1
         if self._retries > RETRIES or delay > RETRY_SECONDS:
@@ -122,18 +122,22 @@ class Transcript:
                 self._end(ending)
 
     def fail(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
-        """The CLI has given up, and is about to exit."""
+        """Notes that the CLI has given up, and is about to exit."""
         self.note(message)
         self.complaint = message = self._log.mask(message)[: outcomes.TAIL]
         failure = Ending(Outcome.FAILED, f"The agent gave up: {message}", "The agent gave up")
         self.conclude(self.refusal(message, status, retry_after) or failure)
 
     def passed(self, limit: str, message: str) -> None:
+        """Notes that the CLI stopped at one of its limits."""
         self.note(message)
         self.conclude(Ending(Outcome.FAILED, f"The agent passed {limit}: {message}", f"Passed {limit}"))
 
     def refusal(self, message: str, status: int | None, retry_after: float | None = None) -> Ending | None:
-        """The ending, if the message is about the provider. Not every CLI gives the status as a number."""
+        """Returns an ending if the message is about the provider.
+
+        Not every CLI gives the status as a number.
+        """
         if status is None and (stated := STATUS.search(message)):
             status = int(stated[1])
         if status in (None, 400):  # some providers answer 400 to a bad key or an empty account
@@ -144,6 +148,7 @@ class Transcript:
         return outcomes.refusal(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
 
     def conclude(self, ending: Ending) -> None:
+        """Sets the ending, unless there is one already."""
         self.ending = self.ending or ending
 
     def _end(self, ending: Ending) -> None:
