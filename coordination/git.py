@@ -1,4 +1,4 @@
-"""Running git, and writing commits for `git fast-import`, which needs neither an index nor a working tree."""
+"""Runs git, and writes commits for `git fast-import`, which needs neither an index nor a working tree."""
 
 import hashlib
 import os
@@ -15,13 +15,17 @@ SCRATCH_REF = b"refs/wavecard/import"  # it exists only inside fast-import
 
 
 def environment() -> dict[str, str]:
-    """Under a git hook, GIT_DIR and its kin point at another repository."""
+    """Returns the environment without git's own variables, except those for its configuration.
+
+    Under a git hook, GIT_DIR and its kin point at another repository.
+    """
     return {
         name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
     }
 
 
 def git(folder: Path, *arguments: str, feed: Iterable[bytes] = ()) -> str:
+    """Runs git in a folder, with `feed` as its input, and returns its output. Raises Refused if it fails."""
     argv = ["git", "-C", str(folder), "-c", "core.ignorecase=false", "-c", "core.fsmonitor=false", *arguments]
     with tempfile.TemporaryFile() as stdin:
         stdin.writelines(feed)
@@ -38,7 +42,7 @@ def git(folder: Path, *arguments: str, feed: Iterable[bytes] = ()) -> str:
 
 
 def import_commits(repository: Path, commands: Iterable[bytes]) -> str:
-    """Stores the objects, moves no ref, and gives the id of the last commit."""
+    """Stores the commits without moving a ref, and returns the id of the last one."""
 
     def feed() -> Iterable[bytes]:
         yield from commands
@@ -48,16 +52,18 @@ def import_commits(repository: Path, commands: Iterable[bytes]) -> str:
 
 
 def commit(identity: str, seconds: int, message: str) -> bytes:
-    """It follows the commit before it in the same import. Its files come next."""
+    """Returns the command that starts a commit on top of the import's previous one. Its files come next."""
     head = b"commit %s\nmark :1\ncommitter %s %d +0000\n" % (SCRATCH_REF, identity.encode(), seconds)
     return head + data(message.encode())
 
 
 def data(content: bytes) -> bytes:
+    """Returns bytes as a `data` command."""
     return b"data %d\n%s\n" % (len(content), content)
 
 
 def file(path: str, executable: bool, blob: str = "inline") -> bytes:
+    """Returns the command that adds or changes a file. With an inline blob, its `data` comes next."""
     return b"M %s %s %s\n" % (mode(executable).encode(), blob.encode(), quoted(path))
 
 
@@ -66,7 +72,7 @@ def mode(executable: bool) -> str:
 
 
 def blob_id(content: bytes, length: int = 40) -> str:
-    """A repository's ids are SHA-1, of 40 digits, or SHA-256."""
+    """Returns git's id for these bytes: SHA-1 if the repository's ids have 40 digits, else SHA-256."""
     algorithm = "sha1" if length == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()
 

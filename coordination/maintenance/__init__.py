@@ -1,1 +1,1 @@
-"""Looking after the database: upgrades, backups and deleting."""
+"""Looks after the database: upgrades, backups and deleting."""

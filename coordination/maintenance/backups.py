@@ -1,4 +1,7 @@
-"""A backup is one SQLite file, whichever database it came from. So a restore also moves between the two."""
+"""Backs the database up, and restores it.
+
+A backup is one SQLite file, whichever database it came from. So a restore also moves between the two.
+"""
 
 import os
 import shutil
@@ -29,8 +32,11 @@ ALIAS = "backup"
 
 
 def back_up(target: Path | None = None) -> Path:
-    """Of one moment, while workers go on. The file appears whole or not at all."""
-    target = _place(target)
+    """Writes a backup of one moment, while workers go on, and returns its path.
+
+    The file appears whole or not at all.
+    """
+    target = _backup_path(target)
     with tempfile.TemporaryDirectory(prefix=".wavecard-", dir=target.parent) as folder:
         partial = Path(folder, "backup")
         partial.touch(mode=0o600)
@@ -47,7 +53,8 @@ def back_up(target: Path | None = None) -> Path:
     return target
 
 
-def _place(target: Path | None) -> Path:
+def _backup_path(target: Path | None) -> Path:
+    """Returns the path for a new backup. In a folder, it is named after the time."""
     if target is None:
         target = Path(settings.WAVECARD_HOME, "backups")
         target.mkdir(mode=0o700, exist_ok=True)
@@ -61,6 +68,7 @@ def _place(target: Path | None) -> Path:
 
 
 def _dump(file: Path) -> None:
+    """Copies one moment of a PostgreSQL database into an SQLite file."""
     schema = Schema(connection)
     with _opened(file) as backup:
         Schema(backup).build(schema.applied)
@@ -70,7 +78,10 @@ def _dump(file: Path) -> None:
 
 
 def restore(file: Path) -> None:
-    """Into an empty database, whole or not at all. A backup of an earlier version is upgraded on the way."""
+    """Loads a backup into an empty database, whole or not at all.
+
+    A backup of an earlier version is upgraded on the way.
+    """
     if not file.is_file():
         raise BadInput(f"There is no file {file}.")
     _refuse_unless_empty()
@@ -93,6 +104,7 @@ def _refuse_unless_empty() -> None:
 
 
 def _prepare(backup: BaseDatabaseWrapper, file: Path) -> None:
+    """Checks that the copy of a backup is undamaged, and migrates it to this version."""
     try:
         schema = Schema(backup)
         if not any(app == "coordination" for app, _ in schema.applied):
@@ -111,6 +123,7 @@ def _prepare(backup: BaseDatabaseWrapper, file: Path) -> None:
 
 @contextmanager
 def _opened(file: Path) -> Iterator[BaseDatabaseWrapper]:
+    """Opens an SQLite file as a temporary Django connection."""
     config: dict[str, Any] = {"NAME": str(file), "OPTIONS": {"init_command": "PRAGMA synchronous=OFF"}}
     connections[ALIAS] = SQLite(connection.settings_dict | config, ALIAS)
     try:
@@ -125,7 +138,10 @@ def _tables(registry: Apps) -> list[type[Model]]:
 
 
 def _copy(models: list[type[Model]], source: BaseDatabaseWrapper, target: BaseDatabaseWrapper) -> None:
-    """Both databases test foreign keys at commit, so the tables may come in any order."""
+    """Replaces the target's rows of these models with the source's.
+
+    Both databases test foreign keys at commit, so the tables may come in any order.
+    """
     quote = target.ops.quote_name
     with target.cursor() as cursor:
         for model in models:

@@ -1,4 +1,4 @@
-"""Deleting a job, and freeing the stored files that nothing names any more.
+"""Deletes a job, and frees the stored files that nothing names any more.
 
 Nothing lists where digests are kept. Any digest in a digest column or a JSON column of any model counts,
 and so does any digest in a stored JSON document that is itself named. That may keep a file too many, but
@@ -32,6 +32,7 @@ class Freed:
 
 
 def delete(job: Job) -> Freed:
+    """Deletes a job and the stored files that only it named. Refuses while agents work on it."""
     with locked(durable=True):
         if job.attempts.live().filter(stop="").exists():
             raise Refused(f"Agents are working on {job}. Cancel it first, or pause it and let them finish.")
@@ -40,9 +41,10 @@ def delete(job: Job) -> Freed:
 
 
 def free_blobs() -> Freed:
+    """Deletes the stored files that nothing names, and gives their space back."""
     last_event = Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     stored = _stored()
-    kept = stored - _unnamed(stored, after_event=0)  # the long look, which reads documents, holds nobody up
+    kept = stored - _unnamed(stored, after_event=0)  # the long look, which reads documents, takes no lock
     if kept == stored:
         return Freed(set(), 0)
     with locked():  # a second look, for what was submitted or handed in meanwhile
@@ -59,7 +61,7 @@ def _stored() -> set[str]:
 
 
 def _unnamed(digests: set[str], after_event: int) -> set[str]:
-    """Those that no row names, directly or through documents among them."""
+    """Returns the digests that no row names, directly or through documents among them."""
     unnamed = set(digests)
     texts: Iterable[bytes] = _columns(after_event)
     while named := {name for text in texts for name in _digests(text) if name in unnamed}:
@@ -73,6 +75,7 @@ def _digests(text: bytes) -> Iterator[str]:
 
 
 def _columns(after_event: int) -> Iterator[bytes]:
+    """Yields the text of every row's digest and JSON columns. Of the events, it reads only the later ones."""
     for model in apps.get_models():
         columns = [
             Cast(field.name, TextField())
@@ -86,6 +89,7 @@ def _columns(after_event: int) -> Iterator[bytes]:
 
 
 def _documents(digests: set[str]) -> Iterator[bytes]:
+    """Yields the stored files among these that start like a JSON object or array."""
     opening = Substr("data", 1, 1, output_field=BinaryField())
     for chunk in chunks(digests):
         blobs: QuerySet[Blob] = Blob.objects.alias(opening=opening).filter(
@@ -95,7 +99,7 @@ def _documents(digests: set[str]) -> Iterator[bytes]:
 
 
 def _shrink() -> None:
-    """PostgreSQL's autovacuum does this by itself."""
+    """Gives SQLite's free pages back to the filesystem. PostgreSQL has autovacuum for that."""
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         return
     with connection.cursor() as cursor:

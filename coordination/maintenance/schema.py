@@ -1,4 +1,4 @@
-"""Which version of the tables a database has."""
+"""Finds out which version of the tables a database has, and migrates it."""
 
 from django.apps.registry import Apps
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -19,6 +19,7 @@ class Schema:
         return bool(self.executor.migration_plan(self.latest))
 
     def refuse_newer(self, what: str) -> None:
+        """Raises Refused if the database has a migration that this version does not know."""
         unknown = self.loader.applied_migrations.keys() - self.loader.disk_migrations.keys()
         if ours := sorted(f"{app}.{name}" for app, name in unknown if app in self.loader.migrated_apps):
             raise Refused(
@@ -27,11 +28,14 @@ class Schema:
             )
 
     def models(self) -> Apps:
-        """As this database has them, which may be older than the code's."""
+        """Returns the models as this database has them, which may be older than the code's."""
         return self.loader.project_state(self.applied).apps
 
     def build(self, migrations: list[tuple[str, str]]) -> None:
-        """Applies these and what they depend on. As a target, an applied one would mean going back to it."""
+        """Applies these migrations and what they depend on.
+
+        It makes its own plan, because Django takes a target that is already applied to mean going back to it.
+        """
         graph = self.loader.graph
         names = dict.fromkeys(name for target in migrations for name in graph.forwards_plan(target))
         plan = [(graph.nodes[name], False) for name in names if name not in self.applied]

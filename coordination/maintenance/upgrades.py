@@ -1,4 +1,4 @@
-"""A database is brought up to this version when it is opened."""
+"""Brings a database up to this version when it is opened."""
 
 import logging
 
@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def ensure_migrated() -> None:
+    """Creates or upgrades the tables. An existing database is backed up before an upgrade."""
     with database.setting_up():
         _upgrade()
 

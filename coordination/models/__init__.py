@@ -1,4 +1,4 @@
-"""The stored state. Models hold facts and read them; the functions of this package change them."""
+"""The stored state. Models hold facts and read them; the layers above change them."""
 
 from coordination.models.cards import Batch, Decision, Item, Sample
 from coordination.models.history import Blob, Event, Gate

@@ -1,3 +1,5 @@
+"""The models of review: batches, their samples, the items on a card, and the decisions on those."""
+
 from typing import Self
 
 from django.db import models
@@ -132,13 +134,16 @@ class Item(models.Model):
         return {answer: Effect(text, Extent.parse(extent)) for answer, (text, extent) in stored.items()}
 
     def asks_the_same(self, other: "Item") -> bool:
-        """Whether the two differ at most in their figures. A question is the same however many ask it."""
+        """Returns whether the two differ at most in their figures.
+
+        A question is the same however many orders ask it.
+        """
         if self.kind == other.kind == self.Kind.QUESTION:
             return self.topic == other.topic
         return bool(self.evidence == other.evidence)
 
     def renewed(self) -> "Item":
-        """The newest item that asks the same and was issued in this one's place. Often this one itself."""
+        """Returns the newest item that replaced this one and asks the same, or else this one."""
         item = self
         later = self.job.items.filter(kind=self.kind, topic=self.topic, pk__gt=self.pk).defer("orders")
         for other in later if self.state == self.State.WITHDRAWN else ():
@@ -147,7 +152,7 @@ class Item(models.Model):
         return item
 
     def successor(self) -> "Item | None":
-        """The item that now asks about the same thing."""
+        """Returns the pending item that now asks about the same thing, if there is one."""
         pending = self.job.items.pending().filter(kind=self.kind, topic=self.topic).exclude(pk=self.pk)
         return pending.filter(models.Q(wave=self.wave_id) | models.Q(evidence=self.evidence)).first()
 

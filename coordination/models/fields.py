@@ -1,3 +1,5 @@
+"""Field options, indexes and lookups that the models share."""
+
 import re
 import unicodedata
 from decimal import Decimal
@@ -13,7 +15,10 @@ SPARSE: dict[str, Any] = {"null": True, "blank": True, "db_index": False}  # ind
 
 
 def where_set(model: str, field: str) -> Index:
-    """For a link that is empty in most of the rows that are being written, which then skip the index."""
+    """Returns an index over only the rows in which this foreign key is set.
+
+    It suits a key that is empty in most of the rows that are being written, which then skip the index.
+    """
     return Index(fields=[field], condition=Q(**{f"{field}__isnull": False}), name=f"{model}_{field}")
 
 
@@ -22,7 +27,10 @@ def choices(values: type[StrEnum]) -> list[tuple[str, str]]:
 
 
 def money(amount: float | Decimal) -> Decimal:
-    """Sums are exact, so that ten attempts at $0.10 fit a budget of $1.00."""
+    """Converts dollars to a Decimal that fits a column.
+
+    Sums are then exact, so that ten attempts at $0.10 fit a budget of $1.00.
+    """
     return round(Decimal(str(min(amount, 999_999))), 6)
 
 
@@ -41,6 +49,7 @@ class Mentions(Lookup):
 
 
 def _in_any_case(letter: str) -> str:
+    """Returns a regex that matches a letter in any case, composed or decomposed."""
     final = f"A{letter.upper()}".lower()[1:]  # Greek has another sigma for the end of a word
     forms = {letter, letter.lower(), letter.upper(), letter.casefold(), final}
     forms |= {unicodedata.normalize("NFD", form) for form in forms}  # as macOS spells a file's name

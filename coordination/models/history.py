@@ -1,3 +1,5 @@
+"""The models for stored files, the lock and the history of events."""
+
 from django.db import models
 
 from coordination.models.fields import DIGEST
@@ -15,7 +17,7 @@ class Blob(models.Model):
 
 
 class Gate(models.Model):
-    """The one row that every change locks first."""
+    """The lock: the one row that every change locks first."""
 
     def __str__(self) -> str:
         return "gate"
@@ -41,6 +43,7 @@ class Event(models.Model):
         return f"{self.seq} {self.kind}"
 
     def line(self) -> dict[str, object]:
+        """Returns the fields that the event's hash covers."""
         return {
             "seq": self.seq,
             "at": self.at.isoformat(timespec="microseconds"),

@@ -1,3 +1,5 @@
+"""The models for a submitted plan: the job, and its agents, waves and steps."""
+
 from decimal import Decimal
 from functools import cached_property
 
@@ -119,7 +121,7 @@ class Step(models.Model):
 
     @property
     def reservation(self) -> Decimal | None:
-        """What a claim sets aside. None until that can be known."""
+        """The dollars that a claim sets aside from the budget. None until that can be known."""
         if self.agent is None:
             return Decimal(0)
         return self.dearest if self.agent.spec.max_cost is None else money(self.agent.spec.max_cost)

@@ -1,3 +1,5 @@
+"""The models for orders, their attempts, and the checker's verdicts on those."""
+
 from decimal import Decimal
 from functools import cached_property
 from typing import Self
@@ -14,25 +16,26 @@ from coordination.rules.status import UNFINISHED, Status
 
 class OrderQuerySet(models.QuerySet["Order"]):
     def current(self) -> Self:
-        """The orders that people see: neither superseded ones, nor readings and wave checks."""
+        """Keeps the orders that people see: neither superseded ones, nor readings and wave checks."""
         return self.filter(superseded=False, step__kind__in=Step.WORK)
 
     def planned(self) -> Self:
-        """Without children, whose outputs count only as a part of their parent's."""
+        """Keeps the current orders that are not children, whose outputs count only as part of a parent's."""
         return self.current().filter(parent=None)
 
     def unfinished(self) -> Self:
         return self.filter(status__in=UNFINISHED)
 
     def under_way(self) -> Self:
+        """Keeps the orders that are waiting, ready or running."""
         return self.unfinished().exclude(status=Status.STUCK)
 
     def unapproved(self) -> Self:
-        """Done on bases that stand, and not yet accepted."""
+        """Keeps the orders that are done on bases that are still valid, and not yet accepted."""
         return self.planned().filter(status=Status.DONE, held=False, latest__approval=None)
 
     def light(self) -> Self:
-        """For long lists, without the large columns."""
+        """Defers the large columns, for long lists."""
         return self.defer("task", "variables", "parts", "reads", "checks", "guarded")
 
 
@@ -117,7 +120,7 @@ class Order(models.Model):
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
     def live(self) -> Self:
-        """Those that hold a slot."""
+        """Keeps the running attempts, each of which takes up a slot."""
         return self.filter(outcome=Outcome.RUNNING)
 
 

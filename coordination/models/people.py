@@ -1,3 +1,5 @@
+"""The models for user accounts and worker processes."""
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
@@ -12,6 +14,7 @@ class User(AbstractUser):
     role = models.CharField(max_length=20, choices=Role, default=Role.VIEWER)
 
     def may(self, role: str) -> bool:
+        """Returns whether the account is active, and has this role or a higher one."""
         return self.is_active and self.Role.values.index(self.role) >= self.Role.values.index(role)
 
 

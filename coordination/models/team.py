@@ -1,3 +1,5 @@
+"""The models for what agents share: versioned records, messages, notes, skills and lessons."""
+
 from django.db import models
 from django.utils import timezone
 

@@ -1,1 +1,1 @@
-"""From a plan file and a source to orders, with no database."""
+"""Turns a plan file and a source into orders, with no database."""

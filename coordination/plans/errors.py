@@ -30,7 +30,7 @@ class PlanError(BadInput):
 
 
 class Mistake(ValueError):
-    """A cause and its place in the plan, from code that knows no lines."""
+    """A cause and its location in the plan, from code that knows no lines."""
 
     def __init__(self, cause: str, *location: str | int) -> None:
         super().__init__(cause)
@@ -47,7 +47,7 @@ class BadLine(ValueError):
 
 @contextmanager
 def at(*location: str | int) -> Iterator[None]:
-    """Places any ValueError from within under this location."""
+    """Turns any ValueError from within into a Mistake under this location."""
     try:
         yield
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""From a plan and a snapshot to orders."""
+"""Expands a plan into orders, given a snapshot."""
 
 import posixpath
 from collections import Counter
@@ -32,27 +32,31 @@ class Expansion:
 
 
 def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
+    """Returns a plan's steps, the orders of those that are not deferred, and warnings. Raises PlanError."""
     with file.placing_mistakes():
-        drafter = Expander(file.plan, tree, read, {})
-        variables = {step.id: drafter.load(step, {}) for step in drafter.steps}  # counts before it builds
-        for step in sorted(drafter.steps, key=lambda step: step.wave):
-            _check_schemas(drafter, step)
+        expander = Expander(file.plan, tree, read, {})
+        variables = {step.id: expander.load(step, {}) for step in expander.steps}  # counts before it builds
+        for step in sorted(expander.steps, key=lambda step: step.wave):
+            _check_schemas(expander, step)
             if not step.deferred:
-                drafter.draft(step, variables[step.id])
-        _check_wave_checks(drafter)
-    orders = [order for step in drafter.steps for order in drafter.supplies.by_step.get(step.id, [])]
+                expander.build_orders(step, variables[step.id])
+        _check_wave_checks(expander)
+    orders = [order for step in expander.steps for order in expander.inputs.by_step.get(step.id, [])]
     warnings = [text for loaded in variables.values() for variable in loaded for text in variable.warnings]
-    warnings += filter(None, (_overwriting(drafts, tree) for drafts in drafter.supplies.by_step.values()))
-    return Expansion(drafter.steps, orders, list(dict.fromkeys(warnings)))
+    warnings += filter(None, (_overwriting(orders, tree) for orders in expander.inputs.by_step.values()))
+    return Expansion(expander.steps, orders, list(dict.fromkeys(warnings)))
 
 
-def _overwriting(drafts: Sequence[PlannedOrder], tree: Tree) -> str:
-    """Orders that make the same new file, and nothing else, have most likely lost a variable."""
-    sole = Counter(draft.writes[0] for draft in drafts if len(draft.writes) == 1)
+def _overwriting(orders: Sequence[PlannedOrder], tree: Tree) -> str:
+    """Returns a warning if several orders make the same new file and nothing else, or "".
+
+    They have most likely lost a variable.
+    """
+    sole = Counter(order.writes[0] for order in orders if len(order.writes) == 1)
     for pattern, count in sole.most_common(1):
         if count > 1 and is_literal(pattern) and show(pattern) not in tree:
             return (
-                f"{count:,} orders of {drafts[0].step} write {quote(show(pattern))}, one after the other, "
+                f"{count:,} orders of {orders[0].step} write {quote(show(pattern))}, one after the other, "
                 "and only the last version is exported. If each is to have its own file, name every "
                 "variable in `writes`."
             )
@@ -67,17 +71,17 @@ def expand_step(
     outputs: Mapping[str, Tree],
     known: Mapping[str, str],
 ) -> list[PlannedOrder]:
-    """A deferred step's orders, given what its sources wrote and the digests of the job's orders by id."""
+    """Returns a deferred step's orders, given what its sources wrote and the job's order digests by id."""
     others = {name: value for name, value in known.items() if name.partition("/")[0] != step_id}
     with file.placing_mistakes():
-        drafter = Expander(file.plan, tree, read, others)
-        step = drafter.forms[step_id].step
+        expander = Expander(file.plan, tree, read, others)
+        step = expander.forms[step_id].step
         written = {source: outputs.get(source, {}) for source in step.sources}
-        return drafter.draft(step, drafter.load(step, written))
+        return expander.build_orders(step, expander.load(step, written))
 
 
-def _check_wave_checks(drafter: Expander) -> None:
-    for index, check in enumerate(drafter.plan.wave_checks):
+def _check_wave_checks(expander: Expander) -> None:
+    for index, check in enumerate(expander.plan.wave_checks):
         with at("wave_checks", index):
             if check.matches:
                 check_regex(check.matches)
@@ -86,19 +90,19 @@ def _check_wave_checks(drafter: Expander) -> None:
                 check_usable_schema(check.schema_)
             elif check.schema_:
                 path = checked(posixpath.normpath(check.schema_))
-                if path in drafter.snapshot.tree:
-                    check_schema_file(path, drafter.snapshot.tree, drafter.read)
-                elif not any(drafter.supplies.written(escape(path), step) for step in drafter.forms):
-                    raise ValueError(f"There is no file {quote(path)}.{drafter.snapshot.hint(escape(path))}")
+                if path in expander.snapshot.tree:
+                    check_schema_file(path, expander.snapshot.tree, expander.read)
+                elif not any(expander.inputs.written(escape(path), step) for step in expander.forms):
+                    raise ValueError(f"There is no file {quote(path)}.{expander.snapshot.hint(escape(path))}")
 
 
-def _check_schemas(drafter: Expander, step: PlannedStep) -> None:
-    for check in drafter.forms[step.id].checks:
+def _check_schemas(expander: Expander, step: PlannedStep) -> None:
+    for check in expander.forms[step.id].checks:
         if schema := check.fields.get("schema"):
             with at(*check.location, "schema"):
                 if isinstance(schema, dict):
                     check_usable_schema(schema)
-                elif checked(schema) in drafter.snapshot.tree:
-                    check_schema_file(schema, drafter.snapshot.tree, drafter.read)
+                elif checked(schema) in expander.snapshot.tree:
+                    check_schema_file(schema, expander.snapshot.tree, expander.read)
                 else:
-                    drafter.supplies.resolve(escape(schema), step.id, step.parents)
+                    expander.inputs.resolve(escape(schema), step.id, step.parents)

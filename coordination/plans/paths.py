@@ -1,4 +1,4 @@
-"""Paths as a plan writes them, and what they name in a tree."""
+"""Checks paths as a plan writes them, and finds what they name in a tree."""
 
 import re
 from collections.abc import Iterable
@@ -27,6 +27,7 @@ def check_spelling(text: str) -> None:
 
 
 def checked(pattern: str) -> str:
+    """Returns the pattern, or raises ValueError if a workbench could not have such a path."""
     try:
         check_path(show(pattern))
     except ValueError as error:
@@ -35,12 +36,13 @@ def checked(pattern: str) -> str:
 
 
 def pattern_of(source: str) -> str:
+    """Returns the cell pattern for a path or glob of a plan, or raises ValueError."""
     check_spelling(source)
     return checked(tidy(source))
 
 
 def with_contents(patterns: Iterable[str]) -> Cell:
-    """What these patterns match, and everything in the folders that they match."""
+    """Returns a cell of what these patterns match, and of everything in the folders that they match."""
     return Cell(both for pattern in patterns for both in (pattern, f"{pattern}/**"))
 
 
@@ -70,7 +72,7 @@ class Listing:
         return Cell([pattern]).select(candidates) if candidates else []
 
     def contents(self, pattern: str) -> str | None:
-        """A digest of the files that match, if any do."""
+        """Returns a digest of the files that match, or None if none does."""
         if is_literal(pattern):
             file = self.tree.get(show(pattern))
             return f"{file.digest}{'+x' * file.executable}" if file else None
@@ -80,7 +82,7 @@ class Listing:
         return self._contents[pattern]
 
     def hint(self, pattern: str) -> str:
-        """Why a pattern may have matched nothing."""
+        """Returns a sentence on why a pattern may have matched nothing."""
         if not is_literal(pattern) and self.select(f"**/{pattern}"):
             return f" Globs start at the source's root: did you mean {quote('**/' + pattern)}?"
         if re.search(r"\{.*,.*\}|\?", pattern):

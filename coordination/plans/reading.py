@@ -1,4 +1,4 @@
-"""From a file to a validated plan that still knows its lines."""
+"""Reads a file into a validated plan that still knows its lines."""
 
 import os
 from collections.abc import Iterator
@@ -63,6 +63,7 @@ class PlanFile:
 
     @contextmanager
     def placing_mistakes(self) -> Iterator[None]:
+        """Turns a Mistake from within into a PlanError with the file and the line."""
         try:
             yield
         except Mistake as mistake:
@@ -91,6 +92,7 @@ def read_plan(path: Path) -> PlanFile:
 
 
 def _explain(error: ErrorDetails) -> tuple[Location, str]:
+    """Returns the location of one of pydantic's errors, and its cause in plain words."""
     location = error["loc"]
     keys = [part for part in location if isinstance(part, str) and not part.startswith("[")]
     subject = keys[-1] if keys else "The plan"

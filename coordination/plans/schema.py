@@ -1,4 +1,4 @@
-"""The published JSON Schema: `python -m coordination.plans.schema > docs/plan.schema.json`."""
+"""Prints the published JSON Schema: `python -m coordination.plans.schema > docs/plan.schema.json`."""
 
 import ast
 import inspect
@@ -25,7 +25,10 @@ class Described(GenerateJsonSchema):
 
 
 def _docstrings(model: type[BaseModel]) -> dict[str, str]:
-    """Of its keys. Pydantic can read them too, but on import, for a tenth of every command's start."""
+    """Returns the docstrings of a model's keys.
+
+    Pydantic can read them too, but on import, for a tenth of every command's start.
+    """
     found = {}
     classes = [ast.parse(inspect.getsource(each)).body[0] for each in model.__mro__ if issubclass(each, Spec)]
     for pair in pairwise(node for each in classes for node in ast.iter_child_nodes(each)):

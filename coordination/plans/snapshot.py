@@ -1,4 +1,4 @@
-"""The source's files at the moment of submission, by digest."""
+"""Takes the snapshot: the source's files at the moment of submission, by digest."""
 
 import os
 from collections.abc import Iterable
@@ -56,7 +56,7 @@ def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
 def without_unseen_templates(
     root: Path, tree: Tree, commit: str, earlier: Tree, earlier_commit: str
 ) -> tuple[Tree, list[str]]:
-    """Keeps out the `.env` templates that a job began without, until they change. Also gives the warnings.
+    """Returns the tree without unchanged `.env` templates that the job began without, and warnings.
 
     Version 0.1.0 left them all out, and taking one in would redo every order whose globs match it.
     """
@@ -90,6 +90,7 @@ def _read(file: PlanFile, private: Private, skipped: set[str]) -> tuple[Source, 
 
 
 def _reader(source: Source, tree: dict[str, File]) -> Read:
+    """Returns a function that reads a file by its digest, and refuses one that has changed since."""
     paths = {file.digest: path for path, file in tree.items()}
 
     def read(wanted: str) -> bytes:
@@ -105,6 +106,7 @@ def _reader(source: Source, tree: dict[str, File]) -> Read:
 
 
 def _hidden(root: Path, found: list[str]) -> list[str]:
+    """Returns the absolute paths to hide from agents: the private ones, and the files that they link to."""
     paths = [str(root / path) for path in found]
     targets = [os.path.realpath(path) for path in paths if os.path.isfile(path)]  # of a linked .env
     # A name that cannot be stored is hidden by hiding its folder.
@@ -121,7 +123,7 @@ def _left_out(source: Source) -> list[str]:
 
 
 def _unused(private: Private, found: list[str]) -> list[str]:
-    """A mistyped `exclude` shows agents what it was meant to hide."""
+    """Returns a warning for each `exclude` that matches nothing: a typo shows agents what it should hide."""
     return [
         f"exclude: {quote(pattern)} matches nothing. Globs start at the source's root."
         for pattern in private.patterns

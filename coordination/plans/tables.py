@@ -1,4 +1,4 @@
-"""Tables as people save them. Every value is text, and what is ambiguous is refused."""
+"""Reads tables as people save them. Every value is text, and what is ambiguous is refused."""
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -84,6 +84,7 @@ def _grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
 
 
 def _columns(header: Line, body: list[Line], key: str | None) -> dict[int, str]:
+    """Returns the columns' names by index. Refuses a repeated name, and a key that is not among them."""
     columns = {index: header.cells[index].strip() for index in sorted(header.filled)}
     if 0 not in columns and any(line.cells[0].strip() for line in body):
         columns = {0: INDEX_COLUMN} | columns
@@ -137,6 +138,7 @@ def _check_keys(rows: list[Row], column: str) -> None:
 
 
 def _guesses(grid: Grid, header: Line, options: TableOptions) -> list[str]:
+    """Returns a warning for each thing that was guessed about the table."""
     guesses = []
     if grid.encoding == WESTERN and not options.encoding:
         guesses.append(
@@ -150,7 +152,7 @@ def _guesses(grid: Grid, header: Line, options: TableOptions) -> list[str]:
 
 
 def _odd_rows(body: list[Line]) -> list[Line]:
-    """A first or last row that is much emptier than all those between, or that is called a total."""
+    """Returns the first or last row if it is much emptier than all those between, or is called a total."""
     fewest = min((len(line.filled) for line in body[1:-1]), default=0)
     return [
         line

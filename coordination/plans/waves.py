@@ -1,4 +1,4 @@
-"""What each step needs, and so its wave."""
+"""Works out what each step needs, and so its wave."""
 
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -24,7 +24,7 @@ class PlannedStep:
 
 
 def plan_steps(plan: Plan) -> list[PlannedStep]:
-    """The steps in the plan's order.
+    """Returns the steps in the plan's order, each with its wave and its needs.
 
     A step that needs single orders of a deferred step takes on its sources, and so is deferred with it.
     """
@@ -48,7 +48,7 @@ def _sources(spec: StepSpec) -> dict[str, str]:
 
 
 def _links(spec: StepSpec, positions: dict[str, int]) -> dict[str, Location]:
-    """The steps that this one names, each with the place where it does."""
+    """Returns the steps that this one names, each with the location where it does."""
     here = ("steps", positions[spec.id])
     links: dict[str, Location] = {}
     for index, need in enumerate(spec.needs):
@@ -64,6 +64,7 @@ def _links(spec: StepSpec, positions: dict[str, int]) -> dict[str, Location]:
 
 
 def _in_order(links: dict[str, dict[str, Location]]) -> list[str]:
+    """Returns the steps' ids, each after those that it needs. Refuses a cycle."""
     try:
         return list(TopologicalSorter(links).static_order())
     except CycleError as error:

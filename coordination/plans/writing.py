@@ -1,4 +1,4 @@
-"""From a stored plan back to text that a person can read and edit."""
+"""Turns a stored plan back into text that a person can read and edit."""
 
 import io
 from typing import Any

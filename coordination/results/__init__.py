@@ -1,1 +1,1 @@
-"""Getting a job's results out: to a folder, a table, a branch or a ledger."""
+"""Gets a job's results out: to a folder, a table, a branch or a ledger."""

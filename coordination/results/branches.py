@@ -1,4 +1,4 @@
-"""A job's results as a branch in the repository that it came from: one commit per order."""
+"""Exports a job's results as a branch in the repository that it came from, with one commit per order."""
 
 import math
 import posixpath
@@ -30,7 +30,10 @@ class Branch:
 
 
 def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) -> Branch:
-    """The same results give the same commits. Only a branch that is as this job left it is moved."""
+    """Writes the job's results as commits, and points the branch at the last one.
+
+    The same results give the same commits. Only a branch that is as this job left it is moved.
+    """
     source = store.source(job)
     if not source.commit:
         raise BadInput(f"A branch needs a job whose plan has `source: {{git: PATH}}`, and {job} has not.")
@@ -80,12 +83,16 @@ def _check_name(repository: Path, name: str) -> None:
 
 
 def _tip(repository: Path, ref: str) -> str:
+    """Returns the commit that a ref points at, or "" if there is no such ref."""
     lines = git.git(repository, "for-each-ref", "--format=%(objectname) %(refname)", ref).split("\n")
     return next((line.partition(" ")[0] for line in lines if line.partition(" ")[2] == ref), "")
 
 
 def _in_order(job: Job, unapproved: bool) -> list[tuple[Order, Output]]:
-    """An order's bases lie in an earlier wave, or earlier in its own wave's queue."""
+    """Returns the finished orders with their outputs, each after its bases.
+
+    An order's bases lie in an earlier wave, or earlier in its own wave's queue.
+    """
     orders = sorted(
         finished_orders(job, unapproved=unapproved).select_related("latest", "step__wave"),
         key=lambda o: (o.step.wave.number, (o.turn or math.inf, not o.pilot) if o.shared else (), o.position),
@@ -96,6 +103,7 @@ def _in_order(job: Job, unapproved: bool) -> list[tuple[Order, Output]]:
 
 
 def _without(work: Sequence[tuple[Order, Output]], paths: Container[str]) -> list[tuple[Order, Output]]:
+    """Removes the changes to these paths, and the orders that then change nothing."""
     left = ((order, tuple(c for c in output.changes if c.path not in paths)) for order, output in work)
     return [(order, Output(changes)) for order, changes in left if changes]
 
@@ -121,7 +129,7 @@ def _identity(repository: Path) -> str:
 
 
 def _message(job: Job, order: Order) -> str:
-    """The task is indented, so that no line of it reads as a trailer."""
+    """Returns an order's commit message. The task is indented, so that no line of it reads as a trailer."""
     task = "\n".join(f"    {line}".rstrip() for line in trimmed(order.task, 2000).splitlines())
     trailers = {
         "Job": job.name,
@@ -133,7 +141,7 @@ def _message(job: Job, order: Order) -> str:
 
 
 def _remember(job: Job, place: str, outputs: Sequence[Output]) -> None:
-    """So that merging the branch and running the plan again redoes nothing."""
+    """Saves which versions were exported, so that merging them and running the plan again redoes nothing."""
     job.refresh_from_db(fields=["exports"])
     known = exports.recorded(job, place)
     for each in (each for output in outputs for each in output.changes):

@@ -1,4 +1,4 @@
-"""A job's changes, held against the commit that a branch starts from.
+"""Compares a job's changes with the commit that a branch starts from.
 
 The commit has more than the snapshot: private files, links, submodules, the plan, and merged exports.
 """
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     kind: str
     id: str
 
-    def holds(self, data: bytes) -> bool:
+    def has_contents(self, data: bytes) -> bool:
         return self.mode.startswith("100") and self.id == git.blob_id(data, len(self.id))
 
 
@@ -33,18 +33,18 @@ class Committed:
         self._entries = {path: Entry(*fields.split()) for fields, _, path in lines}
 
     def merged(self, changes: Sequence[Change]) -> set[str]:
-        """The paths whose last change is in the commit, although the snapshot has their earlier selves."""
+        """Returns the paths whose last change is in the commit, but not yet in the snapshot."""
         return {path for path, last in {each.path: each for each in changes}.items() if self._is_merged(last)}
 
     def _is_merged(self, change: Change) -> bool:
         entry, tree = self._entries.get(change.path), self._source.tree
         if change.after is None or entry is None:
             return change.after is None and change.path in tree and entry is None
-        same = entry.mode == git.mode(change.executable) and entry.holds(store.read(change.after))
+        same = entry.mode == git.mode(change.executable) and entry.has_contents(store.read(change.after))
         return same and tree.get(change.path) != (change.after, change.executable)
 
     def blocked(self, changes: Sequence[Change]) -> dict[str, str]:
-        """The paths whose changes would replace something that the job never saw, each with the reason."""
+        """Returns the paths whose changes would replace something that the job never saw, with the reason."""
         unseen = self._entries.keys() - self._seen(changes)
         ordered, blocked = sorted(unseen), {}
         for path in sorted({each.path for each in changes}):
@@ -56,7 +56,7 @@ class Committed:
         return blocked
 
     def _seen(self, changes: Sequence[Change]) -> set[str]:
-        """The changed paths at which the commit has a version that an order started from or made."""
+        """Returns the changed paths at which the commit has a version that an order started from or made."""
         versions = [(each.path, digest) for each in changes for digest in (each.before, each.after)]
         touched = self._entries.keys() & {each.path for each in changes}
         for place in self._job.exports:
@@ -66,4 +66,9 @@ class Committed:
             if digest and path in touched:
                 paths[digest].add(path)
         stored = store.fetch(store.sizes(paths))
-        return {path for digest, data in stored for path in paths[digest] if self._entries[path].holds(data)}
+        return {
+            path
+            for digest, data in stored
+            for path in paths[digest]
+            if self._entries[path].has_contents(data)
+        }

@@ -1,4 +1,4 @@
-"""Writing a job's files into a person's folder, without ever overwriting what the person changed."""
+"""Writes a job's files into a person's folder, without ever overwriting what the person changed."""
 
 import json
 import os
@@ -34,6 +34,7 @@ class Exported:
 
 
 def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> Exported:
+    """Writes the job's results into a folder, and returns what happened to each path."""
     if not (changes := final_changes(job, unapproved=unapproved)):
         ensure_results(job, unapproved=unapproved)
     folder = made(folder)
@@ -52,6 +53,7 @@ def describe_left(left: Mapping[str, str], advice: str = ADVICE) -> str:
 
 
 def made(folder: Path) -> Path:
+    """Creates the folder if it is missing, and returns its real path."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -60,8 +62,9 @@ def made(folder: Path) -> Path:
 
 
 def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, actor: str) -> Exported:
-    """Where this job has exported nothing yet, only the file that a change started from may be replaced.
+    """Applies changes to the folder of `place`, leaving any file that the job does not expect there.
 
+    Where this job has exported nothing yet, only the file that a change started from may be replaced.
     That is the snapshot's, unless the output was kept through an edit which it has never seen.
     """
     folder, last = _folder(place), recorded(job, place)
@@ -90,6 +93,7 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, act
 
 
 def _write(folder: Path, wanted: Change, expected: list[str | None], read: Read, result: Exported) -> None:
+    """Applies one change and adds it to `result`. Raises OSError, with the reason, if the file must stay."""
     target = folder / wanted.path
     found = None if wanted.after is None and target.is_dir() else _found(target)
     same_mode = found is None or bool(target.stat().st_mode & 0o100) == wanted.executable
@@ -109,6 +113,7 @@ def _write(folder: Path, wanted: Change, expected: list[str | None], read: Read,
 
 
 def _found(target: Path) -> str | None:
+    """Returns the digest of the file there, or None. Raises OSError for a link or any other non-file."""
     if os.path.realpath(target) != str(target) or target.is_symlink():
         raise OSError("a symbolic link leads elsewhere")
     if target.exists() and not target.is_file():
@@ -117,7 +122,10 @@ def _found(target: Path) -> str | None:
 
 
 def _replace(target: Path, data: bytes, executable: bool) -> None:
-    """Whole or not at all. The temporary name is fixed, so a repeated export clears what a kill left."""
+    """Writes a file whole or not at all.
+
+    The temporary name is fixed, so a repeated export clears what a kill left.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".wavecard-{digest(os.fsencode(target.name))[:12]}")
     partial.unlink(missing_ok=True)
@@ -132,9 +140,9 @@ def _replace(target: Path, data: bytes, executable: bool) -> None:
 
 
 def without_exports(job: Job, source: Path, tree: Tree) -> tuple[Tree, list[str]]:
-    """A file that this job exported counts as its earlier self, so exporting to the source redoes nothing.
+    """Returns the tree with this job's exports undone, and the exported paths that were edited since.
 
-    Also gives the exported files that were edited since the job last saw them.
+    A file that this job exported counts as its earlier version, so exporting to the source redoes nothing.
     """
     result: dict[str, File] = dict(tree)
     earlier, exported_paths = store.source(job).tree, set()
@@ -157,6 +165,7 @@ def _folder(place: str) -> Path:
 
 
 def recorded(job: Job, place: str) -> Record:
+    """Returns, per path, the versions that the job's exports may have left at this place."""
     return dict(json.loads(store.read(job.exports[place]))) if place in job.exports else {}
 
 

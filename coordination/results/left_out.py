@@ -1,4 +1,4 @@
-"""Telling a person what ignore rules kept out of an output, and how to keep it."""
+"""Tells a person what ignore rules kept out of an output, and how to keep it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,21 +19,24 @@ ABOUT_OUTPUTS = (
 
 
 def describe(paths: Sequence[str] | None, most: int = 20, where: str = "") -> str:
-    """One line about these paths, or nothing."""
+    """Returns one line about these ignored paths, or "" if there are none."""
     if not paths:
         return ""
     return f"Ignored, so left out{where}: {some((elided(path, 120) for path in paths), most)}. {ADVICE}"
 
 
 def of_item(item: Item) -> str:
-    """One line about the outputs that an item asks about, or nothing."""
+    """Returns one line on what was left out of the outputs that an item asks about, or ""."""
     if item.kind not in ABOUT_OUTPUTS:
         return ""
     return _of_orders(_attempts(item.wave.job_id).filter(order__step__wave=item.wave_id), item.orders)
 
 
 def of_export(job: Job, *, unapproved: bool) -> str:
-    """One line about the outputs that are exported, or nothing. With `approve: auto`, no card told of it."""
+    """Returns one line on what was left out of the exported outputs, or "".
+
+    With `approve: auto`, no card told of it.
+    """
     keys = finished_orders(job, unapproved=unapproved).values_list("key", flat=True)
     return _of_orders(_attempts(job.pk), keys)
 
@@ -43,7 +46,7 @@ def _attempts(job_id: int) -> QuerySet[Attempt]:
 
 
 def _of_orders(attempts: QuerySet[Attempt], keys: Iterable[str]) -> str:
-    """What a child left out counts for its parent."""
+    """Returns one line on what these orders left out. What a child left out counts for its parent."""
     rows = attempts.order_by("order__position", "pk").values_list("order__key", "order__parent", "left_out")
     members, orders, paths = set(keys), set(), list[str]()
     for key, parent, left_out in rows.iterator():

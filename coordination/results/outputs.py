@@ -1,4 +1,4 @@
-"""A job's files: its outputs, laid over each other in the order in which they were made."""
+"""Reads a job's files: its outputs, laid over each other in the order in which they were made."""
 
 import posixpath
 
@@ -15,13 +15,16 @@ from coordination.team import improving
 
 
 def finished_orders(job: Job, *, unapproved: bool = False) -> OrderQuerySet:
-    """An order that is held has lost a base, and no output goes out without its base."""
+    """Returns the orders whose outputs may be exported.
+
+    An order that is `held` has lost a base, and no output goes out without its base.
+    """
     which = Q(approved=True) | Q(status=Status.DONE, held=False) if unapproved else Q(approved=True)
     return job.orders.planned().filter(which).order_by("position")
 
 
 def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
-    """Per path, from what the first output started from to what the last one left."""
+    """Returns one change per path, from what the first output started from to what the last one left."""
     heads = list(finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True))
     if unapproved:  # a search that was cancelled still has its best
         stopped = job.orders.planned().filter(status=Status.CANCELLED, held=False, step__agent=None)
@@ -33,7 +36,7 @@ def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
 
 
 def ensure_results(job: Job, *, unapproved: bool) -> None:
-    """An export of nothing must not pass for a success."""
+    """Raises Refused if there is nothing to export, which must not pass for a success."""
     if not finished_orders(job, unapproved=unapproved).exists():
         kind = "done" if unapproved else "approved"
         raise no_results(job, f"Nothing of {job} is {kind} yet, so nothing was exported.", unapproved)
@@ -47,7 +50,7 @@ def no_results(job: Job, cause: str, unapproved: bool) -> Refused:
 
 
 def read_done(job: Job, path: str) -> bytes:
-    """A file as the last order that wrote it left it, approved or not."""
+    """Returns a file as the last order that wrote it left it, approved or not."""
     path = posixpath.normpath(path)
     results = job.orders.planned().filter(status__in=WITH_RESULT).order_by("-step__wave__number", "-turn")
     for writes, output in results.values_list("writes", "latest__output"):

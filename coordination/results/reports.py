@@ -1,4 +1,4 @@
-"""The JSON shapes that the command line and the HTTP API share. Keys may be added, never changed."""
+"""Builds the JSON that the command line and the HTTP API share. Keys may be added, never changed."""
 
 from collections import Counter
 from typing import Any
@@ -16,7 +16,7 @@ Report = dict[str, Any]
 
 
 def state(job: Job) -> str:
-    moving = progress.first_active_wave(job) is not None
+    active = progress.first_active_wave(job) is not None
     job.refresh_from_db(fields=["cancelled", "finished_at", "paused"])  # afterwards: it may just have ended
     if job.cancelled:
         return "cancelled"
@@ -24,11 +24,11 @@ def state(job: Job) -> str:
         return "finished"
     if job.paused:
         return "paused"
-    return "running" if moving else "waiting"
+    return "running" if active else "waiting"
 
 
 def counts(job: Job) -> Counter[str]:
-    """Of its current orders, by status."""
+    """Counts the job's current orders by status."""
     return Counter(dict(job.orders.current().values_list("status").annotate(Count("pk")).order_by()))
 
 
@@ -60,7 +60,7 @@ def cards(job: Job) -> Report:
 
 
 def open_batches(wave: Wave) -> list[Batch]:
-    """Those with an output that is still up for approval."""
+    """Returns the wave's batches that have an output still up for approval."""
     up = wave.job.orders.unapproved().filter(step__wave=wave).values("latest__batch")
     return list(wave.batches.filter(pk__in=up).defer("members").prefetch_related("samples"))
 
@@ -94,7 +94,7 @@ def item(item: Item) -> Report:
 
 
 def tasks(item: Item) -> list[Report]:
-    """What a confirm item would run, and on which files. Other items have none."""
+    """Returns what a confirm item would run, and on which files. Other items have no tasks."""
     orders = scope.orders_of(item) if item.kind == Item.Kind.CONFIRM else []
     return [{"id": o.key, "task": o.task, "files": list(inputs.files_of(o, o.bases))} for o in orders]
 

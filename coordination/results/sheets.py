@@ -1,4 +1,4 @@
-"""A table as the bytes of a file that Excel opens rightly, and in which no cell is a formula."""
+"""Encodes a table as a file that Excel opens rightly, and in which no cell is a formula."""
 
 import csv
 import io
@@ -38,6 +38,7 @@ def encode(sheet: Sheet, ending: str) -> bytes:
 
 
 def _inert(text: str) -> str:
+    """Puts an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{text}" if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
 
 
@@ -64,6 +65,7 @@ def _workbook(sheet: Sheet) -> bytes:
 
 
 def _fill(cell: Any, text: str) -> None:
+    """Sets a workbook's cell to a number or a text, never a formula."""
     if isinstance(text, Number) and re.fullmatch(r"-?[0-9.]{1,15}", text):  # Excel keeps 15 digits
         cell.value = float(text) if "." in text else int(text)
     elif text:

@@ -1,4 +1,4 @@
-"""A step's table, given back with its results beside each row."""
+"""Exports a step's table with the results beside each row."""
 
 import json
 import os
@@ -35,7 +35,10 @@ class Result:
 def export_table(
     job: Job, file: Path, step_name: str | None, actor: str, *, unapproved: bool = False
 ) -> Counter[str]:
-    """Gives how many results have each status. The step may be left out if only one reads a table."""
+    """Writes the table to a file, and returns how many results have each status.
+
+    The step may be left out if only one reads a table.
+    """
     if (ending := file.suffix.lower()) not in sheets.ENDINGS:
         raise BadInput(f"The name of the table must end in one of {', '.join(sheets.ENDINGS)}.")
     step, variable, each = _find(job, step_name)
@@ -54,7 +57,7 @@ def export_table(
 
 
 def tables_of(job: Job) -> dict[str, tuple[str, EachSpec]]:
-    """For each step that reads a table, the first variable that does."""
+    """Returns, for each step that reads a table, the first variable that does."""
     tables: dict[str, tuple[str, EachSpec]] = {}
     for spec in store.plan(job).steps:
         for variable, each in spec.each.items():
@@ -81,7 +84,7 @@ def _read(step: Step, path: str, each: EachSpec) -> Table:
 
 
 def _results(step: Step, variable: str, unapproved: bool) -> dict[str, dict[str, Result]]:
-    """By the values of the step's other variables, if it has any, and then by the row's key."""
+    """Returns a step's results by the values of its other variables, if any, and then by the row's key."""
     finished = finished_orders(step.job, unapproved=unapproved).filter(step=step)
     shown = dict(finished.values_list("pk", "latest__output"))
     outputs = store.outputs(shown.values())
@@ -98,7 +101,7 @@ def _results(step: Step, variable: str, unapproved: bool) -> dict[str, dict[str,
 
 
 def _cells(output: Output, files: Mapping[str, bytes]) -> dict[str, str]:
-    """The keys of its JSON objects. An output that has none is given whole."""
+    """Returns an output's columns: the keys of its JSON objects or, if it has none, its whole text."""
     cells: dict[str, str] = {}
     texts = []
     for change in (change for change in output.changes if change.after):
@@ -114,6 +117,7 @@ def _cells(output: Output, files: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def _fields(text: str) -> dict[str, str] | None:
+    """Returns the values of a JSON object as texts, or None if the text is not one."""
     try:
         values, typed = json.loads(text), json.loads(text, parse_int=Number, parse_float=Number)
     except (ValueError, RecursionError):
@@ -156,4 +160,5 @@ def _sheet(table: Table, results: Mapping[str, Mapping[str, Result]], step: str)
 
 
 def _spellings(name: str, *hints: str) -> Iterable[str]:
+    """Yields a column's name and then endless alternatives, for when it is taken."""
     return chain([name], (f"{name} ({hint})" for hint in chain(hints, count(2))))

@@ -1,4 +1,4 @@
-"""The text that an attempt starts from. The agent needs no other memory."""
+"""Composes the brief: the text that an attempt starts from. The agent needs no other memory."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -42,7 +42,7 @@ class Brief:
 
     @property
     def reason(self) -> str:
-        """The short form, for an environment variable."""
+        """Why the order runs again, short enough for an environment variable."""
         failure = self.failures[0][1] if self.failures else ""
         parts = [trimmed(failure, NEWEST_REASON), self.reopened, *self.notes[:3]]
         return "\n\n".join(trimmed(part, NEWEST_REASON + 100) for part in parts if part)
@@ -83,6 +83,7 @@ class Brief:
 
 
 def _fitting(sections: Sequence[Section]) -> Iterator[str]:
+    """Yields the sections that fit the size limit, and then a line that names the rest."""
     room, left_out = SECTIONS, []
     for section in sections:
         text = trimmed(section.text, SECTIONS // 4)
@@ -103,7 +104,7 @@ def _paths(patterns: Sequence[str]) -> str:
 
 
 def describe(check: Mapping[str, Any]) -> str:
-    """One check, as a sentence."""
+    """Describes one check in a sentence."""
     subject = show(check["file"]) if check.get("file") else "Each file"
     if command := check.get("run"):
         return f"This command exits 0: {command}"

@@ -1,4 +1,4 @@
-r"""Cells: the paths that an order may write.
+r"""Matches and compares cells: the paths that an order may write.
 
 In a pattern, `*` is any run of characters within one name, and `**`, as a whole name, is any number of
 folders (at the end: everything below). `\*` is a star and `\\` a backslash. Nothing else is special.
@@ -23,10 +23,12 @@ Glob = list[list[Name]]
 
 
 def escape(text: str) -> str:
+    """Returns the pattern that matches exactly this text."""
     return text.replace("\\", "\\\\").replace("*", "\\*")
 
 
 def show(pattern: str) -> str:
+    """Returns a pattern without its escapes. For a literal pattern, that is its path."""
     return re.sub(r"\\([\\*])", r"\1", pattern) if "\\" in pattern else pattern
 
 
@@ -35,7 +37,7 @@ def is_literal(pattern: str) -> bool:
 
 
 def prefix(pattern: str) -> str:
-    """The plain text that every matching path starts with."""
+    """Returns the plain text that every matching path starts with."""
     return _runs(pattern)[0]
 
 
@@ -79,16 +81,18 @@ class Cell:
         return re.compile("|".join(map(_translate, self._globs)))
 
     def names(self, path: str) -> bool:
+        """Returns whether a pattern without wildcards names this path."""
         return path in self._named
 
     def covers(self, path: str) -> bool:
         return path in self._named or bool(self._globs and self._regex.fullmatch(path + "/"))
 
     def overlaps(self, other: "Cell") -> bool:
+        """Returns whether both could write one path, or one names a file where the other needs a folder."""
         return any(_overlap(mine, theirs) for mine in self.patterns for theirs in other.patterns)
 
     def select(self, paths: Collection[str]) -> list[str]:
-        """The covered ones among these paths, sorted."""
+        """Returns the paths among these that the cell covers, sorted."""
         if not self._globs and isinstance(paths, Mapping | set | frozenset):
             return sorted(path for path in self._named if path in paths)
         return sorted(filter(self.covers, paths))
@@ -111,6 +115,7 @@ class Index(Generic[T]):
         self._entries[start][pattern] = value
 
     def overlapping(self, pattern: str) -> Iterator[T]:
+        """Yields the value of every pattern that overlaps this one."""
         start = prefix(pattern)
         below = start + ("/" if is_literal(pattern) else "")
         shorter = [start[:length] for length in self._lengths if length < len(below)]
@@ -121,7 +126,7 @@ class Index(Generic[T]):
 
 
 def starting_with(start: str, ordered: list[str]) -> list[str]:
-    """The texts of a sorted list that have this start."""
+    """Returns the texts of a sorted list that have this start."""
     first = last = bisect_left(ordered, start)
     while last < len(ordered) and ordered[last].startswith(start):
         last += 1
@@ -129,6 +134,7 @@ def starting_with(start: str, ordered: list[str]) -> list[str]:
 
 
 def _runs(pattern: str) -> Name:
+    """Splits a pattern at its stars, and unescapes the text between them."""
     if "\\" not in pattern:
         return pattern.split("*")
     runs = [""]
@@ -155,7 +161,7 @@ def _parse(pattern: str) -> Glob:
 
 
 def _translate(pattern: str) -> str:
-    """A regex for the path with a slash at its end."""
+    """Returns a regex that matches the pattern's paths, each with a slash added at its end."""
     names = [
         "".join(_join([re.escape(run) for run in name], "[^/]") + "/" for name in run)
         for run in _parse(pattern)
@@ -183,7 +189,7 @@ def _is_folder_of(one: str, other: str) -> bool:
 
 
 def _meet(one: Sequence[Sequence[T]], other: Sequence[Sequence[T]], agree: Callable[[T, T], bool]) -> bool:
-    """Whether some sequence matches both of these: of characters in a name, or of names in a path."""
+    """Returns whether some sequence matches both: of characters in a name, or of names in a path."""
     if len(one) == 1:
         one, other = other, one
     if not all(map(agree, one[0], other[0])) or not all(map(agree, one[-1][::-1], other[-1][::-1])):

@@ -1,4 +1,4 @@
-"""Where every order of a job stands, given all the others: one pass from the first wave to the last.
+"""Works out the status and bases of every order of a job, in one pass from the first wave to the last.
 
 An order starts from its *bases*: the outputs that it needs, and those of the writers just ahead of it
 in its cell. Bases always lie in an earlier wave, or earlier in the same wave's queue, so nothing can
@@ -19,6 +19,8 @@ from coordination.rules.status import DROPPED, UNFINISHED, WITH_RESULT, Evidence
 
 @dataclass(slots=True)
 class StepEntry:
+    """What `resolve` needs to know of a step."""
+
     name: str
     wave: int
     needs: Sequence[str] = ()
@@ -30,6 +32,8 @@ class StepEntry:
 
 @dataclass(slots=True)
 class Entry:
+    """What `resolve` needs to know of an order."""
+
     id: int
     key: str
     step: StepEntry
@@ -53,6 +57,8 @@ class Link(NamedTuple):
 
 
 class Place(NamedTuple):
+    """What `resolve` finds for one order."""
+
     status: Status
     bases: tuple[str, ...] | None
     held: bool
@@ -69,6 +75,7 @@ class Resolution:
 
 
 def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
+    """Returns each order's status and bases, and what each step offers to those that need it."""
     resolution = Resolution()
     steps_by_wave, entries_by_wave = defaultdict(list), defaultdict(list)
     for step in steps:
@@ -114,7 +121,10 @@ def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
 
 
 def _place_child(child: Entry, parent: Entry) -> Place:
-    """A child stands outside the queue: it starts from its parent's draft, once the parent has yielded."""
+    """Returns a child's place, and marks its parent's evidence if the child is unfinished.
+
+    A child is outside the queue: it starts from its parent's draft, once the parent has yielded.
+    """
     held = parent.evidence.last == Outcome.RUNNING and not child.evidence.attempts
     status = derive(child.evidence, held=held)
     parent.evidence.children |= status in UNFINISHED
@@ -122,11 +132,15 @@ def _place_child(child: Entry, parent: Entry) -> Place:
 
 
 def _queue_position(entry: Entry) -> tuple[float, bool, int]:
-    """Writers that have started keep their turn. A pilot goes before the orders that wait for it."""
+    """Returns the key that sorts a wave's writers.
+
+    Writers that have started keep their turn. A pilot goes before the orders that wait for it.
+    """
     return entry.turn or math.inf, not entry.pilot, entry.position
 
 
 def _all(links: Sequence[Link]) -> Link:
+    """Combines links into one, as seen by an order that needs them all."""
     if len(links) == 1:
         return links[0]
     known = all(link.outputs is not None for link in links)
@@ -140,6 +154,7 @@ def _all(links: Sequence[Link]) -> Link:
 
 
 def _place(entry: Entry, needs: list[Link], ahead: set[tuple[int, Link]]) -> Place:
+    """Returns an order's place, given its needs and the writers ahead of it, each with its wave."""
     under = _all([*needs, *(link for _, link in ahead)])
     released = all(link.approved for link in needs) and all(
         link.sound if wave == entry.step.wave else link.approved for wave, link in ahead
@@ -158,6 +173,7 @@ def _place(entry: Entry, needs: list[Link], ahead: set[tuple[int, Link]]) -> Pla
 
 
 def _link(entry: Entry, place: Place) -> Link:
+    """Returns an order as seen by what starts from it."""
     result = entry.evidence.result
     if result and place.status in WITH_RESULT and not place.stale and place.bases is not None:
         return Link((result.output,), sound=not place.held, approved=place.approved)
@@ -165,7 +181,7 @@ def _link(entry: Entry, place: Place) -> Link:
 
 
 def _whole(step: StepEntry, resolution: Resolution, members: Iterable[Link]) -> Link:
-    """A step stands for all of its orders that were not dropped. Its outputs are joined into one base."""
+    """Returns one link for all of a step's orders that were not dropped, with their outputs as one base."""
     needs = resolution.needs[step.name]
     if step.deferred and (step.issued_from is None or step.issued_from != needs.outputs):
         return Link(gone=needs.gone)

@@ -1,4 +1,4 @@
-"""The one description of an action: the page shows it, the action is bound to it, and it is reported."""
+"""Describes an action once: the page shows this, the action is bound to it, and it is reported."""
 
 import math
 import operator
@@ -42,7 +42,7 @@ class Extent:
     budget: float = 0  # the budget that it sets, if any; infinite for no limit
 
     def exceeds(self, shown: "Extent") -> bool:
-        """Whether it has grown in a way that matters to a person who saw `shown`."""
+        """Returns whether it has grown in a way that matters to a person who saw `shown`."""
         counts = zip(astuple(self)[:4], astuple(shown)[:4], strict=True)
         return (
             any(now > before for now, before in counts)
@@ -78,7 +78,7 @@ class Effect:
 
     @property
     def report(self) -> str:
-        """The same words, for when it has been done."""
+        """The text in the past tense, for when the action has been done."""
         start = next((words for words in PAST if self.text.startswith(f"{words} ")), "")
         return PAST.get(start, "") + self.text.removeprefix(start)
 

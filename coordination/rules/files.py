@@ -16,7 +16,7 @@ def digest(data: bytes) -> str:
 
 
 def canonical(value: object) -> bytes:
-    """The one JSON spelling of a value, so that equal values have equal digests."""
+    """Returns the one JSON spelling of a value, so that equal values have equal digests."""
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -52,11 +52,12 @@ class Output:
 
 
 def digest_at(tree: Tree, path: str) -> str | None:
-    """As a change names it: None where there is no file."""
+    """Returns the digest of the file at this path or, as in a `Change`, None where there is no file."""
     return tree[path].digest if path in tree else None
 
 
 def changed(tree: Tree, changes: Iterable[Change]) -> dict[str, File]:
+    """Returns a copy of the tree with these changes applied."""
     result = dict(tree)
     for change in changes:
         if change.after is None:
@@ -67,7 +68,7 @@ def changed(tree: Tree, changes: Iterable[Change]) -> dict[str, File]:
 
 
 def history(heads: Iterable[str], load: Callable[[list[str]], Mapping[str, Output]]) -> list[Change]:
-    """The changes of these outputs and of everything under them, each after those it started from."""
+    """Returns the changes of these outputs and of all their bases, each after those it started from."""
     heads = list(heads)
     outputs: dict[str, Output] = {}
     unseen = heads
@@ -90,5 +91,5 @@ def history(heads: Iterable[str], load: Callable[[list[str]], Mapping[str, Outpu
 
 
 def chained(previous: str, line: object) -> str:
-    """The hash of an event, given the hash of the one before."""
+    """Returns the hash of an event, given the hash of the one before."""
     return digest(previous.encode() + canonical(line))

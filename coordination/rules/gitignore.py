@@ -1,4 +1,4 @@
-"""The patterns of a .gitignore file, read as git reads them."""
+"""Reads the patterns of a .gitignore file as git does."""
 
 import os
 import re
@@ -21,7 +21,7 @@ class Rule(NamedTuple):
 
 
 def parse(line: str) -> Rule | None:
-    """Gives a line's rule, or None if it is blank, a comment, or something that git passes over."""
+    """Returns a line's rule, or None if it is blank, a comment, or something that git passes over."""
     if not (found := PATTERN.fullmatch(line)) or not found[2].strip("/"):
         return None
     negation, pattern = found.groups()
@@ -45,11 +45,11 @@ class Gitignore:
         self._for_files = LastMatch([rule for rule in rules if not rule.folders_only])
 
     def matches(self, path: str, *, folder: bool = False) -> bool:
-        """Whether the entry itself is ignored, which is enough for a walk that skips ignored folders."""
+        """Returns whether the entry itself is ignored: enough for a walk that skips ignored folders."""
         return (self._for_folders if folder else self._for_files).ignores(path)
 
     def matches_above(self, path: str) -> bool:
-        """Whether it lies in an ignored folder, from which no negation can bring it back."""
+        """Returns whether the path is in an ignored folder, from which no negation can bring it back."""
         folders = accumulate(path.split("/")[:-1], lambda outer, name: f"{outer}/{name}")
         return any(map(self._for_folders.ignores, folders))
 

@@ -1,4 +1,4 @@
-"""Past one of these comes a quick refusal that names it."""
+"""Limits on sizes and counts. Going past one gets a quick refusal that names it."""
 
 KB = 1024
 MB = 1024 * KB

@@ -1,4 +1,4 @@
-"""Which outputs of a batch are read, and what the reading shows. Anyone can recompute both."""
+"""Chooses which outputs of a batch are read, and says what the reading shows. Anyone can recompute both."""
 
 import math
 from bisect import bisect_left
@@ -9,20 +9,25 @@ from coordination.rules.files import digest
 
 
 def batch_seed(seed: str, nth: int) -> str:
-    """For a wave's nth batch. With one seed, a redone batch would be judged on the same orders again."""
+    """Returns the seed for a wave's nth batch.
+
+    With one seed for all, a redone batch would be judged on the same orders again.
+    """
     return seed if nth == 1 else f"{seed}-{nth}"
 
 
 def ranking(seed: str, keys: Iterable[str]) -> list[str]:
+    """Sorts orders' ids by the SHA-256 of SEED:ORDER_ID."""
     return sorted(keys, key=lambda key: digest(f"{seed}:{key}".encode()))
 
 
 def size(batch: int, one_in: int, least: int, most: int) -> int:
+    """Returns how many outputs to read from a batch of this size."""
     return min(max(math.ceil(batch / one_in), least), most, batch)
 
 
 def draw(seed: str, steps: Mapping[str, str], count: int) -> list[str]:
-    """The first `count` of the ranking, and the first of any step that would go unread, in rank order.
+    """Returns the first `count` of the ranking, and the first of any step that would go unread, by rank.
 
     `steps` gives each order's step, or "" where that step has no `each`.
     """
@@ -35,11 +40,15 @@ def draw(seed: str, steps: Mapping[str, str], count: int) -> list[str]:
 
 
 def is_bad(defects: int, read: int) -> bool:
+    """Returns whether at least two of the outputs read, and at least one in ten, have a defect."""
     return defects >= 2 and defects * 10 >= read
 
 
 def bound(batch: int, read: int, defects: int) -> int:
-    """The most bad outputs that the batch can hold, with 95% confidence: exact, one-sided, hypergeometric."""
+    """Returns the most bad outputs that the batch can have, with 95% confidence.
+
+    The bound is exact, one-sided and hypergeometric.
+    """
 
     def ruled_out(bad: int) -> bool:
         ways = sum(math.comb(bad, hit) * math.comb(batch - bad, read - hit) for hit in range(defects + 1))

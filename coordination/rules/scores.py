@@ -1,4 +1,4 @@
-"""Working against a score."""
+"""Reads and compares the scores of an `improve` step."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ CONSOLIDATE = 10  # evaluations, across all lanes
 
 
 def parse(printed: str) -> float | None:
-    """The score is the last line printed."""
+    """Returns the score on the last line printed, or None if that is not a finite number."""
     try:
         score = float(printed.strip().splitlines()[-1])
     except (ValueError, IndexError):
@@ -21,16 +21,22 @@ def beats(score: float, other: float, goal: str) -> bool:
 
 
 def best_index(scores: Sequence[float], goal: str) -> int:
-    """Of equal scores the first wins, so the original stays unless it is really beaten."""
+    """Returns the index of the best score.
+
+    Of equal scores the first wins, so the original stays unless it is really beaten.
+    """
     return scores.index(max(scores) if goal == "max" else min(scores))
 
 
 def since_best(scores: Sequence[float], goal: str) -> int:
-    """Measured against the best ever, so creeping back up from a fall is not progress."""
+    """Counts the scores after the best ever, so creeping back up from a fall is not progress."""
     return len(scores) - 1 - best_index(scores, goal)
 
 
 def stagnant(scores: Sequence[float], goal: str) -> bool:
-    """`scores` starts with the original's."""
+    """Returns whether another `PATIENCE` evaluations have just passed without a new best.
+
+    `scores` starts with the original's.
+    """
     since = since_best(scores, goal)
     return since > 0 and since % PATIENCE == 0

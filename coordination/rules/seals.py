@@ -1,4 +1,4 @@
-"""A seal is a short digest of a record's fixed fields. An event holds it, so a later edit shows."""
+"""Makes seals: short digests of a row's fixed fields. An event stores the seal, so a later edit shows."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""An order's status follows from the evidence of its current round. Nothing else sets it."""
+"""Derives an order's status from the evidence of its current round. Nothing else sets it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class Evidence:
 
 
 def interruptions(attempts: Sequence[Trace]) -> int:
-    """How many of the newest attempts in a row were interrupted."""
+    """Counts the interrupted attempts in a row at the end."""
     count = 0
     for attempt in attempts:
         count = count + 1 if attempt.outcome in INTERRUPTED else 0
@@ -84,7 +84,10 @@ def interruptions(attempts: Sequence[Trace]) -> int:
 
 
 def derive(evidence: Evidence, *, held: bool = False, abandoned: bool = False) -> Status:
-    """`held`: something it starts from is not released. `abandoned`: something it needs never will be."""
+    """Returns the status that follows from the evidence.
+
+    `held`: something it starts from is not released. `abandoned`: something it needs never will be.
+    """
     last = evidence.last
     if evidence.superseded:
         return Status.SUPERSEDED

@@ -1,1 +1,1 @@
-"""The stages between a step and its orders."""
+"""The parts that turn a step into its orders."""

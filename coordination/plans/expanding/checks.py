@@ -1,4 +1,4 @@
-"""Checks, from the plan's form to an order's, and the files that they name."""
+"""Turns a plan's checks into an order's, and finds the files that they name."""
 
 import json
 import posixpath
@@ -17,7 +17,7 @@ from coordination.rules.patterns import check_schema_patterns, compile_pattern
 
 
 def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
-    """The tree's files that these checks name: a schema, or a word of a command."""
+    """Returns the tree's files that these checks name: as a schema, or as a word of a command."""
     named = set()
     for check in checks:
         if isinstance(check.get("schema"), str):
@@ -76,7 +76,10 @@ class CheckForm:
         self.file = path(spec.file, (*location, "file")) if spec.file else None
 
     def fill(self, variables: Variables) -> dict[str, Any] | None:
-        """Nothing, if all that it looks for is blank: a blank cell is neither present nor absent."""
+        """Returns the check for one order, or None if all that it looks for is blank.
+
+        A blank cell of a table is neither present nor absent.
+        """
         fields = dict(self.fields)
         if self.file:
             fields["file"] = self.file(variables)

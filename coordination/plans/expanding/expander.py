@@ -11,7 +11,13 @@ from coordination.plans.expanding.checks import guarded_by
 from coordination.plans.expanding.expressions import Sandbox
 from coordination.plans.expanding.forms import StepForm
 from coordination.plans.expanding.inputs import Inputs
-from coordination.plans.expanding.planned_orders import PlannedOrder, Sealer, review_terms, role, seal_rules
+from coordination.plans.expanding.planned_orders import (
+    Digester,
+    PlannedOrder,
+    review_terms,
+    role,
+    rules_digest,
+)
 from coordination.plans.expanding.templates import Variables
 from coordination.plans.expanding.variables import Variable, key_of, load_variables, spread
 from coordination.plans.paths import Listing
@@ -35,7 +41,7 @@ class Shared:
     needs: str
     rules: str
     numbered: list[str]  # the variables whose key is only a row's number
-    terms: list[object]  # what `rules` seals, apart from the review
+    terms: list[object]  # what `rules` covers, apart from the review
 
 
 class Expander:
@@ -48,10 +54,11 @@ class Expander:
         self.forms = {step.id: StepForm(plan, step, sandbox, self.snapshot) for step in self.steps}
         self.orders: dict[str, PlannedOrder] = {}
         self.digests = dict(known)
-        self.supplies = Inputs(self.snapshot, self.forms, self.orders)
-        self.count, self.sealer = len(known), Sealer()
+        self.inputs = Inputs(self.snapshot, self.forms, self.orders)
+        self.count, self.digester = len(known), Digester()
 
     def load(self, step: PlannedStep, outputs: Mapping[str, Tree]) -> list[Variable]:
+        """Returns a step's variables, and refuses them if the job would have too many orders."""
         variables = load_variables(step, self.snapshot, self.read, outputs)
         self.count += prod(len(variable.values) for variable in variables)
         if self.count > limits.ORDERS:
@@ -60,16 +67,17 @@ class Expander:
             raise Mistake(cause, "steps", step.position, "each")
         return variables
 
-    def draft(self, step: PlannedStep, variables: list[Variable]) -> list[PlannedOrder]:
+    def build_orders(self, step: PlannedStep, variables: list[Variable]) -> list[PlannedOrder]:
+        """Returns one order for each combination of the variables, and keeps them for later steps."""
         form, spec = self.forms[step.id], step.spec
         scorer = [{"run": spec.improve.score}] if spec.improve else []
         guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
         improve, contents = spec.improve and spec.improve.dump(), self._contents(map(escape, guarded))
         rules: list[object] = [spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
-        sealed = seal_rules(review_terms(self.plan, spec), rules)
+        of_rules = rules_digest(review_terms(self.plan, spec), rules)
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
-        shared = Shared(guarded, digest(canonical(role(form.agent))), whole_steps, sealed, numbered, rules)
+        shared = Shared(guarded, digest(canonical(role(form.agent))), whole_steps, of_rules, numbered, rules)
         names = [variable.name for variable in variables]
         pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
         orders = []
@@ -84,7 +92,7 @@ class Expander:
                 raise Mistake(f"{mistake}{where}", *mistake.location) from None
             self.orders[name], self.digests[name] = order, order.digest
             orders.append(order)
-        self.supplies.by_step[step.id] = orders
+        self.inputs.by_step[step.id] = orders
         return orders
 
     def _name(self, step: PlannedStep, values: tuple[object, ...]) -> str:
@@ -108,7 +116,7 @@ class Expander:
         writes = form.cell(variables)
         checks = [filled for check in form.checks if (filled := check.fill(variables))]
         values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
-        sealed = self.sealer.seal(
+        digests = self.digester.digest_parts(
             task=task,
             agent=shared.agent,
             needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
@@ -116,12 +124,12 @@ class Expander:
             checks=[shared.rules, checks],
             inputs=[values, reads, self._contents(reads + writes)],
         )
-        if self.sealer.size > TEXT_BYTES:
+        if self.digester.size > TEXT_BYTES:
             cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
             raise Mistake(f"{cause} Put long texts in files.", *form.location)
         head = (name, form.step.id, form.step.wave, task)
         return PlannedOrder(
-            *head, variables, needs, reads, writes, checks, shared.guarded, pilot, *sealed, shared.terms
+            *head, variables, needs, reads, writes, checks, shared.guarded, pilot, *digests, shared.terms
         )
 
     def _needs(self, form: StepForm, variables: Variables) -> list[str]:
@@ -138,7 +146,7 @@ class Expander:
         for path in form.reads:
             pattern = path(variables)
             try:
-                reads.append(self.supplies.resolve(pattern, form.step.id, needs))
+                reads.append(self.inputs.resolve(pattern, form.step.id, needs))
             except ValueError as error:
                 raise Mistake(str(error), *path.template.location) from None
         return list(dict.fromkeys(reads))

@@ -33,6 +33,7 @@ TOO_LARGE = "the value would be too large"
 
 
 def column(row: dict[str, Any], name: str) -> Any:
+    """Returns a row's value in a column, whatever its case and spacing, or an Undefined with a hint."""
     if name in row:
         return row[name]
     wanted = fold(name)
@@ -86,6 +87,7 @@ class Sandbox(SandboxedEnvironment):
         return self._run(name, [left, right], lambda: self.binop_table[operator](left, right))
 
     def _metered(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wraps a filter so that it runs within the limits."""
         first = 1 if hasattr(function, "jinja_pass_arg") else 0  # Jinja's own argument comes first
 
         @wraps(function)
@@ -97,6 +99,7 @@ class Sandbox(SandboxedEnvironment):
         return metered
 
     def _run(self, name: str, operands: list[Any], operation: Callable[[], Any]) -> Any:
+        """Runs an operation, and refuses it if its result or the plan's total work is too large."""
         if _too_large(name, *operands):
             raise ValueError(TOO_LARGE)
         result = operation()
@@ -111,6 +114,7 @@ class Sandbox(SandboxedEnvironment):
 
 
 def _too_large(name: str, value: Any, *arguments: Any) -> bool:
+    """Predicts whether an operation's result would be too large, without running it."""
     numbers = [abs(number) for number in arguments if isinstance(number, int | float)]
     match name:
         case "**":

@@ -1,4 +1,4 @@
-"""A step's templates, compiled once and filled in for each of its orders."""
+"""Compiles a step's templates once, and fills them in for each of its orders."""
 
 import re
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ class PathForm:
         return f"{pattern}/**" if self.template.texts[-1] and self.snapshot.is_folder(pattern) else pattern
 
     def reach(self) -> list[str]:
-        """Patterns that cover whatever this may become."""
+        """Returns patterns that cover whatever this path may become."""
         if not self.template.expressions:
             return [self({})]
         start = escape(prefix(self.template.texts[0]))
@@ -68,6 +68,7 @@ class StepForm:
                 raise Mistake(_instead(found, location), *location)
 
     def cell(self, variables: Variables) -> list[str]:
+        """Returns the patterns that one order may write."""
         patterns = [form(variables) for form in self.writes]
         for form, pattern in zip(self.writes, patterns, strict=True):
             if self.snapshot.is_folder(pattern):
@@ -86,6 +87,7 @@ class StepForm:
         return PathForm(self._template(tidy(source), location), self.snapshot)
 
     def _never_templated(self, plan: Plan) -> Iterator[tuple[Location, str]]:
+        """Yields the location and text of each key in which {{ }} is not filled in."""
         spec, agent = self.step.spec, ("agents", self.step.spec.agent or "")
         yield (*agent, "command"), self.agent.command or ""
         yield (*agent, "instructions"), self.agent.instructions
@@ -103,6 +105,7 @@ def _depths(pattern: str) -> int:
 
 
 def _instead(found: re.Match[str], location: Location) -> str:
+    """Returns advice on what to use in place of a variable that is not filled in at this location."""
     if location[-1] in ("instructions", "ask", "args"):
         return f"{{{{ {found[1]} }}}} is not filled in here. Use it in the step's task."
     name = variable_name(found[1], found[2] or found[3])

@@ -1,4 +1,4 @@
-"""Whether an order can ever find a file: in the snapshot, or from something that it needs."""
+"""Checks that an order can ever find a file: in the snapshot, or from something that it needs."""
 
 from collections.abc import Iterator, Mapping
 
@@ -20,7 +20,10 @@ class Inputs:
         self.by_step: dict[str, list[PlannedOrder]] = {}
 
     def resolve(self, pattern: str, step: str, needs: list[str]) -> str:
-        """The pattern of something that an order reads, widened if it names a folder."""
+        """Returns the pattern of something that an order reads, widened if it names a folder.
+
+        Raises ValueError if it is not in the snapshot, and nothing that the order needs writes it.
+        """
         if self.snapshot.is_folder(pattern):
             return f"{pattern}/**"
         if self.snapshot.contents(pattern):
@@ -32,6 +35,7 @@ class Inputs:
         return f"{pattern}/**" if is_folder else pattern
 
     def _writers(self, pattern: str, step: str, needs: list[str]) -> Iterator[str]:
+        """Yields the overlapping patterns that the order's needs write, directly or not."""
         wanted, steps = Cell([pattern]), dict.fromkeys(self.forms[step].step.needs)
         pending, seen = list(needs), set(needs)
         while pending:
@@ -49,6 +53,7 @@ class Inputs:
                     yield written
 
     def _lineage(self, step: str) -> list[str]:
+        """Returns a step and every step that it needs, directly or not."""
         if step not in self._ancestors:
             lineage, seen = [step], {step}
             for name in lineage:
@@ -58,6 +63,7 @@ class Inputs:
         return self._ancestors[step]
 
     def written(self, pattern: str, step: str) -> str | None:
+        """Returns a pattern that the step may write and that overlaps this one, or None."""
         if step not in self._cells:
             self._cells[step] = Index()
             exact = [path for order in self.by_step.get(step, []) for path in order.writes]

@@ -30,32 +30,33 @@ class PlannedOrder:
 
     def parts_with(self, review: object) -> dict[str, str]:
         """Returns the parts that it would have with other `review_terms`."""
-        return self.parts | Sealer().seal(checks=[seal_rules(review, self.rules), self.checks])[1]
+        return self.parts | Digester().digest_parts(checks=[rules_digest(review, self.rules), self.checks])[1]
 
 
 def role(agent: AgentSpec) -> object:
-    """What an order's digest covers of an agent: not its name, and not its settings."""
+    """Returns what an order's digest covers of an agent: not its name, and not its settings."""
     tools = None if agent.tools is None else sorted(set(agent.tools))
     return [agent.command, agent.preset, agent.model, agent.instructions, tools]
 
 
 def review_terms(plan: Plan, step: StepSpec) -> object:
+    """Returns what an order's digest covers of its step's review, or None if it has none."""
     return step.review and [role(plan.agents[step.review.agent]), step.review.ask]
 
 
-def seal_rules(review: object, rules: list[object]) -> str:
+def rules_digest(review: object, rules: list[object]) -> str:
     return digest(canonical([review, *rules]))
 
 
-class Sealer:
+class Digester:
     """Makes digests. Most parts are the same from one order of a step to the next, and are hashed once."""
 
     def __init__(self) -> None:
         self.size = 0  # of all the orders' text so far
         self._last: dict[str, tuple[object, str, int]] = {}
 
-    def seal(self, **parts: object) -> tuple[str, dict[str, str]]:
-        """An order's digest, and a short one of each part."""
+    def digest_parts(self, **parts: object) -> tuple[str, dict[str, str]]:
+        """Returns an order's digest, and a short one of each part."""
         whole, short = "", {}
         for name, value in parts.items():
             last = self._last.get(name)

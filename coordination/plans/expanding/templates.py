@@ -1,4 +1,4 @@
-"""Text with {{ expressions }}. All that lies between them, `{%` and `{#` included, is plain text."""
+"""Renders text with {{ expressions }}. All that lies between them, `{%` and `{#` included, is plain text."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -32,7 +32,10 @@ class Template:
             self.expressions = [(text, _compile(text, names, sandbox)) for text in sources]
 
     def render(self, variables: Variables, escape: Callable[[str], str] = str, *, rows: bool = True) -> str:
-        """`escape` is applied to each substituted value. Without `rows`, a whole row is refused."""
+        """Returns the text with its expressions filled in.
+
+        `escape` is applied to each substituted value. Without `rows`, a whole row is refused.
+        """
         result = self.texts[0]
         for (source, evaluate), text in zip(self.expressions, self.texts[1:], strict=True):
             try:
@@ -45,12 +48,13 @@ class Template:
 
 
 def mentioned(text: str, names: Collection[str]) -> re.Match[str] | None:
-    """The first `{{ name` or `{{ name.column` for one of these variables, in a text that is no template."""
+    """Finds the first `{{ name` or `{{ name.column` of these variables in a text that is no template."""
     found = re.finditer(r"""\{\{\s*(\w+)(?:\.(\w+)|\[["']([^"']*))?""", text)
     return next((match for match in found if match[1] in names), None)
 
 
 def _split(source: str) -> tuple[list[str], list[str]]:
+    """Returns a template's plain texts, and the expressions between them."""
     texts, expressions, position = [], [], 0
     while (start := source.find("{{", position)) >= 0:
         if not (found := EXPRESSION.match(source, start + 2, start + 4 + EXPRESSION_LENGTH)):
@@ -89,6 +93,7 @@ def _compile(source: str, names: Collection[str], sandbox: Sandbox) -> Callable[
 
 
 def _spell(value: object, rows: bool) -> str:
+    """Returns a value as the text that goes into a template."""
     if isinstance(value, str):
         return check_text(value)
     if type(value) is int:

@@ -1,4 +1,4 @@
-"""The values of a step's variables, and the orders that make its pilot."""
+"""Loads the values of a step's variables, and chooses the orders of its pilot."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,14 +24,17 @@ class Variable:
 
 
 def key_of(value: Any) -> str:
-    """A value's part of an order's id."""
+    """Returns a value's part of an order's id."""
     return str(value["_key"] if isinstance(value, dict) else value)
 
 
 def load_variables(
     step: PlannedStep, snapshot: Listing, read: Read, outputs: Mapping[str, Tree]
 ) -> list[Variable]:
-    """Those with `from` are loaded only if `outputs` has their step."""
+    """Returns a step's variables with their values.
+
+    Those with `from` are loaded only if `outputs` has their step.
+    """
     variables = []
     for name, each in step.spec.each.items():
         with at("steps", step.position, "each", name):
@@ -49,7 +52,7 @@ def load_variables(
 
 
 def spread(sizes: list[int], wanted: int) -> set[int]:
-    """The positions of a pilot among all combinations: as many values of every variable as it can hold."""
+    """Returns a pilot's positions among all combinations, with as many values of each variable as fit."""
     total = prod(sizes)
     if wanted >= total:
         return set()

@@ -1,1 +1,1 @@
-"""From the bytes of a plan or a table to texts with their lines."""
+"""Turns the bytes of a plan or a table into texts with their lines."""

@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin."""
+"""Reads CSV, TSV and their kin."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ CELL_SIZE = limits.MB
 
 
 def read_delimited(text: str, encoding: str, usual: str, options: TableOptions) -> Grid:
-    """`usual` is the delimiter that the file's name suggests."""
+    """Splits a text into rows of cells. `usual` is the delimiter that the file's name suggests."""
     csv.field_size_limit(max(csv.field_size_limit(), CELL_SIZE))
     delimiter = options.delimiter
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
@@ -45,7 +45,7 @@ def _lines(text: str, delimiter: str, spaced: bool = False) -> Iterator[Line]:
 
 
 def _top(text: str, delimiter: str) -> tuple[list[Line], bool]:
-    """The first lines, and whether all of their quotes fit this delimiter."""
+    """Returns the first lines, and whether all of their quotes fit this delimiter."""
     lines: list[Line] = []
     try:
         lines.extend(islice(_lines(text, delimiter), TOP))
@@ -55,13 +55,14 @@ def _top(text: str, delimiter: str) -> tuple[list[Line], bool]:
 
 
 def _is_spaced(text: str, delimiter: str) -> bool:
-    """Whether it was typed as `a, b, c` throughout, so that the space belongs to the delimiter."""
+    """Returns whether it was typed as `a, b, c` throughout, so that the space belongs to the delimiter."""
     unquoted = re.sub(r'"[^"]*"', '"', text[:100_000])
     following = set(re.findall(f"{re.escape(delimiter)}(?=(.))", unquoted))
     return delimiter != " " and following - {'"'} == {" "}
 
 
 def _detect(text: str, usual: str, options: TableOptions) -> str:
+    """Returns the delimiter that fits best, and refuses a tie."""
     fits = {delimiter: _fit(text, delimiter, options) for delimiter in DELIMITERS}
     best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())]
     if not fits[best[0]][1] or (usual == "\t" and usual in best):  # one column, or a .tsv that is one
@@ -72,7 +73,10 @@ def _detect(text: str, usual: str, options: TableOptions) -> str:
 
 
 def _fit(text: str, delimiter: str, options: TableOptions) -> tuple[bool, float, bool]:
-    """Best first: it gives the key column, its rows are as wide as its header, and its quotes close."""
+    """Scores a delimiter, for comparison with the others.
+
+    By weight: it gives the key column, its rows are as wide as its header, and its quotes close.
+    """
     lines, quotes_close = _top(text, delimiter)
     lines = [line for line in lines if line.number >= (options.header_row or 0)]
     named = key_line(lines, options.key)

@@ -1,4 +1,4 @@
-"""YAML and JSON, with every scalar as it was typed and every value's line."""
+"""Parses YAML and JSON, keeping every scalar as it was typed and every value's line."""
 
 import json
 import re
@@ -37,7 +37,7 @@ class Node:
     depth: int = 0
 
     def line_of(self, location: Location) -> int:
-        """The line of the value at this location, or of the nearest one around it."""
+        """Returns the line of the value at this location, or of the nearest one around it."""
         node = self
         for part in location:
             if isinstance(node.value, dict) and part in node.value:
@@ -47,7 +47,10 @@ class Node:
         return node.line
 
     def data(self, location: Location = ()) -> Any:
-        """Texts all the way down, but for a key without a value, an inline JSON Schema and a record."""
+        """Returns the value as plain data, in which every scalar is a text.
+
+        The exceptions are a key without a value, which is None, and an inline JSON Schema or a record.
+        """
         if isinstance(self.value, dict):
             if location[-1:] == ("schema",) and {"checks", "wave_checks"} & set(location[-3:-1]):
                 return self.typed()
@@ -62,6 +65,7 @@ class Node:
         return self.value
 
     def typed(self) -> Any:
+        """Returns the value with unquoted numbers, booleans and nulls as JSON reads them."""
         if isinstance(self.value, dict):
             return {key: node.typed() for key, node in self.value.items()}
         if isinstance(self.value, list):
@@ -85,6 +89,7 @@ def parse(text: str, *, is_json: bool) -> Node:
 
 
 def _build(event: Any, stream: Iterator[Any], anchors: dict[str, Node], depth: int) -> Node:
+    """Builds the node that starts with this event, within the limits on size and depth."""
     line = event.start_mark.line + 1
     if isinstance(event, events.AliasEvent):
         if event.anchor not in anchors:
@@ -110,6 +115,7 @@ def _build(event: Any, stream: Iterator[Any], anchors: dict[str, Node], depth: i
 
 
 def _mapping(children: list[Node]) -> dict[str, Node]:
+    """Pairs keys with their values, and applies `<<` merges. Refuses a repeated key."""
     own: dict[str, Node] = {}
     merged: dict[str, Node] = {}
     for key, node in zip(children[::2], children[1::2], strict=True):
@@ -128,6 +134,7 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
 
 
 def _json_events(text: str) -> Iterator[Any]:
+    """Yields JSON as YAML's parser events, so that one builder serves both."""
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
@@ -147,7 +154,7 @@ def _json_events(text: str) -> Iterator[Any]:
 
 
 class TabScanner(Scanner):
-    """YAML allows a tab anywhere between tokens but in indentation. ruamel.yaml does not."""
+    """A scanner that allows a tab between tokens, except in indentation. YAML does; ruamel.yaml does not."""
 
     def scan_to_next_token(self) -> Any:
         super().scan_to_next_token()

@@ -1,4 +1,4 @@
-"""Bytes to text, for files as editors and spreadsheets save them."""
+"""Decodes files as editors and spreadsheets save them."""
 
 import codecs
 import re
@@ -30,7 +30,7 @@ NOT_WESTERN = re.compile(
 
 
 def decode(data: bytes, encoding: str | None = None, *, advice: str) -> tuple[str, str]:
-    """The text, with plain line ends, and its encoding. `advice` ends the message of a refusal."""
+    """Returns the text, with plain line ends, and its encoding. `advice` ends the message of a refusal."""
     chosen = encoding or _detect(data)
     try:
         text = data.decode(chosen)

@@ -1,4 +1,4 @@
-"""Rows of cells, and which of them is the header."""
+"""Finds the header among rows of cells."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +34,7 @@ def has_content(cells: list[str]) -> bool:
 
 
 def key_line(lines: list[Line], key: str | None) -> Line | None:
-    """The widest of the top lines that name the key column: a title may be that same word."""
+    """Returns the widest of the top lines that name the key column: a title may be that same word."""
     named = [line for line in lines[:TOP] if key and fold(key) in map(fold, line.cells)]
     return max(named, key=lambda line: len(line.filled), default=None)
 
@@ -63,7 +63,7 @@ def find_header(lines: list[Line], options: TableOptions) -> Line:
 
 
 def _guess(top: list[Line]) -> Line:
-    """The first row with several cells, unless it belongs to a narrower block that an empty row sets off."""
+    """Returns the first row with several cells, unless an empty row sets it off in a narrower block."""
     widths = [len(line.filled) for line in top]
     if top[0].filled == {1} and top[0].number == 1 and max(widths) == 2 and not _after_gap(top, 1):
         return top[0]  # one column beside an unnamed index
@@ -80,6 +80,7 @@ def _guess(top: list[Line]) -> Line:
 
 
 def _after_gap(lines: list[Line], position: int) -> bool:
+    """Returns whether an empty row comes just before the line at this position."""
     if not position:
         return False
     before = lines[position - 1]

@@ -1,4 +1,4 @@
-"""JSON Lines: an object a line, whose keys are the columns."""
+"""Reads JSON Lines: an object a line, whose keys are the columns."""
 
 import json
 from typing import Any
@@ -14,7 +14,7 @@ class Number(str):
 
 
 def read_json_lines(text: str, encoding: str) -> Grid:
-    """The first line of the grid, numbered 0, is the header."""
+    """Returns the objects as a grid whose first line, numbered 0, is the header."""
     columns: dict[str, None] = {}
     records = {}
     for number, line in enumerate(text.split("\n"), 1):

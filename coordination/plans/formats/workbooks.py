@@ -1,4 +1,4 @@
-"""Excel workbooks. A cell is stored as a value and a format, and together they give what was typed."""
+"""Reads Excel workbooks. A cell is stored as a value and a format, and together they give what was typed."""
 
 import io
 import re
@@ -44,6 +44,7 @@ def read_workbook(data: bytes, options: TableOptions) -> Grid:
 
 
 def _choose(book: Any, options: TableOptions) -> tuple[str, list[Line]]:
+    """Returns the name and lines of the sheet that the plan names, or of the only one that fits."""
     if options.sheet:
         for sheet in book.worksheets:
             if fold(sheet.title) == fold(options.sheet):
@@ -73,7 +74,7 @@ def _lines(sheet: Any) -> list[Line]:
 
 
 def _check_formulas(values: Any, formulas: Any) -> None:
-    """A program that writes a formula often stores no result, which would read as a blank."""
+    """Refuses a formula with no stored result, which would read as a blank. Programs often write those."""
     formulas.reset_dimensions()
     found = {cell.coordinate for row in formulas.iter_rows() for cell in row if cell.data_type == "f"}
     for row in values.iter_rows() if found else ():
@@ -102,7 +103,7 @@ def _text(cell: Any) -> str:
 
 
 def _number(value: float, style: str) -> str:
-    """Keeps the zeros and the percent sign that the format shows, and never rounds to it."""
+    """Formats a number with the zeros and the percent sign that its format shows, but never rounds to it."""
     number = Decimal(value if isinstance(value, int) else f"{value:.15g}")  # Excel's own precision
     style = style.partition(";")[0]
     if re.fullmatch(r"0+(\\?[- ]0+)+", style) and number == int(number) >= 0:  # such as 00000-0000

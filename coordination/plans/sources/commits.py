@@ -1,4 +1,4 @@
-"""A git commit as a source. Nothing is written to the repository, not even its index."""
+"""Reads a git commit as a source. Nothing is written to the repository, not even its index."""
 
 import os
 import subprocess
@@ -75,7 +75,7 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
 
 
 def unchanged_between(folder: Path, earlier: str, later: str, paths: Collection[str]) -> list[str]:
-    """Those of the later commit's paths that the earlier one has too, just the same."""
+    """Returns those of the later commit's paths that are the same in the earlier one."""
     try:
         changed = _git(folder, "diff-tree", "-r", "-z", "--name-only", "--relative", earlier, later)
     except Mistake:  # the earlier commit is gone

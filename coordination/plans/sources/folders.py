@@ -1,4 +1,4 @@
-"""A folder as a source. No link is followed, and nothing is written."""
+"""Reads a folder as a source. No link is followed, and nothing is written."""
 
 import os
 import stat
@@ -44,7 +44,7 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
 
 
 def find_private(root: Path, private: Private, leave_out: Collection[str]) -> list[str]:
-    """The topmost private paths among the source's own files. An attempt looks again, and further."""
+    """Returns the topmost private paths among the source's own files. An attempt looks again, and further."""
     return (
         Finder(root, private, skip=lambda folder: folder in leave_out or _is_foreign(folder)).find().private
     )
@@ -56,6 +56,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _is_foreign(folder: str) -> bool:
+    """Returns whether a folder is a virtual environment, a ledger or an order taken by hand."""
     return any(os.path.exists(f"{folder}/{mark}") for mark in FOREIGN_MARKS)
 
 

@@ -1,4 +1,4 @@
-"""A source's .gitignore files, as one list of patterns."""
+"""Turns a source's .gitignore files into one list of patterns."""
 
 import re
 
@@ -9,7 +9,7 @@ CACHES = ["__pycache__/"]
 
 
 def rooted(folder: str, data: bytes) -> list[str]:
-    """The patterns of a folder's .gitignore, rewritten to mean the same at the root."""
+    """Returns the patterns of a folder's .gitignore, rewritten to mean the same at the root."""
     lines = re.split(r"\r?(?:\n|\Z)", data.decode("utf-8-sig", "replace"))
     lines = [line for line in lines if not UNSTORABLE.search(line) and gitignore.parse(line)]
     if not folder:

@@ -1,4 +1,4 @@
-"""The files of a source that agents must not read, and finding them on disk."""
+"""Says which files of a source agents must not read, and finds them on disk."""
 
 import os
 import threading
@@ -45,7 +45,10 @@ class Private:
         return self._files.covers(path) or (folder and self._folders.covers(path))
 
     def covers_committed(self, path: str) -> bool:
-        """As `covers`, but a template such as `.env.example` is committed in order to be read."""
+        """Returns whether a committed path is private.
+
+        It differs from `covers` in that a template such as `.env.example` is committed in order to be read.
+        """
         return self._despite_a_commit.covers(path) if is_template(path) else self.covers(path)
 
 
@@ -75,7 +78,7 @@ class Finder:
         self._found, self._searched_at = Found([], []), 0
 
     def find(self) -> Found:
-        """Gives what is there now. Threads that wait together share one search."""
+        """Returns what is there now. Threads that wait together share one search."""
         asked_at = time.monotonic_ns()
         with self._lock:
             if self._searched_at <= asked_at:
@@ -98,6 +101,7 @@ class Finder:
         return Found(sorted(found.private), sorted(found.repositories))
 
     def _listing(self, folder: str, installed: bool) -> Listing:
+        """Returns a folder's listing, from the last search if the folder has not changed."""
         status = os.stat(f"{self._root}/{folder}")
         stamp = (status.st_ino, status.st_ctime_ns)
         if (known := self._listings.get((folder, installed))) and known.stamp == stamp:
@@ -106,7 +110,10 @@ class Finder:
         return Listing(stamp if settled else None, *self._list(folder, installed))
 
     def _list(self, folder: str, installed: bool) -> tuple[Found, list[tuple[str, bool]]]:
-        """A virtual environment must go on working, whatever it is called and whatever `exclude` matches."""
+        """Returns what one folder has that is private, and the folders in it to enter.
+
+        A virtual environment must go on working, whatever it is called and whatever `exclude` matches.
+        """
         with os.scandir(f"{self._root}/{folder}") as listed:
             entries = list(listed)
         in_venv = bool(folder) and any(entry.name in VENV_MARKS for entry in entries)

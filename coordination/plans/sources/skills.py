@@ -1,4 +1,4 @@
-"""A plan's skills: manuals that are stored with the job, so that every worker has them."""
+"""Reads a plan's skills: manuals that are stored with the job, so that every worker has them."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,10 @@ from coordination.rules.text import quote
 
 
 def read_skills(file: PlanFile) -> dict[str, bytes]:
-    """Each entry is a Markdown file, or a folder of NAME.md files and NAME/SKILL.md folders."""
+    """Returns the plan's skills by name.
+
+    Each entry is a Markdown file, or a folder of NAME.md files and NAME/SKILL.md folders.
+    """
     skills: dict[str, bytes] = {}
     with file.placing_mistakes():
         for index, entry in enumerate(file.plan.skills):

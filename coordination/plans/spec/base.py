@@ -17,7 +17,7 @@ class Spec(BaseModel):
     )
 
     def dump(self) -> dict[str, Any]:
-        """JSON that `model_validate` reads back equal."""
+        """Returns JSON data that `model_validate` reads back equal."""
         return self.model_dump(mode="json", exclude_none=True)
 
     @model_validator(mode="before")
@@ -33,15 +33,17 @@ class Spec(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
     def given(self, names: list[str]) -> list[str]:
-        """The keys of those fields that differ from their defaults."""
+        """Returns the keys of those fields that differ from their defaults."""
         fields = type(self).model_fields
         return [fields[name].alias or name for name in names if getattr(self, name) != fields[name].default]
 
     def refuse(self, names: list[str], why: str) -> None:
+        """Raises a Mistake if any of these fields was given."""
         for key in self.given(names):
             raise Mistake(f"{key} {why}.", key)
 
     def one_of(self, names: list[str], what: str) -> None:
+        """Raises a Mistake unless exactly one of these fields was given."""
         if len(given := self.given(names)) != 1:
             found = f", and this has {' and '.join(given)}" if given else ""
             keys = ", ".join(name.rstrip("_") for name in names)

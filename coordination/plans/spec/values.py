@@ -25,7 +25,10 @@ def check_text(text: str) -> str:
 
 
 def check_name(name: str) -> str:
-    """For a job, a step or an agent: any script, but safe as one segment of a URL or an order's id."""
+    """Returns the name of a job, a step or an agent, or raises ValueError.
+
+    It may be in any script, but must be safe as one segment of a URL or of an order's id.
+    """
     if not 0 < len(name) <= NAME_LENGTH or name[0] in ".-" or not all(map(_fits_a_name, name)):
         raise ValueError(
             f"{quote(name)} cannot be a name. Use up to {NAME_LENGTH} letters, digits, '_', and (not at "
@@ -35,18 +38,19 @@ def check_name(name: str) -> str:
 
 
 def name_from(text: str) -> str:
+    """Makes a valid name out of any text."""
     words = "".join(char if _fits_a_name(char) else " " for char in text).split()
     return "-".join(words).lstrip(".-")[:NAME_LENGTH] or "job"
 
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A column or a sheet is found whatever its letter case and spacing."""
+    """Normalises letter case and spacing, so that a column or a sheet is found whatever they are."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def variable_name(name: str, column: str | None = None) -> str:
-    """The environment variable for a value or for a row's column, or "" if a part has no ASCII form."""
+    """Returns the environment variable for a value or a row's column, or "" if a part has no ASCII form."""
     slugs = [_slug(part) for part in (name, column) if part is not None]
     return "_".join(["WAVECARD_VAR", *slugs]) if all(slugs) else ""
 
@@ -56,7 +60,7 @@ def mount_variable(name: str) -> str:
 
 
 def check_schema(schema: object) -> Any:
-    """Checks a JSON Schema's form, and gives its validator class. Its patterns are checked at submit."""
+    """Checks a JSON Schema's form, and returns its validator class. Its patterns are checked at submit."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
 

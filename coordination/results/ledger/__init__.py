@@ -1,1 +1,1 @@
-"""A job as plain records, and the proof that they fit together. Only `database` needs one."""
+"""A job as plain records, and the proof that they fit together. The proof needs no database."""

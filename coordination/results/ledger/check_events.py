@@ -1,4 +1,4 @@
-"""Holds the events against their chain, and every other record against the events."""
+"""Checks the events against their hash chain, and every other record against the events."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,7 +19,9 @@ SEALED = {
 }
 
 
-class Held(NamedTuple):
+class NamedRecord(NamedTuple):
+    """A record of the ledger, with the key that the events know it by and its name in a fault."""
+
     kind: str
     key: Any
     name: str
@@ -28,7 +30,10 @@ class Held(NamedTuple):
 
 
 def chain_faults(ledger: Ledger) -> Iterator[str]:
-    """Each link is tested by itself, so one changed event is named and not all those after it."""
+    """Yields a sentence for each break in the chain of events.
+
+    Each link is tested by itself, so one changed event is named and not all those after it.
+    """
     seq, head = 0, ""
     for event in ledger.events:
         if event.seq <= seq:
@@ -52,6 +57,7 @@ def _events(first: int, last: int) -> str:
 
 
 def record_faults(ledger: Ledger) -> Iterator[str]:
+    """Yields a sentence for each record that the events show to be added, changed or missing."""
     replay = Replay()
     for event in ledger.events:
         try:
@@ -62,44 +68,46 @@ def record_faults(ledger: Ledger) -> Iterator[str]:
     for order in ledger.orders:
         if order.confirmed and not replay.yeses[order.serial]:
             yield f"The order {order.id} is marked as confirmed, but no event says so."
-    for held in _records(ledger):
-        if (told := replay.told[held.kind].pop(held.key, None)) is None:
-            yield _capital(f"{held.name} was added: no event tells of it.")
+    for named in _records(ledger):
+        if (expected := replay.expected[named.kind].pop(named.key, None)) is None:
+            yield _capital(f"{named.name} was added: no event tells of it.")
             continue
-        if told.pop("seal", held.seal) != held.seal:
-            yield _capital(f"{held.name} was changed in {SEALED[held.kind]}.")
-        for name, value in told.items():
-            if (found := getattr(held.record, name)) != value:
+        if expected.pop("seal", named.seal) != named.seal:
+            yield _capital(f"{named.name} was changed in {SEALED[named.kind]}.")
+        for name, value in expected.items():
+            if (found := getattr(named.record, name)) != value:
                 yield _capital(
-                    f"{held.name} was changed: {name} is {found!r:.80}, and the events say {value!r:.80}."
+                    f"{named.name} was changed: {name} is {found!r:.80}, and the events say {value!r:.80}."
                 )
-    for kind, left in replay.told.items():
+    for kind, left in replay.expected.items():
         for key in left:
             yield _capital(f"{replay.names.get((kind, key), f'{kind} {key}')} is missing.")
 
 
-def _records(ledger: Ledger) -> Iterator[Held]:
+def _records(ledger: Ledger) -> Iterator[NamedRecord]:
     names = attempt_names(ledger)
-    yield Held("job", 0, "the job", ledger.job)
+    yield NamedRecord("job", 0, "the job", ledger.job)
     for order in ledger.orders:
         seal = seals.seal_of(order, ("id", "step", *seals.ORDER))
-        yield Held("order", order.serial, f"the order {order.id}", order, seal)
+        yield NamedRecord("order", order.serial, f"the order {order.id}", order, seal)
     for attempt in ledger.attempts:
-        yield Held("attempt", attempt.id, names[attempt.id], attempt, seals.seal([attempt.reason]))
+        yield NamedRecord("attempt", attempt.id, names[attempt.id], attempt, seals.seal([attempt.reason]))
     for check in ledger.checks:
         name = f"the {check.kind} of {names.get(check.attempt, 'an unknown attempt')}"
-        yield Held("check", (check.attempt, check.kind), name, check, seals.seal_of(check, seals.CHECK))
+        yield NamedRecord(
+            "check", (check.attempt, check.kind), name, check, seals.seal_of(check, seals.CHECK)
+        )
     for batch in ledger.batches:
-        yield Held("batch", batch.id, f"batch {batch.id}", batch, seals.seal([batch.members]))
+        yield NamedRecord("batch", batch.id, f"batch {batch.id}", batch, seals.seal([batch.members]))
     for sample in ledger.samples:
         name = f"the sample {sample.order} of batch {sample.batch}"
-        yield Held("sample", (sample.batch, sample.order), name, sample)
+        yield NamedRecord("sample", (sample.batch, sample.order), name, sample)
     for item in ledger.items:
-        yield Held("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
+        yield NamedRecord("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
     for note in ledger.notes:
-        yield Held("note", note.id, f"{note.kind} {note.id}", note, seals.seal_of(note, seals.NOTE))
+        yield NamedRecord("note", note.id, f"{note.kind} {note.id}", note, seals.seal_of(note, seals.NOTE))
     for decision in ledger.decisions:
-        yield Held("decision", decision.id, f"decision {decision.id}", decision)
+        yield NamedRecord("decision", decision.id, f"decision {decision.id}", decision)
 
 
 def _capital(sentence: str) -> str:

@@ -1,4 +1,4 @@
-"""A job's ledger, read from the database."""
+"""Reads a job's ledger from the database."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -54,6 +54,7 @@ def load(job: models.Job) -> records.Ledger:
 
 
 def _rows(shape: type[R], rows: QuerySet[Any], **columns: Any) -> list[R]:
+    """Returns rows as ledger records. `columns` gives the source of each field that has another name."""
     names = list(shape.model_fields)
     values = rows.order_by("pk").values_list(*(columns.get(name, name) for name in names))
     return [shape.model_validate(dict(zip(names, row, strict=True))) for row in values]
@@ -61,7 +62,7 @@ def _rows(shape: type[R], rows: QuerySet[Any], **columns: Any) -> list[R]:
 
 @contextmanager
 def _one_moment() -> Iterator[None]:
-    """All reads see the same commit. `atomic` would take SQLite's write lock, and hold the workers up."""
+    """Makes all reads see the same commit. `atomic` would take SQLite's write lock, and block the workers."""
     if connection.in_atomic_block:
         yield
         return

@@ -1,4 +1,4 @@
-"""A ledger as a folder of plain files: writing it, and reading it back without trusting it."""
+"""Turns a ledger into a folder of plain files, and reads one back without trusting it."""
 
 import json
 import os
@@ -27,6 +27,7 @@ LINES: dict[str, type[records.Record]] = {
 
 
 def files(ledger: Ledger) -> Iterator[tuple[str, bytes]]:
+    """Yields the path and the bytes of every file in a ledger's folder."""
     yield layout.HEADER, _json(ledger.job.model_dump(), indent=2)
     yield layout.PAGE, page.render(ledger)
     for name in LINES:
@@ -48,7 +49,10 @@ def _json(value: object, indent: int | None = None) -> bytes:
 
 
 class Reader:
-    """Opens only the regular files that it found by walking, so no record can point it outside."""
+    """A ledger's folder, as read from disk.
+
+    It opens only the regular files that it found by walking, so no record can point it outside.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -57,6 +61,7 @@ class Reader:
         self.ledger = self._load()
 
     def verify(self) -> list[str]:
+        """Returns the faults in the folder's records and files."""
         if (ledger := self.ledger) is None:
             return self.faults
         kept = layout.contents(ledger)

@@ -1,4 +1,4 @@
-"""Where each thing lies in a ledger's folder."""
+"""Says where each thing lies in a ledger's folder."""
 
 import json
 import re
@@ -23,7 +23,7 @@ class Kept(NamedTuple):
 
 
 def order_folder(order: Order) -> str:
-    """The serial keeps apart the ids that differ only by case, or only past the cut."""
+    """Returns an order's folder. The serial keeps apart ids that differ only by case, or past the cut."""
     return f"orders/{order.serial:06}-{_slug(order.id)}"
 
 
@@ -40,7 +40,7 @@ def attempt_names(ledger: Ledger) -> dict[int, str]:
 
 
 def contents(ledger: Ledger) -> dict[str, Kept]:
-    """Every stored file, by its place. A list of files that is itself damaged is not followed."""
+    """Returns every stored file, by its path in the folder. A damaged list of files is not followed."""
     kept = {"plan.json": Kept(ledger.job.plan, "the plan")}
     lists = {"source/snapshot.json": Kept(ledger.job.source, "the source")}
     folders, names = attempt_folders(ledger.orders, ledger.attempts), attempt_names(ledger)
@@ -64,13 +64,17 @@ def digests(kept: Mapping[str, Kept]) -> dict[str, str]:
 
 
 def _listed(data: bytes, *, is_source: bool) -> dict[str, str]:
+    """Returns the digests, by path, that a snapshot or an output lists."""
     if is_source:
         return {path: file[0] for path, file in json.loads(data)["tree"].items()}
     return {change.path: change.after for change in Output.decode(data).changes if change.after}
 
 
 def _placed(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each file under its own name, unless some filesystem would refuse that or take it for another."""
+    """Yields each path with its path in the ledger.
+
+    A file keeps its name, unless some filesystem would refuse that or take it for another.
+    """
     spellings: dict[str, str] = {}
     for path in sorted(paths):
         names = path.split("/")

@@ -1,4 +1,4 @@
-"""The ledger's first page: where the job stands, and how to pick it up."""
+"""Renders the ledger's README: how far the job is, and how to pick it up."""
 
 import re
 from collections import Counter
@@ -68,4 +68,5 @@ def _sections(ledger: Ledger) -> Iterator[str]:
 
 
 def _text(untrusted: str) -> str:
+    """Escapes a text for one line of Markdown."""
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(untrusted.split()))

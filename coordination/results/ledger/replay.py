@@ -1,4 +1,4 @@
-"""What the events alone say that each record must hold."""
+"""Works out from the events alone what each record must contain."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -8,20 +8,20 @@ from coordination.results.ledger.records import Event
 from coordination.rules import sampling
 
 Facts = dict[str, Any]
-Told = dict[str, dict[Any, Facts]]  # by kind of record, then by its id
+Expected = dict[str, dict[Any, Facts]]  # by kind of record, then by its id
 
 UNREAD = dict.fromkeys(("verdict", "note", "reader", "model_verdict", "model_note", "model_reader"), "")
 
 
 @dataclass
 class Replay:
-    told: Told = field(default_factory=lambda: defaultdict(dict))
+    expected: Expected = field(default_factory=lambda: defaultdict(dict))
     names: dict[tuple[str, Any], str] = field(default_factory=dict)  # for records that have gone missing
     yeses: Counter[int] = field(default_factory=Counter)  # per order, confirmations not yet used
     faults: list[str] = field(default_factory=list)
 
     def follow(self, event: Event) -> None:
-        """Raises if the event is about something that no earlier one brought in."""
+        """Applies one event. Raises if it is about something that no earlier event brought in."""
         follow = {
             "job": self._job,
             "order": self._order,
@@ -36,10 +36,10 @@ class Replay:
         if follow:
             follow(event, event.data)
         elif event.kind in ("message.sent", "note.added", "skill.added"):
-            self.told["note"][event.data["id"]] = {"seal": event.data["seal"]}
+            self.expected["note"][event.data["id"]] = {"seal": event.data["seal"]}
 
     def _job(self, event: Event, data: Facts) -> None:
-        job = self.told["job"].setdefault(0, {"paused": False, "cancelled": False})
+        job = self.expected["job"].setdefault(0, {"paused": False, "cancelled": False})
         match event.kind:
             case "job.submitted":
                 job.update(plan=data["plan"], source=data["source"], seed=data["seed"])
@@ -49,7 +49,7 @@ class Replay:
                 job["cancelled"] = True
 
     def _order(self, event: Event, data: Facts) -> None:
-        orders = self.told["order"]
+        orders = self.expected["order"]
         match event.kind:
             case "order.issued" | "orders.issued":
                 for serial, seal in data["seals"].items():
@@ -65,7 +65,7 @@ class Replay:
                 self.yeses.update(data["serials"])
 
     def _attempt(self, event: Event, data: Facts) -> None:
-        attempts = self.told["attempt"]
+        attempts = self.expected["attempt"]
         match event.kind:
             case "attempt.started":
                 self.yeses[data["serial"]] = 0
@@ -73,7 +73,7 @@ class Replay:
                 self.names["attempt", data["attempt"]] = f"attempt {data['number']} of {event.order}"
                 attempts[data["attempt"]] = {
                     "order": data["serial"],
-                    "round": self.told["order"][data["serial"]]["round"],
+                    "round": self.expected["order"][data["serial"]]["round"],
                     "number": data["number"],
                     "by": event.actor,
                     "brief": data["brief"],
@@ -86,7 +86,7 @@ class Replay:
                 attempts[data["attempt"]].update(ended, seal=data["reason_seal"])
                 for kind, seal in data["check_seals"].items():
                     key = data["attempt"], kind
-                    self.told["check"][key] = {"passed": data["checks"][kind], "seal": seal}
+                    self.expected["check"][key] = {"passed": data["checks"][kind], "seal": seal}
                     self.names["check", key] = f"the {kind} of {self.names['attempt', data['attempt']]}"
             case "attempt.reviewed":
                 attempts[data["attempt"]].update(outcome=data["outcome"], seal=data["reason_seal"])
@@ -97,13 +97,13 @@ class Replay:
                         self.faults.append(f"Event {event.seq} approves an output that was not handed in.")
 
     def _sample(self, event: Event, data: Facts) -> None:
-        batches, samples = self.told["batch"], self.told["sample"]
+        batches, samples = self.expected["batch"], self.expected["sample"]
         match event.kind:
             case "batch.frozen":
                 drawn = sampling.size(data["size"], *data["rule"])
                 nth = 1 + sum(batch["wave"] == data["wave"] for batch in batches.values())
                 # Version 0.1 drew every batch with the job's own seed, and its events name none.
-                seed = sampling.batch_seed(self.told["job"][0]["seed"], nth if "seed" in data else 1)
+                seed = sampling.batch_seed(self.expected["job"][0]["seed"], nth if "seed" in data else 1)
                 batches[data["batch"]] = {
                     "wave": data["wave"],
                     "seed": seed,
@@ -126,10 +126,10 @@ class Replay:
                     {whose + name: said for name, said in reading.items()}
                 )
             case "sample.counted":
-                self.told["decision"][data["decision"]]["read"] = data["read_by_people"]
+                self.expected["decision"][data["decision"]]["read"] = data["read_by_people"]
 
     def _card(self, event: Event, data: Facts) -> None:
-        items = self.told["item"]
+        items = self.expected["item"]
         match event.kind:
             case "item.issued":
                 asked = {name: data[name] for name in ("kind", "wave", "title", "seal")}
@@ -138,6 +138,6 @@ class Replay:
                 items[data["item"]]["state"] = "withdrawn"
             case "decision":
                 said = {name: data[name] for name in ("item", "answer", "note")}
-                self.told["decision"][data["id"]] = said | {"actor": event.actor, "read": None}
+                self.expected["decision"][data["id"]] = said | {"actor": event.actor, "read": None}
                 if data["item"]:
                     items[data["item"]]["state"] = "later" if data["answer"] == "later" else "answered"

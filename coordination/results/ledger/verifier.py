@@ -16,7 +16,7 @@ from coordination.rules.status import Evidence, Status, Trace, derive
 
 
 def find(ledger: Ledger, kept: Mapping[str, layout.Kept]) -> Iterator[str]:
-    """`kept` is `layout.contents(ledger)`."""
+    """Yields a sentence for each fault in a ledger. `kept` is `layout.contents(ledger)`."""
     yield from check_events.chain_faults(ledger)
     yield from check_events.record_faults(ledger)
 
@@ -43,7 +43,10 @@ def find(ledger: Ledger, kept: Mapping[str, layout.Kept]) -> Iterator[str]:
 
 
 def _step_faults(ledger: Ledger, data: bytes) -> Iterator[str]:
-    """How many attempts an order is allowed decides whether it is stuck."""
+    """Yields a fault for each step that is missing, added, or allowed other attempts than in the plan.
+
+    How many attempts an order is allowed decides whether it is stuck.
+    """
     plan = Plan.model_validate(json.loads(data))
     allowed = {step.id: step.attempts or plan.attempts for step in plan.steps}
     found = {step.name: step.attempts for step in ledger.job.steps if step.current and step.kind == "plan"}
@@ -89,11 +92,11 @@ def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
         yield f"No status can be worked out: the step {error} is missing or in the wrong wave."
         return
     # While orders run, those that they release are only marked as ready when the slots run short of work.
-    moving = any(order.status in (Status.READY, Status.RUNNING) for order in ledger.orders)
+    active = any(order.status in (Status.READY, Status.RUNNING) for order in ledger.orders)
     for order in ledger.orders:
         own, place = evidence[order.serial], places.get(order.serial)
         status = place.status if place else derive(own)
-        lagging = moving and (order.status, status) == (Status.WAITING, Status.READY)
+        lagging = active and (order.status, status) == (Status.WAITING, Status.READY)
         if order.status != status and not lagging:
             yield f"The order {order.id} is marked {order.status}, but its evidence says {status}."
         elif order.approved != bool(place and place.approved):
@@ -103,6 +106,7 @@ def _status_faults(ledger: Ledger, outputs: Collection[str]) -> Iterator[str]:
 
 
 def _evidence(ledger: Ledger, steps: Mapping[str, Step], outputs: Collection[str]) -> dict[int, Evidence]:
+    """Returns the evidence of each order's current round, by its serial."""
     orders = {order.serial: order for order in ledger.orders}
     passed = {
         (c.attempt, c.order_digest, c.output) for c in ledger.checks if c.kind == "re-check" and c.passed

@@ -1,4 +1,4 @@
-"""Writing a job's ledger into a folder that holds nothing of anyone else's."""
+"""Writes a job's ledger into a folder that holds nothing of anyone else's."""
 
 import shutil
 from pathlib import Path
@@ -12,7 +12,7 @@ PARTIAL = ".wavecard-partial"
 
 
 def write_ledger(job: Job, folder: Path) -> Ledger:
-    """An earlier ledger of the job is replaced, but only once the new one is whole."""
+    """Writes the job's ledger, and returns it. An earlier one is replaced only once the new one is whole."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -38,6 +38,7 @@ def write_ledger(job: Job, folder: Path) -> Ledger:
 
 
 def _ensure_replaceable(folder: Path, ledger: Ledger) -> None:
+    """Raises Refused unless the folder is an unchanged, earlier ledger of the same job."""
     advice = "Nothing was written. Name a new or empty folder."
     if not (folder / layout.HEADER).is_file():
         raise Refused(f"{folder} is not empty, and is not a ledger. {advice}")
