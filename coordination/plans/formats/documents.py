@@ -154,7 +154,10 @@ def _json_events(text: str) -> Iterator[Any]:
 
 
 class TabScanner(Scanner):
-    """A scanner that allows a tab between tokens, except in indentation. YAML does; ruamel.yaml does not."""
+    """A scanner that allows a tab between tokens, except in indentation. YAML does; ruamel.yaml does not.
+
+    No option changes that, so this uses the library's internals, and pyproject.toml bounds its version.
+    """
 
     def scan_to_next_token(self) -> Any:
         super().scan_to_next_token()
