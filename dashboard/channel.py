@@ -1,4 +1,7 @@
-"""Words the errors that the web server answers by itself, before Django sees the request."""
+"""Words the errors that the web server answers by itself, before Django sees the request.
+
+Waitress has no public hook for this, so pyproject.toml pins its version.
+"""
 
 from typing import Any
 

@@ -22,7 +22,6 @@ from django.urls import reverse
 from django.utils import timezone
 
 from coordination.db import database, store
-from coordination.db.prepared import Arg, Prepared
 from coordination.errors import Refused
 from coordination.models import Item, Job, Wave
 from coordination.rules.files import digest
@@ -37,12 +36,6 @@ SILENCE = timedelta(minutes=2)  # after which a delivery that never ended is sho
 VARIABLE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
 OWN_SECRETS = ("WAVECARD_SECRET_KEY", "WAVECARD_DATABASE_URL", "WAVECARD_BROKER_URL")
 MOVES = ("attempt.started", "attempt.ended", "decision", "job.submitted")
-
-# Asked every second, also while nothing happens.
-_cards = Prepared(
-    Item.objects.filter(state=Item.State.OPEN).order_by().values_list("wave").annotate(Max("pk"))
-)
-_wave = Prepared(Wave.objects.select_related("job").filter(pk=Arg("id")))
 
 
 @dataclass(frozen=True)
@@ -101,7 +94,7 @@ def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
         last = leaving.wait(1)
         deliveries = [thread for thread in deliveries if thread.is_alive()]
         with _surviving(logged):
-            for wave, newest in [(wave, newest) for pk, newest in _cards() for wave in _wave(id=pk)]:
+            for wave, newest in _open_cards():
                 with _surviving(logged):  # one card's error must not keep the others from being told
                     for target in _targets(wave.job):
                         if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
@@ -110,6 +103,13 @@ def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
                             deliveries.append(thread)
     for thread in deliveries:
         thread.join()
+
+
+def _open_cards() -> list[tuple[Wave, int]]:
+    """Returns each wave that has open items, with the id of the newest."""
+    items = Item.objects.filter(state=Item.State.OPEN).order_by()
+    newest = dict(items.values_list("wave").annotate(Max("pk")))
+    return [(wave, newest[pk]) for pk, wave in Wave.objects.select_related("job").in_bulk(newest).items()]
 
 
 @contextmanager

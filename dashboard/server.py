@@ -145,6 +145,11 @@ def _listen(host: str, first: int) -> socket.socket:
 
 @contextmanager
 def _serving(listener: socket.socket) -> Iterator[None]:
+    """Serves on this socket while the block runs.
+
+    Waitress's own `run` stops only on an exception in its thread, so this drives its loop through its
+    internals. That is why pyproject.toml pins its version.
+    """
     from waitress import wasyncore
     from waitress.server import create_server
 
