@@ -66,10 +66,14 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _no_database(request: HttpRequest) -> HttpResponse:
-    advice = "Wavecard goes on by itself once it is back. Try again in a moment."
-    onward = escape_leading_slashes(request.get_full_path()) if request.method == "GET" else ""
-    if not onward:
-        advice += " Then look whether what you sent took effect."
+    advice = "Wavecard goes on by itself once it is back."
+    if request.method == "GET":
+        advice, onward = f"{advice} Try again in a moment.", escape_leading_slashes(request.get_full_path())
+    else:
+        advice, onward = (
+            f"{advice} Look whether what you sent took effect, before you send it again.",
+            reverse("inbox"),
+        )
     response = failure(request.path, 503, "The database does not answer", advice, onward)
     response["Retry-After"] = "5"
     response["Wavecard-Database"] = "down"  # a proxy gives 503 too, when the server itself is gone

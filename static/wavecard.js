@@ -43,15 +43,28 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-// A note that is half typed survives moving between items and outputs, and a reload.
+// A note that is half typed survives moving between items and outputs, Later, and a reload. So do the orders that
+// are ticked beside it, or a note for one of them would go to all.
 
 for (const field of all("[data-draft]")) {
   const key = `draft:${field.dataset.draft}`;
+  const ticks = all("[data-order]", field.form);
+  const ticked = () => ticks.filter((tick) => tick.checked).map((tick) => tick.dataset.order);
+  const kept = JSON.parse(sessionStorage.getItem(`${key}:ticks`)) ?? [];
+  const missing = ticked().length ? [] : ticks.filter((tick) => kept.includes(tick.dataset.order));
   field.value ||= sessionStorage.getItem(key) ?? "";
-  const keep = () => sessionStorage.setItem(key, field.value);
+  for (const tick of missing) tick.checked = tick.closest("details").open = true;
+  addEventListener("load", () => missing[0]?.dispatchEvent(new Event("change", { bubbles: true })));
+
+  const keep = () => {
+    sessionStorage.setItem(key, field.value);
+    sessionStorage.setItem(`${key}:ticks`, JSON.stringify(ticked()));
+  };
   keep();
-  field.addEventListener("input", keep);
-  field.form.addEventListener("submit", () => sessionStorage.removeItem(key));
+  field.form.addEventListener("input", keep);
+  field.form.addEventListener("submit", ({ submitter }) => {
+    if (submitter?.value !== "later") for (const each of [key, `${key}:ticks`]) sessionStorage.removeItem(each);
+  });
 }
 
 // A second press must not answer twice. While the first is on its way, it is dropped. On the next page, the same
@@ -80,6 +93,7 @@ for (const place of all("[data-dock]")) {
     const away = !entries.at(-1).isIntersecting;
     place.style.minHeight = away ? `${place.offsetHeight}px` : "";
     place.classList.toggle("docked", away);
+    document.body.style.setProperty("--dock", `${away ? place.firstElementChild.offsetHeight : 0}px`);
   }).observe(place);
 }
 

@@ -57,11 +57,10 @@ def answer(
             asked, item, chosen = _find(item_id, choice, orders)
             if chosen == "later":
                 return _put_off(item, actor, note)
-            if shown is None:
-                item.facts = asked.facts  # its terms, such as the sum of a raise, are those that were read
             these, effect = _describe(item, chosen, orders)
             effect.bind(shown)
-            if shown is None and (said := asked.effects.get(chosen)):
+            said = asked.effects.get(chosen)
+            if shown is None and said and not said.refused:
                 (_describe(item, chosen)[1] if orders else effect).bind(said.extent)
             note_for = note_for or scope.usual_note_for(item, ticked=bool(orders))
             lasting = not orders if chosen == "reply" else note_for == NoteFor.STEP
@@ -106,6 +105,8 @@ def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item,
         raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
     if strangers := sorted(set(orders) - set(item.orders)):
         raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")
+    if chosen == "raise":
+        item.facts = item.facts | {"raise": asked.facts["raise"]}  # by the sum that was read
     return asked, item, chosen
 
 

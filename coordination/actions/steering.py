@@ -68,6 +68,8 @@ def job_effect(job: Job, command: str) -> Effect:
         text = f"Cancels {job} for good, with {counted(left, 'unfinished order')}."
         return Effect(f"{text} What is done can still be exported.", Extent(drops=left))
     _ensure_not_cancelled(job)
+    if command in ("pause", "resume") and job.paused == (command == "pause"):
+        return Effect(f"{job} is {'already' if job.paused else 'not'} paused, so nothing changes.")
     if command == "pause":
         return Effect(f"Pauses {job}. Running attempts finish, and no new ones start.")
     if command == "resume":

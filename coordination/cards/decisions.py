@@ -5,16 +5,15 @@ from decimal import Decimal
 
 from coordination.cards import scope
 from coordination.db import store
-from coordination.db.bulk import chunks
+from coordination.db.bulk import chunks, update_rows
 from coordination.db.events import PLAN, record_event
-from coordination.errors import BadInput, Refused
+from coordination.errors import BadInput
 from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, transitions
 from coordination.queries import drafts
 from coordination.queries.dependents import Dependents
 from coordination.review import wave_checks
 from coordination.review.verdicts import Tally
-from coordination.rules.outcomes import Outcome
 from coordination.rules.status import Status
 
 Handler = Callable[[Item, Sequence[Order], Decision], None]
@@ -100,18 +99,8 @@ def _skip(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    waived = []
-    for order in orders:
-        failed = order.attempts.filter(
-            round=order.round, outcome__in=[Outcome.FAILED, Outcome.UNREAD, Outcome.OUTDATED]
-        )
-        draft = failed.exclude(output="").order_by("number").last()
-        if draft is None:
-            raise Refused(f"{order.key} left no draft to waive. Retry or skip it, or name the other orders.")
-        if not drafts.fit(order, draft).as_it_is:
-            raise Refused(f"The files under the draft of {order.key} have changed since. Retry it instead.")
-        waived.append(draft)
-        Order.objects.filter(pk=order.pk).update(turn=draft.pk)
+    waived = drafts.to_waive(orders)
+    update_rows(Order, ["turn"], ([draft.pk, draft.order_id] for draft in waived))
     transitions.approve(item.job, waived, decision)
     _pass_on_note(item, orders, decision)
 

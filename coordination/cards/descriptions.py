@@ -6,12 +6,31 @@ from decimal import Decimal
 
 from coordination.cards import scope
 from coordination.cards.forecast import Forecast
+from coordination.errors import Refused
 from coordination.models import Item, Order
+from coordination.queries import drafts
+from coordination.review.verdicts import Tally
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars, listed
 
 Kind = Item.Kind
+
+
+def describe_each(
+    item: Item, orders: Sequence[Order], forecast: Forecast, *, ticked: bool
+) -> dict[str, Effect]:
+    """Returns the effect of each of the item's answers, or why it would be refused."""
+
+    def effect_of(answer: str) -> Effect:
+        if ticked and not scope.takes_orders(item, answer):
+            return Effect("This answer is for the whole item, so untick the orders first.", refused=True)
+        try:
+            return describe(item, answer, orders, forecast, ticked=ticked)
+        except Refused as error:
+            return Effect(str(error), refused=True)
+
+    return {answer: effect_of(answer) for answer in item.answers}
 
 
 def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
@@ -32,16 +51,22 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
         case "accept", _:
             return forecast.approve(f"Approves {outputs}", orders)
         case "waive", _:
+            drafts.to_waive(orders)
             waived = forecast.approve(f"Waives the checks of {these}, and approves what failed", orders)
             return waived + forecast.replaced(orders) + forecast.resumed(orders)
 
         case "redo", Kind.WAVE_CHECK:
-            hint = Effect("" if ticked else "Name the orders at fault to redo only those.")
+            hint = Effect("" if ticked else "Pick out the orders at fault to redo only those.")
             return forecast.rerun(f"Redoes {these}, with this failure as the reason", orders) + hint
         case "redo", Kind.CONFLICT:
             return forecast.rerun(f"Redoes {these} with both versions at hand", orders)
         case "redo", _:
-            return forecast.rerun(f"Redoes {these}, with the readers' notes in every brief", orders)
+            notes = (
+                ", with the readers' notes in every brief"
+                if item.batch and Tally.of(item.batch).defects
+                else ""
+            )
+            return forecast.rerun(f"Redoes {these}{notes}", orders)
         case "retry", Kind.OUTAGE:  # it starts nothing that had not been let start already
             agent = item.facts["agent"]
             return Effect(f"Gives {agent} another try now, for {these}. No attempt was used.")
@@ -58,9 +83,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
         case "repair", _:
             return _repair(item, orders, forecast)
         case "keep-later", _:
-            text = (
-                f"Keeps the later version of {outputs} if it passes the checks, with no agent and no review."
-            )
+            text = f"Keeps the later version of {outputs}. It is checked again, with no agent and no review."
             return Effect(text, Extent(orders=len(orders), starts=len(orders))) + forecast.replaced(orders)
         case "confirm", _:
             once = "once more" if item.facts.get("again") else "once"

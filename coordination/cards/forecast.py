@@ -56,8 +56,8 @@ class Forecast:
     def drop(self, sentence: str, orders: Sequence[Order]) -> Effect:
         """Describes skipping or cancelling these orders."""
         effect = Effect(f"{sentence}.", Extent(orders=len(orders), drops=len(orders)))
-        if running := sum(order.status == Status.RUNNING for order in orders):
-            effect += Effect(f"That ends {counted(running, 'running attempt')}.")
+        if any(order.status == Status.RUNNING for order in orders):
+            effect += Effect("That ends any attempt that still runs.")
         if lost := self.dependents.lost_with(orders):
             count, results = (
                 by_step(lost).total(),
@@ -65,7 +65,7 @@ class Forecast:
             )
             were_done = f", {results:,} of them already done" if results else ""
             effect += Effect(
-                f"It also skips {_of_steps(lost)} that cannot do without{were_done}.",
+                f"Skipped along with that: {_of_steps(lost)}{were_done}.",
                 Extent(drops=count - results, undoes=results),
             )
         if parents := {order.parent_id for order in orders} - {None, *(order.pk for order in orders)}:

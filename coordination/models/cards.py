@@ -131,7 +131,10 @@ class Item(models.Model):
     def effects(self) -> dict[str, Effect]:
         """What each answer would do, as of when the item was issued. Empty for an item of version 0.1."""
         stored = self.facts.get("effects", {})
-        return {answer: Effect(text, Extent.parse(extent)) for answer, (text, extent) in stored.items()}
+        return {
+            name: Effect(text, Extent.parse(extent), refused)
+            for name, (text, extent, refused) in stored.items()
+        }
 
     def asks_the_same(self, other: "Item") -> bool:
         """Returns whether the two differ at most in their figures.

@@ -46,7 +46,7 @@ def full_disk(workers: Iterable[Worker]) -> str:
     """Returns a sentence that names the full disk which holds these workers up, if there is one."""
     held_up = {(worker.hold_up, worker.host) for worker in workers}
     if hosts := sorted(host for why, host in held_up if why == DISK_FULL):
-        return f"The disk is full on {some(hosts)}."
+        return f"The disk is full on {some(hosts)}, under Wavecard's home."
     # Asked here too, since a worker cannot write that down in a database that has no room.
     if disks.database_full() or any(why == DATABASE_FULL for why, _ in held_up):
         return DATABASE_FULL

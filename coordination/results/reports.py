@@ -100,7 +100,7 @@ def tasks(item: Item) -> list[Report]:
 
 
 def effect(effect: Effect) -> Report:
-    return {"text": effect.text, "shown": str(effect.extent)}
+    return {"text": effect.text, "shown": None if effect.refused else str(effect.extent)}
 
 
 def order(order: Order) -> Report:

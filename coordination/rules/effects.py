@@ -72,6 +72,7 @@ class Extent:
 class Effect:
     text: str = ""  # whole sentences: which orders, what starts, what it costs, what is undone
     extent: Extent = Extent()
+    refused: bool = False  # the action is not possible now, and the text says why
 
     def __add__(self, other: "Effect") -> "Effect":
         return Effect(f"{self.text} {other.text}".strip(), self.extent + other.extent)
@@ -93,4 +94,6 @@ class Grown(Refused):
 
     def __init__(self, effect: Effect) -> None:
         self.effect = effect
-        super().__init__(f"Nothing was done, because this now does more than was shown. {effect.text}")
+        super().__init__(
+            f"Nothing was done, because this now does more than was shown at first. {effect.text}"
+        )

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -21,6 +22,13 @@ from dashboard.cli.terminal import say, warn
 from dashboard.cli.wording import link_terms
 from dashboard.monitoring.checks import LOOPBACK
 
+if TYPE_CHECKING:
+    from workers.worker import Worker
+
+WOULD_LOSE = (
+    "Finished work is waiting for room on the disk. If you stop now, its agents run again next time. "
+    "Free some space, or press Ctrl-C again to stop."
+)
 LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
 
 
@@ -34,14 +42,13 @@ def run_in_foreground(
         serving = settings.WAVECARD_EMBEDDED and not job.cancelled and (stay or not job.finished_at)
         if serving:
             from dashboard.server import Dashboard
-            from workers.embedded import running_worker
             from workers.workdir import sandboxed
 
             warn_without_sandbox(sandboxed())
             dashboard = stack.enter_context(Dashboard(port))
             warn_of_other_port(port, dashboard.port)
             invite(dashboard.url, job, browser=browser and not until_idle)
-            stack.enter_context(running_worker(embedded_slots(), job.pk))
+            stack.enter_context(embedded_worker(job.pk))
         elif not settings.WAVECARD_EMBEDDED:
             from dashboard import notifications
             from dashboard.server import team_address
@@ -54,6 +61,26 @@ def run_in_foreground(
         elif code == 0 and serving and not until_idle and job.decisions.exclude(actor=PLAN).exists():
             interrupted.wait(LAST_POLL)  # the last yes may have come from a page
         return code
+
+
+@contextmanager
+def embedded_worker(job_id: int | None = None) -> Iterator["Worker"]:
+    """Runs this process's own worker. While finished work waits for room, a first Ctrl-C only warns."""
+    from workers.embedded import running_worker
+
+    def interrupt(*arguments: Any) -> None:
+        if worker.workdir.room.waiting:
+            signal.signal(signal.SIGINT, stop)
+            threading.Thread(target=warn, args=[WOULD_LOSE]).start()  # this thread may be printing just now
+        else:
+            stop(*arguments)
+
+    with running_worker(embedded_slots(), job_id) as worker:
+        stop: Any = signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield worker
+        finally:
+            signal.signal(signal.SIGINT, stop)
 
 
 def embedded_slots() -> int:

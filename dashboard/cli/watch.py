@@ -91,7 +91,8 @@ class Bar:
             expand=True,
         )
         self.task = self.progress.add_task("", total=None)
-        self.state, self.line, self.drawn, self.last_item = "", "", 0.0, 0
+        self.state, self.line, self.drawn = "", "", 0.0
+        self.items: list[Item] = []  # as last announced
 
     def __enter__(self) -> "Bar":
         self.progress.start()
@@ -117,9 +118,9 @@ class Bar:
         before, self.line = self.line, line
         if not self.live and line != before:
             say(f"[{ended}/{total}] {job}: {line}")
-        items = job.items.filter(state=Item.State.OPEN, pk__gt=self.last_item).defer("orders")
-        for item in items:
+        before_items, self.items = self.items, list(job.items.filter(state=Item.State.OPEN).defer("orders"))
+        news = [item for item in self.items if not any(map(item.asks_the_same, before_items))]
+        for item in news:
             say(f"Card for {item.wave}: {item.title}")
-            self.last_item = item.pk
-        if items and self.staying:
+        if news and self.staying:
             say(f"Answer in the dashboard, or from another terminal: {command('card', job)}", 2)

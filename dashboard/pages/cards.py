@@ -47,8 +47,10 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
     chosen, ticked = item.recommendation if choice == "yes" else choice, []
     try:
         ticked = [] if choice == "later" else _ticked(request.POST, item)
+        extent = shown(request, chosen)
+        on_screen = item.renewed() if extent else item  # a live page shows the newest figures
         decision = answers.answer(
-            item.pk, choice, actor, note, ticked, note_for=_note_for(request), shown=shown(request, chosen)
+            on_screen.pk, choice, actor, note, ticked, note_for=_note_for(request), shown=extent
         )
     except answers.Outdated as error:
         repeated = error.item.decisions.filter(actor=actor, answer=chosen, note=answers.clean_note(note))
@@ -94,7 +96,7 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     item.refresh_from_db()
     now = current_item(item)
     if now.recommendation != item.recommendation:
-        messages.warning(request, f"The recommendation has changed. Yes now means: {now.advice}")
+        messages.warning(request, f"The recommendation has changed, to {now.recommendation}.")
     unread = sample.batch.samples.filter(verdict="", attempt__approval=None).exclude(attempt__latest_of=None)
     following = unread.filter(rank__gt=sample.rank).first() or unread.first()
     return redirect(address(now) + (f"&sample={following.pk}#sample" if following else ""))
@@ -112,7 +114,10 @@ def _ticked(sent: QueryDict, item: Item) -> list[str]:
 
 
 def _note_for(request: HttpRequest) -> NoteFor | None:
+    """Returns the person's choice. A new tick keeps only a choice that differs from the usual one."""
     sent = (request.POST or request.GET).get("note_for")
+    if sent == request.GET.get("usual"):
+        return None
     return next((each for each in NoteFor if each == sent), None)
 
 

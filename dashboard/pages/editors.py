@@ -19,6 +19,7 @@ class Editor:
     original: str | None  # None: binary or large, so it can only be replaced
     text: str
     delete: bool = False
+    touched: bool = False  # by the form that was sent
 
     @property
     def rows(self) -> int:
@@ -67,7 +68,8 @@ def handed_in(
     files = {change.path: store.read(change.after) if change.after else None for change in draft}
     for number, editor in enumerate(editors):
         editor.text = request.POST.get(f"text-{number}", editor.text)
-        editor.delete = f"delete-{number}" in request.POST
+        delete = f"delete-{number}" in request.POST
+        editor.touched, editor.delete = delete != editor.delete or editor.edited is not None, delete
         if editor.delete:
             files[editor.path] = None
         elif uploads := request.FILES.getlist(f"file-{number}"):

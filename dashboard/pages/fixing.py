@@ -20,7 +20,7 @@ from coordination.rules.files import Change
 from coordination.rules.outcomes import Outcome
 from coordination.rules.text import named_in
 from dashboard.accounts.roles import requires
-from dashboard.pages.editors import editors_for, handed_in
+from dashboard.pages.editors import Editor, editors_for, handed_in
 from dashboard.pages.forms import shown
 from dashboard.pages.orders import find
 from dashboard.pages.presenters.work import Work
@@ -29,6 +29,10 @@ from workers.manual import corrections
 
 EDITORS = 20
 LINKED = 200
+MERGED = (
+    "The form now holds that version, with your edited files on top. "
+    "Where you both changed a file, merge in the changes that are shown beside it."
+)
 RERUN = "So it runs again, with your version as its draft."
 
 
@@ -80,7 +84,8 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     except (signing.BadSignature, TypeError):
         return HttpResponse("This form is not one that was opened for this order.", status=400)
     tree = store.tree(order.job, start.bases)
-    editors, refusal, theirs = editors_for(start.paths, tree, start.draft), "", None
+    editors, refusal = editors_for(start.paths, tree, start.draft), ""
+    theirs: list[files.Shown] = []
     try:
         if posted:
             opened = Opened(start.bases, start.attempts, shown(request, "fix"))
@@ -93,12 +98,14 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
                     request, f"What {order} starts from was replaced while you were editing. {RERUN}"
                 )
             else:
-                messages.success(request, f"{effect.report} It passed the checks, and goes on the card.")
+                onward = "is approved" if find(name, pk).approved else "goes on the card"
+                messages.success(request, f"{effect.report} It passed the checks, and {onward}.")
             return redirect("order", name, pk)
         ensure_open(order)
     except Overtaken as error:
-        refusal = f"{error} That version is shown here. Merge it into yours, or hand in again to replace it."
-        start, theirs = replace(start, attempts=error.other.number), Work(order, error.other)
+        refusal = f"{error} {MERGED}"
+        start, editors, theirs = _move_edits(find(name, pk), editors)
+        tree = store.tree(order.job, start.bases)
     except Refused as error:
         refusal = str(error)
 
@@ -121,3 +128,17 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
         "added": {"path": request.POST.get("new-path", ""), "text": request.POST.get("new-text", "")},
     }
     return render(request, "pages/fix.html", context, status=409 if refusal else 200)
+
+
+def _move_edits(order: Order, old: Sequence[Editor]) -> tuple[Start, list[Editor], list[files.Shown]]:
+    """Opens the order's newest version, with the person's edits. Also returns what those would replace."""
+    edited = {editor.path: editor for editor in old if editor.touched}
+    start = Start.of(order, "")
+    start = replace(start, paths=list(dict.fromkeys([*edited, *start.paths])))
+    editors, theirs = editors_for(start.paths, store.tree(order.job, start.bases), start.draft), []
+    for editor in editors:
+        if mine := edited.get(editor.path):
+            editor.text, editor.delete = mine.text, mine.delete
+            if mine.digest != editor.digest:
+                theirs.append(files.changed(Change(editor.path, mine.digest, editor.digest)))
+    return start, editors, theirs

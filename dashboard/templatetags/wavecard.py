@@ -63,6 +63,12 @@ def sentence(text: str) -> SafeString:
 
 
 @register.filter
+def first_sentence(text: str) -> str:
+    first, stop, _ = text.partition(". ")
+    return first + stop.strip()
+
+
+@register.filter
 def ago(moment: datetime) -> SafeString:
     """Renders a moment in UTC. The page's script turns it into "5 minutes ago", and keeps that true."""
     return format_html('<time datetime="{}">{}</time>', moment.isoformat(), f"{moment:%d %b, %H:%M} UTC")

@@ -224,7 +224,7 @@ def test_the_box_and_the_buttons_follow_the_ticks(line, visit):
     page.wait_for_event("response", lambda response: response.status == 200)
     expect(page.locator("#advice")).to_contain_text("Retries 2 orders (draft/2, draft/5) with the reason")
 
-    page.get_by_role("button", name="Yes, retry 2 with a note").click()
+    page.get_by_role("button", name="Yes, retry with a note (2 ticked)").click()
     expect(page.get_by_label("Note")).to_be_focused()
     page.keyboard.type("Write more.")
     go(page, "Control+Enter")
@@ -285,3 +285,36 @@ def test_no_label_is_under_12_pixels_on_a_phone(line, visit):
         .evaluate_all("all => all.map(e => getComputedStyle(e).fontSize)")
     )
     assert min(float(size.removesuffix("px")) for size in sizes) >= 12
+
+
+def test_ticks_stay_with_their_note_through_later_and_a_withdrawal(line, visit):
+    line.submit([step("draft", 4)], attempts=1)
+    line.run(set(line.statuses()))
+    page = visit(CARD)
+    page.keyboard.press("o")
+    page.get_by_label("draft/3").check()
+    page.get_by_label("Note").fill("Only for the third.")
+    page.get_by_role("button", name="Later").click()
+    expect(page.locator("#standing")).to_contain_text("Put off")
+    steering.steer_orders(line.job, [line.order("draft/1")], "skip", "grace")
+    page.get_by_role("link", name="See what is asked now").click()
+
+    page.get_by_role("button", name="Yes, retry with a note (1 ticked)").click()
+
+    expect(page.get_by_role("status").first).to_contain_text("Retried 1 order (draft/3)")
+    assert line.claim().brief.notes == ["Only for the third."]
+
+
+def test_a_retry_that_grows_behind_an_open_menu_is_shown_again(line, visit):
+    line.submit([step("draft"), step("index", needs=["draft"])])
+    line.run()
+    page = visit(f"/jobs/job/orders/{line.order('draft').pk}/")
+    page.locator("#steering").click()
+    line.answer("accept")
+    line.run()
+    expect(page.locator("#commands")).to_contain_text("1 order of index will be redone")
+
+    page.get_by_role("button", name="Retry it").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("does more than was shown at first")
+    assert line.order("draft").round == 1

@@ -1,6 +1,7 @@
 """A disk that is really full: a small one, mounted where the machine allows that."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -71,6 +72,8 @@ def test_an_output_with_no_room_for_its_copy_waits_and_its_agent_runs_once(cli, 
     running = run(cli)
     running.expect("is full. a keeps its work, and waits for room")
     until(lambda: "The disk is full on" in cli("status", "job").stdout, "the status to say so")
+    running.process.send_signal(signal.SIGINT)
+    running.expect("press Ctrl-C again to stop")
     disk.enlarge()
 
     assert running.wait() == 0

@@ -53,13 +53,15 @@ def budget(job: Job) -> Iterator[ItemSpec]:
     needed = max(step.reservation or Decimal(0) for step in steps)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
+    others = job.orders.current().under_way().count() - sum(order.subject_id is None for order in orders)
+    behind = f" Behind that, {counted(others, 'more order')} must still run." if others > 0 else ""
     yield ItemSpec(
         Item.Kind.BUDGET,
         orders[0].step.wave,
         "",
         orders,
         title=f"{dollars(job.spent)} of the {dollars(job.budget)} budget is spent, "
-        f"and {counted(len(orders), 'order')} cannot start within it.",
+        f"and {counted(len(orders), 'order')} cannot start within it.{behind}",
         answers=["raise", "stop"],
         facts={"raise": str(more), "projected": str(projected or 0)},
         rests_on=str(job.budget),

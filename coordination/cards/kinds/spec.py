@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from coordination.cards.descriptions import describe
+from coordination.cards.descriptions import describe_each
 from coordination.cards.forecast import Forecast
 from coordination.models import Batch, Item, Order, Wave
 from coordination.rules.files import canonical, digest
@@ -46,7 +46,7 @@ class ItemSpec:
             example_id=self.orders[0].latest_id if self.orders else None,
             facts=dict(self.facts),
         )
-        effects = {name: describe(item, name, self.orders, forecast, ticked=False) for name in self.answers}
+        effects = describe_each(item, self.orders, forecast, ticked=False)
         item.advice = effects[item.recommendation].text
-        item.facts["effects"] = {name: [each.text, str(each.extent)] for name, each in effects.items()}
+        item.facts["effects"] = {name: [e.text, str(e.extent), e.refused] for name, e in effects.items()}
         return item

@@ -11,7 +11,7 @@ from coordination.queries import heartbeats
 from coordination.rules.text import counted
 from dashboard.accounts import links, people
 from dashboard.cli.foreground import (
-    embedded_slots,
+    embedded_worker,
     invite,
     run_in_foreground,
     signals,
@@ -83,12 +83,11 @@ def serve(
 ) -> None:
     """Serve the dashboard. Embedded, also work on every job."""
     from dashboard.server import Dashboard
-    from workers.embedded import running_worker
 
     deploy_checks.warn()
     with signals() as interrupted, ExitStack() as stack:
         if settings.WAVECARD_EMBEDDED:
-            warn_without_sandbox(stack.enter_context(running_worker(embedded_slots())).workdir.sandboxed)
+            warn_without_sandbox(stack.enter_context(embedded_worker()).workdir.sandboxed)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
         if settings.WAVECARD_URL:

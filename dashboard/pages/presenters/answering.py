@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from coordination.cards import scope
-from coordination.cards.descriptions import describe
+from coordination.cards.descriptions import describe_each
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.models import Item
@@ -22,7 +22,7 @@ UNFINISHED_ORDERS = (Item.Kind.FAILURE, Item.Kind.CONFLICT, Item.Kind.CONFIRM)
 class Choice:
     name: str
     verb: str
-    effect: Effect | None  # None: it cannot be limited to the ticked orders
+    effect: Effect
 
 
 @dataclass
@@ -45,12 +45,9 @@ class Answering:
         """The item's answers with their effects, the recommended one first."""
         item, effects = self.item, self.item.effects
         if self.ticked or not effects:
-            forecast, orders = Forecast(item.job), scope.orders_of(item, self.ticked)
-            fitting = (name for name in item.answers if not self.ticked or scope.takes_orders(item, name))
-            effects = {
-                name: describe(item, name, orders, forecast, ticked=bool(self.ticked)) for name in fitting
-            }
-        return [Choice(name, wording.verb(name), effects.get(name)) for name in item.answers]
+            orders = scope.orders_of(item, self.ticked)
+            effects = describe_each(item, orders, Forecast(item.job), ticked=bool(self.ticked))
+        return [Choice(name, wording.verb(name), effects[name]) for name in item.answers]
 
     @property
     def yes(self) -> Choice:

@@ -39,8 +39,9 @@ class Card:
 
         Answered items keep their place, and a successor takes that of its forerunner: nothing jumps.
         """
-        last = Decision.objects.filter(item=OuterRef("pk")).order_by("-pk").values("answer")[:1]
-        every: list[Item] = list(self.wave.items.defer("orders", "detail").annotate(answer=Subquery(last)))
+        last = Decision.objects.filter(item=OuterRef("pk")).order_by("-pk")[:1]
+        said = {"answer": Subquery(last.values("answer")), "effect": Subquery(last.values("effect"))}
+        every: list[Item] = list(self.wave.items.defer("orders", "detail").annotate(**said))
         first: dict[tuple[str, str], int] = {}
         for item in every:
             first.setdefault((item.kind, item.topic), item.pk)
@@ -111,10 +112,12 @@ class Card:
         earlier = item.job.decisions.filter(answer="later", item__kind=item.kind, item__topic=item.topic)
         return list(earlier.order_by("-pk")[:1])
 
-    @property
-    def kept_note(self) -> str:
-        """The note that it was put off with. It is offered again, since no agent has it yet."""
-        return self.decisions[-1].note if self.item and self.item.state == Item.State.LATER else ""
+    @cached_property
+    def asked_elsewhere(self) -> Item | None:
+        """An earlier wave's item that holds orders of this one, since they ask the same question."""
+        stuck = set(self._orders.filter(status=Status.STUCK).values_list("key", flat=True))
+        others = self.wave.job.items.pending().filter(kind=Item.Kind.QUESTION).exclude(wave=self.wave)
+        return next((item for item in others if not stuck.isdisjoint(item.orders)), None) if stuck else None
 
     @cached_property
     def successor(self) -> Item | None:

@@ -45,7 +45,7 @@ class Counts(Counter[str]):
         return self[APPROVED] + self[Status.DONE]
 
     @property
-    def done(self) -> int:
+    def with_result(self) -> int:
         """The number of orders with a result."""
         return self.passed + self[Status.WAIVED]
 

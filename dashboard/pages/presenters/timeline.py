@@ -109,7 +109,9 @@ class Timeline:
         """The item on a card that asks about this order."""
         if self.order.approved or self.order.superseded or self.order.status == Status.RUNNING:
             return None
-        pending = self.order.step.wave.items.pending()
+        pending = self.order.job.items.pending().filter(
+            Q(wave=self.order.step.wave) | Q(kind=Item.Kind.QUESTION)
+        )
         return next((item for item in pending if self.order.key in item.orders), None)
 
     @cached_property

@@ -42,7 +42,7 @@ def out_of_money(line):
 
 
 def test_a_budget_item_has_the_present_figures(line, out_of_money):
-    assert "1 order cannot start" in out_of_money.title
+    assert "1 order cannot start within it. Behind that, 40 more orders must still run." in out_of_money.title
     line.answer("accept")
 
     item = line.item("budget")
@@ -69,7 +69,8 @@ def test_an_answer_to_an_item_whose_figures_changed_is_taken_on_the_terms_that_w
     line.submit([step("a", 4), step("b", 80, needs=["a/1"])], **BUDGET)
     assert line.item("budget").facts["raise"] != out_of_money.facts["raise"]
 
-    answers.answer(out_of_money.pk, "yes", "owner")
+    _, foreseen = answers.preview(out_of_money.pk, "yes")
+    assert answers.answer(out_of_money.pk, "yes", "owner").effect == foreseen.report
 
     assert f"to ${line.job.budget:.2f}." in out_of_money.advice
 
@@ -149,7 +150,7 @@ def test_a_skip_names_what_it_takes_along_and_what_it_lets_start(line):
     line.answer("failure", "skip", orders=["a/1"])
 
     assert line.answer("failure", "skip").effect == (
-        "Skipped 1 order. It also skips 1 order of b that cannot do without. "
+        "Skipped 1 order. Skipped along with that: 1 order of b. "
         "Lets 1 order of index start, for about $1.00."
     )
 

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from coordination.actions import answers
-from coordination.actions.judging import give_verdict, readings
+from coordination.actions.judging import give_verdict
 from coordination.errors import BadInput, Refused
 from coordination.models import Batch
+from coordination.review import reviewers
 from coordination.review.verdicts import Tally
 from coordination.rules import sampling
 from tests.support.plans import step
@@ -24,7 +25,7 @@ def judging(defective):
     def files(order):
         if order.subject:
             verdict = "defect" if order.variables["reviewed"] in defective else "fine"
-            return {readings.VERDICT_FILE: json.dumps({"verdict": verdict, "note": "A line is missing."})}
+            return {reviewers.VERDICT_FILE: json.dumps({"verdict": verdict, "note": "A line is missing."})}
         return None
 
     return files

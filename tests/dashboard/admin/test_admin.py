@@ -135,7 +135,7 @@ def test_yes_acts_on_exactly_the_orders_that_were_confirmed(line):
     assert confirm(page, url) == (
         200,
         [
-            "In first: Cancelled 2 orders (a/2, a/3). That ends 1 running attempt.",
+            "In first: Cancelled 2 orders (a/2, a/3). That ends any attempt that still runs.",
             "In first, 1 order (a/1) had moved on, so nothing was done there.",
         ],
     )

@@ -31,7 +31,7 @@ def words(response):
 
 def hidden(response):
     """The hidden fields that the page's forms would send."""
-    fields = re.findall(r'<input type="hidden" name="([^"]+)" value="([^"]*)"', response.text)
+    fields = re.findall(r'<input type="hidden" [^>]*?name="([^"]+)" value="([^"]*)"', response.text)
     return {name: unescape(value) for name, value in fields}
 
 

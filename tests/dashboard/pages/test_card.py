@@ -212,6 +212,7 @@ def test_the_confirmation_reports_what_the_ticks_did(line, grace):
     onward = answer(grace, line.item(), "skip", orders=[1, 4]).url
 
     assert "Skipped 2 orders (draft/2, draft/5)." in grace.read(onward)
+    assert "Too short. Skipped 2 orders (draft/2, draft/5)." in grace.read(CARD)
 
 
 def test_a_refusal_keeps_the_ticks_on_their_orders(line, grace):
@@ -222,7 +223,7 @@ def test_a_refusal_keeps_the_ticks_on_their_orders(line, grace):
 
     refused = answer(grace, read, "skip", orders=[2])
 
-    assert '<input type="checkbox" name="orders" value="1" checked> draft/3' in refused.text
+    assert 'data-order="draft/3" value="1" checked>' in refused.text
     assert "Retries 1 order (draft/3)" in words(refused)
 
 
@@ -236,7 +237,7 @@ def test_an_answer_that_has_grown_behind_the_page_is_refused_and_shown_again(lin
     refused = answer(grace, read, **hidden(page))
 
     assert (refused.status_code, line.approved()) == (409, [])
-    assert "does more than was shown. Approves 1 output. Lets 9 orders" in words(refused)
+    assert "does more than was shown at first. Approves 1 output. Lets 9 orders" in words(refused)
     assert answer(grace, line.item(), **hidden(refused)).status_code == 302
 
 
@@ -247,7 +248,7 @@ def test_a_second_press_by_the_same_person_is_no_failure(line, grace):
     assert Decision.objects.count() == 1
 
 
-def test_an_item_that_was_put_off_is_not_answered_and_offers_its_note_again(line, grace):
+def test_an_item_that_was_put_off_is_not_answered_and_its_note_is_not_sent(line, grace):
     accept, _ = scenes.settled(line)
     answer(grace, accept, "later", note="Ask legal.")
 
@@ -255,7 +256,6 @@ def test_an_item_that_was_put_off_is_not_answered_and_offers_its_note_again(line
 
     assert "0 of 2 answered, 1 put off" in words(page)
     assert "“Ask legal.” No agent got this note." in words(page)
-    assert "Ask legal.</textarea>" in page.text
 
 
 def test_a_confirm_item_shows_every_task_with_the_approved_files(line, grace):
@@ -280,7 +280,41 @@ def test_a_wave_check_shows_the_diffs_and_first_those_that_it_names(line, grace)
 
 def test_a_cancelled_job_does_not_read_as_complete(line, grace):
     line.submit([step("draft", 5)])
-    line.finish(line.claim())
+    line.run({"draft/3", "draft/4", "draft/5"})
+    line.answer("accept", orders=["draft/1"])
     steering.steer_job(line.job, "cancel", "ada")
 
-    assert all("1 of 5 orders done; 4 cancelled" in grace.read(url) for url in ("/jobs/job/", "/jobs/"))
+    assert "2 of 5 done; 3 cancelled" in grace.read("/jobs/job/")
+    assert all("2 of 5 orders done; 3 cancelled" in grace.read(url) for url in ("/jobs/job/", "/jobs/"))
+
+
+def test_ticks_on_a_stopped_step_leave_out_stop_and_keep_the_chosen_audience(line, grace):
+    line.submit([step("draft", 12)], attempts=1)
+    line.run(set(line.statuses()))
+
+    page = grace.read(address(line.item()) + "&orders=0")
+    answer(grace, line.item(), "skip", orders=[0], note="Longer.", note_for="step", usual="step")
+
+    assert "Stop This answer is for the whole item" in page
+    assert line.claim().brief.notes == ["Longer."]
+
+
+def test_a_waive_that_would_be_refused_says_so_beforehand(line, grace):
+    line.submit([step("draft", 2, writes=["log.txt"])], attempts=1)
+    line.run({"draft/1"})
+
+    page = grace.get(address(line.item("failure")))
+
+    assert 'value="waive" formnovalidate disabled>' in page.text
+    assert "Waive The files under the draft of draft/1 have changed since." in words(page)
+
+
+def test_a_question_on_an_earlier_card_is_found_from_every_order_that_asks_it(line, grace):
+    line.submit([step("a"), step("q"), step("later", needs=["a"])])
+    line.finish(line.claim())
+    line.end(line.claim(), Outcome.ASKED, "Which?")
+    line.answer("accept")
+    line.end(line.claim(), Outcome.ASKED, "Which?")
+
+    for url in ("/jobs/job/waves/2/", f"/jobs/job/orders/{line.order('later').pk}/"):
+        assert f'href="{address(line.item())}"' in grace.get(url).text

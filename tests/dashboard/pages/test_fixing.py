@@ -167,3 +167,17 @@ def test_the_file_that_failed_is_opened_first_and_any_other_can_be(line, ada):
     assert (page["editors"][0].path, len(page["editors"]), len(page["unopened"])) == ("out/9.txt", 20, 20)
     assert ada.get(url, {"file": "out/8.txt"}).context["editors"][0].path == "out/8.txt"
     assert "The last draft out/9.txt" in ada.read("/jobs/job/waves/1/")
+
+
+def test_the_second_tab_keeps_the_first_ones_other_files(line, ada):
+    line.submit([step("draft", writes=["out/*"])])
+    line.finish(line.claim(), {"out/a": "a", "out/b": "b"})
+    order = line.order("draft")
+    first, second = opened(ada, order), opened(ada, order)
+    first(text_0="first", new_path="out/c", new_text="c")
+
+    refused = second(text_1="second")
+    typed = {f"text_{n}": editor.text for n, editor in enumerate(refused.context["editors"])}
+    sender(ada, f"{url_of(order)}fix/", refused)(**typed)
+
+    assert output_of(line.order("draft")) == {"out/a": b"first", "out/b": b"second", "out/c": b"c"}

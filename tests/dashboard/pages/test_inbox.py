@@ -73,7 +73,7 @@ def test_an_unknown_address_leads_back_to_the_inbox(ada):
 def test_a_full_disk_is_named_even_if_the_worker_cannot_check_in(line, viewer, monkeypatch):
     line.submit([step("draft")])
     heartbeats.check_in("one", "box", 1, 4, None, True, hold_up=heartbeats.DISK_FULL)
-    assert "The disk is full on box. Finished work is kept" in viewer.read("/")
+    assert "The disk is full on box, under Wavecard's home. Finished work is kept" in viewer.read("/")
 
     heartbeats.alive().delete()
     monkeypatch.setattr("coordination.db.disks.database_full", lambda: True)
