@@ -61,7 +61,7 @@ def defect_effect(sample: Sample) -> Effect:
     """Returns what finding a defect in this output would do now."""
     order, batch = sample.attempt.order, sample.batch
     forecast = Forecast(order.job)
-    effect = forecast.rerun(f"Sends {order.key} back with your note", [order])
+    effect = forecast.rerun(f"Sends {order.key} back", [order])
     if batch.widened or not (more := min(2 * batch.drawn, batch.size) - batch.drawn):
         return effect
     grows = f"The sample grows by {counted(more, 'output')}"
