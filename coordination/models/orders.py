@@ -11,6 +11,7 @@ from coordination.models.fields import DIGEST, DOLLARS, SPARSE, choices, where_s
 from coordination.models.jobs import Agent, Job, Step
 from coordination.rules.cells import Cell
 from coordination.rules.outcomes import Outcome
+from coordination.rules.queue import QueuePlace
 from coordination.rules.status import UNFINISHED, Status
 
 
@@ -112,6 +113,10 @@ class Order(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    def queue_place(self, wave: int) -> QueuePlace:
+        """Returns its place among overlapping writers. The caller knows its wave, which saves a query."""
+        return QueuePlace.of(wave, self.turn, self.pilot, self.position)
 
     @cached_property
     def cell(self) -> Cell:

@@ -19,6 +19,7 @@ from coordination.plans.reading import PlanFile
 from coordination.plans.waves import PlannedStep
 from coordination.rules.cells import escape, is_literal, show
 from coordination.rules.files import Read, Tree
+from coordination.rules.reach import step_of
 from coordination.rules.text import quote
 
 __all__ = ["Expansion", "PlannedOrder", "expand", "expand_step", "guarded_by"]
@@ -72,7 +73,7 @@ def expand_step(
     known: Mapping[str, str],
 ) -> list[PlannedOrder]:
     """Returns a deferred step's orders, given what its sources wrote and the job's order digests by id."""
-    others = {name: value for name, value in known.items() if name.partition("/")[0] != step_id}
+    others = {name: value for name, value in known.items() if step_of(name) != step_id}
     with file.placing_mistakes():
         expander = Expander(file.plan, tree, read, others)
         step = expander.forms[step_id].step

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from coordination.plans.errors import Location, Mistake
 from coordination.plans.spec import EachSpec, Plan, StepSpec
+from coordination.rules.reach import step_of
 from coordination.rules.text import quote, suggest
 
 
@@ -33,7 +34,7 @@ def plan_steps(plan: Plan) -> list[PlannedStep]:
     steps: dict[str, PlannedStep] = {}
     for name in _in_order(links):
         spec = plan.steps[positions[name]]
-        partly = [need.partition("/")[0] for need in spec.needs if "/" in need]
+        partly = [step_of(need) for need in spec.needs if "/" in need]
         sources = [*_sources(spec).values(), *(source for step in partly for source in steps[step].sources)]
         needs = [need for need in spec.needs if "/" not in need] + sources
         wave = 1 + max((steps[parent].wave for parent in links[name]), default=0)
@@ -52,7 +53,7 @@ def _links(spec: StepSpec, positions: dict[str, int]) -> dict[str, Location]:
     here = ("steps", positions[spec.id])
     links: dict[str, Location] = {}
     for index, need in enumerate(spec.needs):
-        links.setdefault(need.partition("/")[0], (*here, "needs", index))
+        links.setdefault(step_of(need), (*here, "needs", index))
     for name, source in _sources(spec).items():
         links.setdefault(source, (*here, "each", name, "from"))
     for name, location in links.items():

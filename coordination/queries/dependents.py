@@ -1,6 +1,5 @@
 """Finds the orders that an action on some others would reach."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -9,12 +8,11 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Q
 
 from coordination.models import Job, Order, Step
-from coordination.rules.cells import Index
+from coordination.rules.queue import QueuePlace
+from coordination.rules.reach import Reach, step_of
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
 
 STATE = ("status", "held", "pilot", "confirm", "decided")
-
-Place = tuple[int, float, float]  # among overlapping writers: a wave, a turn in it, and a place in the plan
 
 
 class Dependent(NamedTuple):
@@ -26,12 +24,12 @@ class Dependent(NamedTuple):
     pilot: bool
     confirm: bool
     decided: bool  # a person accepted its result, or dropped it
+    place: QueuePlace
     number: int = 1
     id: int | None = None
     key: str = ""
     needs: Sequence[str] = ()
     writes: Sequence[str] = ()  # left empty where no other cell overlaps it
-    place: Place = (0, 0, 0)
 
 
 def by_step(dependents: Iterable[Dependent]) -> Counter[Step]:
@@ -94,33 +92,20 @@ class Dependents:
 
         `queue` includes the next writers of one wave.
         """
-        keys, names, mended = set[str](), set[str](), set[str]()
-        writers: Index[Place] = Index()
-        earliest: dict[str, Place] = {}
+        reach = Reach()
 
-        def add(step: Step, key: str, writes: Sequence[str], place: Place) -> None:
-            keys.add(key)
-            names.add(step.name)
-            if step.kind == Step.Kind.REPAIR:  # whatever needs a part of its wave needs it too
-                mended.update(other.name for other in self.steps.values() if other.wave_id == step.wave_id)
-                names.update(mended)
-            for pattern in writes:
-                at = place if queue else (place[0], math.inf, math.inf)
-                earliest[pattern] = min(at, earliest.get(pattern, at))
-                writers.put(pattern, earliest[pattern])
+        def add(step: Step, key: str, writes: Sequence[str], place: QueuePlace) -> None:
+            reach.add(key or step.name, writes, place if queue else QueuePlace.last_in(place.wave))
+            if step.kind == Step.Kind.REPAIR:
+                reach.add_steps(other.name for other in self.steps.values() if other.wave_id == step.wave_id)
 
-        for order in orders:
-            if not order.parent_id:
-                step = self.steps[order.step_id]
-                passed_over = order.status in (Status.STUCK, *DROPPED)  # so it rejoins last in its wave
-                place = step.wave.number, order.turn or math.inf, math.inf if passed_over else order.position
-                add(step, order.key, order.writes if order.shared else (), place)
+        for order in (order for order in orders if not order.parent_id):
+            step = self.steps[order.step_id]
+            passed_over = order.status in (Status.STUCK, *DROPPED)
+            place = (QueuePlace.last_in if passed_over else order.queue_place)(step.wave.number)
+            add(step, order.key, order.writes if order.shared else (), place)
         for each in self._after(orders):
-            if (
-                not names.isdisjoint(each.step.needs)
-                or any(key in keys or key.partition("/")[0] in mended for key in each.needs)
-                or any(at < each.place for pattern in each.writes for at in writers.overlapping(pattern))
-            ):
+            if reach.reaches([*each.step.needs, *each.needs], each.writes, each.place):
                 yield each
                 if passes_on(each):
                     add(each.step, each.key, each.writes, each.place)
@@ -143,12 +128,12 @@ class Dependents:
         own = (*STATE, "step", "pk", "key", "needs", "writes", "shared", "turn", "position")
         special = Q(shared=True) | Q(step__in=later) & ~Q(needs=[])
         rows: list[Mapping[str, Any]] = list(orders.filter(special).values(*own))
-        needed = {key.partition("/")[0] for row in rows for key in row["needs"]}
+        needed = {step_of(key) for row in rows for key in row["needs"]}
         singly = [pk for pk in later if pk in step_ids or self.steps[pk].name in needed]
         rows += orders.filter(step__in=singly).exclude(special).values(*own)
         for row in rows:
             step = self.steps[row["step"]]
-            place = step.wave.number, row["turn"] or math.inf, row["position"]
+            place = QueuePlace.of(step.wave.number, row["turn"], row["pilot"], row["position"])
             writes = row["writes"] if row["shared"] else ()
             yield _dependent(
                 step, row, id=row["pk"], key=row["key"], needs=row["needs"], writes=writes, place=place
@@ -156,7 +141,7 @@ class Dependents:
         rest = orders.filter(step__in=set(later) - set(singly)).exclude(special)
         for group in rest.values("step", *STATE).annotate(number=Count("pk")):
             step = self.steps[group["step"]]
-            yield _dependent(step, group, number=group["number"], place=(step.wave.number, 0, 0))
+            yield _dependent(step, group, number=group["number"], place=QueuePlace.last_in(step.wave.number))
 
 
 def _dependent(step: Step, row: Mapping[str, Any], **more: Any) -> Dependent:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db.models import F, Q
+from django.db.models import Q
 
 from coordination.models import Order, Step
 from coordination.queries import progress
@@ -89,7 +89,7 @@ def _writer_ahead(order: Order) -> Order | None:
     beside = Q(step__wave__number=wave) & ~Q(status__in=WITH_RESULT, held=False)
     queue = order.job.orders.planned().filter(earlier | beside, shared=True).light()
     queue = queue.exclude(status__in=[Status.STUCK, *DROPPED])
-    for other in queue.order_by("step__wave__number", F("turn").asc(nulls_last=True), "-pilot", "position"):
+    for other in sorted(queue.select_related("step__wave"), key=lambda o: o.queue_place(o.step.wave.number)):
         if other == order:
             break
         if other.key not in order.needs and other.cell.overlaps(order.cell):

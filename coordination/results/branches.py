@@ -1,6 +1,5 @@
 """Exports a job's results as a branch in the repository that it came from, with one commit per order."""
 
-import math
 import posixpath
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -95,7 +94,7 @@ def _in_order(job: Job, unapproved: bool) -> list[tuple[Order, Output]]:
     """
     orders = sorted(
         finished_orders(job, unapproved=unapproved).select_related("latest", "step__wave"),
-        key=lambda o: (o.step.wave.number, (o.turn or math.inf, not o.pilot) if o.shared else (), o.position),
+        key=lambda o: (o.step.wave.number, o.queue_place(o.step.wave.number) if o.shared else (), o.position),
     )
     names = {order: order.latest.output for order in orders if order.latest}
     outputs = store.outputs(names.values())

@@ -10,6 +10,7 @@ from coordination.models import Job
 from coordination.models.orders import OrderQuerySet
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change
+from coordination.rules.queue import QueuePlace
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.team import improving
 
@@ -52,12 +53,17 @@ def no_results(job: Job, cause: str, unapproved: bool) -> Refused:
 def read_done(job: Job, path: str) -> bytes:
     """Returns a file as the last order that wrote it left it, approved or not."""
     path = posixpath.normpath(path)
-    results = job.orders.planned().filter(status__in=WITH_RESULT).order_by("-step__wave__number", "-turn")
-    for writes, output in results.values_list("writes", "latest__output"):
-        if Cell(writes).covers(path):
-            for change in store.output(output).changes:
-                if change.path == path and change.after is None:
-                    raise Refused(f"{path} was deleted.")
-                if change.path == path and change.after:
-                    return store.read(change.after)
+    results = job.orders.planned().filter(status__in=WITH_RESULT)
+    rows = results.values_list("writes", "latest__output", "step__wave__number", "turn", "pilot", "position")
+    writers = {
+        QueuePlace.of(wave, turn, pilot, position): output
+        for writes, output, wave, turn, pilot, position in rows
+        if Cell(writes).covers(path)
+    }
+    for place in sorted(writers, reverse=True):
+        for change in store.output(writers[place]).changes:
+            if change.path == path and change.after is None:
+                raise Refused(f"{path} was deleted.")
+            if change.path == path and change.after:
+                return store.read(change.after)
     raise Refused(f"No order that is done has written {path}.")

@@ -5,7 +5,6 @@ in its cell. Bases always lie in an earlier wave, or earlier in the same wave's 
 wait in a circle.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from coordination.rules.cells import Index
 from coordination.rules.files import Output, digest
 from coordination.rules.outcomes import Outcome
+from coordination.rules.queue import QueuePlace
 from coordination.rules.status import DROPPED, UNFINISHED, WITH_RESULT, Evidence, Status, derive
 
 
@@ -95,7 +95,7 @@ def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
             resolution.needs[step.name] = _all([resolution.steps[name] for name in step.needs])
 
         links: dict[str, dict[str, Link]] = defaultdict(dict)
-        for entry in sorted(entries_by_wave[wave], key=_queue_position):
+        for entry in sorted(entries_by_wave[wave], key=_queue_place):
             needs = [
                 resolution.needs[entry.step.name],
                 *(orders.get(key, Link(gone=True)) for key in entry.needs),
@@ -131,12 +131,8 @@ def _place_child(child: Entry, parent: Entry) -> Place:
     return Place(status, bases=None, held=held, approved=False, stale=False)
 
 
-def _queue_position(entry: Entry) -> tuple[float, bool, int]:
-    """Returns the key that sorts a wave's writers.
-
-    Writers that have started keep their turn. A pilot goes before the orders that wait for it.
-    """
-    return entry.turn or math.inf, not entry.pilot, entry.position
+def _queue_place(entry: Entry) -> QueuePlace:
+    return QueuePlace.of(entry.step.wave, entry.turn, entry.pilot, entry.position)
 
 
 def _all(links: Sequence[Link]) -> Link:

@@ -11,6 +11,7 @@ from coordination.db.locking import locked
 from coordination.errors import BadInput, NotFound
 from coordination.models import Job, Note, Order, Step
 from coordination.rules import seals
+from coordination.rules.reach import step_of
 from coordination.rules.text import exact, some, storable
 from coordination.team import improving
 from coordination.team.attempts import check_size, live
@@ -25,7 +26,7 @@ def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
         order = attempt.order
         note = attempt.job.notes.create(
             kind=kind,
-            topic=topic or order.key.partition("/")[0],
+            topic=topic or step_of(order.key),
             body=body,
             author=order.key,
             attempt=attempt,

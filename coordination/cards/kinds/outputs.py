@@ -14,7 +14,20 @@ from coordination.rules.status import Status
 from coordination.rules.text import counted, listed
 
 # A batch may hold 200,000 orders, so only these columns are read.
-SLIM = ("job", "step", "key", "position", "parent", "round", "status", "latest", "shared", "writes", "turn")
+SLIM = (
+    "job",
+    "step",
+    "key",
+    "position",
+    "parent",
+    "round",
+    "status",
+    "latest",
+    "shared",
+    "writes",
+    "turn",
+    "pilot",
+)
 
 
 def batches(job: Job) -> Iterator[ItemSpec]:

@@ -26,6 +26,7 @@ from coordination.plans.waves import PlannedStep, plan_steps
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree, canonical, digest
+from coordination.rules.reach import step_of
 from coordination.rules.text import quote, suggest
 
 ID_BYTES = 2048  # fits a PostgreSQL index
@@ -136,8 +137,8 @@ class Expander:
         needs = {template.render(variables, rows=False): template for template in form.needs}
         for need, template in needs.items():
             if need not in self.digests:
-                start = need.partition("/")[0]
-                hint = suggest(need, (name for name in self.digests if name.partition("/")[0] == start))
+                start = step_of(need)
+                hint = suggest(need, (name for name in self.digests if step_of(name) == start))
                 raise Mistake(f"There is no order {quote(need)}.{hint}", *template.location)
         return list(needs)
 

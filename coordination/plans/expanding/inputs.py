@@ -6,6 +6,7 @@ from coordination.plans.expanding.forms import StepForm
 from coordination.plans.expanding.planned_orders import PlannedOrder
 from coordination.plans.paths import Listing
 from coordination.rules.cells import Cell, Index, is_literal, prefix, show
+from coordination.rules.reach import step_of
 from coordination.rules.text import quote
 
 
@@ -41,7 +42,7 @@ class Inputs:
         while pending:
             name = pending.pop()
             if not (order := self.orders.get(name)):  # issued earlier: only its step is known here
-                steps[name.partition("/")[0]] = None
+                steps[step_of(name)] = None
                 continue
             yield from (path for path in order.writes if path == pattern or Cell([path]).overlaps(wanted))
             steps |= dict.fromkeys(self.forms[order.step].step.needs)

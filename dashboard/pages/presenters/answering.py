@@ -11,6 +11,7 @@ from coordination.cards.scope import NoteFor
 from coordination.models import Item
 from coordination.rules.effects import Effect
 from coordination.rules.files import digest
+from coordination.rules.reach import step_of
 from coordination.rules.text import some
 from dashboard.pages.presenters import wording
 
@@ -79,7 +80,7 @@ class Answering:
         if item.kind in (Item.Kind.QUESTION, Item.Kind.BUDGET, Item.Kind.OUTAGE):
             return None
         keys = self.ticked or item.orders
-        names = {key.partition("/")[0] for key in keys} or {item.facts.get("step")}
+        names = {step_of(key) for key in keys} or {item.facts.get("step")}
         steps = list(item.job.steps.filter(name__in=names).order_by("position"))
         unfinished = item.job.orders.filter(step__in=steps, superseded=False).unfinished().count()
         count = unfinished - len(keys) * (item.kind in UNFINISHED_ORDERS)
