@@ -17,6 +17,9 @@ WAVECARD_URL = env.origin("URL")
 WAVECARD_NOTIFY = env.setting("NOTIFY").split()
 WAVECARD_BROKER_URL = env.broker()
 WAVECARD_EMBEDDED = WAVECARD_BROKER_URL.startswith("memory:")
+# Without a broker no message could reach another process, so none is sent and workers poll quickly.
+WAVECARD_AFTER_COMMIT = "" if WAVECARD_EMBEDDED else "workers.wake_ups.publish"
+WAVECARD_POLL = env.number("POLL", 0.2 if WAVECARD_EMBEDDED else 5, least=0.05)
 WAVECARD_SLOTS = int(env.number("SLOTS", 16, least=1))
 WAVECARD_LEASE = env.number("LEASE", 60, least=1)
 WAVECARD_LOG = env.choice("LOG", ["text", "json"])

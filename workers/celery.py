@@ -2,31 +2,31 @@
 
 The database is the only truth, and a message is only a wake-up. So messages are acknowledged early, and
 nothing uses a countdown, a revoke or a time limit: past Redis's visibility timeout those start a task twice.
-Each worker has its own queue: in a shared one, a worker that cannot run an order would use up its wake-up.
+A wake-up makes the dispatcher look at the database, and that starts slots in Celery's pool.
 """
 
-import logging
 import os
 from functools import partial
 from typing import Any
 
 import django
 from celery import Celery, bootsteps
-from celery.worker import state
+from celery.worker import state  # not public: see the pin in pyproject.toml
 from django.apps import apps
 from django.conf import settings
-from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 if not apps.ready:
     django.setup()
 
 from coordination.maintenance.upgrades import ensure_migrated
-from workers import deploy_checks
+from coordination.plans.spec.agents import DEFAULT_QUEUE
+from workers import deploy_checks, wake_ups
+from workers.dispatcher import Dispatcher
 from workers.housekeeping import Housekeeping
 from workers.worker import Worker
 
-logger = logging.getLogger(__name__)
+CELERY_DEFAULT_QUEUE = "wavecard"
 
 
 # No Django fix-up: it runs the system checks at start, and closes connections around every task.
@@ -37,9 +37,8 @@ app.conf.update(
     broker_write_url=settings.WAVECARD_BROKER_URL,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    task_default_queue="wavecard",
+    task_default_queue=CELERY_DEFAULT_QUEUE,
     task_ignore_result=True,
-    task_publish_retry=False,
     worker_pool="threads",  # a slot only waits for its supervisor, and a process would cost 38 MB
     worker_concurrency=settings.WAVECARD_SLOTS,
     worker_cancel_long_running_tasks_on_connection_loss=True,  # spares ours, and a warning at each loss
@@ -47,33 +46,36 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second
 )
-if settings.WAVECARD_EMBEDDED:  # with its defaults, the memory transport passes nine messages a second
-    app.conf.update(broker_transport_options={"polling_interval": 0.1})
-else:
+if not settings.WAVECARD_EMBEDDED:
     app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})
 
 
 class WorkerStep(bootsteps.StartStopStep):
-    """Gives a Celery worker its slots and its housekeeping."""
+    """Gives a Celery worker its slots, its dispatcher and its housekeeping."""
 
-    worker: Worker | None = None  # a process has one
+    dispatcher: Dispatcher | None = None  # a process has one
 
     def __init__(self, parent: Any, wavecard: Worker | None = None, **options: Any) -> None:
         self.given = wavecard
         self.housekeeping: Housekeeping | None = None
 
     def start(self, parent: Any) -> None:
-        if WorkerStep.worker:
+        if WorkerStep.dispatcher:
             return
         if self.given is None:  # started by `celery`, and not by a command of ours
             deploy_checks.warn()
             ensure_migrated()
-        WorkerStep.worker = self.given or Worker(parent.concurrency)
-        app.amqp.queues.select_add(_queue(WorkerStep.worker))
-        self.housekeeping = Housekeeping(
-            WorkerStep.worker, partial(wake, WorkerStep.worker), partial(_obey_signals, WorkerStep.worker)
+        worker = self.given or Worker(parent.concurrency, queues=_selected_queues())
+        own = wake_ups.queue_of(worker.workdir.name)
+        app.amqp.queues.add(own)
+        app.amqp.queues.select([own.name])  # a plan's queues exist only in the database
+        dispatcher = WorkerStep.dispatcher = Dispatcher(
+            worker, partial(parent.pool.apply_async, worker.work, callback=lambda result: None)
         )
+        wake_ups.publisher.local[worker.workdir.name] = dispatcher.wake
+        self.housekeeping = Housekeeping(worker, partial(_obey_signals, worker))
         self.housekeeping.start()
+        dispatcher.start()
 
     def close(self, parent: Any) -> None:
         if self.housekeeping:
@@ -83,6 +85,8 @@ class WorkerStep(bootsteps.StartStopStep):
         if housekeeping := self.housekeeping:
             self.housekeeping = None
             housekeeping.worker.drain()
+            if WorkerStep.dispatcher:
+                WorkerStep.dispatcher.end()
             housekeeping.worker.wait()  # housekeeping renews their leases meanwhile
             housekeeping.end()
             housekeeping.worker.close()
@@ -96,25 +100,15 @@ class WorkerStep(bootsteps.StartStopStep):
 app.steps["worker"].add(WorkerStep)
 
 
-@app.task(name="wavecard.work")
+@app.task(name=wake_ups.TASK)
 def work() -> None:
-    if WorkerStep.worker:
-        WorkerStep.worker.work()
+    if WorkerStep.dispatcher:
+        WorkerStep.dispatcher.wake()
 
 
-def wake(worker: Worker) -> None:
-    try:
-        work.apply_async(queue=_queue(worker).name)
-        worker.broker_fault = ""
-    except Exception as error:  # each transport has errors of its own; housekeeping sends another
-        if not worker.broker_fault:
-            logger.warning("Cannot reach the broker: %s", error)
-        worker.broker_fault = "It cannot reach the broker."
-
-
-def _queue(worker: Worker) -> Queue:
-    name = f"wavecard.{worker.workdir.name}"
-    return Queue(name, routing_key=name, expires=600)  # so that a killed worker leaves nothing in Redis
+def _selected_queues() -> list[str]:
+    """Returns the queues that Celery's `-Q` names, or else the default one."""
+    return [DEFAULT_QUEUE if name == CELERY_DEFAULT_QUEUE else name for name in app.amqp.queues.consume_from]
 
 
 def _obey_signals(worker: Worker) -> None:

@@ -13,12 +13,14 @@ from workers.worker import Worker
 
 
 @contextmanager
-def running_worker(slots: int, job_id: int | None = None) -> Iterator[Worker]:
+def running_worker(
+    slots: int, job_id: int | None = None, queues: list[str] | None = None
+) -> Iterator[Worker]:
     """Runs a worker for the length of the block.
 
     Leaving stops what is running and releases its leases, which uses no attempt.
     """
-    worker = Worker(slots, job_id)
+    worker = Worker(slots, job_id, queues)
     controller: Any = app.WorkController(
         wavecard=worker,
         concurrency=MOST_SLOTS if worker.growing else slots,  # the pool starts threads only as it needs them

@@ -18,8 +18,9 @@ CHECK_IN = heartbeats.SILENCE.total_seconds() / 4
 class Heartbeat:
     """A worker's own row in the table of workers, and what it last read in the others' rows."""
 
-    def __init__(self, workdir: WorkDir, slots: int, job_id: int | None) -> None:
+    def __init__(self, workdir: WorkDir, slots: int, job_id: int | None, queues: list[str] | None) -> None:
         self.workdir, self.slots, self.job_id = workdir, slots, job_id
+        self._own = Worker(job_id=job_id, queues=queues)
         self._version = version("wavecard")
         self._others: list[Worker] = []
         self._problems: dict[str, str] = {}
@@ -31,17 +32,16 @@ class Heartbeat:
 
         An agent that nobody can run is taken all the same: its attempt puts the fix on the card.
         """
-        others, own_job = self._others, self.job_id
-        if own_job is None and any(other.job_id == step.job_id for other in others):
+        if not self._own.serves(step):
+            return False
+        if self.job_id is None and any(other.job_id == step.job_id for other in self._others):
             return False  # that job's own worker holds its shell's keys and PATH
-        peers = [other for other in others if other.job_id == own_job]
         # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
-        return all(_key(step) in peer.lacks for peer in peers) or not self._problem(step)
+        return all(_key(step) in peer.lacks for peer in self.peers(step)) or not self._problem(step)
 
-    @property
-    def alone(self) -> bool:
-        """Whether no other worker takes the same jobs."""
-        return all(other.job_id != self.job_id for other in self._others)
+    def peers(self, step: Step) -> list[Worker]:
+        """Returns the other workers that could claim the step's orders in this one's place."""
+        return [other for other in self._others if other.job_id == self.job_id and other.serves(step)]
 
     def check_in(self, hold_up: str) -> None:
         """Reads the others' rows, and writes its own if that has changed or is due.
@@ -50,11 +50,14 @@ class Heartbeat:
         """
         self._read_others()
         self._problems = {}  # a program may have been installed since
-        steps = progress.ready_steps(self.job_id)
+        steps = filter(self._own.serves, progress.ready_steps(self.job_id))
         lacks = {
             _key(step): f"{step.job}, {step.agent}: {why}" for step in steps if (why := self._problem(step))
         }
-        fields, workdir = {"version": self._version, "lacks": lacks, "hold_up": hold_up}, self.workdir
+        fields, workdir = (
+            {"version": self._version, "queues": self._own.queues, "lacks": lacks, "hold_up": hold_up},
+            self.workdir,
+        )
         if fields != self._written or time.monotonic() - self._checked_in > CHECK_IN:
             host, pid = socket.gethostname(), os.getpid()
             heartbeats.check_in(workdir.name, host, pid, self.slots, self.job_id, workdir.sandboxed, **fields)

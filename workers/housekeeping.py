@@ -1,6 +1,6 @@
-"""Runs a worker's periodic tasks on plain threads: leases, stops and wake-ups.
+"""Runs a worker's periodic tasks on plain threads: leases, stops and clearing up.
 
-Everything here is read from the database again and again, so a lost or repeated message changes nothing.
+Everything here is read from the database again and again, and none of it needs the broker.
 """
 
 import logging
@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass
 
 from django.db import connection
 
-from coordination.actions import claims, leases
+from coordination.actions import leases
 from coordination.db import database, disks, locking
 from workers import takeover
 from workers.processes import clock
@@ -20,7 +20,7 @@ from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 
-TICK = 0.2  # seconds; also the longest that a yes or a cancel goes unnoticed
+TICK = 0.2  # seconds; also the longest that a cancel goes unnoticed
 TAIL = 4000  # characters of a running attempt's log
 REST_AFTER = 30  # idle seconds, after which the supervisors end
 
@@ -42,9 +42,9 @@ def trim_memory() -> None:
 
 
 class Housekeeping:
-    def __init__(self, worker: Worker, wake: Callable[[], None], obey_signals: Callable[[], None]) -> None:
-        """`wake` sends this worker one wake-up. `obey_signals` passes on a request to shut down."""
-        self.worker, self.wake = worker, wake
+    def __init__(self, worker: Worker, obey_signals: Callable[[], None]) -> None:
+        """`obey_signals` passes on a request to shut down."""
+        self.worker = worker
         self.lease = worker.claimant.lease
         self._ending = threading.Event()
         self._worked = time.monotonic()
@@ -54,11 +54,10 @@ class Housekeeping:
         threads = {
             "watch": [PeriodicTask(self.watch_leases), PeriodicTask(obey_signals)],  # waits for nothing
             "renew": [PeriodicTask(self.renew, min(self.lease / 10, 1))],  # for the database
-            "wake": [  # for the broker
+            "check in": [  # for the database too, without holding up a renewal
                 PeriodicTask(self.stop_unwanted),
                 PeriodicTask(self.check_in, 1),
                 PeriodicTask(locking.evict_frozen, 5),
-                PeriodicTask(self.send_wake_ups),
             ],
             "clear": [
                 PeriodicTask(self.clear_up, 1),
@@ -137,15 +136,6 @@ class Housekeeping:
     def check_in(self) -> None:
         self.worker.check_in()
         self._database_up = True
-
-    def send_wake_ups(self) -> None:
-        worker = self.worker
-        if worker.free_slots > 0 and (orders := claims.next_orders(worker.claimant, worker.free_slots)):
-            database.release()
-            for _ in orders:
-                self.wake()
-                if worker.broker_fault:
-                    break
 
     def clear_up(self) -> None:
         """Frees disk space, takes over from dead and silent workers, and ends idle supervisors."""

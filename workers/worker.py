@@ -49,18 +49,20 @@ class SlotReply(NamedTuple):
 
 
 class Worker:
-    def __init__(self, slots: int, job_id: int | None = None) -> None:
-        """With `capacity.GROWING` for `slots`, it has as many as its jobs ask for."""
+    def __init__(self, slots: int, job_id: int | None = None, queues: list[str] | None = None) -> None:
+        """With `capacity.GROWING` for `slots`, it has as many as its jobs ask for.
+
+        Without `job_id` it takes every job, and without `queues` every queue.
+        """
         self.workdir = WorkDir()
         self.growing = slots == capacity.GROWING
         self.slots = capacity.LEAST_SLOTS if self.growing else slots
-        self.heartbeat = Heartbeat(self.workdir, slots, job_id)
+        self.heartbeat = Heartbeat(self.workdir, slots, job_id, queues)
         self.claimant = claims.Claimant(
             self.workdir.name, settings.WAVECARD_LEASE, job_id, self.heartbeat.takes, _tool_instructions
         )
         self.runs: dict[int, Run] = {}  # by attempt
         self.busy = 0
-        self.broker_fault = ""
         self._send = GroupCommit(self._exchange)
         self._changed = threading.Condition()
         self._draining = False
@@ -75,7 +77,7 @@ class Worker:
     def hold_up(self) -> str:
         if self._draining:
             return "It is shutting down."
-        return self._full_disk() or self.broker_fault
+        return self._full_disk()
 
     def _full_disk(self) -> str:
         room = self.workdir.room
@@ -110,6 +112,8 @@ class Worker:
         except (*database.DOWN, OSError) as error:
             logger.warning("Cannot claim: %s", error)
             connection.close()
+        except Exception:  # nobody waits for this thread's result
+            logger.exception("A slot failed")
         finally:
             database.release()
             with self._changed:
@@ -123,7 +127,7 @@ class Worker:
         # Not from now: this process may have been frozen since the claim, and the order given to another.
         left = (attempt.lease_until - timezone.now()).total_seconds()
         slot.lease.renew(clock.now() + left - self.claimant.lease)
-        run = self.runs[attempt.pk] = Run(claim, slot, alone=self.heartbeat.alone)
+        run = self.runs[attempt.pk] = Run(claim, slot, alone=not self.heartbeat.peers(attempt.order.step))
         try:
             if self._releasing.why:
                 run.context.halt.set("released")

@@ -8,7 +8,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import connection, transaction
+from django.utils.module_loading import import_string
 
 from coordination.db import database, events
 from coordination.db.prepared import Prepared
@@ -35,7 +37,11 @@ def locked(*, durable: bool = False) -> Iterator[None]:
     if events.in_change():
         yield
         return
+    # Imported before the lock is taken, and not after the commit: the first import is slow.
+    after_commit = settings.WAVECARD_AFTER_COMMIT and import_string(settings.WAVECARD_AFTER_COMMIT)
     with _turn(), _synced(durable), transaction.atomic():
+        if after_commit:
+            transaction.on_commit(after_commit)
         # SQLite has locked the whole file already.
         if connection.features.has_select_for_update and not _take_lock():
             Gate.objects.select_for_update().get_or_create(pk=1)

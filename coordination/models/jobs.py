@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from coordination.models.fields import DIGEST, DOLLARS, money
 from coordination.plans.spec import AgentSpec
+from coordination.plans.spec.agents import DEFAULT_QUEUE
 
 
 class Job(models.Model):
@@ -118,6 +119,11 @@ class Step(models.Model):
     @property
     def stopped(self) -> bool:
         return self.stopped_by > 0
+
+    @property
+    def queue(self) -> str | None:
+        """Its agent's queue. None if it has no agent, and so any worker may run it."""
+        return (self.agent.spec.queue or DEFAULT_QUEUE) if self.agent else None
 
     @property
     def reservation(self) -> Decimal | None:

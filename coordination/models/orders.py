@@ -108,7 +108,10 @@ class Order(models.Model):
                 "started",
                 name="order_standing",
             ),
-            *(where_set("order", name) for name in ("subject", "parent", "dropped_by", "latest")),
+            *(
+                where_set("order", name)
+                for name in ("subject", "parent", "dropped_by", "latest", "not_before")
+            ),
         ]
 
     def __str__(self) -> str:

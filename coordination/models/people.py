@@ -4,6 +4,8 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
+from coordination.models.jobs import Step
+
 
 class User(AbstractUser):
     class Role(models.TextChoices):
@@ -27,6 +29,7 @@ class Worker(models.Model):
     version = models.TextField(blank=True)
     slots = models.PositiveIntegerField()  # 0 if it grows with its jobs; see `capacity.of_worker`
     job = models.ForeignKey("Job", models.CASCADE, null=True, blank=True, help_text="The only job it claims.")
+    queues = models.JSONField(null=True, blank=True, help_text="The only queues it serves.")
     sandboxed = models.BooleanField()
     lacks = models.JSONField(default=dict, blank=True, help_text="Per agent that it cannot run, the reason.")
     hold_up = models.TextField(blank=True, help_text="Why it starts nothing just now.")
@@ -35,3 +38,8 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def serves(self, step: Step) -> bool:
+        """Returns whether the step's job and queue are among this worker's."""
+        in_queues = self.queues is None or step.queue is None or step.queue in self.queues
+        return in_queues and self.job_id in (None, step.job_id)

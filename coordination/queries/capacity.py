@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, Max, OuterRef, Q
 
-from coordination.models import Agent, Job, Order, Worker
+from coordination.models import Job, Order, Step, Worker
+from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.queries import heartbeats
 from coordination.rules.status import Status
 from coordination.rules.text import counted
@@ -25,7 +26,8 @@ class Capacity:
 
 def of_job(job: Job) -> Capacity:
     """Returns the tightest of the job's own limit, its workers' and its agents'."""
-    limits = [Capacity(job.slots), _of_workers(job), _of_agents(job)]
+    steps = _steps_with_work(job)
+    limits = [Capacity(job.slots), _of_workers(job, steps), _of_agents(steps)]
     return min(filter(None, limits), key=lambda limit: limit.slots)
 
 
@@ -39,28 +41,35 @@ def grown(job_id: int | None) -> int:
     return max(LEAST_SLOTS, jobs.aggregate(most=Max("slots", default=0))["most"])
 
 
-def _of_workers(job: Job) -> Capacity | None:
-    """Returns the slots of the job's workers, or None if they set no limit."""
-    workers = list(heartbeats.serving(job))
+def _steps_with_work(job: Job) -> list[Step]:
+    """Returns the job's steps that still have orders for an agent."""
+    to_run = (Status.WAITING, Status.READY, Status.RUNNING)
+    steps = job.steps.filter(Exists(Order.objects.filter(step=OuterRef("pk"), status__in=to_run)))
+    return list(steps.exclude(agent=None).select_related("agent").order_by("agent"))
+
+
+def _of_workers(job: Job, steps: list[Step]) -> Capacity | None:
+    """Returns the slots of the workers that serve any of these steps, or None if they set no limit."""
+    workers = [worker for worker in heartbeats.serving(job) if not steps or any(map(worker.serves, steps))]
     workers = [worker for worker in workers if worker.job_id] or workers  # the others leave it to its own
     if not workers or any(worker.slots == GROWING for worker in workers):
         return None
     slots = sum(worker.slots for worker in workers)
     who = "its worker has" if len(workers) == 1 else f"its {len(workers)} workers have"
-    way = "run the plan again with a higher WAVECARD_SLOTS" if workers[0].job_id else "start another worker"
+    queues = sorted({step.queue for step in steps if step.queue})
+    if workers[0].job_id:
+        way = "run the plan again with a higher WAVECARD_SLOTS"
+    elif queues in ([], [DEFAULT_QUEUE]):
+        way = "start another worker"
+    else:
+        way = f"start another worker with --queues {','.join(queues)}"
     return Capacity(slots, f"{who} {counted(slots, 'slot')}. For more, {way}.")
 
 
-def _of_agents(job: Job) -> Capacity | None:
-    """Returns the slots of the agents that still have work, or None if one of them has no limit."""
-    limited = {agent.pk: agent for agent in job.agents.all() if agent.spec.slots}
-    if not limited:
+def _of_agents(steps: list[Step]) -> Capacity | None:
+    """Returns the slots of these steps' agents, or None if one of them has no limit."""
+    slots = {step.agent.name: step.agent.spec.slots or 0 for step in steps if step.agent}
+    if not slots or not all(slots.values()):
         return None
-    to_run = (Status.WAITING, Status.READY, Status.RUNNING)
-    steps = job.steps.filter(Exists(Order.objects.filter(step=OuterRef("pk"), status__in=to_run)))
-    needed = set(steps.exclude(agent=None).values_list("agent", flat=True))
-    if not needed or needed - limited.keys():
-        return None
-    agents: list[Agent] = [agent for pk, agent in limited.items() if pk in needed]
-    shares = " and ".join(f"{agent} {counted(agent.spec.slots or 0, 'slot')}" for agent in agents)
-    return Capacity(sum(agent.spec.slots or 0 for agent in agents), f"the plan gives {shares}.")
+    shares = " and ".join(f"{agent} {counted(count, 'slot')}" for agent, count in slots.items())
+    return Capacity(sum(slots.values()), f"the plan gives {shares}.")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from coordination.db import disks
-from coordination.models import Job, Worker
+from coordination.models import Attempt, Job, Worker
 from coordination.rules.text import some
 
 SILENCE = timedelta(seconds=15)  # a worker checks in at least three times as often
@@ -30,6 +30,12 @@ def check_in(
 
 def alive() -> QuerySet[Worker]:
     return Worker.objects.filter(alive_until__gt=timezone.now())
+
+
+def with_free_slots() -> list[Worker]:
+    """Returns the live workers that hold fewer leases than they have slots, or that grow with their jobs."""
+    busy = dict(Attempt.objects.live().values_list("worker").annotate(Count("pk")))
+    return [worker for worker in alive() if not worker.slots or busy.get(worker.name, 0) < worker.slots]
 
 
 def serving(job: Job) -> QuerySet[Worker]:

@@ -16,7 +16,7 @@ from coordination.queries import heartbeats
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.terminal import command, say
-from dashboard.cli.wording import spending, tally, to_answer, to_export, was_cancelled
+from dashboard.cli.wording import spending, tally, to_answer, to_export, unserved_queues, was_cancelled
 
 POLL = 0.25  # seconds
 IDLE_POLL = 1
@@ -93,6 +93,7 @@ class Bar:
         self.task = self.progress.add_task("", total=None)
         self.state, self.line, self.drawn = "", "", 0.0
         self.items: list[Item] = []  # as last announced
+        self.unserved = ""
 
     def __enter__(self) -> "Bar":
         self.progress.start()
@@ -118,6 +119,9 @@ class Bar:
         before, self.line = self.line, line
         if not self.live and line != before:
             say(f"[{ended}/{total}] {job}: {line}")
+        said, self.unserved = self.unserved, unserved_queues(job)
+        if self.unserved not in ("", said):
+            say(self.unserved)
         before_items, self.items = self.items, list(job.items.filter(state=Item.State.OPEN).defer("orders"))
         news = [item for item in self.items if not any(map(item.asks_the_same, before_items))]
         for item in news:

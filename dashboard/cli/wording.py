@@ -4,6 +4,7 @@ from collections import Counter
 
 from coordination.db import store
 from coordination.models import Job, User
+from coordination.queries import queues
 from coordination.rules.status import Status
 from coordination.rules.text import counted, dollars
 from dashboard.cli.terminal import command
@@ -21,6 +22,14 @@ def spending(job: Job) -> str:
         return f"{unknown}."
     budget = "" if job.budget is None else f" of {dollars(job.budget)}"
     return f"Spent {dollars(job.spent)}{budget}{f', and {unknown}' if job.unpriced else ''}."
+
+
+def unserved_queues(job: Job) -> str:
+    """Returns a line on the queues whose orders wait for a worker, or "" if there is none."""
+    if not (names := queues.unserved(job)):
+        return ""
+    which = f"the queue{'s' * (len(names) > 1)} {', '.join(names)}"
+    return f"No worker serves {which}. Start one with `wavecard worker --queues {','.join(names)}`."
 
 
 def to_answer(job: Job) -> str:

@@ -12,7 +12,7 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.functional import SimpleLazyObject
 
 from coordination.models import Item, Job
-from coordination.queries import heartbeats
+from coordination.queries import heartbeats, queues
 from coordination.rules.files import digest
 from dashboard import notifications
 
@@ -25,6 +25,7 @@ class Layout:
     full_disk: str
     no_worker: bool
     unserved: list[str]  # unfinished jobs that no running worker takes
+    unserved_queues: list[str]
     unsandboxed: list[str]  # hosts
     failures: list[str]
 
@@ -39,6 +40,7 @@ class Layout:
             full_disk=heartbeats.full_disk(workers),
             no_worker=not workers,
             unserved=list(unserved.values_list("name", flat=True)[:5]),
+            unserved_queues=queues.unserved(workers=workers),
             unsandboxed=sorted({worker.host for worker in workers if not worker.sandboxed}),
             failures=notifications.failures(),
         )

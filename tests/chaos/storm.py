@@ -12,6 +12,8 @@ SLOTS = 6  # the workers have more, so it is the job's limit that holds
 LEASE = 8
 PAYS_EVERY = 3  # one order in so many costs a cent
 COVERED = 0.6  # the share of that cost which the first budget covers
+AGENT = {"command": "exec sh agent.sh", "max_cost": 0.01}
+QUEUES = {"one": "default,far", "two": "default", "celery": "default,far"}  # by machine
 
 
 class Storm:
@@ -32,10 +34,9 @@ class Storm:
         (cli.outside / "locks").mkdir()
         (cli.outside / "ends").touch()
         cli.plan(
-            [step("a", self.orders // 2), step("b", self.orders // 2, needs=["a"])],
+            [step("a", self.orders // 2, agent="any"), step("b", self.orders // 2, needs=["a"], agent="far")],
             {"agent.sh": Path(__file__).with_name("agent.sh").read_text()},
-            command="exec sh agent.sh",
-            agent={"max_cost": 0.01},
+            agents={"any": AGENT, "far": AGENT | {"queue": "far"}},
             slots=SLOTS,
             budget=self.cents / 100,
             env={
@@ -56,7 +57,7 @@ class Storm:
 
     def start_worker(self, machine):
         start = self.team.celery if machine == "celery" else self.team.worker
-        self.workers[machine] = start(machine, slots=4)
+        self.workers[machine] = start(machine, slots=4, queues=QUEUES[machine])
 
     def blow(self):
         """Each fault strikes at a random point of its own stretch of the job."""

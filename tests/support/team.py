@@ -29,11 +29,13 @@ class Team:
     def home(self, machine):
         return self.cli.home.with_name(machine) if self.database_url else self.cli.home
 
-    def worker(self, machine="one", slots=2, **env):
-        return self.start(machine, [COMMAND, "worker", "--slots", str(slots)], env)
+    def worker(self, machine="one", slots=2, queues=None, **env):
+        options = ["--queues", queues] if queues else []
+        return self.start(machine, [COMMAND, "worker", "--slots", str(slots), *options], env)
 
-    def celery(self, machine="one", slots=2, **env):
-        return self.start(machine, [CELERY, "-A", "workers", "worker", "--concurrency", str(slots)], env)
+    def celery(self, machine="one", slots=2, queues=None, **env):
+        options = ["--concurrency", str(slots), *(["-Q", queues] if queues else [])]
+        return self.start(machine, [CELERY, "-A", "workers", "worker", *options], env)
 
     def start(self, machine, argv, env):
         cli = self.cli

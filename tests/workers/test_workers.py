@@ -96,9 +96,9 @@ def test_a_long_attempt_starts_once_and_keeps_its_lease_while_redis_hangs(team):
     # Redis delivers again what is unacknowledged at its visibility timeout, and nothing is.
     until(lambda: not redis.client.exists("unacked"), "the wake-ups to be acknowledged")
     redis.process.send_signal(signal.SIGSTOP)
-    team.cli.plan([step("b")], name="other", approve="auto")  # so that the worker has a wake-up to send
-    team.cli("submit", "plan.json")
-    until(lambda: team.sql("SELECT 1 FROM coordination_worker WHERE hold_up LIKE '%broker%'"), "the trouble")
+    team.cli.plan([step("b")], name="other", approve="auto")
+    assert "Cannot reach the broker" in team.cli("submit", "plan.json").stderr
+    until(lambda: "done" in team.outcomes(), "the poll to find the other job")
     outlasted = "SELECT 1 FROM coordination_attempt WHERE now() > started_at + interval '8 s'"
     until(lambda: team.sql(outlasted), "the first lease to pass")
     redis.process.send_signal(signal.SIGCONT)

@@ -11,6 +11,8 @@ from coordination.plans.errors import Mistake
 from coordination.plans.spec import values as v
 from coordination.plans.spec.base import Spec
 
+DEFAULT_QUEUE = "default"  # of an agent that names none
+
 
 class Prices(Spec):
     """US dollars per million tokens."""
@@ -38,6 +40,8 @@ class AgentSpec(Spec):
     """The only tools that it may call."""
     slots: v.Slots | None = None
     """This agent's attempts at once."""
+    queue: v.Name | None = None
+    """Only workers that serve this queue run the agent."""
     max_cost: v.Dollars | None = None
     """US dollars for one attempt."""
     max_tokens: v.Count | None = None

@@ -15,7 +15,7 @@ from coordination.review.verdicts import Tally
 from coordination.rules.text import dollars, some, trimmed
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
-from dashboard.cli.wording import spending, tally, to_answer
+from dashboard.cli.wording import spending, tally, to_answer, unserved_queues
 
 LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verdict", "wave", "size", "why"}
 
@@ -55,6 +55,8 @@ def _say_status(job: Job) -> None:
         say(waiting)
     if report["state"] == "running" and (full := heartbeats.full_disk(heartbeats.serving(job))):
         say(f"{full} Finished work is kept, and the job goes on once there is room.")
+    elif unserved := unserved_queues(job):
+        say(unserved)
     elif report["state"] == "running" and not heartbeats.serves(job):
         say("No worker is running. Start one with `wavecard serve`, or run the plan again.")
 

@@ -7,6 +7,8 @@ from django.conf import settings
 from typer import Argument, Exit, Option
 
 from coordination.errors import BadInput, Refused
+from coordination.plans.spec.agents import DEFAULT_QUEUE
+from coordination.plans.spec.values import check_name
 from coordination.queries import heartbeats
 from coordination.rules.text import counted
 from dashboard.accounts import links, people
@@ -21,13 +23,16 @@ from dashboard.cli.foreground import (
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
 from dashboard.cli.submitting import prepared, submitted
 from dashboard.cli.terminal import complain, say, say_json
-from dashboard.cli.wording import link_terms, was_cancelled
+from dashboard.cli.wording import link_terms, unserved_queues, was_cancelled
 from workers import deploy_checks
 
 DryRun = Annotated[bool, Option("--dry-run", help="Print the waves and briefs, and store nothing.")]
 Checks = Annotated[bool, Option("--checks", help="With --dry-run: try the checks on the untouched source.")]
 Slots = Annotated[
     int | None, Option(min=1, max=10_000, help="Attempts at once. Default: WAVECARD_SLOTS, or 16.")
+]
+Queues = Annotated[
+    str, Option("--queues", "-Q", metavar="NAMES", help="The queues to serve, separated by commas.")
 ]
 
 
@@ -71,7 +76,9 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
     if job.cancelled:
         raise Refused(was_cancelled(job))
     say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
-    if not job.finished_at and not heartbeats.serves(job):
+    if unserved := unserved_queues(job):
+        say(unserved)
+    elif not job.finished_at and not heartbeats.serves(job):
         starts = "serve" if settings.WAVECARD_EMBEDDED else "worker"
         say(f"No worker is running. Start one with `wavecard {starts}`.")
 
@@ -99,14 +106,20 @@ def serve(
         interrupted.wait()
 
 
-def worker(slots: Slots = None) -> None:
+def worker(slots: Slots = None, queues: Queues = DEFAULT_QUEUE) -> None:
     """Run a Celery worker. A first signal lets its attempts finish, and a second releases them."""
     from workers.embedded import running_worker
 
+    try:
+        names = sorted({check_name(name.strip()) for name in queues.split(",")})
+    except ValueError as error:
+        raise BadInput(f"--queues: {error}") from None
     deploy_checks.warn()
-    with signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS) as working:
+    with signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS, queues=names) as working:
         warn_without_sandbox(working.workdir.sandboxed)
         say(f"Worker {working.workdir.name} is ready, with {counted(working.slots, 'slot')}.")
+        if names != [DEFAULT_QUEUE]:
+            say(f"Its queues: {', '.join(names)}.")
         interrupted.wait()
         interrupted.clear()
         working.drain()

@@ -16,6 +16,7 @@ from coordination.rules.text import counted, dollars
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import JobName, Note, OrderId
 from dashboard.cli.terminal import say
+from dashboard.cli.wording import unserved_queues
 
 Orders = Annotated[
     list[str] | None,
@@ -111,5 +112,7 @@ def set_(
 
 
 def _warn_without_worker(job: Job) -> None:
-    if progress.first_active_wave(job) is not None and not heartbeats.serves(job):
+    if unserved := unserved_queues(job):
+        say(unserved)
+    elif progress.first_active_wave(job) is not None and not heartbeats.serves(job):
         say("No worker is running. To go on, run the plan again, or start `wavecard serve`.")
