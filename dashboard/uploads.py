@@ -17,6 +17,7 @@ from coordination.actions.submit import submit
 from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
+from coordination.plans import withheld
 from coordination.plans.errors import PlanError, Problem
 from coordination.plans.expanding.planned_orders import role
 from coordination.plans.reading import PlanFile, read_plan
@@ -32,6 +33,7 @@ from workers import validate_plan
 
 NAMELESS = "plan"
 SPARED = "Written in the job's folder since the last upload, and so left as they are there: {}."
+IN_SOURCE = "Only the copy that attempts start from follows the upload, for {}."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +46,16 @@ class Upload(Submission):
 
     @property
     def file_changes(self) -> dict[str, list[str]]:
-        """The paths that are added, changed and removed."""
-        before, after = self.before.keys() - {PLAN}, self.after.keys() - {PLAN}
+        """The paths that are added, changed and removed. Those that are spared are none of these."""
+        before, after = (listing.keys() - {PLAN, *self.spared} for listing in (self.before, self.after))
         return {
             "added": sorted(after - before),
             "changed": sorted(path for path in before & after if self.before[path] != self.after[path]),
-            "removed": sorted(before.difference(after, self.spared)),
+            "removed": sorted(before - after),
         }
+
+    def removed_files(self, job: Job) -> list[str]:
+        return self.file_changes["removed"]
 
     def install(self) -> bool:
         folder = Folder(self.file.folder)
@@ -98,12 +103,13 @@ class Target:
 def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | None) -> Upload:
     """Reads an upload that holds all of a job's files. `plan_text` wins over a file named plan.yaml."""
     if not isinstance(target, Target):
-        target = find_target(plan_text, target)
+        target = find_target(plan_text, target, files)
     name, job, folder = target.name, target.job, Folder.named(target.name)
     files = {**files, PLAN: _encoded(plan_text)}
     with _scratch(files) as scratch:
         _keep_inside(read_plan(scratch / PLAN))
         prepared = validate_plan.prepare(scratch / PLAN, name)
+        unseen = withheld.warnings(prepared.file, files.keys() - {PLAN}, prepared.source.tree)
     _refuse_if_cancelled(job)
 
     def moved(path: str) -> str:
@@ -120,7 +126,7 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         replace(source, folder=moved(source.folder), hidden=sorted(map(moved, source.hidden))),
         lambda wanted: contents[wanted] if wanted in contents else prepared.read(wanted),
         prepared.expansion,
-        [*map(moved, prepared.warnings), *([SPARED.format(some(map(quote, spared)))] if spared else [])],
+        [*map(moved, prepared.warnings), *unseen, *_spared_warning(spared, prepared, job)],
         target.version,
         job=job,
         files=files,
@@ -128,6 +134,16 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         after=after,
         spared=spared,
     )
+
+
+def _spared_warning(spared: list[str], prepared: Submission, job: Job | None) -> Iterator[str]:
+    """Yields what becomes of the paths that were written in the job's folder, if there are any."""
+    if not (job and spared):
+        return
+    inside = prepared.file.source.relative_to(prepared.file.folder)
+    in_source = {(inside / path).as_posix() for path in [*prepared.source.tree, *store.source(job).tree]}
+    copied = [quote(path) for path in spared if path in in_source]
+    yield SPARED.format(some(map(quote, spared))) + (f" {IN_SOURCE.format(some(copied))}" if copied else "")
 
 
 def start(
@@ -161,29 +177,47 @@ def plan_text(job: Job) -> str:
     return as_yaml(store.plan(job))
 
 
-def find_target(plan_text: str, name: str | None, keep: Collection[str] = ()) -> Target:
-    """Returns what a program's upload is for. With no name at all, only the same plan finds its job again."""
+def find_target(
+    plan_text: str, name: str | None, files: Mapping[str, bytes], keep: Collection[str] = ()
+) -> Target:
+    """Returns what a program's upload is for. With no name at all, only the same work finds its job again.
+
+    `files` are those that would take the place of the job's.
+    """
     if name:
         return Target.named(name)
     plan = read(plan_text)
     if plan.name:
         return Target.named(plan.name)
-    job = _continued_job(plan, keep)
+    job = _continued_job(plan, files, keep)
     return Target.named(job.name) if job else Target.unnamed()
 
 
-def _continued_job(plan: Plan, keep: Collection[str]) -> Job | None:
-    """Returns the newest nameless upload's job whose every step is in this plan, unchanged or to be kept."""
+def _continued_job(plan: Plan, files: Mapping[str, bytes], keep: Collection[str]) -> Job | None:
+    """Returns the nameless upload's job that this one continues: the most alike, and then the newest.
+
+    Its every step is in this plan, unchanged or to be kept, and its files are related to these.
+    """
 
     def work(plan: Plan) -> dict[str, object]:
         return {s.id: s.id in keep or (s.dump(), role(plan.agents[s.agent or ""])) for s in plan.steps}
 
     planned = work(plan)
+    sent = {path: digest(data) for path, data in files.items() if path != PLAN}
+    likeness = {}
     for job in Job.objects.filter(name__regex=rf"^{NAMELESS}(-[0-9]+)?$").order_by("-pk"):
-        earlier = store.plan(job)
-        if Folder.of(job) and earlier.name is None and work(earlier).items() <= planned.items():
-            return job
-    return None
+        earlier, folder = store.plan(job), Folder.of(job)
+        if folder and earlier.name is None and work(earlier).items() <= planned.items():
+            had = {path: name for path, name in folder.listing(job).items() if path != PLAN}
+            if _related(had, sent):
+                likeness[job] = (len(earlier.steps), len(had.items() & sent.items()))
+    return max(likeness, key=likeness.__getitem__, default=None)
+
+
+def _related(before: Listing, after: Listing) -> bool:
+    """Returns whether no path is swapped for another, or fewer than stay."""
+    swapped = min(len(before.keys() - after.keys()), len(after.keys() - before.keys()))
+    return not swapped or swapped < len(before.keys() & after.keys())
 
 
 def discard(job: Job) -> None:

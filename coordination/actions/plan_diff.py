@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import chain
 
 from django.db.models import QuerySet
 
@@ -17,11 +18,11 @@ from coordination.orders import fanout, issuing
 from coordination.plans.expand import PlannedOrder
 from coordination.plans.spec import AgentSpec, Plan
 from coordination.queries.estimates import at_cost, per_order, per_order_of_agent
+from coordination.review import reviewer_changes
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, some
 
-RENAMED = "its id and its contents"
 PARTS = {
     "task": "its task",
     "agent": "its agent",
@@ -44,16 +45,17 @@ class PlanDiff:
     new_cost: Decimal | None = Decimal(0)
     uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
+    reverted: list[str] = field(default_factory=list)  # the ids of orders that go back to an earlier result
+    returned: list[str] = field(default_factory=list)  # the ids of dropped results that come back
     dropped: list[str] = field(default_factory=list)  # the ids of results that the plan no longer has
     dropped_approved: int = 0
     withdrawn: list[str] = field(default_factory=list)  # the same, of orders without a result
     downstream: int = 0  # kept results that are redone if what they started from comes out differently
     downstream_cost: Decimal | None = Decimal(0)
-
-    @property
-    def needs_consent(self) -> bool:
-        """Whether work that was paid for would be paid for again."""
-        return bool(self.redone or self.downstream)
+    readings_restarted: int = 0  # of those without a verdict, since their reviewer changes
+    readings_withdrawn: int = 0  # the same, since they have no reviewer now
+    removed_files: list[str] = field(default_factory=list)
+    needs_consent: bool = False  # work that was paid for is paid for again, or gives way to new orders
 
     @property
     def redone_count(self) -> int:
@@ -64,6 +66,11 @@ class PlanDiff:
         return len(self.dropped) + len(self.withdrawn)
 
     @property
+    def restored(self) -> list[str]:
+        """The ids of the orders that get a result which the job had before."""
+        return [*self.reverted, *self.returned]
+
+    @property
     def total_cost(self) -> Decimal | None:
         """The cost of the orders that are certain to run."""
         return None if self.cost is None or self.new_cost is None else self.cost + self.new_cost
@@ -72,9 +79,9 @@ class PlanDiff:
     def effect(self) -> Effect:
         cost, further, budget = self.total_cost, self.downstream_cost, self.limits.budget
         extent = Extent(
-            orders=self.redone_count + self.new + self.dropped_count,
-            starts=self.redone_count + self.new,
-            undoes=self.redone_count + len(self.dropped) + self.downstream,
+            orders=self.redone_count + self.new + self.dropped_count + len(self.restored),
+            starts=self.redone_count + self.new + self.readings_restarted,
+            undoes=self.redone_count + len(self.dropped) + len(self.reverted) + self.downstream,
             drops=len(self.withdrawn),
             cost=math.inf if cost is None or further is None else float(cost + further),
             budget=math.inf if budget is None else float(budget),
@@ -82,28 +89,43 @@ class PlanDiff:
         return Effect(str(self), extent)
 
     def __str__(self) -> str:
-        return "\n".join(
-            [*self._redoing(), *self.drops(), *self._others(), *self.limits.told(self.total_cost)]
-        )
+        parts = [self._redoing(), self.drops(), self._restoring(), self._others(), self._readings()]
+        return "\n".join(chain(*parts, self.limits.told(self.total_cost)))
 
     def drops(self) -> Iterator[str]:
-        """Yields the sentences about the orders that the plan no longer has."""
+        """Yields the sentences about the orders and files that the job will no longer have."""
         if self.dropped:
             results = f"{counted(len(self.dropped), 'result')} ({self.dropped_approved:,} approved)"
             yield f"Drops {results} that the plan no longer has: {some(self.dropped, 3)}."
         if self.withdrawn:
             orders = counted(len(self.withdrawn), "order")
             yield f"Drops {orders} without a result: {some(self.withdrawn, 3)}."
+        if self.removed_files:
+            files = counted(len(self.removed_files), "file")
+            yield f"Removes {files} from the job: {some(self.removed_files, 8)}."
 
     def _redoing(self) -> Iterator[str]:
         count = self.redone_count
         redone = f": {counted(count, 'order')} will be redone{at_cost(self.cost)}" if count else ""
         yield f"{self.opening}{redone}."
         for what, keys in self.redone.items():
-            why = (
-                "under new ids, in place of as many that go" if what == RENAMED else f"for a change in {what}"
-            )
-            yield f"  {len(keys):,} {why}: {some(keys, 3)}."
+            yield f"  {len(keys):,} for a change in {what}: {some(keys, 3)}."
+
+    def _restoring(self) -> Iterator[str]:
+        if len(self.reverted) == 1:
+            yield f"{self.reverted[0]} goes back to its earlier result."
+        elif self.reverted:
+            yield f"{len(self.reverted):,} orders go back to their earlier results: {some(self.reverted, 3)}."
+        if count := len(self.returned):
+            verb = "comes" if count == 1 else "come"
+            yield f"{counted(count, 'dropped result')} {verb} back: {some(self.returned, 3)}."
+
+    def _readings(self) -> Iterator[str]:
+        if self.readings_restarted:
+            yield f"Runs {counted(self.readings_restarted, 'pending reading')} again, under the changed plan."
+        if self.readings_withdrawn:
+            readings = counted(self.readings_withdrawn, "pending reading")
+            yield f"Withdraws {readings}, as the plan no longer has that reviewer."
 
     def _others(self) -> Iterator[str]:
         if self.new:
@@ -128,9 +150,10 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
         later = [step.id for step in submission.expansion.steps if step.deferred]
         cost = _cost(None, plan, keys)
         return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
+    blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
-        return PlanDiff("No order changes", limits, kept=job.orders.planned().count())
-    return _count_orders(PlanDiff("The plan or its inputs changed", limits), job, submission, keep)
+        return replace(blank, kept=job.orders.planned().count())
+    return _count_orders(replace(blank, opening="The plan or its inputs changed"), job, submission, keep)
 
 
 def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Collection[str]) -> PlanDiff:
@@ -139,7 +162,11 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     due = {name for name in deferred.keys() - issued if deferred[name] <= issued - unfinished}
     fanned = _fan_out(job, submission, issued | due)
     planned_orders = [*submission.expansion.orders, *(order for order in fanned if order.step not in due)]
-    matching = issuing.match(issuing.issued(job.steps.filter(kind=Step.Kind.PLAN)), planned_orders, keep)
+    stored = issuing.issued(job.steps.filter(kind=Step.Kind.PLAN))
+    matching = issuing.match(stored, planned_orders, keep)
+    fanning = issuing.match(
+        (order for order in stored if _step_of(order.key) in due), [o for o in fanned if o.step in due]
+    )
     fresh = {order.id: order for order in matching.fresh}
 
     redone = defaultdict(list)
@@ -150,20 +177,27 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
             ]
             redone[" and ".join(changed) or "its settings"].append(order.key)
 
-    # Results that go while new orders come are, as far as the bill goes, the same orders under new ids.
-    known = {order.key for order in matching.outdated}
+    outdated = {order.key for order in matching.outdated}
+    restored = [o for o in planned_orders if o.id in matching.kept and matching.kept[o.id].superseded]
+    reverted = [order.id for order in restored if order.id in outdated]
     gone = sorted((o for o in matching.outdated if o.key not in fresh), key=lambda order: order.position)
-    renamed = dict(zip(filter(_worked_on, gone), (key for key in fresh if key not in known), strict=False))
-    if renamed:
-        redone[RENAMED] = list(renamed.values())
+    # Work that goes while new orders come may be the same work under new ids, and so paid for twice.
+    replaces = any(map(_worked_on, gone)) and not outdated.issuperset(fresh)
 
     # A step that fans out over unfinished work keeps its orders until that is approved.
-    gone = [order for order in gone if order not in renamed]
+    leaving = {order.key for order in gone}.difference(reverted)
+    gone = [order for order in gone if order.key in leaving]
     dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(_step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
-    new = (fresh.keys() - again) | {order.id for order in fanned if order.step in due}
+    new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
+
+    # Undoing a change takes no consent of its own, but what was built without its results is still counted.
     at_stake = affected_results(job, submission, matching)
+    needs_consent = bool(redone or replaces or at_stake)
+    if restored:
+        at_stake = affected_results(job, submission, replace(matching, fresh=[*matching.fresh, *restored]))
     plan = submission.file.plan
+    restarted, withdrawn = reviewer_changes.count(job, plan, matching.outdated)
     return replace(
         blank,
         redone=dict(redone),
@@ -171,12 +205,17 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         new=len(new),
         new_cost=_cost(job, plan, new),
         uncounted=sorted(deferred.keys() - issued - due),
-        kept=len(matching.kept) + len(gone) - len(dropped),
+        kept=len(matching.kept) - len(restored) + len(gone) - len(dropped),
+        reverted=reverted,
+        returned=[*(order.id for order in restored if order.id not in outdated), *fanning.kept],
         dropped=[order.key for order in dropped if order.status in WITH_RESULT],
         dropped_approved=sum(order.approved for order in dropped),
         withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
         downstream=len(at_stake),
         downstream_cost=_cost(job, plan, at_stake),
+        readings_restarted=restarted,
+        readings_withdrawn=withdrawn,
+        needs_consent=needs_consent,
     )
 
 

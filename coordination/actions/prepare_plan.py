@@ -52,6 +52,12 @@ class Submission:
         """Returns whether its plan or its snapshot differs from the job's."""
         return (job.plan, job.source) != tuple(map(files.digest, self.encoded))
 
+    def removed_files(self, job: Job) -> list[str]:
+        """Returns the paths of the files that the job has, and would no longer have."""
+        if job.source == files.digest(self.encoded[1]):
+            return []
+        return sorted(store.source(job).tree.keys() - self.source.tree.keys())
+
     def install(self) -> bool:
         """Puts its files in the job's folder once it is accepted, and says whether any changed.
 

@@ -66,7 +66,7 @@ def submit(
         _try_broken_agents(job)
         advance(job)
         if submission.install() and not revised:  # last, since a rollback would not undo it
-            record_event(job, "job.uploaded", actor=actor)
+            record_event(job, "job.uploaded", actor=actor, effect=_one_line(changes))
     if report:
         report(changes)
     return job
@@ -102,7 +102,7 @@ def _admit(
 def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str) -> Job:
     """Gives the job, or a new one, the submission's plan, snapshot, limits, agents and records."""
     plan = submission.file.plan
-    effect = " ".join(str(changes).split())
+    effect = _one_line(changes)
     job = job or Job(name=submission.name, origin=submission.origin, seed=submission.file.digest[:16])
     job.plan, job.source = _store(submission)  # again: nothing named these yet, so a delete may free them
     job.seed = plan.sample.seed or job.seed
@@ -114,6 +114,10 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
     _set_agents(job, plan)
     records.create_missing(job)
     return job
+
+
+def _one_line(changes: PlanDiff) -> str:
+    return " ".join(str(changes).split())
 
 
 def _store(submission: Submission) -> list[str]:

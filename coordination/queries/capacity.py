@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, Max, OuterRef, Q
 
-from coordination.models import Job, Order, Step, Worker
+from coordination.models import Agent, Job, Order, Step, Worker
+from coordination.plans.spec import Plan
 from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.queries import heartbeats
 from coordination.rules.status import Status
@@ -26,8 +27,20 @@ class Capacity:
 
 def of_job(job: Job) -> Capacity:
     """Returns the tightest of the job's own limit, its workers' and its agents'."""
-    steps = _steps_with_work(job)
-    limits = [Capacity(job.slots), _of_workers(job, steps), _of_agents(steps)]
+    return _tightest(job.slots, job, _steps_with_work(job))
+
+
+def of_plan(plan: Plan, slots: int, job: Job | None) -> Capacity:
+    """Returns the same for a plan that is yet to be submitted, to this job or as a new one."""
+    names = {plan.sample.reviewer, *(step.agent for step in plan.steps)}
+    names |= {step.review.agent for step in plan.steps if step.review}
+    agents = [Agent(name=name, settings=spec.dump()) for name, spec in plan.agents.items() if name in names]
+    unsaved = [Step(job_id=job.pk if job else None, agent=agent) for agent in agents]
+    return _tightest(slots, job, unsaved)
+
+
+def _tightest(slots: int, job: Job | None, steps: list[Step]) -> Capacity:
+    limits = [Capacity(slots), _of_workers(job, steps), _of_agents(steps)]
     return min(filter(None, limits), key=lambda limit: limit.slots)
 
 
@@ -48,7 +61,7 @@ def _steps_with_work(job: Job) -> list[Step]:
     return list(steps.exclude(agent=None).select_related("agent").order_by("agent"))
 
 
-def _of_workers(job: Job, steps: list[Step]) -> Capacity | None:
+def _of_workers(job: Job | None, steps: list[Step]) -> Capacity | None:
     """Returns the slots of the workers that serve any of these steps, or None if they set no limit."""
     workers = [worker for worker in heartbeats.serving(job) if not steps or any(map(worker.serves, steps))]
     workers = [worker for worker in workers if worker.job_id] or workers  # the others leave it to its own

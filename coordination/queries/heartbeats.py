@@ -38,7 +38,7 @@ def with_free_slots() -> list[Worker]:
     return [worker for worker in alive() if not worker.slots or busy.get(worker.name, 0) < worker.slots]
 
 
-def serving(job: Job) -> QuerySet[Worker]:
+def serving(job: Job | None) -> QuerySet[Worker]:
     """Returns the live workers that take this job's orders."""
     return alive().filter(Q(job=job) | Q(job=None))
 

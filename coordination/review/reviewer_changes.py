@@ -1,5 +1,7 @@
 """Applies a changed plan to the readings that have given no verdict yet."""
 
+from collections.abc import Iterable
+
 from coordination.db import store
 from coordination.db.events import WAVECARD
 from coordination.models import Job, Order, Step
@@ -16,14 +18,32 @@ NEW_REVIEWER = "The plan changed its reviewer."
 def follow_plan(job: Job, before: Plan) -> None:
     """Issues those readings anew whose reader has changed, and withdraws those that have none now."""
     plan = store.plan(job)
-    pending = job.orders.unfinished().filter(superseded=False, subject__isnull=False)
-    pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
-    pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
-    stale = [reading for reading in pending if _is_stale(reading, before, plan)]
+    stale = _stale(job, before, plan)
     transitions.supersede(job, stale)
     job.steps.filter(pk__in={reading.step_id for reading in stale}).update(dearest=None)
     for reading in stale:
         _replace(job, reading, _reader(reading, plan))
+
+
+def count(job: Job, plan: Plan, outdated: Iterable[Order]) -> tuple[int, int]:
+    """Returns how many readings this plan would issue anew, and how many it would withdraw.
+
+    The readings of `outdated` orders go with those, and are not counted.
+    """
+    going = {order.pk for order in outdated}
+    readers = [
+        _reader(reading, plan)
+        for reading in _stale(job, store.plan(job), plan)
+        if reading.subject and reading.subject.order_id not in going
+    ]
+    return len(readers) - readers.count(None), readers.count(None)
+
+
+def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:
+    pending = job.orders.unfinished().filter(superseded=False, subject__isnull=False)
+    pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
+    pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
+    return [reading for reading in pending if _is_stale(reading, before, plan)]
 
 
 def _reader(reading: Order, plan: Plan) -> ReviewSpec | None:

@@ -94,6 +94,7 @@ class Changes(Reply):
     redone: dict[str, list[str]] = Field(description="The ids of orders, by what changed.")
     new: int
     kept: int
+    restored: list[str] = Field(description="The ids of orders that get an earlier result back.")
     dropped: list[str] = Field(description="The ids of results that the plan no longer has.")
     withdrawn: list[str] = Field(description="The same, of orders without a result.")
     cost: float | None = Field(description="Projected, for the redone and new orders.")

@@ -11,6 +11,10 @@ from dashboard.api import shapes
 RENAMED = (
     "This plan has no name, and another one has the job `plan`, so it became {0}. To change it, name {0}."
 )
+CONTINUED = (
+    "This plan has no name, so it changed the job {0}, which keeps results that were made with other files. "
+    "For a job of its own, give it a name."
+)
 
 
 def submit_upload(sent: shapes.Upload, actor: str) -> Report:
@@ -22,8 +26,11 @@ def submit_upload(sent: shapes.Upload, actor: str) -> Report:
         except ChangedMeanwhile:
             continue
         warnings = [*upload.warnings, *changes.drops()]
-        if not (sent.name or upload.file.plan.name or upload.job or job.name == uploads.NAMELESS):
-            warnings.append(RENAMED.format(job.name))
+        if not (sent.name or upload.file.plan.name):
+            if not upload.job and job.name != uploads.NAMELESS:
+                warnings.append(RENAMED.format(job.name))
+            elif upload.job and changes.kept and any(upload.file_changes.values()):
+                warnings.append(CONTINUED.format(job.name))
         report = reports.summary(job) | {"warnings": warnings}
         return report | {"changes": _changes(upload, changes)} if upload.job else report
 
@@ -31,11 +38,12 @@ def submit_upload(sent: shapes.Upload, actor: str) -> Report:
 def _prepare(sent: shapes.Upload) -> uploads.Upload:
     if twice := sent.files.keys() & sent.files_base64.keys():
         raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
-    target = uploads.find_target(sent.plan, sent.name, sent.keep)
-    plan_only = sent.model_fields_set.isdisjoint({"files", "files_base64"})
-    kept = target.files() if (plan_only if sent.keep_files is None else sent.keep_files) else {}
     texts = {path: text.encode(errors="surrogatepass") for path, text in sent.files.items()}
-    return uploads.prepare(sent.plan, kept | texts | sent.files_base64, target)
+    files = texts | sent.files_base64
+    plan_only = sent.model_fields_set.isdisjoint({"files", "files_base64"})
+    adds = plan_only if sent.keep_files is None else sent.keep_files
+    target = uploads.find_target(sent.plan, sent.name, {} if adds else files, sent.keep)
+    return uploads.prepare(sent.plan, target.files() | files if adds else files, target)
 
 
 def _changes(upload: uploads.Upload, changes: PlanDiff) -> Report:
@@ -44,6 +52,7 @@ def _changes(upload: uploads.Upload, changes: PlanDiff) -> Report:
         "redone": changes.redone,
         "new": changes.new,
         "kept": changes.kept,
+        "restored": changes.restored,
         "dropped": changes.dropped,
         "withdrawn": changes.withdrawn,
         "cost": changes.total_cost,

@@ -66,6 +66,7 @@ def refused(request: HttpRequest, error: Refused) -> HttpResponse:
         case NeedsConsent():
             body = {"detail": f'{error.revision}\nNothing was changed. Agree with "yes": true.'}
             body |= {"redone": error.revision.redone, "dropped": error.revision.dropped}
+            body["removed_files"] = error.revision.removed_files
     status = 404 if isinstance(error, NotFound) else 422 if isinstance(error, BadInput) else 409
     return JsonResponse(body, status=status)
 

@@ -80,6 +80,12 @@ class Entry:
         return bool(self.target and self.target.job and self.opened != self.current)
 
     @property
+    def has_jobs_plan(self) -> bool:
+        """Whether the form holds the job's present plan, and so would not replace it."""
+        job = self.target.job if self.target else None
+        return job is not None and _mark(self.plan) == _mark(uploads.plan_text(job))
+
+    @property
     def edited(self) -> bool:
         return bool(self.plan.strip()) and _mark(self.plan) != self.loaded
 

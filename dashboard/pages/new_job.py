@@ -9,6 +9,7 @@ from coordination.actions.submit import preview
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.plans.errors import PlanError
+from coordination.queries import capacity
 from coordination.queries.versions import last_change
 from coordination.rules.effects import Extent, Grown
 from coordination.rules.files import digest
@@ -85,7 +86,9 @@ def _prepare(request: HttpRequest, entry: Entry) -> uploads.Upload:
 
 
 def _preview(upload: uploads.Upload) -> Context:
-    context = {"submission": upload, "changes": preview(upload), "waves": waves(upload)}
+    changes = preview(upload)
+    usable = capacity.of_plan(upload.file.plan, changes.limits.slots, upload.job)
+    context = {"submission": upload, "changes": changes, "capacity": usable, "waves": waves(upload)}
     if upload.job:
         before, after = uploads.plan_text(upload.job).strip(), upload.files[PLAN].decode().strip()
         context["plan_diff"] = diff(before, after) if before != after else ""

@@ -25,7 +25,7 @@ def test_a_job_is_changed_from_its_page_and_a_second_tab_is_told(line, visit, se
     )
     first.get_by_label("a.md").check()
     press(first, "Check the plan")
-    expect(first.locator("#outcome")).to_contain_text("1 file removed: a.md")
+    expect(first.locator("#outcome")).to_contain_text("Removes 1 file from the job: a.md")
     press(first, "Start the changed job")
     expect(first.locator(".toast")).to_contain_text("Drops 3 results (3 approved)")
 

@@ -86,6 +86,15 @@ def test_an_upload_names_the_agents_files_that_it_leaves_and_follows_no_link(fol
     assert ((folder / "out/log.txt").read_bytes(), held(elsewhere)) == (b"Start\nMore\n", {})
 
 
+@pytest.mark.parametrize("exclude", [["out"], []])
+def test_a_file_that_is_left_as_it_is_is_not_called_changed(folder, exclude):
+    sent = FILES | {"out/log.txt": b"Other", "out/result.txt": b"Other"}
+    prepared = prepare(plan(source={"exclude": exclude}), sent, None)
+    assert prepared.file_changes == {"added": [], "changed": [], "removed": []}
+    assert "left as they are there: 'out/log.txt', 'out/result.txt'." in prepared.warnings[-1]
+    assert ("the copy that attempts start from" in prepared.warnings[-1]) == (not exclude)
+
+
 def test_the_jobs_files_are_those_that_were_uploaded(folder):
     assert Target.named("job").files() == {path: FILES[path] for path in FILES if path != "out/log.txt"}
     assert prepare(plan(), Target.named("job").files(), None).file_changes["removed"] == []

@@ -29,7 +29,7 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
             path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
             if entry.name == ".git" or entry.path in leave_out or private.covers(path, folder=is_folder):
                 continue
-            if ignored.matches(path, folder=is_folder) or (entry.is_dir() and _is_foreign(entry.path)):
+            if ignored.matches(path, folder=is_folder) or (entry.is_dir() and is_foreign(entry.path)):
                 continue
             if is_folder:
                 pending.append((f"{path}/", patterns, ignored))
@@ -45,9 +45,7 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
 
 def find_private(root: Path, private: Private, leave_out: Collection[str]) -> list[str]:
     """Returns the topmost private paths among the source's own files. An attempt looks again, and further."""
-    return (
-        Finder(root, private, skip=lambda folder: folder in leave_out or _is_foreign(folder)).find().private
-    )
+    return Finder(root, private, skip=lambda folder: folder in leave_out or is_foreign(folder)).find().private
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -55,7 +53,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
         return sorted(entries, key=lambda entry: entry.name)
 
 
-def _is_foreign(folder: str) -> bool:
+def is_foreign(folder: str) -> bool:
     """Returns whether a folder is a virtual environment, a ledger or an order taken by hand."""
     return any(os.path.exists(f"{folder}/{mark}") for mark in FOREIGN_MARKS)
 

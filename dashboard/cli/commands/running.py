@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from coordination.errors import BadInput, Refused
 from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.plans.spec.values import check_name
-from coordination.queries import heartbeats
+from coordination.queries import capacity, heartbeats
 from coordination.rules.text import counted
 from dashboard.accounts import links, people
 from dashboard.cli.foreground import (
@@ -22,7 +22,7 @@ from dashboard.cli.foreground import (
 )
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
 from dashboard.cli.submitting import prepared, submitted
-from dashboard.cli.terminal import complain, say, say_json
+from dashboard.cli.terminal import complain, say, say_json, warn
 from dashboard.cli.wording import link_terms, unserved_queues, was_cancelled
 from workers import deploy_checks
 
@@ -76,6 +76,8 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
     if job.cancelled:
         raise Refused(was_cancelled(job))
     say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
+    if not job.finished_at and (notice := capacity.of_job(job).notice):
+        warn(notice)
     if unserved := unserved_queues(job):
         say(unserved)
     elif not job.finished_at and not heartbeats.serves(job):

@@ -117,11 +117,21 @@ def test_dropping_a_writer_asks_first_only_if_a_later_one_started_from_it(line):
     assert line.run() == []
 
 
-def test_a_page_that_goes_while_another_comes_names_the_one_that_will_run(translated):
-    (translated.folder / "docs/0.md").unlink()
+def test_pages_that_go_while_another_comes_are_all_named_and_need_consent(line):
+    steps = [step("t", each={"p": {"files": "*.md"}}, writes=["out/{{ p }}"])]
+    line.submit(steps, {"alice1.md": "1", "alice2.md": "2"}, approve="auto")
+    line.run(cost=1)
+    for page in line.folder.glob("*.md"):
+        page.unlink()
 
-    with pytest.raises(NeedsConsent, match="3 under new ids, in place of as many that go: t/docs/new"):
-        translated.submit([TRANSLATE], {"docs/new.md": "New"}, approve="auto")
+    with pytest.raises(NeedsConsent) as asked:
+        line.submit(steps, {"bob.md": "3"}, approve="auto")
+    assert str(asked.value.revision).splitlines()[:4] == [
+        "The plan or its inputs changed.",
+        "Drops 2 results (2 approved) that the plan no longer has: t/alice1.md, t/alice2.md.",
+        "Removes 2 files from the job: alice1.md, alice2.md.",
+        "Adds 1 new order, for about $1.00.",
+    ]
 
 
 def at_stake(line, steps, **keys):
@@ -176,6 +186,50 @@ def test_an_unchanged_plan_resumes_while_the_source_of_a_fan_out_is_being_redone
 
 def foreseen(line, steps, **keys):
     return preview(prepare(write_plan(line.folder, steps, approve="auto", **keys)))
+
+
+def sheet(skus):
+    return {"t.csv": "\n".join(["sku", *skus, ""])}
+
+
+def test_a_row_that_is_changed_back_goes_back_to_its_earlier_result(line):
+    for skus in ("abc", "aXc"):
+        line.submit([ROWS], sheet(skus), agreed=True, approve="auto")
+        line.run()
+    (line.folder / "t.csv").write_text(sheet("abc")["t.csv"])
+
+    changes = foreseen(line, [ROWS])
+    line.submit([ROWS], approve="auto")
+
+    assert "r/2 goes back to its earlier result." in str(changes)
+    assert (changes.kept, changes.dropped_count, line.run(), line.order("r/2").task) == (2, 0, [], "b")
+
+
+def test_dropped_results_come_back_and_what_was_built_without_them_is_counted(line):
+    steps = [ROWS, step("sum", needs=["r"])]
+    line.submit([ROWS], sheet("abcdefghijkl"), approve="auto")
+    line.run()
+    line.submit(steps, sheet("abcde"), agreed=True, approve="auto")
+    line.run()
+    (line.folder / "t.csv").write_text(sheet("abcdefghijkl")["t.csv"])
+
+    changes = foreseen(line, steps)
+    line.submit(steps, approve="auto")
+
+    assert "7 dropped results come back: r/6, r/7, r/8 and 4 more." in str(changes)
+    assert (changes.kept, changes.new, changes.downstream, line.run()) == (6, 0, 1, ["sum"])
+
+
+def test_the_results_of_a_dropped_fan_out_come_back_too(line):
+    steps = [step("a"), {"id": "b", "each": {"f": {"files": "*.txt", "from": "a"}}, "writes": ["b/{{ f }}"]}]
+    line.submit(steps, approve="auto")
+    line.run()
+    line.submit(steps[:1], approve="auto")
+
+    changes = foreseen(line, steps)
+    line.submit(steps, approve="auto")
+
+    assert (changes.new, changes.returned, line.run()) == (0, ["b/a.txt"], [])
 
 
 def test_a_fan_out_is_not_said_to_be_dropped_while_its_source_is_being_redone(line):

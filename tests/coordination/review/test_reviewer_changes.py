@@ -60,6 +60,8 @@ def test_the_change_reaches_every_reading_without_a_verdict(line, kind, how, cha
 
     submit(line, kind, reader, settings)
 
+    told = line.job.events.filter(kind="job.submitted").latest("seq").data["effect"]
+    assert ("Runs 3 pending readings again" if reader else "Withdraws 3 pending readings") in told
     assert readers(line) == ([(reader, settings.get("command", reader))] * 3 if reader else [])
     assert (line.state(), len(line.approved()), line.items()) == ("finished", 3, [])
     assert verify_job(line.job) == []

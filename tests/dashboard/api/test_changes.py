@@ -50,3 +50,51 @@ def test_a_nameless_plan_finds_its_own_job_again_and_no_other():
     assert [reply["job"] for reply in replies] == ["plan", "plan-2", "plan", "plan-2", "plan"]
     assert "it became plan-2" in replies[1]["warnings"][0]
     assert send(NAMELESS.replace("Describe", "List"), keep=["describe"])["job"] == "plan-2"
+
+
+SIMPLE = """\
+approve: auto
+agents: {script: {command: "true"}}
+steps: [{id: s, task: Sum up., writes: [sum.txt]}]
+"""
+
+
+@pytest.mark.parametrize("shared", [{}, {"style.md": "Plain."}])
+def test_a_nameless_plan_with_unrelated_files_gets_a_job_of_its_own(line, shared):
+    def send(*paths):
+        return post("jobs", plan=SIMPLE, files=shared | dict.fromkeys(paths, "Text"))[1]
+
+    replies = [send("alice.txt"), send("bob.txt"), send("alice.txt"), send("alice.txt", "more.txt")]
+    assert [reply["job"] for reply in replies] == ["plan", "plan-2", "plan", "plan"]
+    assert replies[2]["warnings"] == []
+    assert "so it changed the job plan" in replies[3]["warnings"][0]
+
+
+def test_files_that_agents_will_not_get_are_named_with_the_reason():
+    plan = SIMPLE + "source: {path: src, exclude: [data, '*.pem']}\nmounts: {d: src/data, w: src/wide}\n"
+    given = ["src/a.md", "src/data/.env", "src/wide/a.pdf"]
+    withheld = {
+        "outside the plan's source": ["beside.md"],
+        "start with .env": ["src/.env.example", "src/wide/.env"],
+        "caches": ["src/__pycache__/a.pyc"],
+        ".gitignore": ["src/in.pdf"],
+        "exclude": ["src/key.pem"],
+        "virtual environment": ["src/venv/pyvenv.cfg"],
+    }
+    files = dict.fromkeys([*given, *(path for paths in withheld.values() for path in paths)], "")
+    warnings = post("jobs", plan=plan, files=files | {"src/.gitignore": "*.pdf"})[1]["warnings"]
+    for warning, (reason, paths) in zip(warnings, withheld.items(), strict=True):
+        assert reason in warning
+        assert warning.endswith(f": {', '.join(map(repr, paths))}.")
+
+
+def test_a_removed_mounted_file_is_named_in_the_text_the_warnings_and_the_refusal(line):
+    plan = SIMPLE + "name: shop\nsource: {exclude: [data]}\nmounts: {data: data}\n"
+    post("jobs", plan=plan, files={"data/d.txt": "D", "data/e.txt": "E"})
+    line.run()
+    removes = "Removes 1 file from the job: data/d.txt."
+
+    status, body = post("jobs", plan=plan.replace("Sum up", "List"), files={"data/e.txt": "E"})
+    assert (status, removes in body["detail"], body["removed_files"]) == (409, True, ["data/d.txt"])
+    status, body = post("jobs", plan=plan, files={"data/e.txt": "E"})
+    assert (status, removes in body["changes"]["text"], body["warnings"]) == (200, True, [removes])

@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from coordination.actions import steering
 from coordination.db import store
 from coordination.models import Job
+from coordination.queries import heartbeats
 from tests.dashboard.pages.conftest import words
 from tests.dashboard.pages.test_new_job import zipped
 from tests.support.plans import step
@@ -137,7 +138,8 @@ def test_a_changed_plan_alone_keeps_the_files(shop, ada, url):
 def test_files_are_added_and_removed_one_by_one(shop, ada):
     tab = Tab(ada, CHANGE).check(files=chosen("a.md", "A")).check(files=chosen("b.md", "B"), folder="notes/")
     tab.check(remove=["notes/style.md"]).check()
-    assert "2 files added: a.md, notes/b.md 1 file removed: notes/style.md" in tab.text
+    assert "Removes 1 file from the job: notes/style.md." in tab.text
+    assert "2 files added: a.md, notes/b.md" in tab.text
     assert not tab.start(remove=["notes/style.md", "a.md"])  # ticked after the check
     assert tab.start()
     assert source() == {"rows.csv": rows(41), "notes/b.md": "B"}
@@ -174,6 +176,7 @@ def test_a_second_tab_is_told_of_the_version_that_it_would_replace(shop, ada, ur
     assert Tab(ada, CHANGE).check(plan=REWORDED, files=chosen("a.md", "A")).start()
     assert (second.start(), shop.order("describe/s0").task) == (False, "Praise s0.")
     assert "ada submitted another version of this job" in second.text
+    assert "would replace it" in second.text
     assert "− task: Praise {{ row.sku }}. 9 + task: List" in second.text
     assert (second.start(), shop.order("describe/s0").task, source()["a.md"]) == (True, "List s0.", "A")
 
@@ -183,6 +186,24 @@ def test_a_tab_that_only_adds_a_file_takes_the_newer_plan(shop, ada):
     assert Tab(ada, CHANGE).check(plan=REWORDED).start()
     assert "ada submitted another version" in second.check(files=chosen("a.md", "A")).text
     assert (second.start(), shop.order("describe/s0").task) == (True, "Praise s0.")
+
+
+def test_a_tab_without_edits_is_not_said_to_replace_the_newer_plan(shop, ada):
+    second = Tab(ada, CHANGE).check()
+    assert Tab(ada, CHANGE).check(plan=REWORDED).start()
+    assert (second.start(), second.response.context["entry"].plan.strip()) == (False, REWORDED.strip())
+    assert "The editor now holds that version's plan" in second.text
+    assert "would replace it" not in second.text
+
+
+@pytest.mark.parametrize("url", [CHANGE, "/new/"])
+def test_the_preview_has_the_slots_that_can_be_used(shop, ada, url):
+    heartbeats.check_in("one", "box", 1, 3, None, True)
+    wide = f"slots: 50\n{PLAN}"
+    tab = Tab(ada, url).check(plan=wide, name="other", files=chosen("rows.csv", rows(1)))
+    assert "3 slots, " in tab.text
+    assert "The job asks for 50 slots. Only 3 attempts can run at once: its worker has 3 slots." in tab.text
+    assert "the plan gives script 2 slots" in tab.check(plan=wide.replace('"true"', '"true", slots: 2')).text
 
 
 def test_two_tabs_that_start_one_new_name_do_not_replace_each_other(ada):
