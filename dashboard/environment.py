@@ -16,17 +16,6 @@ from coordination.errors import BadInput
 
 only_looking = False  # set by `wavecard doctor`, so that loading the settings creates nothing
 
-POSTGRESQL = {
-    "idle_in_transaction_session_timeout": "30s",  # a frozen process must not hold the lock for ever
-    "lock_timeout": "60s",
-    # A job's tables go from empty to large between two runs of ANALYZE, and its statuses change by the
-    # thousand. So statements are planned once, along their indexes, whatever the statistics say.
-    "plan_cache_mode": "force_generic_plan",
-    "enable_seqscan": "off",
-    "enable_bitmapscan": "off",
-    "jit": "off",  # a plan that needs a scan all the same would look dear enough to compile
-}
-
 
 def setting(name: str, default: str = "") -> str:
     return os.environ.get(f"WAVECARD_{name}", "").strip() or default
@@ -110,14 +99,10 @@ def database(url: str, folder: Path) -> dict[str, Any]:
                 "reconnect_timeout": 1,
                 "reconnect_failed": lambda pool: pool.check(),
             },
-            "prepare_threshold": 2,  # only for `coordination.prepared`: Django's own cursors never prepare
             "connect_timeout": 10,
             "keepalives_idle": 10,  # with the next, a server that vanished is missed within 20 s
             "tcp_user_timeout": 20_000,
         }
-        given = config.setdefault("OPTIONS", {})  # the URL's own come last, and so win
-        ours = " ".join(f"-c {name}={value}" for name, value in POSTGRESQL.items())
-        given["options"] = f"{ours} {given.get('options', '')}".strip()
     else:
         raise BadInput("WAVECARD_DATABASE_URL must name a PostgreSQL or SQLite database.")
     return config | {"OPTIONS": options | config.get("OPTIONS", {})}

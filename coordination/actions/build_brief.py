@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from django.db.models import Q, TextField
+from django.db.models import Q
 
-from coordination.db.prepared import Among, Arg, Prepared
-from coordination.models import Attempt, Decision, Order, Step
+from coordination.db import sql
+from coordination.models import Attempt, Order, Step
 from coordination.plans.spec import AgentSpec
 from coordination.rules.briefs import Brief
 from coordination.rules.outcomes import Outcome
@@ -21,19 +21,24 @@ CUT_SHORT = (Outcome.ASKED, Outcome.INTERRUPTED, Outcome.OUTAGE)
 
 Manual = Callable[[AgentSpec, Collection[str]], str]  # how that kind of agent calls those tools
 
+# The notes for these orders, newest first, each with the item that it answered.
+NOTES_FOR_ORDERS = """
+SELECT link.order_id, decision.id, item.kind, item.detail, decision.note
+FROM coordination_decision_orders link
+JOIN coordination_decision decision ON decision.id = link.decision_id
+LEFT JOIN coordination_item item ON item.id = decision.item_id
+WHERE link.order_id IN (:orders) AND decision.note <> ''
+ORDER BY decision.id DESC
+"""
 
-_decided = Prepared(
-    Decision.orders.through.objects.filter(Among("order", "orders"))
-    .exclude(decision__note="")
-    .order_by("-decision")
-    .values_list("order", "decision", "decision__item__kind", "decision__item__detail", "decision__note")
-)
-
-_dropped = Prepared(
-    Order.objects.planned()
-    .filter(step__job=Arg("job"), step__name=Arg("step", TextField()), status__in=DROPPED)
-    .values_list("position", "key")
-)
+# The orders of these steps that were skipped or cancelled, without children.
+DROPPED_ORDERS = """
+SELECT o.key FROM coordination_order o
+JOIN coordination_step step ON step.id = o.step_id
+WHERE step.job_id = :job AND step.name IN (:steps)
+AND o.status IN (:dropped) AND NOT o.superseded AND o.parent_id IS NULL
+ORDER BY o.position, o.key
+"""
 
 
 def briefs_for(orders: Sequence[Order], manual: Manual = lambda spec, tools: "") -> list[Brief]:
@@ -87,7 +92,8 @@ def _earlier(order: Order) -> tuple[list[tuple[int, str]], str]:
 def _notes(orders: Sequence[Order]) -> dict[int, list[str]]:
     """Returns each order's notes, newest first. A note for an order is for its children too."""
     families = {order.pk: {order.pk, order.parent_id or order.pk} for order in orders}
-    rows = _decided(orders=[pk for ids in families.values() for pk in ids]) if orders else []
+    ids = [pk for family in families.values() for pk in family]
+    rows = sql.rows(NOTES_FOR_ORDERS, orders=ids) if ids else []
     told = {
         pk: {decision: _note(*said) for order, decision, *said in rows if order in family}
         for pk, family in families.items()
@@ -101,8 +107,10 @@ def _note(kind: str, question: str, note: str) -> str:
 
 def _missing(step: Step) -> list[str]:
     """Returns the ids of the skipped and cancelled orders of the steps that this one needs."""
-    rows = [row for name in step.needs for row in _dropped(job=step.job_id, step=name)]
-    return [key for _, key in sorted(rows)]
+    if not step.needs:
+        return []
+    rows = sql.rows(DROPPED_ORDERS, job=step.job_id, steps=step.needs, dropped=list(map(str, DROPPED)))
+    return [key for (key,) in rows]
 
 
 def _carried(order: Order, yielded: Attempt | None) -> list[str]:

@@ -7,23 +7,38 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
-from django.db.models import DateTimeField, Q
 from django.utils import timezone
 
 from coordination.actions.build_brief import Manual, briefs_for
-from coordination.db import store
+from coordination.db import sql, store
 from coordination.db.bulk import create_all
 from coordination.db.events import record_event
 from coordination.db.locking import locked
-from coordination.db.prepared import Arg, Prepared
 from coordination.models import Attempt, Order, Step
+from coordination.models.fields import money
 from coordination.orders import statuses
 from coordination.queries import progress
 from coordination.rules.briefs import Brief
-from coordination.rules.status import Status, Trace
+from coordination.rules.status import Trace
 
 STARTING = ("started", "turn", "confirmed")
 FAR = 200  # how many of a step's orders are looked at, if the first ones cannot start
+
+# Every attempt that holds a slot, with the columns of `Running`.
+RUNNING = """
+SELECT attempt.job_id, attempt.agent_id, o.step_id, o.id, attempt.reserved, attempt.stop, o.redos
+FROM coordination_attempt attempt JOIN coordination_order o ON o.id = attempt.order_id
+WHERE attempt.outcome = 'running'
+"""
+
+READY = """
+SELECT * FROM coordination_order
+WHERE step_id = :step AND status = 'ready' AND (not_before IS NULL OR not_before <= :now)
+"""
+# A step's queue. This is the order of the index `order_next`, so only `count` rows are read.
+FIRST_READY = f"{READY} ORDER BY urgent DESC, position, id LIMIT :count"
+# Its queue while its provider is down. This sorts all the ready orders, once for each pause.
+LEAST_TRIED = f"{READY} ORDER BY started, position LIMIT :count"
 
 
 @dataclass(frozen=True)
@@ -53,22 +68,6 @@ class Running(NamedTuple):
     redos: int  # a redo for a stale read runs alone, or another writer would change that again
 
 
-_running = Prepared(
-    Attempt.objects.live().values_list(
-        "job", "agent", "order__step", "order", "reserved", "stop", "order__redos"
-    )
-)
-_candidates = Order.objects.filter(
-    Q(not_before=None) | Q(not_before__lte=Arg("now", DateTimeField())), step=Arg("step"), status=Status.READY
-).order_by("-urgent", "position", "pk")
-_least_tried = Prepared(_candidates.order_by("started", "position")[:FAR])
-
-
-@cache
-def _first(count: int) -> Prepared[Order]:
-    return Prepared(_candidates[:count])
-
-
 def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
     """Leases at most `count` orders to the claimant."""
     with locked():
@@ -85,13 +84,19 @@ def next_orders(claimant: Claimant, count: int) -> list[Order]:
         for step in progress.ready_steps(claimant.job_id)
         if not step.job.paused and claimant.can_run(step)
     ]
-    live = [Running(*row) for row in _running()] if ready else []
-    read = cache(lambda candidates, step: candidates(step=step.pk, now=timezone.now()))
+    live = _running() if ready else []
+
+    @cache
+    def read(statement: str, step: Step, count: int) -> list[Order]:
+        return sql.instances(Order, statement, step=step.pk, now=timezone.now(), count=count)
 
     def queue(step: Step) -> Iterator[Order]:
         """Yields the step's ready orders, reading few at first: nearly always, the very first will do."""
-        for candidates in [_least_tried] if _probing(step) else [_first(count), _first(FAR)]:
-            yield from read(candidates, step)
+        if _probing(step):
+            yield from read(LEAST_TRIED, step, FAR)
+        else:
+            yield from read(FIRST_READY, step, count)
+            yield from read(FIRST_READY, step, FAR)
 
     chosen: list[Order] = []
     while len(chosen) < count and (order := _next(ready, live, queue)):
@@ -100,6 +105,13 @@ def next_orders(claimant: Claimant, count: int) -> list[Order]:
         reserved = step.reservation or Decimal(0)
         live.append(Running(step.job_id, step.agent_id, step.pk, order.pk, reserved, "", order.redos))
     return chosen
+
+
+def _running() -> list[Running]:
+    return [
+        Running(job, agent, step, order, money(reserved), stop, redos)
+        for job, agent, step, order, reserved, stop, redos in sql.rows(RUNNING)
+    ]
 
 
 def _next(

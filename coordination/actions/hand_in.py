@@ -1,20 +1,20 @@
 """Ends attempts: stores their evidence, and charges their cost."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain
 
 from django.utils import timezone
 
 from coordination.actions.after_attempt import follow_up
-from coordination.db import store
+from coordination.db import sql, store
 from coordination.db.bulk import insert_all, save_all
 from coordination.db.events import record_event
 from coordination.db.locking import locked
-from coordination.db.prepared import Among, Arg, Prepared
-from coordination.models import Attempt, Check, Step
+from coordination.models import Attempt, Check, Order
 from coordination.models.fields import money
-from coordination.queries import drafts
+from coordination.queries import drafts, progress
 from coordination.review import reviewers
 from coordination.rules import seals
 from coordination.rules.files import Output, Read, digest
@@ -25,9 +25,6 @@ from coordination.rules.text import some, storable, trimmed
 REASON = 20_000  # characters
 ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output", "left_out")
 SPENDING = ("cost", "input_tokens", "output_tokens")
-
-_attempts = Prepared(Attempt.objects.select_related("order").filter(Among("pk", "ids")).order_by("pk"))
-_step = Prepared(Step.objects.select_related("job", "agent").filter(pk=Arg("id")))
 
 
 @dataclass(frozen=True)
@@ -67,10 +64,19 @@ def hand_in_all(works: Mapping[int, Work]) -> set[int]:
     left, taken = dict(works), set()
     with locked():
         # Read afresh for each group, which may change the others. An attempt of a deleted job is not found.
-        while left and (attempts := _attempts(ids=list(left))):
+        while left and (attempts := _read_attempts(left)):
             group = [attempt for attempt in attempts if _group_key(attempt) == _group_key(attempts[0])]
             taken |= _take({attempt: left.pop(attempt.pk) for attempt in group})
     return taken
+
+
+def _read_attempts(ids: Iterable[int]) -> list[Attempt]:
+    """Returns those of the attempts that exist, oldest first, each with its order."""
+    attempts = list(sql.by_id(Attempt, ids).values())
+    orders = sql.by_id(Order, (attempt.order_id for attempt in attempts))
+    for attempt in attempts:
+        attempt.order = copy(orders[attempt.order_id])  # a lost attempt and its successor may come together
+    return attempts
 
 
 def _group_key(attempt: Attempt) -> object:
@@ -86,7 +92,7 @@ def _group_key(attempt: Attempt) -> object:
 def _take(group: Mapping[Attempt, Work]) -> set[int]:
     """Ends one group of attempts, and returns the ids of those whose output was taken."""
     first = next(iter(group))
-    [step] = _step(id=first.order.step_id)
+    [step] = progress.read_steps([first.order.step_id])
     agent = step.agent if step.agent_id == first.agent_id else first.agent  # the plan may have changed
     works = {}
     for attempt, work in group.items():

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
-from coordination.db.prepared import RETURNING, execute, execute_many
+from coordination.db.sql import stored_fields
 
 T = TypeVar("T")
+
+RETURNING = " RETURNING id"
 
 
 def chunks(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
@@ -34,36 +36,64 @@ def create_all(instances: Sequence[models.Model]) -> None:
 def save_all(instances: Sequence[models.Model], *names: str) -> None:
     """Saves the named fields of the instances."""
     if instances:
-        sql, fields = _update_sql(type(instances[0]), names)
-        execute_many(sql, _prepared(fields, _rows(instances, fields)))
+        model = type(instances[0])
+        update_rows(model, names, _rows(instances, _update_sql(model, names)[2]))
 
 
 def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Updates the named fields. Each row holds their values, then the primary key."""
-    sql, fields = _update_sql(model, tuple(names))
+    one, many, fields = _update_sql(model, tuple(names))
     for chunk in chunks(rows):
-        execute_many(sql, _prepared(fields, chunk))
+        if _takes_json(fields) and len(chunk) > 1:
+            _execute(many, [_as_json(fields, chunk), [row[-1] for row in chunk]])
+        else:
+            _execute_many(one, _adapted(fields, chunk))
 
 
 def _insert(instances: Sequence[models.Model], ending: str) -> list[Any]:
-    """PostgreSQL gets the rows as one JSON value: adapting each value would take longer than storing it."""
     if not instances:
         return []
     one, many, fields = _insert_sql(type(instances[0]))
     rows = _rows(instances, fields)
-    if connection.vendor == "postgresql" and not any(isinstance(f, models.BinaryField) for f in fields):
-        columns = [field.column for field in fields]
-        records = [dict(zip(columns, row, strict=True)) for row in rows]
-        return execute(many + ending, [json.dumps(records, default=str)])
+    if _takes_json(fields):
+        return _execute(many + ending, [_as_json(fields, rows)])
     if ending == RETURNING:
-        return [returned for row in _prepared(fields, rows) for returned in execute(one + ending, row)]
-    execute_many(one + ending, _prepared(fields, rows))
+        return [returned for row in _adapted(fields, rows) for returned in _execute(one + ending, row)]
+    _execute_many(one + ending, _adapted(fields, rows))
     return []
+
+
+def _takes_json(fields: Sequence[Any]) -> bool:
+    """Returns whether the rows go as one JSON value, in one statement.
+
+    On PostgreSQL, adapting each value and planning each statement would take longer than storing the rows.
+    """
+    return connection.vendor == "postgresql" and not any(isinstance(f, models.BinaryField) for f in fields)
+
+
+def _as_json(fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    columns = [field.column for field in fields]
+    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows], default=str)
+
+
+def _execute(sql: str, params: Sequence[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall()) if sql.endswith(RETURNING) else []
+
+
+def _execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    with connection.cursor() as cursor:
+        if len(rows) == 1:  # psycopg would set up a pipeline for it
+            cursor.execute(sql, rows[0])
+        else:
+            cursor.executemany(sql, rows)
 
 
 @cache
 def _insert_sql(model: type[models.Model]) -> tuple[str, str, list[Any]]:
-    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    """Returns the statements for one row and for rows as JSON, and the fields of a row."""
+    fields = [field for field in stored_fields(model) if not isinstance(field, models.AutoField)]
     table, columns = f'"{model._meta.db_table}"', ", ".join(f'"{field.column}"' for field in fields)
     start, marks = f"INSERT INTO {table} ({columns})", ", ".join(["%s"] * len(fields))
     many = f"{start} SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
@@ -71,24 +101,31 @@ def _insert_sql(model: type[models.Model]) -> tuple[str, str, list[Any]]:
 
 
 @cache
-def _update_sql(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
-    fields: list[Any] = [model._meta.get_field(name) for name in names]
-    columns = ", ".join(f'"{field.column}" = %s' for field in fields)
-    return f'UPDATE "{model._meta.db_table}" SET {columns} WHERE id = %s', [*fields, model._meta.pk]
+def _update_sql(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, str, list[Any]]:
+    """Returns the statements for one row and for rows as JSON, and the fields of a row."""
+    fields: list[Any] = [model._meta.get_field(name) for name in (*names, "id")]
+    table, columns = f'"{model._meta.db_table}"', [f'"{field.column}"' for field in fields[:-1]]
+    marks, copies = ", ".join(f"{c} = %s" for c in columns), ", ".join(f"{c} = given.{c}" for c in columns)
+    # The ids are given again, as PostgreSQL cannot count the rows in the JSON and might scan the table.
+    many = (
+        f"UPDATE {table} SET {copies} FROM json_populate_recordset(NULL::{table}, %s) given "
+        f"WHERE {table}.id = given.id AND {table}.id = ANY(%s)"
+    )
+    return f"UPDATE {table} SET {marks} WHERE id = %s", many, fields
 
 
 def _rows(instances: Iterable[models.Model], fields: Sequence[Any]) -> list[list[Any]]:
     return [[getattr(instance, field.attname) for field in fields] for instance in instances]
 
 
-def _prepared(fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
+def _adapted(fields: Sequence[Any], rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
     database, preparers = connections[DEFAULT_DB_ALIAS], list(map(_preparer, fields))
     return [[prepare(value, database) for prepare, value in zip(preparers, row, strict=True)] for row in rows]
 
 
 @cache
 def _preparer(field: Any) -> Callable[[Any, Any], Any]:
-    """`get_db_prep_save`, with a short cut for the values that it would not change, or only serialise."""
+    """Returns `get_db_prep_save`, with a short cut for values that it would leave alone or only serialise."""
     if isinstance(field, models.JSONField):
         return lambda value, database: None if value is None else "[]" if value == [] else json.dumps(value)
     as_they_are = () if isinstance(field, models.DecimalField) else (str, int, bool, type(None))

@@ -8,16 +8,16 @@ from contextvars import ContextVar
 
 from django.utils import timezone
 
-from coordination.db import bulk
-from coordination.db.prepared import Arg, Prepared
+from coordination.db import bulk, sql
 from coordination.models import Event, Job, Order
 from coordination.rules.files import chained
 
 WAVECARD = "wavecard"  # the actor of what follows from the rules
 PLAN = "plan"  # the actor of `approve: auto`
 
+CHAIN_END = "SELECT seq, head FROM coordination_job WHERE id = :job"
+
 _events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
-_chain_end = Prepared(Job.objects.filter(pk=Arg("job")).values_list("seq", "head"))
 
 
 def in_change() -> bool:
@@ -61,7 +61,7 @@ def _append(events: list[Event]) -> None:
     for event in events:
         by_job[event.job_id].append(event)
     for job_id, lines in by_job.items():
-        ((seq, head),) = _chain_end(job=job_id)
+        ((seq, head),) = sql.rows(CHAIN_END, job=job_id)
         for event in lines:
             event.seq = seq = seq + 1
             event.hash = head = chained(head, event.line())

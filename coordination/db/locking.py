@@ -12,20 +12,27 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils.module_loading import import_string
 
-from coordination.db import database, events
-from coordination.db.prepared import Prepared
+from coordination.db import database, events, sql
 from coordination.models import Gate
+
+# PostgreSQL's settings during a change. They are not the session's, which a pooler such as PgBouncer shares.
+SETTINGS = {
+    "idle_in_transaction_session_timeout": "30s",  # a frozen process must not hold the lock for ever
+    "lock_timeout": "60s",
+    "jit": "off",  # compiling a statement over a whole job takes longer than it saves
+}
+
+TAKE_LOCK = "SELECT id FROM coordination_gate FOR UPDATE"
 
 FROZEN = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
-WHERE datname = current_database() AND usename = current_user AND relation = %s::regclass
+WHERE datname = current_database() AND usename = current_user AND relation = 'coordination_gate'::regclass
 AND mode = 'RowShareLock' AND wait_event_type = 'Client'
 AND now() - state_change > nullif(current_setting('idle_in_transaction_session_timeout'), '0')::interval
 """
 
 # Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
 _in_process = threading.Lock()
-_take_lock = Prepared(Gate.objects.select_for_update().values_list("pk"))
 
 
 @contextmanager
@@ -42,11 +49,20 @@ def locked(*, durable: bool = False) -> Iterator[None]:
     with _turn(), _synced(durable), transaction.atomic():
         if after_commit:
             transaction.on_commit(after_commit)
-        # SQLite has locked the whole file already.
-        if connection.features.has_select_for_update and not _take_lock():
-            Gate.objects.select_for_update().get_or_create(pk=1)
+        if connection.vendor == "postgresql":  # SQLite has locked the whole file already
+            _apply_settings()
+            if not sql.rows(TAKE_LOCK):
+                Gate.objects.select_for_update().get_or_create(pk=1)
         with events.collecting():
             yield
+
+
+def _apply_settings() -> None:
+    """Applies `SETTINGS` until the transaction ends, but for those that the database's URL gives."""
+    given = connection.settings_dict["OPTIONS"].get("options", "").replace("-", "_")
+    ours = [f"SET LOCAL {name} = '{value}';" for name, value in SETTINGS.items() if f"{name}=" not in given]
+    with connection.cursor() as cursor:
+        cursor.execute(" ".join(ours))
 
 
 @contextmanager
@@ -68,8 +84,9 @@ def evict_frozen() -> None:
     of them, or of reading an answer.
     """
     if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(FROZEN, [Gate._meta.db_table])
+        with transaction.atomic():
+            _apply_settings()
+            sql.rows(FROZEN)
 
 
 @contextmanager

@@ -3,16 +3,16 @@
 This is the only module that writes an order's status.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Q
 
-from coordination.db import store
+from coordination.db import sql, store
 from coordination.db.bulk import save_all, update_rows
-from coordination.db.prepared import Among, Arg, Prepared
-from coordination.models import Attempt, Blob, Check, Job, Order, Step
+from coordination.models import Job, Order, Step
 from coordination.rules.dependencies import Entry, Place, Resolution, StepEntry, resolve
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
@@ -23,34 +23,34 @@ OWN = ("pk", "key", "position", "needs", "parent", "superseded", "dropped_by__an
 
 Row = dict[str, Any]
 
-_passed = Check.objects.filter(
-    attempt=OuterRef("pk"),
-    kind=Check.Kind.RE,
-    passed=True,
-    order_digest=OuterRef("order__digest"),
-    output=OuterRef("output"),
-)
-_traces = (
-    Attempt.objects.filter(round=F("order__round"))
-    .annotate(proven=Exists(_passed) & Exists(Blob.objects.filter(pk=OuterRef("output"))))
-    .order_by("pk")
-    .values_list("order_id", "pk", "outcome", "output", "bases", "proven", "approval_id")
-)
-
-
-_of_orders = Prepared(_traces.filter(Among("order", "orders")))
-_of_job = Prepared(_traces.filter(job=Arg("job")))
+# The attempts of each order's current round. An output is proven if it is stored, and a re-check passed
+# exactly that order and that output. These are not EXISTS, for which PostgreSQL may hash a whole table.
+TRACES = """
+SELECT attempt.order_id, attempt.id, attempt.outcome, attempt.output, attempt.bases, attempt.approval_id,
+    (
+        SELECT 1 FROM coordination_check c
+        WHERE c.attempt_id = attempt.id AND c.kind = 're-check' AND c.passed
+        AND c.order_digest = o.digest AND c.output = attempt.output
+        LIMIT 1
+    ) AS passed,
+    (SELECT 1 FROM coordination_blob b WHERE b.digest = attempt.output) AS is_stored
+FROM coordination_attempt attempt
+JOIN coordination_order o ON o.id = attempt.order_id AND o.round = attempt.round
+"""
+TRACES_OF_ORDERS = f"{TRACES} WHERE attempt.order_id IN (:orders) ORDER BY attempt.id"
+TRACES_OF_JOB = f"{TRACES} WHERE attempt.job_id = :job ORDER BY attempt.id"
 
 
 def traces_of(orders: Sequence[Order]) -> dict[int, list[Trace]]:
     """Returns the attempts of each order's current round, by the order's id."""
-    return _by_order(_of_orders(orders=[order.pk for order in orders]) if orders else [])
+    return _by_order(sql.rows(TRACES_OF_ORDERS, orders=[order.pk for order in orders]) if orders else [])
 
 
 def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
     found = defaultdict(list)
-    for order_id, pk, outcome, output, bases, proven, approval in rows:
-        found[order_id].append(Trace(pk, outcome, output, bases, proven, approval is not None))
+    for order_id, pk, outcome, output, bases, approval, passed, stored in rows:
+        proven = bool(passed and stored)
+        found[order_id].append(Trace(pk, outcome, output, json.loads(bases), proven, approval is not None))
     return found
 
 
@@ -104,7 +104,7 @@ def compute_statuses(job: Job) -> tuple[Resolution, list[tuple[Row, Row]]]:
     """Works out every order from the evidence alone. Also returns the rows that differ, old and new."""
     steps = {step.pk: step for step in job.steps.select_related("wave")}
     planned = {pk: _step_entry(step) for pk, step in steps.items() if step.current and step.kind in Step.WORK}
-    attempts = _by_order(_of_job(job=job.pk))
+    attempts = _by_order(sql.rows(TRACES_OF_JOB, job=job.pk))
     rows = _rows(job, planned)
     evidence = {
         row["pk"]: Evidence(

@@ -1,14 +1,32 @@
 """Says which steps can move by themselves, and which wait for a person."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
 
-from django.db.models import OuterRef, Subquery, TextField
-from django.db.models.lookups import IsNull
-
-from coordination.db.prepared import Arg, Prepared
-from coordination.models import Job, Order, Step
+from coordination.db import sql
+from coordination.models import Agent, Job, Step, Wave
 from coordination.rules.status import Status
+
+# The first order of `step` with a status, or NULL. Sorting as the index `order_next` does keeps PostgreSQL on
+# it. For EXISTS or a bare LIMIT it scans the table if its statistics promise an early match, and they go on
+# promising that after the step's last such order has gone.
+FIRST = """(
+    SELECT id FROM coordination_order WHERE step_id = step.id AND status = {}
+    ORDER BY urgent DESC, position, id LIMIT 1
+)"""
+FIRST_READY, FIRST_RUNNING = FIRST.format("'ready'"), FIRST.format("'running'")
+
+HAS_STATUS = (
+    f"SELECT 1 FROM coordination_step step WHERE id = :step AND {FIRST.format(':status')} IS NOT NULL"
+)
+READY_STEPS = f"SELECT * FROM coordination_step step WHERE {FIRST_READY} IS NOT NULL ORDER BY id"
+# The steps with a ready or a running order, and whether one runs. One statement finds both kinds, so that an
+# order on its way from running to ready is not missed.
+ACTIVE_STEPS = f"""
+SELECT id, {FIRST_RUNNING} IS NOT NULL FROM coordination_step step
+WHERE job_id = :job AND coalesce({FIRST_READY}, {FIRST_RUNNING}) IS NOT NULL
+"""
 
 
 class Blocker(StrEnum):
@@ -17,34 +35,29 @@ class Blocker(StrEnum):
     BUDGET = "budget"
 
 
-def _has(status: Status) -> IsNull:
-    """Returns the condition that a step has an order with this status.
-
-    It is not `Exists`, which PostgreSQL may turn into a join that reads all of the step's orders.
-    """
-    first = Order.objects.filter(step=OuterRef("pk"), status=status).values("step")[:1]
-    return IsNull(Subquery(first), False)
+def read_steps(ids: Iterable[int]) -> list[Step]:
+    """Returns these steps, each with its job and its agent."""
+    return _with_job_and_agent(list(sql.by_id(Step, ids).values()))
 
 
-_steps = Step.objects.select_related("job", "agent", "wave")
-_ready = Prepared(_steps.filter(_has(Status.READY)))
-_any = Prepared(
-    Order.objects.filter(step=Arg("step"), status=Arg("status", TextField())).values_list("pk")[:1]
-)
-_active = Prepared(
-    _steps.filter(_has(Status.READY) | _has(Status.RUNNING), job=Arg("job")).annotate(
-        running=_has(Status.RUNNING)
-    )
-)
+def _with_job_and_agent(steps: list[Step]) -> list[Step]:
+    """Gives the steps their jobs and agents, and leaves out those that were deleted meanwhile."""
+    agents = sql.by_id(Agent, (step.agent_id for step in steps))
+    jobs = sql.by_id(Job, (step.job_id for step in steps))  # last: if the job is there, its agents were
+    steps = [step for step in steps if step.job_id in jobs]
+    for step in steps:
+        step.job, step.agent = jobs[step.job_id], agents[step.agent_id] if step.agent_id else None
+    return steps
 
 
 def ready_steps(job_id: int | None = None) -> list[Step]:
     """Returns the steps that have a ready order, in that job or in all."""
-    return [step for step in _ready() if job_id in (None, step.job_id)]
+    steps = sql.instances(Step, READY_STEPS)
+    return _with_job_and_agent([step for step in steps if job_id in (None, step.job_id)])
 
 
 def has_status(step: Step, status: Status) -> bool:
-    return bool(_any(step=step.pk, status=status))
+    return bool(sql.rows(HAS_STATUS, step=step.pk, status=status.value))
 
 
 def blocker_of(step: Step) -> Blocker | None:
@@ -71,6 +84,6 @@ def can_progress(step: Step) -> bool:
 
 def first_active_wave(job: Job) -> int | None:
     """Returns the first wave in which something can still move. All earlier waves are settled."""
-    # One statement finds both kinds, so that an order on its way from running to ready is not missed.
-    active = _active(job=job.pk)
-    return min((step.wave.number for step in active if step.running or not blocker_of(step)), default=None)
+    running = dict(sql.rows(ACTIVE_STEPS, job=job.pk))
+    moving = [step for step in read_steps(running) if running[step.pk] or not blocker_of(step)]
+    return min((wave.number for wave in sql.by_id(Wave, (s.wave_id for s in moving)).values()), default=None)

@@ -12,6 +12,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import Error, connection
 
+from coordination.db import database
 from coordination.errors import Refused
 from coordination.maintenance.schema import Schema
 from coordination.plans.reading import PlanFile
@@ -66,6 +67,10 @@ def _database() -> tuple[State, str]:
     config = connection.settings_dict
     host = f" on {config['HOST']}" if config["HOST"] else ""
     where, file = f"{connection.display_name}, {config['NAME']}{host}", Path(config["NAME"])
+    try:
+        database.refuse_old_sqlite()
+    except Refused as refusal:
+        return State.BROKEN, str(refusal)
     if connection.vendor == "sqlite" and not os.path.exists(file):  # connecting would make it
         if file.parent == settings.WAVECARD_HOME or os.access(file.parent, os.W_OK):
             return State.OK, f"{where}; the first job creates it"

@@ -47,10 +47,3 @@ def test_an_address_that_is_no_origin_is_refused_by_name(monkeypatch, url):
     monkeypatch.setenv("WAVECARD_URL", url)
     with pytest.raises(BadInput, match="WAVECARD_URL should look like"):
         environment.origin("URL")
-
-
-def test_options_in_the_database_url_add_to_wavecards_own(tmp_path):
-    config = environment.database("postgres://db/name?options=-c%20lock_timeout%3D5s", tmp_path)
-
-    assert "-c idle_in_transaction_session_timeout=30s" in config["OPTIONS"]["options"]
-    assert config["OPTIONS"]["options"].endswith("-c lock_timeout=5s")

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis servers, on free loopback ports."""
+"""Real PostgreSQL, PgBouncer and Redis servers, on free loopback ports."""
 
 import glob
 import os
@@ -19,7 +19,7 @@ import redis
 def need(program):
     """Its path. Without it a test is skipped, except under CI, where that would hide it for good."""
     debian = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
-    if path := shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *debian])):
+    if path := shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *debian, "/usr/sbin"])):
         return path
     if os.environ.get("CI") == "true":
         pytest.fail(f"{program} is not installed")
@@ -30,6 +30,11 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_for(condition, what="the condition", timeout=60, every=0.05):
@@ -89,6 +94,31 @@ class Postgres:
         shutil.rmtree(self.folder)
 
 
+class PgBouncer:
+    """In transaction mode. It resets a session after each transaction, so whatever leans on one fails."""
+
+    def __init__(self, postgres):
+        self.program, self.postgres, self.port = need("pgbouncer"), postgres, free_port()
+
+    def url(self, direct):
+        return direct.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def __enter__(self):
+        config = self.postgres.folder / f"pgbouncer-{self.port}.ini"
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port} user=wavecard\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_reset_query_always = 1\n"
+        )
+        self.process = subprocess.Popen([self.program, "--quiet", config], **self.postgres.as_user)
+        wait_for(lambda: listening(self.port), "PgBouncer")
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
 class Redis:
     def __init__(self):
         self.program = need("redis-server")
@@ -99,15 +129,11 @@ class Redis:
     def start(self):
         argv = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         self.process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
-        wait_for(self._answers, "Redis")
+        wait_for(lambda: listening(self.port), "Redis")
 
     def stop(self):
         self.process.kill()
         self.process.wait()
-
-    def _answers(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def __enter__(self):
         self.start()

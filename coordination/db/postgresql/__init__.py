@@ -1,1 +1,1 @@
-"""Django's PostgreSQL backend, with a pool that recovers at once. Django looks for it in `base`."""
+"""Adapts Django's PostgreSQL backend to restarts and to poolers. Django looks for it in `base`."""

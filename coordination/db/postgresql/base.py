@@ -20,6 +20,16 @@ class DatabaseWrapper(base.DatabaseWrapper):
             pool.putconn(connection)
         return super().get_new_connection(conn_params)
 
+    def chunked_cursor(self) -> Any:
+        """Gives `iterator()` a server-side cursor, unless the next fetch could reach another session."""
+        return super().chunked_cursor() if self.in_atomic_block or self._owns_session() else self.cursor()
+
+    def _owns_session(self) -> bool:
+        """Returns whether this is a direct connection. A pooler such as PgBouncer makes up a process id."""
+        with self.cursor() as cursor:
+            cursor.execute("SELECT pg_backend_pid()")
+            return bool(cursor.fetchone()[0] == self.connection.info.backend_pid)
+
 
 def _hung_up(socket: int) -> bool:
     """Returns whether the server has closed this idle connection: it sends nothing else to one."""

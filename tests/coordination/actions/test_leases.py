@@ -40,7 +40,7 @@ def test_a_row_that_a_change_holds_keeps_no_other_lease_waiting(shared, line):
         assert leases.renew([held, free], 60) == {free}
 
 
-def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, line):
+def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, line, monkeypatch):
     line.submit([step("a")])
     frozen = psycopg.connect(**connection.get_connection_params())
     frozen.autocommit = True
@@ -64,9 +64,8 @@ def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, lin
     locking.evict_frozen()
     assert holding()  # 30 s have not passed
 
-    with connection.cursor() as cursor:
-        cursor.execute("SET idle_in_transaction_session_timeout = '250ms'")
+    with monkeypatch.context() as patch:
+        patch.setitem(locking.SETTINGS, "idle_in_transaction_session_timeout", "250ms")
         locking.evict_frozen()
-        cursor.execute("RESET idle_in_transaction_session_timeout")
     assert line.claim()
     frozen.close()
