@@ -12,7 +12,6 @@ SLOTS = 6  # the workers have more, so it is the job's limit that holds
 LEASE = 8
 PAYS_EVERY = 3  # one order in so many costs a cent
 COVERED = 0.6  # the share of that cost which the first budget covers
-AGENT = {"command": "exec sh agent.sh", "max_cost": 0.01}
 QUEUES = {"one": "default,far", "two": "default", "celery": "default,far"}  # by machine
 
 
@@ -33,10 +32,11 @@ class Storm:
         cli = self.cli
         (cli.outside / "locks").mkdir()
         (cli.outside / "ends").touch()
+        agent = {"command": "exec sh agent.sh", "max_cost": 0.01, "writable": [str(cli.outside)]}
         cli.plan(
             [step("a", self.orders // 2, agent="any"), step("b", self.orders // 2, needs=["a"], agent="far")],
             {"agent.sh": Path(__file__).with_name("agent.sh").read_text()},
-            agents={"any": AGENT, "far": AGENT | {"queue": "far"}},
+            agents={"any": agent, "far": agent | {"queue": "far"}},
             slots=SLOTS,
             budget=self.cents / 100,
             env={
