@@ -72,7 +72,7 @@ def effect_of(order: Order) -> Effect:
     place = f", in place of its {'approved ' * order.approved}result" if had else ""
     effect = Effect(f"Hands in your version of {order.key}{place}.", Extent(orders=1, undoes=int(had)))
     forecast = Forecast(order.job)
-    effect += forecast.replaced([order]) + forecast.resumed([order])
+    effect += forecast.replaced([order]) + forecast.handed_in(order) + forecast.resumed([order])
     if review := reviewers.review_of(order):
         effect += Effect(f"The step's review by {review.agent} is left out: you stand in for it.")
     return effect

@@ -20,6 +20,7 @@ from coordination.plans.spec import AgentSpec, Plan
 from coordination.queries.estimates import at_cost, per_order, per_order_of_agent
 from coordination.review import reviewer_changes
 from coordination.rules.effects import Effect, Extent
+from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, some
 
@@ -165,7 +166,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     stored = issuing.issued(job.steps.filter(kind=Step.Kind.PLAN))
     matching = issuing.match(stored, planned_orders, keep)
     fanning = issuing.match(
-        (order for order in stored if _step_of(order.key) in due), [o for o in fanned if o.step in due]
+        (order for order in stored if step_of(order.key) in due), [o for o in fanned if o.step in due]
     )
     fresh = {order.id: order for order in matching.fresh}
 
@@ -187,7 +188,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     # A step that fans out over unfinished work keeps its orders until that is approved.
     leaving = {order.key for order in gone}.difference(reverted)
     gone = [order for order in gone if order.key in leaving]
-    dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(_step_of(order.key), ()))]
+    dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
     new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
 
@@ -239,10 +240,6 @@ def _worked_on(order: Order) -> bool:
     return order.status in (*WITH_RESULT, Status.RUNNING) or order.used > 0
 
 
-def _step_of(key: str) -> str:
-    return key.partition("/")[0]
-
-
 def _steps_with(orders: QuerySet[Order]) -> set[str]:
     return set(orders.values_list("step__name", flat=True).distinct())
 
@@ -251,7 +248,7 @@ def _cost(job: Job | None, plan: Plan, keys: Iterable[str]) -> Decimal | None:
     """Projects the cost of these orders of the plan, from what the job has paid for their like."""
     agents = {step.id: step.agent or "" for step in plan.steps}
     total = Decimal(0)
-    for step, count in Counter(map(_step_of, keys)).items():
+    for step, count in Counter(map(step_of, keys)).items():
         spec = plan.agents[agents[step]]
         mean = _mean_cost(job, step, agents[step], spec) if job else None
         if mean is None and not spec.command:

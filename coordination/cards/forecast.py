@@ -23,6 +23,7 @@ class Forecast:
 
     def __init__(self, job: Job) -> None:
         self.job, self.dependents = job, Dependents(job)
+        self._started = Dependents(job, started_only=True)
         self._price = cache(estimates.per_order)
         self._fan_outs = cache(lambda step_ids: list(fanout.forecast(job, step_ids)))
 
@@ -50,7 +51,7 @@ class Forecast:
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""
-        built = self.dependents.built_on(orders)
+        built = self._started.built_on(orders)
         return self._redone([each for each in built if each.status in (*WITH_RESULT, Status.RUNNING)])
 
     def drop(self, sentence: str, orders: Sequence[Order]) -> Effect:
@@ -68,10 +69,7 @@ class Forecast:
                 f"Skipped along with that: {_of_steps(lost)}{were_done}.",
                 Extent(drops=count - results, undoes=results),
             )
-        if parents := {order.parent_id for order in orders} - {None, *(order.pk for order in orders)}:
-            effect += Effect(
-                f"Then {counted(len(parents), 'parent order')} can go on.", Extent(starts=len(parents))
-            )
+        effect += self._parents(orders)
         gone, built = set(map(id, lost)), self.dependents.built_on(orders)
         rest = [each for each in built if id(each) not in gone]
         effect += self._redone([each for each in rest if each.status in WITH_RESULT and each.held])
@@ -93,6 +91,13 @@ class Forecast:
         names = {step.name for step in self.steps_of(orders)}
         starting = [each for each in waiting if names.isdisjoint(each.step.needs)]
         return self.run(f"Lets {_of_steps(starting)} start", by_step(starting)) if starting else Effect()
+
+    def handed_in(self, order: Order) -> Effect:
+        """Describes what a first result lets start: the next writers of its files, or its parent."""
+        waiting = self.dependents.waiting_for([order], queue=True) if order.shared else []
+        wave = self.dependents.steps[order.step_id].wave_id
+        writers = self._released([each for each in waiting if each.step.wave_id == wave], [order])
+        return writers + self._parents([order])
 
     def resumed(self, orders: Sequence[Order]) -> Effect:
         """Describes the stopped steps that go on once these stuck orders are dealt with."""
@@ -151,6 +156,12 @@ class Forecast:
             f"If that changes what they started from, {_of_steps(worked)}{among} "
             f"will be redone{estimates.at_cost(cost)}.",
             Extent(undoes=counts.total(), cost=_figure(cost)),
+        )
+
+    def _parents(self, orders: Sequence[Order]) -> Effect:
+        count = len({order.parent_id for order in orders} - {None, *(order.pk for order in orders)})
+        return Effect(
+            f"Then {counted(count, 'parent order')} can go on." if count else "", Extent(starts=count)
         )
 
     def _revived(self, orders: Sequence[Order]) -> Effect:

@@ -15,6 +15,7 @@ from coordination.db.bulk import save_all, update_rows
 from coordination.models import Job, Order, Step
 from coordination.rules.dependencies import Entry, Place, Resolution, StepEntry, resolve
 from coordination.rules.outcomes import Outcome
+from coordination.rules.reach import step_of
 from coordination.rules.status import DROPPED, Evidence, Status, Trace, derive
 
 DERIVED = ("status", "approved", "held", "bases", "used", "latest", "turn", "confirmed")
@@ -148,7 +149,7 @@ def _rows(job: Job, planned: Mapping[int, StepEntry]) -> list[Row]:
     orders = job.orders.exclude(status=Status.SUPERSEDED, superseded=True)
     untouched = Q(started=0, needs=[], shared=False, parent=None, dropped_by=None, superseded=False)
     rows: list[Row] = list(orders.exclude(untouched, step__in=planned).values(*OWN, *COMMON))
-    needed = {key.partition("/")[0] for row in rows for key in row["needs"]}
+    needed = {step_of(key) for row in rows for key in row["needs"]}
     rest = orders.filter(untouched)
     if singly := [pk for pk, step in planned.items() if step.name in needed]:
         rows += rest.filter(step__in=singly).values(*OWN, *COMMON)

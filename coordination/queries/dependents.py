@@ -42,8 +42,9 @@ def by_step(dependents: Iterable[Dependent]) -> Counter[Step]:
 class Dependents:
     """A job's dependencies at one moment. It reads each row once."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, *, started_only: bool = False) -> None:
+        """With `started_only` it reads no order that has yet to run, which in a large job is most."""
+        self.job, self._started_only = job, started_only
         self._loaded: dict[frozenset[int], list[Dependent]] = {}
 
     @cached_property
@@ -125,6 +126,8 @@ class Dependents:
         later = [pk for pk, step in self.steps.items() if step.wave.number > wave]
         decided = Q(latest__approval__isnull=False) | Q(dropped_by__isnull=False)
         orders = self.job.orders.planned().annotate(decided=decided).order_by()
+        if self._started_only:
+            orders = orders.filter(started__gt=0)
         own = (*STATE, "step", "pk", "key", "needs", "writes", "shared", "turn", "position")
         special = Q(shared=True) | Q(step__in=later) & ~Q(needs=[])
         rows: list[Mapping[str, Any]] = list(orders.filter(special).values(*own))

@@ -63,7 +63,9 @@ def _show(request: HttpRequest, order: Order, **refused: object) -> HttpResponse
         return {
             "job": order.job,
             "order": order,
-            "timeline": Timeline(order, request.GET.get("page")),
+            "timeline": Timeline(
+                order, request.GET.get("page"), asked="steer" in request.GET or bool(refused)
+            ),
             "work": Work(order),
             "family": Family(order),
             "stalled": silent,

@@ -20,6 +20,7 @@ from dashboard.pages.presenters.work import Work, between
 from dashboard.pages.rendering.files import Shown
 
 A_PAGE = 8
+LARGE_JOB = 1000  # orders
 TEXT = 12_000  # characters of a brief or a log. The whole is a download.
 REASONS = (
     "# Why earlier attempts failed",
@@ -76,6 +77,7 @@ class Entry:
 class Timeline:
     order: Order
     page_number: str | None
+    asked: bool = False  # the person has asked what the commands would do
 
     @cached_property
     def page(self) -> Page[Attempt]:
@@ -119,9 +121,15 @@ class Timeline:
         return waiting.causes(self.order)
 
     @cached_property
-    def commands(self) -> dict[str, Effect]:
-        """The commands that apply to the order, each with what it would do."""
-        order, forecast = self.order, Forecast(self.order.job)
-        names = [] if order.job.cancelled else steering.ORDER_COMMANDS
-        fitting = (name for name in names if not steering.why_not(order, name))
-        return {name: steering.orders_effect(forecast, [order], name) for name in fitting}
+    def commands(self) -> list[str]:
+        """The commands that apply to the order."""
+        names = [] if self.order.job.cancelled else steering.ORDER_COMMANDS
+        return [name for name in names if not steering.why_not(self.order, name)]
+
+    @cached_property
+    def effects(self) -> dict[str, Effect]:
+        """What each command would do. That reads the job's later orders, so a large job waits to be asked."""
+        if not self.asked and self.order.job.orders.count() > LARGE_JOB:
+            return {}
+        forecast = Forecast(self.order.job)
+        return {name: steering.orders_effect(forecast, [self.order], name) for name in self.commands}

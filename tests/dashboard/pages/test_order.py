@@ -5,6 +5,7 @@ from html import unescape
 from coordination.actions.hand_in import hand_in
 from coordination.db import store
 from coordination.models import Attempt
+from dashboard.pages.presenters import timeline
 from dashboard.pages.presenters.card import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.conftest import words
@@ -125,3 +126,14 @@ def test_only_a_file_that_a_page_has_shown_can_be_downloaded(line, viewer):
     (url,) = downloads(viewer.get(address(line.item())))
     assert viewer.get(url.partition("?")[0], {"name": 'a\r\nb"/\n'}).status_code == 200
     assert viewer.get(re.sub("[0-9a-f]{64}", line.job.plan, url)).status_code == 404
+
+
+def test_in_a_large_job_the_commands_are_described_when_asked(line, ada, monkeypatch):
+    monkeypatch.setattr(timeline, "LARGE_JOB", 1)
+    line.submit([step("draft"), step("index", needs=["draft"])])
+    url = url_of(line.order("draft"))
+
+    assert ("See what each would do" in ada.read(url), "Skip it" in ada.read(url)) == (True, False)
+    assert "Skip it Skips 1 order (draft). Skipped along with that: 1 order of index." in ada.read(
+        url, steer=""
+    )
