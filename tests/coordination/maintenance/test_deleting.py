@@ -54,13 +54,13 @@ def test_a_job_is_not_deleted_under_its_agents_until_it_is_cancelled(line):
 
 
 def test_a_submit_under_way_loses_no_file_to_a_delete(line, monkeypatch):
-    freed, change = [], submit.change
+    freed, locked = [], submit.locked
 
-    def delete_then_change(**options):
+    def delete_then_lock(**options):
         freed.extend(deleting.free_blobs().digests)
-        return change(**options)
+        return locked(**options)
 
-    monkeypatch.setattr(submit, "locked", delete_then_change)
+    monkeypatch.setattr(submit, "locked", delete_then_lock)
     job = line.submit(STEPS, {"page.txt": "text"})
 
     assert store.source(job).tree["page.txt"].digest in freed
@@ -69,14 +69,14 @@ def test_a_submit_under_way_loses_no_file_to_a_delete(line, monkeypatch):
 
 def test_a_hand_in_under_way_loses_no_file_to_a_delete(line, monkeypatch):
     job = line.submit([step("a")])
-    claim, change = line.claim(), deleting.change
+    claim, locked = line.claim(), deleting.locked
     wanted, unwanted = store.put(b"left by a deleted job"), store.put(b"and this too")
 
-    def hand_in_then_change():
+    def hand_in_then_lock():
         line.finish(claim, {"a.txt": "left by a deleted job"})
-        return change()
+        return locked()
 
-    monkeypatch.setattr(deleting, "locked", hand_in_then_change)
+    monkeypatch.setattr(deleting, "locked", hand_in_then_lock)
 
     assert deleting.free_blobs().digests == {unwanted}
     assert wanted in stored()
