@@ -1,7 +1,7 @@
 """Carries out a person's commands to a job that has been submitted."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from coordination.actions.answers import clean_note
@@ -83,7 +83,7 @@ def steer_orders(
     """Retries, skips or cancels orders. If one of them is refused, none is changed."""
     with locked(durable=True):
         job.refresh_from_db()
-        orders = _fresh(job, orders)
+        orders = load_orders(job, (order.pk for order in orders))
         effect = orders_effect(Forecast(job), orders, command)
         effect.bind(shown)
         decision = transitions.decide(job, command, actor, clean_note(note), effect=effect.report)
@@ -158,6 +158,7 @@ def _ensure_not_cancelled(job: Job) -> None:
         )
 
 
-def _fresh(job: Job, orders: Sequence[Order]) -> list[Order]:
+def load_orders(job: Job, order_ids: Iterable[int]) -> list[Order]:
+    """Reads these orders of the job as they stand now, each once."""
     rows = job.orders.light().prefetch_related("step").order_by("position")
-    return [order for ids in chunks({order.pk for order in orders}) for order in rows.filter(pk__in=ids)]
+    return [order for ids in chunks(dict.fromkeys(order_ids)) for order in rows.filter(pk__in=ids)]

@@ -17,10 +17,9 @@ from django.shortcuts import render
 
 from coordination.actions import answers, steering
 from coordination.cards.forecast import Forecast
-from coordination.db.bulk import chunks
 from coordination.db.locking import locked
 from coordination.errors import Refused
-from coordination.models import Job, Order
+from coordination.models import Job
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import DROPPED
 from coordination.rules.text import counted, listed
@@ -72,7 +71,8 @@ class Orders:
         return [Part(job, orders) for job, orders in by_job.items()]
 
     def effect(self, job: Job, part: Part, verb: str) -> Effect:
-        return Effect(f"In {job}:") + steering.orders_effect(Forecast(job), self._load(job, part), verb)
+        orders = steering.load_orders(job, dict(part.orders))
+        return Effect(f"In {job}:") + steering.orders_effect(Forecast(job), orders, verb)
 
     def steer(self, job: Job, part: Part, verb: str, actor: str, note: str) -> Iterator[str]:
         """Steers the selected orders, and yields the reports.
@@ -80,7 +80,7 @@ class Orders:
         Orders that have moved on since the page was shown are left alone, and named.
         """
         rounds, due, already, ended = dict(part.orders), [], [], []
-        for order in self._load(job, part):
+        for order in steering.load_orders(job, rounds):
             if order.round > rounds[order.pk] if verb == "retry" else order.status in DROPPED:
                 already.append(order.key)  # such as by the first of two clicks
             elif part.shown and steering.why_not(order, verb):
@@ -95,10 +95,6 @@ class Orders:
         if ended:
             these = f"{counted(len(ended), 'order')}{listed(ended)}"
             yield f"In {job}, {these} had moved on, so nothing was done there."
-
-    def _load(self, job: Job, part: Part) -> list[Order]:
-        rows = job.orders.light().prefetch_related("step").order_by("position")
-        return [order for ids in chunks(pk for pk, _ in part.orders) for order in rows.filter(pk__in=ids)]
 
 
 def _action(subject: Subject, verb: str) -> Any:
