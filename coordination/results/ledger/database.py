@@ -29,7 +29,7 @@ def load(job: models.Job) -> records.Ledger:
         job = models.Job.objects.get(pk=job.pk)
         return records.Ledger(
             job=records.Job(
-                format=1,
+                format=2,
                 spent=float(job.spent),
                 steps=_rows(records.Step, job.steps.all(), wave="wave__number"),
                 **{

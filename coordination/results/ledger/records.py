@@ -25,7 +25,7 @@ class Step(Record):
 
 
 class Job(Record):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str
     plan: str
     source: str
