@@ -1,6 +1,7 @@
 from django.urls import path
 
 from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, notes, orders, plans, records
+from dashboard.pages.results import views as results
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -12,7 +13,8 @@ urlpatterns = [
     path("jobs/<str:name>/change/", new_job.change_job, name="change-job"),
     path("jobs/<str:name>/steer/", jobs.steer, name="steer"),
     path("jobs/<str:name>/limits/", jobs.limits, name="limits"),
-    path("jobs/<str:name>/results.zip", downloads.results, name="results"),
+    path("jobs/<str:name>/results.zip", downloads.results, name="results-zip"),
+    path("jobs/<str:name>/steps/<str:step>/", results.results, name="results"),
     path("jobs/<str:name>/waves/<int:number>/", cards.card, name="card"),
     path("jobs/<str:name>/orders/<int:pk>/", orders.order, name="order"),
     path("jobs/<str:name>/orders/<int:pk>/steer/", orders.steer, name="steer-order"),

@@ -48,6 +48,7 @@ TABLE = {
     "card": Rule(),
     "order": Rule(),
     "attempt": Rule(),
+    "results-zip": Rule(),
     "results": Rule(),
     "file": Rule(),
     "answer": action("reviewer", answer="yes"),
@@ -133,7 +134,7 @@ def routes(line):
     lesson = Note.objects.create(kind="lesson", topic="fish", body=SECRET)
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
-    values |= {"app_label": "coordination", "content_type_id": 0, "record": "room"}
+    values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a"}
     found = []
     for name, parameters in discover():
         if entry(name):
