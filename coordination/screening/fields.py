@@ -1,0 +1,62 @@
+"""Reads the fields of an output that is JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from coordination.rules.text import storable
+from coordination.screening.cases import clean
+
+Value = str | int | float | bool | None
+DEPTH = 3  # of nested objects that get columns of their own
+
+
+def fields_of(outputs: Mapping[str, str]) -> dict[str, Value]:
+    """Returns the values of the files that are JSON objects, whole, as a table shows them.
+
+    A nested object gives names such as "address.city". A list is given as its JSON text.
+    """
+    return {name: cell(value) for name, value in values_of(outputs).items()}
+
+
+def values_of(outputs: Mapping[str, str]) -> dict[str, Any]:
+    """Returns the same fields with their lists as lists. A name that is taken gets a number."""
+    values: dict[str, Any] = {}
+    taken: dict[str, int] = {}
+    for text in outputs.values():
+        if isinstance(document := parse(text), dict):
+            for name, value in _flatten(document, "", DEPTH):
+                taken[name] = taken.get(name, 0) + 1
+                values[name if taken[name] == 1 else f"{name} ({taken[name]})"] = value
+    return values
+
+
+def parse(text: str) -> dict[str, Any] | list[Any] | None:
+    """Returns the JSON object or list that a text is, or None."""
+    text = clean(text).strip()
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        document: dict[str, Any] | list[Any] = json.loads(text, parse_constant=str, parse_float=_finite)
+    except (ValueError, RecursionError):
+        return None
+    return document
+
+
+def cell(value: Any) -> Value:
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False)
+    return storable(value) if isinstance(value, str) else value
+
+
+def _finite(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _flatten(document: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    for key, value in document.items():
+        if isinstance(value, dict) and value and depth:
+            yield from _flatten(value, f"{prefix}{key}.", depth - 1)
+        else:
+            yield storable(prefix + key), value

@@ -1,0 +1,146 @@
+"""Finds the parts of a text that work on it should keep, and says which of them were lost.
+
+Flags and the `keeps` check both use these, so they agree. Every pattern here takes linear time.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+
+from coordination.screening.cases import clean
+
+FENCE = re.compile(r"^[ \t>]*+(?:[-*+] +|\d+\. +)?(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)$", re.M)
+URL = re.compile(r"https?://[!#-&(-;=?-Z\\^_a-z~]++")
+TARGET = re.compile(
+    r"""\]\(<?([^\s()<>]++)|^ {0,3}\[(?!\^)[^\]\n]{1,200}\]: +<?([^\s<>]*?[./#][^\s<>]*+)"""
+    r"""|(?:href|src)=["']([^"'\s<>]++)""",
+    re.M,
+)
+HEADING = re.compile(r"^ {0,3}(#{1,6})[ \t]+(\S.*)|^(\S.*+)\n(={3,}+|-{3,}+)[ \t]*+$|<[hH]([1-6])\b", re.M)
+FRONT_MATTER = re.compile(r"\A---\n.{0,5000}?\n---\n", re.S)
+PLACEHOLDER = re.compile(
+    r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}|\$?\{[\w.]{0,60}(?:[:!][^{}\s]{1,12})?\}"
+    r"|%\(\w{1,60}\)[-.\d]{0,5}[a-z]|%(?<![\d%]%)(?:\d\$)?(?:\.\d|0\d)?[sdif@](?![a-z])",
+    re.A,
+)
+NUMBER = re.compile(r"\d++(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
+DIGITS = re.compile(r"\d+")
+MYRIADS = re.compile(r"\d ?[千万萬億亿兆만억]")
+
+
+def code_blocks(text: str) -> list[str]:
+    """Returns the contents of the fenced code blocks."""
+    return split(text)[1]
+
+
+def links(text: str) -> list[str]:
+    """Returns the addresses of the links and images, in Markdown, in HTML or bare."""
+    text = prose(text)
+    targets = [target for found in TARGET.findall(text) if (target := "".join(found)) and "://" not in target]
+    return targets + [url.rstrip(".,;:!?*_()") for url in URL.findall(text)]
+
+
+def headings(text: str) -> list[str]:
+    """Returns the headings of Markdown or HTML, each written as "## Title"."""
+    return [
+        f"{marks or '#' * int(tag or (1 if '=' in line else 2))} {title or underlined}".strip()
+        for marks, title, underlined, line, tag in HEADING.findall(FRONT_MATTER.sub("", prose(text)))
+    ]
+
+
+def placeholders(text: str) -> list[str]:
+    """Returns what a program fills in, such as {name}, {{ name }}, ${name}, %(name)s and %d."""
+    return [found.replace(" ", "") for found in PLACEHOLDER.findall(prose(text))]
+
+
+def numbers(text: str) -> list[str]:
+    """Returns the numbers as they are written, without those in code blocks and addresses."""
+    return NUMBER.findall(URL.sub(" ", prose(text)))
+
+
+PARTS: dict[str, Callable[[str], list[str]]] = {
+    "code-blocks": code_blocks,
+    "links": links,
+    "headings": headings,
+    "placeholders": placeholders,
+    "numbers": numbers,
+}
+
+
+def lost(part: str, source: str, output: str) -> list[str]:
+    """Returns the source's parts of one kind that the output lacks. `part` is a key of `PARTS`.
+
+    A heading may be reworded, a number localised, and a code block indented anew.
+    """
+    if not (wanted := PARTS[part](source)):
+        return []
+    if part == "numbers":
+        return _lost_numbers(wanted, output)
+    if part == "headings":
+        return _unmatched(wanted, headings(output), lambda heading: heading.partition(" ")[0])
+    if part == "code-blocks":
+        return _unmatched(wanted, code_blocks(output), lambda block: "".join(block.split()))
+    kept = set(PARTS[part](output))
+    return [each for each in dict.fromkeys(wanted) if each not in kept]
+
+
+def prose(text: str) -> str:
+    """Returns a text without its fenced code blocks."""
+    return split(text)[0]
+
+
+def split(text: str) -> tuple[str, list[str]]:
+    """Returns a text's prose, and its code blocks. A block that is never closed runs to the end."""
+    text = clean(text)
+    if "```" not in text and "~~~" not in text:
+        return text, []
+    outside, blocks, opened, start = [], [], "", 0
+    for fence in FENCE.finditer(text):
+        if not opened:
+            outside.append(text[start : fence.start()])
+            opened, start = fence[1], fence.end()
+        elif fence[1].startswith(opened) and not fence[2].strip():
+            blocks.append(text[start : fence.start()].strip("\n"))
+            opened, start = "", fence.end()
+    (blocks if opened else outside).append(text[start:])
+    return "".join(outside), blocks
+
+
+def digit_groups(number: str) -> list[str]:
+    """Returns a number's runs of digits, in ASCII."""
+    groups: list[str] = DIGITS.findall(number)
+    if number.isascii():
+        return groups
+    return ["".join(str(unicodedata.decimal(digit)) for digit in group) for group in groups]
+
+
+def _unmatched(wanted: list[str], found: list[str], key: Callable[[str], str]) -> list[str]:
+    """Pairs parts that are equal, then those with one key, and returns the wanted that are left over."""
+    same = Counter(wanted) & Counter(found)
+    spare = Counter(map(key, (Counter(found) - same).elements()))
+    left = []
+    for each in (Counter(wanted) - same).elements():
+        spare[key(each)] -= 1
+        if spare[key(each)] < 0:
+            left.append(each)
+    return left
+
+
+def _lost_numbers(wanted: list[str], output: str) -> list[str]:
+    """Compares digits alone, since separators and the order of a date's parts differ by country."""
+    kept: set[str] = set()
+    for number in set(NUMBER.findall(output)):
+        groups = digit_groups(number)
+        kept.update(each.lstrip("0") for each in ("".join(groups), *groups))
+    zeros = "0" if MYRIADS.search(output) else ""  # 16 billion is 160億
+    kept = {each.rstrip(zeros) for each in kept}
+
+    def is_kept(digits: str) -> bool:
+        return not digits.strip("0") or digits.lstrip("0").rstrip(zeros) in kept
+
+    return [
+        number
+        for number in dict.fromkeys(wanted)
+        if not is_kept("".join(groups := digit_groups(number))) and not all(map(is_kept, groups))
+    ]

@@ -1,0 +1,58 @@
+import pytest
+
+from coordination.screening.parts import PARTS, lost
+
+PAGE = """---
+title: Setup
+---
+# Setup
+
+See [the guide](../guide.md) or https://example.org/v2. Hello {name}, you have %d of 1,250.50 left.
+
+```sh
+# not a heading
+run --port 8000
+```
+
+Later
+-----
+"""
+
+
+def test_the_parts_of_a_page():
+    assert {name: find(PAGE) for name, find in PARTS.items()} == {
+        "code-blocks": ["# not a heading\nrun --port 8000"],
+        "links": ["../guide.md", "https://example.org/v2"],
+        "headings": ["# Setup", "## Later"],
+        "placeholders": ["{name}", "%d"],
+        "numbers": ["1,250.50"],
+    }
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_line_ends_and_a_byte_order_mark_lose_nothing(part):
+    assert lost(part, "\ufeff" + PAGE.replace("\n", "\r\n"), PAGE) == []
+    assert lost(part, PAGE, "Nothing.") == PARTS[part](PAGE)
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("1,250.50", "1 250,50"),
+        ("1,250,000", "12,50,000"),
+        ("2024", "२०२४"),
+        ("12/03/2024", "2024年3月12日"),
+        ("16 billion", "160億"),
+        ("5.00", "5"),
+    ],
+)
+def test_a_localised_number_is_kept(source, output):
+    assert lost("numbers", source, output) == []
+
+
+def test_a_changed_number_is_lost():
+    assert lost("numbers", "100 of 250", "1000 von 250") == ["100"]
+
+
+def test_a_heading_may_be_reworded_but_not_dropped():
+    assert lost("headings", "# One\n## Two\n## Three", "# Eins\n## Three") == ["## Two"]
