@@ -1,11 +1,15 @@
 """Writes a job's files into a person's folder, without ever overwriting what the person changed."""
 
+import hashlib
 import json
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 from coordination.db import store
 from coordination.db.events import record_event
@@ -13,12 +17,13 @@ from coordination.db.locking import locked
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.results.outputs import ensure_results, final_changes
-from coordination.rules.files import Change, File, Read, Tree, canonical, digest, digest_at
+from coordination.rules.files import Change, File, Tree, canonical, digest, digest_at
 from coordination.rules.text import counted
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
 # folder's absolute path, with `table:` or `branch:` before it for those kinds of export.
 Record = dict[str, list[str | None]]
+Open = Callable[[str], IO[bytes]]  # from a digest to its bytes, as a file
 
 NEVER_SEEN = "this job never saw the file that is there"
 ADVICE = "Where a file differs and you want the job's version, move yours away and export again."
@@ -38,7 +43,7 @@ def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> E
     if not (changes := final_changes(job, unapproved=unapproved)):
         ensure_results(job, unapproved=unapproved)
     folder = made(folder)
-    result = deliver(job, str(folder), changes, store.read, actor)
+    result = deliver(job, str(folder), changes, lambda name: BytesIO(store.read(name)), actor)
     for path, digests in sorted(recorded(job, str(folder)).items()):
         with suppress(OSError):
             if path not in changes and (found := _found(folder / path)) and found in digests:
@@ -61,7 +66,7 @@ def made(folder: Path) -> Path:
     return folder.resolve()
 
 
-def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, actor: str) -> Exported:
+def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Open, actor: str) -> Exported:
     """Applies changes to the folder of `place`, leaving any file that the job does not expect there.
 
     Where this job has exported nothing yet, only the file that a change started from may be replaced.
@@ -92,7 +97,7 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Read, act
     return result
 
 
-def _write(folder: Path, wanted: Change, expected: list[str | None], read: Read, result: Exported) -> None:
+def _write(folder: Path, wanted: Change, expected: list[str | None], read: Open, result: Exported) -> None:
     """Applies one change and adds it to `result`. Raises OSError, with the reason, if the file must stay."""
     target = folder / wanted.path
     found = None if wanted.after is None and target.is_dir() else _found(target)
@@ -118,10 +123,13 @@ def _found(target: Path) -> str | None:
         raise OSError("a symbolic link leads elsewhere")
     if target.exists() and not target.is_file():
         raise OSError("something other than a file is there")
-    return digest(target.read_bytes()) if target.exists() else None
+    if not target.exists():
+        return None
+    with target.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _replace(target: Path, data: bytes, executable: bool) -> None:
+def _replace(target: Path, data: IO[bytes], executable: bool) -> None:
     """Writes a file whole or not at all.
 
     The temporary name is fixed, so a repeated export clears what a kill left.
@@ -131,7 +139,7 @@ def _replace(target: Path, data: bytes, executable: bool) -> None:
     partial.unlink(missing_ok=True)
     try:
         with partial.open("xb") as file:
-            file.write(data)
+            shutil.copyfileobj(data, file)
         mode = (target if target.exists() else partial).stat().st_mode & 0o666
         partial.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
         os.replace(partial, target)

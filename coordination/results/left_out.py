@@ -47,6 +47,8 @@ def _attempts(job_id: int) -> QuerySet[Attempt]:
 
 def _of_orders(attempts: QuerySet[Attempt], keys: Iterable[str]) -> str:
     """Returns one line on what these orders left out. What a child left out counts for its parent."""
+    if not attempts.exists():  # as usual, and then the keys of a large job need not be read
+        return ""
     rows = attempts.order_by("order__position", "pk").values_list("order__key", "order__parent", "left_out")
     members, orders, paths = set(keys), set(), list[str]()
     for key, parent, left_out in rows.iterator():

@@ -1,40 +1,60 @@
-"""Encodes a table as a file that Excel opens rightly, and in which no cell is a formula."""
+"""Writes a table a row at a time, as a file that Excel opens rightly and in which no cell is a formula."""
 
+import codecs
 import csv
-import io
+import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
 
 from coordination.errors import Refused
 
-ENDINGS = (".csv", ".tsv", ".xlsx")
+ENDINGS = (".csv", ".tsv", ".xlsx", ".jsonl")
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)
 PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)*([eE][+-]?[0-9]+)?")
 # What XML cannot hold, and what Excel would take for its own way of writing that.
 UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+LINE_BREAKS = {
+    ord(each): f"\\u{ord(each):04x}" for each in "\x85\u2028\u2029"
+}  # that JSON leaves as they are
 EXCEL_CELL, EXCEL_COLUMNS = 32_767, 16_384
+MEASURED_ROWS = 200  # for the width of a workbook's columns
 
 
-class Number(str):
+class Json(str):
+    """A value in JSON's spelling, other than a string. `null` is blank."""
+
+
+class Number(Json):
     """A JSON number, as it was written."""
+
+
+NULL = Json()
+
+
+class Row(NamedTuple):
+    values: Sequence[str]
+    failed: bool = False
 
 
 @dataclass(frozen=True)
 class Sheet:
-    rows: Sequence[Sequence[str]]  # the header first
-    failed: Collection[int] = ()  # indexes into `rows`
+    header: Sequence[str]
+    rows: Iterable[Row]  # read once
     delimiter: str = ","
 
 
-def encode(sheet: Sheet, ending: str) -> bytes:
+def write(sheet: Sheet, ending: str, file: IO[bytes]) -> None:
     if ending == ".xlsx":
-        return _workbook(sheet)
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if ending == ".tsv" else sheet.delimiter)
-    writer.writerows(map(_inert, row) for row in sheet.rows)
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel assumes a legacy encoding
+        _write_workbook(sheet, file)
+    elif ending == ".jsonl":
+        file.writelines(_json_line(sheet.header, row) for row in sheet.rows)
+    else:
+        text = codecs.getwriter("utf-8-sig")(file)  # without the mark, Excel assumes a legacy encoding
+        writer = csv.writer(text, delimiter="\t" if ending == ".tsv" else sheet.delimiter)
+        writer.writerows(map(_inert, row.values) for row in chain([Row(sheet.header)], sheet.rows))
 
 
 def _inert(text: str) -> str:
@@ -42,26 +62,42 @@ def _inert(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
 
 
-def _workbook(sheet: Sheet) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.styles import Font, PatternFill
+def _json_line(header: Sequence[str], row: Row) -> bytes:
+    pairs = (f"{_json(name)}: {_json(value)}" for name, value in zip(header, row.values, strict=True))
+    return f"{{{', '.join(pairs)}}}\n".translate(LINE_BREAKS).encode()
 
-    if len(sheet.rows[0]) > EXCEL_COLUMNS:
+
+def _json(value: str) -> str:
+    return (value or "null") if isinstance(value, Json) else json.dumps(value, ensure_ascii=False)
+
+
+def _write_workbook(sheet: Sheet, file: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell
+    from openpyxl.styles import Font, PatternFill
+    from openpyxl.utils import get_column_letter
+
+    if len(sheet.header) > EXCEL_COLUMNS:
         raise Refused(f"A workbook holds {EXCEL_COLUMNS:,} columns, and this table has more. Export to .csv.")
-    book = Workbook()
-    page, bold, red = book.active, Font(bold=True), PatternFill("solid", fgColor="FFFDE2E1")
-    for index, row in enumerate(sheet.rows):
-        for column, text in enumerate(row, 1):
-            _fill(cell := page.cell(index + 1, column), text)
-            if index == 0:
-                cell.font = bold
-                widest = max(len(other[column - 1]) for other in sheet.rows[:200])
-                page.column_dimensions[cell.column_letter].width = min(max(widest, 8), 50) + 2
-            elif index in sheet.failed:
-                cell.fill = red
+    book = Workbook(write_only=True)
+    page, bold, red = book.create_sheet(), Font(bold=True), PatternFill("solid", fgColor="FFFDE2E1")
+    rows = chain([Row(sheet.header)], sheet.rows)
+    top = list(islice(rows, MEASURED_ROWS))
+    for column, texts in enumerate(zip(*(row.values for row in top), strict=True), 1):
+        page.column_dimensions[get_column_letter(column)].width = min(max(8, *map(len, texts)), 50) + 2
     page.freeze_panes = "A2"
-    book.save(data := io.BytesIO())
-    return data.getvalue()
+    try:
+        for number, row in enumerate(chain(top, rows), 1):
+            cells = [Cell(page, number, column) for column in range(1, len(row.values) + 1)]
+            for cell, text in zip(cells, row.values, strict=True):
+                _fill(cell, text)
+                if number == 1:
+                    cell.font = bold
+                elif row.failed:
+                    cell.fill = red
+            page.append(cells)
+    finally:
+        book.save(file)  # also after a refusal, since nothing else removes openpyxl's temporary file
 
 
 def _fill(cell: Any, text: str) -> None:
@@ -74,5 +110,5 @@ def _fill(cell: Any, text: str) -> None:
             raise Refused(
                 f"Cell {cell.coordinate} is over Excel's {EXCEL_CELL:,} characters. Export to .csv."
             )
-        cell.value = written
+        cell.value = str(written)
         cell.data_type, cell.number_format = "s", "@"  # text now, and still text after an edit

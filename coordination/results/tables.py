@@ -1,164 +1,189 @@
-"""Exports a step's table with the results beside each row."""
+"""Exports a step as a table: its source table with the results beside each row, or a row for each order.
 
-import json
+The header depends on every output, so the rows wait in a temporary file, and memory does not grow with them.
+"""
+
+import hashlib
 import os
+import pickle
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import chain, count
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, TypeVar
+
+from django.db.models import Min, Window
+from django.db.models.fields.json import KeyTextTransform, KeyTransform
 
 from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Job, Step
+from coordination.models.orders import OrderQuerySet
 from coordination.plans.expanding.variables import key_of
-from coordination.plans.paths import tidy
-from coordination.plans.spec import EachSpec
 from coordination.plans.spec.values import fold
-from coordination.plans.tables import Table, read_table
 from coordination.results import exports, sheets
-from coordination.results.outputs import finished_orders
-from coordination.results.sheets import Number, Sheet
-from coordination.rules.files import Change, Output, digest
-from coordination.rules.status import DROPPED, Status
-from coordination.rules.text import some, storable
+from coordination.results.sheets import NULL, Number, Row, Sheet
+from coordination.results.source_tables import SourceTable, tables_of
+from coordination.results.table_rows import Result, as_value, read_results, spellings
+from coordination.rules.files import Change
+from coordination.rules.text import some
 
-FAILED = (Status.STUCK, *DROPPED)
-
-
-@dataclass(frozen=True)
-class Result:
-    status: str
-    cells: Mapping[str, str]
+T = TypeVar("T")
 
 
 def export_table(
     job: Job, file: Path, step_name: str | None, actor: str, *, unapproved: bool = False
 ) -> Counter[str]:
-    """Writes the table to a file, and returns how many results have each status.
+    """Writes a step's table to a file, and returns how many results have each status.
 
-    The step may be left out if only one reads a table.
+    The step may be left out if the job has only one, or only one that reads a table.
     """
     if (ending := file.suffix.lower()) not in sheets.ENDINGS:
         raise BadInput(f"The name of the table must end in one of {', '.join(sheets.ENDINGS)}.")
-    step, variable, each = _find(job, step_name)
-    path = tidy(each.rows or "")
-    if os.path.realpath(file) == os.path.realpath(Path(store.source(job).folder, path)):
+    source = SourceTable.of(step := _find(job, step_name))
+    if source and os.path.realpath(file) == os.path.realpath(Path(store.source(job).folder, source.path)):
         raise Refused(f"{file} is the table that the job reads. Export to another name.")
-    table = _read(step, path, each)
-    results = _results(step, variable, unapproved)
-    data = sheets.encode(_sheet(table, results, step.name), ending)
-
-    wanted = {file.name: Change(file.name, None, digest(data))}
-    place = f"table:{exports.made(file.parent)}"
-    if why := exports.deliver(job, place, wanted, lambda _: data, actor).left.get(file.name):
+    with TemporaryFile() as data:
+        if source:
+            counts = _write_beside_rows(source, ending, data, unapproved)
+        else:
+            counts = write_orders(step, step.orders.planned().order_by("position"), ending, data, unapproved)
+        data.seek(0)
+        wanted = {file.name: Change(file.name, None, hashlib.file_digest(data, "sha256").hexdigest())}
+        data.seek(0)
+        exported = exports.deliver(job, f"table:{exports.made(file.parent)}", wanted, lambda _: data, actor)
+    if why := exported.left.get(file.name):
         raise Refused(f"{file} was left untouched: {why}. Export to another name.")
-    return Counter(result.status for by_row in results.values() for result in by_row.values())
+    return counts
 
 
-def tables_of(job: Job) -> dict[str, tuple[str, EachSpec]]:
-    """Returns, for each step that reads a table, the first variable that does."""
-    tables: dict[str, tuple[str, EachSpec]] = {}
-    for spec in store.plan(job).steps:
-        for variable, each in spec.each.items():
-            if isinstance(each, EachSpec) and each.rows:
-                tables.setdefault(spec.id, (variable, each))
-    return tables
+def _find(job: Job, name: str | None) -> Step:
+    steps = [spec.id for spec in store.plan(job).steps]
+    if name is None and len(usual := list(tables_of(job)) or steps) == 1:
+        (name,) = usual
+    if name not in steps:
+        raise BadInput(f"Name a step of {job}: {some(steps, 20)}.", flags="Use --step.")
+    return job.steps.get(name=name)
 
 
-def _find(job: Job, name: str | None) -> tuple[Step, str, EachSpec]:
-    if not (tables := tables_of(job)):
-        raise BadInput(f"No step of {job} reads the rows of a table.")
-    if name is None and len(tables) == 1:
-        (name,) = tables
-    if name is None or name not in tables:
-        raise BadInput(f"Name a step that reads a table: {some(tables, 20)}.", flags="Use --step.")
-    return job.steps.get(name=name), *tables[name]
+def write_orders(
+    step: Step, orders: OrderQuerySet, ending: str, file: IO[bytes], unapproved: bool
+) -> Counter[str]:
+    """Writes a row for each of these orders, and returns how many have each status."""
+    counts: Counter[str] = Counter()
+    given: dict[tuple[str, str], None] = {}
+    keys: dict[str | None, None] = {}  # None stands for an output's text
+
+    def survey(result: Result) -> Result:
+        counts[result.status] += 1
+        given.update(dict.fromkeys(_variables(result)))
+        keys.update(dict.fromkeys(_outputs(result)))
+        return result
+
+    def row(result: Result) -> Row:
+        variables, outputs = _variables(result), _outputs(result)
+        cost = NULL if result.cost is None else Number(f"{round(result.cost, 6).normalize():f}")
+        values = [*(variables.get(name, NULL) for name in given), *(outputs.get(key, NULL) for key in keys)]
+        return Row([result.key, *values, Number(result.attempts), cost, result.status], result.failed)
+
+    with _spooled(map(survey, read_results(orders, unapproved=unapproved))) as results:
+        names = Names()
+        # Ours are named first, so that `status` says what is approved whatever the other columns are called.
+        order, *ours = (names.take(name) for name in ("order", "attempts", "cost", "status"))
+        theirs = [names.take(column, variable) for variable, column in given]
+        theirs += [names.take("output" if key is None else key, step.name) for key in keys]
+        sheets.write(Sheet([order, *theirs, *ours], map(row, results)), ending, file)
+    return counts
 
 
-def _read(step: Step, path: str, each: EachSpec) -> Table:
-    if each.from_ and (not step.issued_from or step.problem):
-        raise Refused(f"{step} has no table yet: it comes from the approved output of {each.from_}.")
-    tree = store.tree(step.job, step.issued_from if each.from_ else ())
-    return read_table(path, store.read(tree[path].digest), each, allow_empty=True)
-
-
-def _results(step: Step, variable: str, unapproved: bool) -> dict[str, dict[str, Result]]:
-    """Returns a step's results by the values of its other variables, if any, and then by the row's key."""
-    finished = finished_orders(step.job, unapproved=unapproved).filter(step=step)
-    shown = dict(finished.values_list("pk", "latest__output"))
-    outputs = store.outputs(shown.values())
-    files = dict(store.fetch(c.after for output in outputs.values() for c in output.changes if c.after))
-    results: dict[str, dict[str, Result]] = defaultdict(dict)
-    orders = step.job.orders.planned().filter(step=step).order_by("position")
-    for pk, variables, status, approved in orders.values_list("pk", "variables", "status", "approved"):
-        others = ", ".join(key_of(value) for name, value in sorted(variables.items()) if name != variable)
-        results[others][key_of(variables[variable])] = Result(
-            "unapproved" if status == Status.DONE and not approved else status,
-            _cells(outputs[shown[pk]], files) if pk in shown else {},
-        )
-    return results or {"": {}}
-
-
-def _cells(output: Output, files: Mapping[str, bytes]) -> dict[str, str]:
-    """Returns an output's columns: the keys of its JSON objects or, if it has none, its whole text."""
-    cells: dict[str, str] = {}
-    texts = []
-    for change in (change for change in output.changes if change.after):
-        try:
-            text = files[change.after or ""].decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = f"[{change.path} is not UTF-8 text]"
-        if (fields := _fields(text)) is None:
-            texts.append(storable(text).strip())
-        for key, value in (fields or {}).items():
-            cells[next(name for name in _spellings(key) if name not in cells)] = value
-    return cells or ({"output": "\n".join(texts)} if texts else {})
-
-
-def _fields(text: str) -> dict[str, str] | None:
-    """Returns the values of a JSON object as texts, or None if the text is not one."""
-    try:
-        values, typed = json.loads(text), json.loads(text, parse_int=Number, parse_float=Number)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(values, dict):
-        return None
+def _variables(result: Result) -> dict[tuple[str, str], str]:
+    """Returns an order's variables by variable and column. A table's row has a column for each of its own."""
     return {
-        storable(key): typed[key] if isinstance(typed[key], Number) else _text(value)
-        for key, value in values.items()
+        (variable, column): as_value(each)
+        for variable, value in result.variables.items()
+        for column, each in (value if isinstance(value, dict) else {variable: value}).items()
+        if column != "_key"
     }
 
 
-def _text(value: object) -> str:
-    if value is None:
-        return ""
-    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+def _outputs(result: Result) -> dict[str | None, str]:
+    text: dict[str | None, str] = {} if result.text is None else {None: result.text}
+    return text | dict(result.fields.items())
 
 
-def _sheet(table: Table, results: Mapping[str, Mapping[str, Result]], step: str) -> Sheet:
-    header = list(table.header)
-    rows = [[row.values[name] for name in table.columns] for row in table.rows]
-    taken, failed = {fold(name) for name in table.columns}, set()
+def _write_beside_rows(source: SourceTable, ending: str, file: IO[bytes], unapproved: bool) -> Counter[str]:
+    """Writes the source table, with result columns for each value of the step's other variables."""
+    table, variable = source.read(), source.variable
+    read = {row.key: row.values for row in table.rows}
+    counts: Counter[str] = Counter()
+    keys: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by the values of the other variables
 
-    def free(name: str, others: str, hint: str) -> str:
-        name = f"{name} ({others})" if others else name
-        found = next(each for each in _spellings(name, hint) if fold(each) and fold(each) not in taken)
-        taken.add(fold(found))
+    def survey(results: Iterable[Result]) -> tuple[Mapping[str, str], dict[str, Result]]:
+        by_others = {}
+        for result in results:
+            others = ", ".join(key_of(v) for name, v in sorted(result.variables.items()) if name != variable)
+            by_others[others] = result
+            counts[result.status] += 1
+            keys[others].update(dict.fromkeys(_columns(result)))
+        return read.get(key_of(held := result.variables[variable]), held), by_others
+
+    def row(values: Mapping[str, str], by_others: Mapping[str, Result]) -> Row:
+        cells = [values[name] for name in table.columns]
+        for others, names in keys.items():
+            result = by_others.get(others)
+            found = _columns(result) if result else {}
+            cells += [*(found.get(name, NULL) for name in names), result.status if result else NULL]
+        return Row(cells, any(result.failed for result in by_others.values()))
+
+    results = read_results(_by_row(source), unapproved=unapproved)
+    groups = groupby(results, lambda result: key_of(result.variables[variable]))
+    with _spooled(survey(group) for _, group in groups) as surveyed:
+        if not counts:  # another variable has no value, so there is no order
+            keys[""], surveyed = {}, ((values, {}) for values in read.values())
+        header, names = list(table.header), Names(table.columns)
+        for others, found in keys.items():
+            suffix = f" ({others})" if others else ""
+            status = names.take(
+                f"status{suffix}", "wavecard"
+            )  # first, so an agent's key cannot take the name
+            header += [*(names.take(key + suffix, source.step.name) for key in found), status]
+        delimiter = ";" if table.delimiter == ";" else ","
+        sheets.write(Sheet(header, (row(*each) for each in surveyed), delimiter), ending, file)
+    return counts
+
+
+def _by_row(source: SourceTable) -> OrderQuerySet:
+    """Returns the step's orders in the order of the table, with those of one row together."""
+    key = KeyTextTransform("_key", KeyTransform(source.variable, "variables"))
+    return source.step.orders.planned().order_by(Window(Min("position"), partition_by=key), "position")
+
+
+def _columns(result: Result) -> Mapping[str, str]:
+    """Returns an output's columns: the keys of its JSON objects or, if it has none, its whole text."""
+    return result.fields or ({} if result.text is None else {"output": result.text})
+
+
+class Names:
+    """Hands out names for columns, none of them blank or like another."""
+
+    def __init__(self, taken: Sequence[str] = ()) -> None:
+        self.taken = {"", *map(fold, taken)}
+
+    def take(self, name: str, *hints: str) -> str:
+        found = next(each for each in spellings(name, *hints) if fold(each) not in self.taken)
+        self.taken.add(fold(found))
         return found
 
-    for others, by_row in results.items():
-        keys = dict.fromkeys(key for result in by_row.values() for key in result.cells)
-        status = free("status", others, "wavecard")  # first, so that an agent's key cannot take the name
-        header += [*(free(key, others, step) for key in keys), status]
-        for index, (row, cells) in enumerate(zip(table.rows, rows, strict=True), 1):
-            result = by_row.get(row.key, Result("", {}))
-            cells += [*(result.cells.get(key, "") for key in keys), result.status]
-            if result.status in FAILED:
-                failed.add(index)
-    return Sheet([header, *rows], failed, ";" if table.delimiter == ";" else ",")
 
-
-def _spellings(name: str, *hints: str) -> Iterable[str]:
-    """Yields a column's name and then endless alternatives, for when it is taken."""
-    return chain([name], (f"{name} ({hint})" for hint in chain(hints, count(2))))
+@contextmanager
+def _spooled(items: Iterable[T]) -> Iterator[Iterator[T]]:
+    """Runs through the items, and gives them again from a temporary file."""
+    with TemporaryFile() as spool:
+        count = 0
+        for item in items:
+            pickle.dump(item, spool)
+            count += 1
+        spool.seek(0)
+        yield (pickle.load(spool) for _ in range(count))

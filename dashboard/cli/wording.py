@@ -40,7 +40,7 @@ def to_answer(job: Job) -> str:
 
 def to_export(job: Job) -> str:
     """Returns the commands that export the job's results, one to a line."""
-    from coordination.results.tables import tables_of
+    from coordination.results.source_tables import tables_of
 
     ways = {"To write its files": ["DIR"]}
     if store.source(job).commit:

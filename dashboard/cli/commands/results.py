@@ -21,7 +21,9 @@ SHOWN_FAULTS = 100
 def export(
     name: JobName,
     folder: Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)] = None,
-    table: Annotated[Path | None, Option(metavar="FILE", help="Write a table: .csv, .tsv or .xlsx.")] = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a table: .xlsx, .csv, .tsv or .jsonl.")
+    ] = None,
     step: Annotated[str | None, Option(help="The step whose table it is.")] = None,
     branch: Annotated[str | None, Option(metavar="NAME", help="Write a git branch.")] = None,
     unapproved: Annotated[bool, Option("--unapproved", help="Add the outputs that are only done.")] = False,

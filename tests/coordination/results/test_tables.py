@@ -150,7 +150,49 @@ def test_neither_the_source_table_nor_anyones_edit_is_overwritten(line):
 
 def test_a_wrong_step_or_ending_is_refused_with_the_choices(line):
     enrich(line, "{}")
-    with pytest.raises(BadInput, match="reads a table: enrich"):
+    with pytest.raises(BadInput, match="a step of job: enrich"):
         export_table(line.job, line.folder / "out.csv", "other", "owner")
     with pytest.raises(BadInput, match=r"\.csv, \.tsv, \.xlsx"):
         export_table(line.job, line.folder / "out.xls", None, "owner")
+
+
+def test_a_step_over_files_gets_a_row_for_each_order(line):
+    each = {"page": {"files": "*.md"}, "status": ["de"]}
+    line.submit([{"id": "enrich", "each": each, "writes": ["de/{{ page }}"]}], {"a.md": "A", "b.md": "B"})
+    line.run(["enrich/b.md/de"], cost=0.25, files=lambda order: {order.writes[0]: "=Ä\n"})
+    assert exported(line, "out.csv", unapproved=True) == [
+        ["order", "page", "status (status)", "output", "attempts", "cost", "status"],
+        ["enrich/a.md/de", "a.md", "de", "'=Ä", "1", "0.25", "unapproved"],
+        ["enrich/b.md/de", "b.md", "de", "", "3", "0.75", "stuck"],
+    ]
+    assert "output" not in exported(line, "out.xlsx")[0]
+
+
+def test_json_lines_keep_each_value_as_it_was(line):
+    fields = '"n": 1.50, "s": "=1\u2028", "none": null, "list": [true, {"a": 1}]'
+    enrich(line, f'{{{fields}, "nan": NaN}}', "id\n007\n")
+    export_table(line.job, path := line.folder / "out.jsonl", None, "owner")
+    (only,) = path.read_text().splitlines()
+    assert json.loads(only) == json.loads(f'{{"id": "007", {fields}, "nan": "NaN", "status": "done"}}')
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
+def test_a_table_longer_than_its_top_comes_back_whole_whichever_variable_is_first(line, name):
+    long = "a\n" * 15_000
+    rows = [{"id": key, "text": long} for key in "cab"] + [{"id": "0", "text": "", "late": "x"}]
+    text = "id;text;late\n" + "".join(f'{r["id"]};"{r["text"]}";{r.get("late", "")}\n' for r in rows)
+    each = {"a": ["de", "fr"], "row": {"rows": name, "key": "id"}}
+    line.submit(
+        [{"id": "enrich", "each": each, "writes": ["{{ a }}/{{ row.id }}"]}],
+        {name: text if name == "in.csv" else "\n".join(map(json.dumps, rows))},
+    )
+    assert exported(line, "out.tsv") == [
+        ["id", "text", "late", "status (de)", "status (fr)"],
+        *([row["id"], row["text"], row.get("late", ""), "ready", "ready"] for row in rows),
+    ]
+
+
+def test_a_kept_result_stands_beside_its_row_as_that_is_today(line):
+    enrich(line, '{"a": 1}', "id,note\n1,old\n")
+    line.submit([ENRICH], {"in.csv": "id,note\n1,new\n"}, attempts=1, keep=["enrich"])
+    assert exported(line, "out.csv")[1] == ["1", "new", "1", "done"]
