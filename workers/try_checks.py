@@ -79,10 +79,11 @@ def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> 
         context.prepare_files(submission.source, submission.file.plan, tree)
         spec = context.terms.checks[index]
         context.terms = replace(context.terms, checks=[spec], allow_unchanged=True)
+        finds_its_files = spec.run or (spec.file and not spec.compares)
         with context.timed() as stop:
-            verdict = context.check(Draft() if spec.run or spec.file else draft, stop)
+            verdict = context.check(Draft() if finds_its_files else draft, stop)
         finding = Finding.BROKEN if verdict.broken else Finding.PASSES if verdict.passed else Finding.FAILS
-        if finding == Finding.PASSES and not (spec.run or spec.file or present):
+        if finding == Finding.PASSES and not (finds_its_files or present):
             finding = Finding.UNTRIED
         expected, meaning = _meaning(finding, order.step.kind == Step.Kind.WAVE_CHECK, first_wave)
         fatal = verdict.broken and first_wave

@@ -84,6 +84,8 @@ def expand_step(
 def _check_wave_checks(expander: Expander) -> None:
     for index, check in enumerate(expander.plan.wave_checks):
         with at("wave_checks", index):
+            if check.compares:
+                raise ValueError("A wave has no input to compare with. Put this check in a step.")
             if check.matches:
                 check_regex(check.matches)
             pattern_of(check.file or "**")

@@ -6,12 +6,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from coordination.rules.cells import show
-from coordination.rules.text import some, trimmed
+from coordination.rules.text import elided, exact, some, trimmed
 
 NEWEST_REASON = 6000  # characters
 OLDER_REASON = 1000
 LISTED_PATHS = 100
 SECTIONS = 32_000  # all of them together
+AVOIDED = {
+    "refusal": "is not a refusal",
+    "chat": "has no chat before or after the work",
+    "elision": "has no remark in place of a part",
+    "loop": "does not repeat itself",
+    "copy": "is not a copy of {source}",
+}
 
 
 class Section(NamedTuple):
@@ -118,9 +125,27 @@ def describe(check: Mapping[str, Any]) -> str:
         return f"{subject} does not contain {', '.join(map(_json, texts))}"
     if pattern := check.get("matches"):
         return f"{subject} matches the regular expression {pattern}"
-    words = check.get("words") or {}
-    ends = {"at least": words.get("min"), "at most": words.get("max")}
-    return f"{subject} has {' and '.join(f'{end} {n}' for end, n in ends.items() if n is not None)} words"
+    if words := check.get("words"):
+        return f"{subject} has {_bounds(words)} words"
+    return _describe_comparison(check)
+
+
+def _describe_comparison(check: Mapping[str, Any]) -> str:
+    source = show(check.get("input", "its input"))
+    if "input_text" in check:
+        source = f"the text {_json(elided(check['input_text'], 80))}"
+    demands = []
+    if ratio := check.get("length_ratio"):
+        demands.append(f"is {_bounds(ratio)} times as long as {source}")
+    if parts := check.get("keeps"):
+        demands.append(f"keeps the {', '.join(parts).replace('-', ' ')} of {source}")
+    demands += [AVOIDED[lapse].format(source=source) for lapse in check.get("avoids", ())]
+    return f"{show(check.get('file', 'The output'))} {'; '.join(demands)}"
+
+
+def _bounds(bounds: Mapping[str, float]) -> str:
+    ends = {"at least": bounds.get("min"), "at most": bounds.get("max")}
+    return " and ".join(f"{end} {exact(number)}" for end, number in ends.items() if number is not None)
 
 
 def _json(value: object) -> str:

@@ -37,7 +37,14 @@ class AttemptContext:
         self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
         self.left_out: list[str] = []  # as last collected
         checks = [CheckSpec.model_validate(check) for check in order.checks]
-        self.terms = checker.Terms(order.cell, checks, order.guarded, order.allow_unchanged)
+        self.terms = checker.Terms(
+            order.cell,
+            checks,
+            order.guarded,
+            order.allow_unchanged,
+            reads=order.reads,
+            variables=order.variables,
+        )
 
     def set_up(self) -> None:
         job = self.order.job

@@ -1,15 +1,16 @@
 """Checks an output: the self-check in an agent's workbench, and the re-check on a clean tree."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
 from coordination.rules.files import digest
 from coordination.rules.outcomes import Verdict
-from coordination.rules.text import elided
-from workers.checker import commands, texts
+from coordination.rules.text import elided, some
+from workers.checker import commands, comparisons, texts
 from workers.checker.subject import Failure, Subject, listed
 from workers.processes.runner import Exit
 from workers.workbench import Draft, Workbench
@@ -30,6 +31,8 @@ class Terms:
     guarded: Sequence[str] = ()  # the files that the checks name
     allow_unchanged: bool = False
     partial: bool = False  # more is to come, so no file need be there yet
+    reads: Sequence[str] = ()  # these two give the input that a check compares with
+    variables: Mapping[str, Any] = field(default_factory=dict)
 
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
@@ -41,7 +44,9 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
     guarded = [path for path in terms.guarded if subject.before(path) and not terms.cell.names(path)]
     failures = [*_check_cell(draft, subject, guarded), *_check_presence(draft, subject, terms)]
     for spec in terms.checks:
-        if spec.run is None:
+        if spec.compares:
+            failures += _compare(spec, subject, terms, already_failed=bool(failures))
+        elif spec.run is None:
             failures += _check_files(spec, subject, already_failed=bool(failures))
         elif spec.file is not None and not subject.files(spec.file):
             failures += _check_nothing(spec, subject)
@@ -112,6 +117,18 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
         if (slow or len(failures) >= FAILURES_PER_CHECK) and number < len(paths):
             return [*failures, Failure("", f"That check stopped with {len(paths) - number:,} files to go.")]
     return failures
+
+
+def _compare(spec: CheckSpec, subject: Subject, terms: Terms, *, already_failed: bool) -> list[Failure]:
+    """Runs a check that holds the output's text files, taken together, against its input."""
+    if not subject.changes:  # whether that will do is for `allow_unchanged` to say
+        return []
+    if not (paths := subject.files(spec.file)):
+        return [] if already_failed else list(_check_nothing(spec, subject))
+    case = comparisons.case_of(spec, subject, terms.reads, terms.variables)
+    if not case.outputs:
+        return [Failure("The output is not UTF-8 text", f"{some(paths)} is not text: it holds a NUL byte.")]
+    return list(comparisons.compare(spec, case))
 
 
 def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:

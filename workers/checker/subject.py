@@ -30,6 +30,11 @@ class Subject:
             return laid
         return File(change.before, bool(laid and laid.executable)) if change.before else None
 
+    def given(self, pattern: str) -> list[str]:
+        """Returns the files that match, among those that the order started with."""
+        wanted = Cell([pattern])
+        return sorted(filter(self.before, {*wanted.select(self.laid), *wanted.select(self.changes)}))
+
     def after(self, path: str) -> File | None:
         if not (change := self.changes.get(path)):
             return self.laid.get(path)

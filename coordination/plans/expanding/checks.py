@@ -74,6 +74,10 @@ class CheckForm:
         self.texts = [template(text, (*location, self.kind, index)) for index, text in enumerate(texts)]
         self.regex = template(spec.matches, (*location, "matches")) if spec.matches else None
         self.file = path(spec.file, (*location, "file")) if spec.file else None
+        self.input = path(spec.input, (*location, "input")) if spec.input else None
+        text = spec.input_text
+        self.input_text = None if text is None else template(text, (*location, "input_text"))
+        self.needs_own_input = spec.needs_input and not (self.input or self.input_text)
 
     def fill(self, variables: Variables) -> dict[str, Any] | None:
         """Returns the check for one order, or None if all that it looks for is blank.
@@ -83,6 +87,10 @@ class CheckForm:
         fields = dict(self.fields)
         if self.file:
             fields["file"] = self.file(variables)
+        if self.input:
+            fields["input"] = self.input(variables)
+        if self.input_text:
+            fields["input_text"] = self.input_text.render(variables)
         if self.texts:
             fields[self.kind] = [text for form in self.texts if (text := form.render(variables)).strip()]
             return fields if fields[self.kind] else None

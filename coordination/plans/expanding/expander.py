@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from coordination.plans.errors import Mistake
+from coordination.plans.errors import Mistake, at
 from coordination.plans.expanding.checks import guarded_by
 from coordination.plans.expanding.expressions import Sandbox
 from coordination.plans.expanding.forms import StepForm
@@ -26,11 +26,16 @@ from coordination.plans.waves import PlannedStep, plan_steps
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree, canonical, digest
+from coordination.rules.inputs import has_row
 from coordination.rules.reach import step_of
 from coordination.rules.text import quote, suggest
 
 ID_BYTES = 2048  # fits a PostgreSQL index
 TEXT_BYTES = 512 * limits.MB  # of all orders together
+NO_INPUT = (
+    "This check compares the output with its input, and the order has none: no file of its own in `reads`, "
+    "no earlier version of what it writes, and no row. Give the check an `input` (a path) or an `input_text`."
+)
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,7 @@ class Expander:
         reads = self._reads(form, variables, needs)
         writes = form.cell(variables)
         checks = [filled for check in form.checks if (filled := check.fill(variables))]
+        compared = self._compared(form, variables, needs, reads, writes)
         values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
         digests = self.digester.digest_parts(
             task=task,
@@ -123,7 +129,7 @@ class Expander:
             needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
             cell="\0".join(writes),
             checks=[shared.rules, checks],
-            inputs=[values, reads, self._contents(reads + writes)],
+            inputs=[values, reads, self._contents(reads + writes + compared)],
         )
         if self.digester.size > TEXT_BYTES:
             cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
@@ -151,6 +157,21 @@ class Expander:
             except ValueError as error:
                 raise Mistake(str(error), *path.template.location) from None
         return list(dict.fromkeys(reads))
+
+    def _compared(
+        self, form: StepForm, variables: Variables, needs: list[str], reads: list[str], writes: list[str]
+    ) -> list[str]:
+        """Returns the files that the checks name as their input. Refuses a check that would have none."""
+        named = []
+        for check in form.checks:
+            if check.input:
+                with at(*check.location, "input"):
+                    named.append(self.inputs.resolve(check.input(variables), form.step.id, needs))
+            elif check.needs_own_input and not (
+                has_row(variables) or self.inputs.has_own(reads, writes, form.step.id, needs)
+            ):
+                raise Mistake(NO_INPUT, *check.location)
+        return named
 
     def _contents(self, patterns: Iterable[str]) -> dict[str, str]:
         return {pattern: found for pattern in patterns if (found := self.snapshot.contents(pattern))}

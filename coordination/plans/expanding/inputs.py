@@ -1,11 +1,13 @@
 """Checks that an order can ever find a file: in the snapshot, or from something that it needs."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from coordination.plans.expanding.forms import StepForm
 from coordination.plans.expanding.planned_orders import PlannedOrder
 from coordination.plans.paths import Listing
 from coordination.rules.cells import Cell, Index, is_literal, prefix, show
+from coordination.rules.inputs import MOST_MATCHES
 from coordination.rules.reach import step_of
 from coordination.rules.text import quote
 
@@ -18,6 +20,7 @@ class Inputs:
         self._cells: dict[str, Index[str]] = {}
         self._ancestors: dict[str, list[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
+        self._matches = cache(lambda pattern: len(snapshot.select(pattern)))
         self.by_step: dict[str, list[PlannedOrder]] = {}
 
     def resolve(self, pattern: str, step: str, needs: list[str]) -> str:
@@ -34,6 +37,12 @@ class Inputs:
             raise ValueError(self._missing(pattern, step))
         is_folder = is_literal(pattern) and prefix(written).startswith(show(pattern) + "/")
         return f"{pattern}/**" if is_folder else pattern
+
+    def has_own(self, reads: list[str], writes: list[str], step: str, needs: list[str]) -> bool:
+        """Returns whether an order will have files of its own to compare its output with."""
+        return any(self._matches(pattern) <= MOST_MATCHES for pattern in reads) or any(
+            self.snapshot.contents(pattern) or any(self._writers(pattern, step, needs)) for pattern in writes
+        )
 
     def _writers(self, pattern: str, step: str, needs: list[str]) -> Iterator[str]:
         """Yields the overlapping patterns that the order's needs write, directly or not."""

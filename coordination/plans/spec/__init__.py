@@ -1,7 +1,7 @@
 """The keys of a plan file. Their docstrings are the descriptions in docs/plan.schema.json."""
 
 from coordination.plans.spec.agents import AgentSpec
-from coordination.plans.spec.checks import CheckSpec, Words
+from coordination.plans.spec.checks import CheckSpec, LengthRatio, Words
 from coordination.plans.spec.each import EachSpec, TableOptions
 from coordination.plans.spec.plan import Plan
 from coordination.plans.spec.steps import ReviewSpec, StepSpec
@@ -12,6 +12,7 @@ __all__ = [
     "CheckSpec",
     "EachSpec",
     "ImproveSpec",
+    "LengthRatio",
     "Plan",
     "ReviewSpec",
     "StepSpec",
