@@ -21,7 +21,7 @@ STALE = "An output that it started from has been replaced."
 
 def advance(job: Job) -> None:
     """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished."""
-    with locked():
+    with locked(job):
         job.refresh_from_db()
         while _run_pass(job):
             pass

@@ -12,7 +12,7 @@ from dataclasses import astuple, dataclass
 from django.db import connection
 
 from coordination.actions import leases
-from coordination.db import database, disks, locking
+from coordination.db import advisory, database, disks
 from workers import takeover
 from workers.processes import clock
 from workers.processes.landlock import libc
@@ -57,7 +57,7 @@ class Housekeeping:
             "check in": [  # for the database too, without holding up a renewal
                 PeriodicTask(self.stop_unwanted),
                 PeriodicTask(self.check_in, 1),
-                PeriodicTask(locking.evict_frozen, 5),
+                PeriodicTask(advisory.evict_frozen, 5),
             ],
             "clear": [
                 PeriodicTask(self.clear_up, 1),

@@ -17,6 +17,7 @@ from coordination.actions import claims, leases
 from coordination.actions.hand_in import Work, hand_in_all
 from coordination.db import database
 from coordination.db.group_commit import GroupCommit
+from coordination.db.locking import NO_JOB
 from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
 from coordination.queries import capacity, heartbeats
@@ -106,7 +107,7 @@ class Worker:
         try:
             with self.workdir.slot() as slot:
                 slot.runner.start()  # first, or the lease would pay for it
-                claim = self._send(SlotRequest({})).claim
+                claim = self._send(self.claimant.job_id or NO_JOB, SlotRequest({})).claim
                 while claim:
                     claim = self._run(claim, slot)
         except (*database.DOWN, OSError) as error:
@@ -159,9 +160,9 @@ class Worker:
     def _deliver(self, run: Run, work: Work) -> SlotReply:
         request = SlotRequest({run.attempt.pk: work})
         with suppress(Exception):  # the fault may lie with the next order, so the tries below claim none
-            return self._send(request)
+            return self._send(run.attempt.job_id, request)
         return faults.persist(
-            lambda: self._send(request._replace(claiming=False)),
+            lambda: self._send(run.attempt.job_id, request._replace(claiming=False)),
             run.attempt.order,
             self.workdir.room,
             self._releasing,

@@ -7,7 +7,7 @@ from coordination.cards import decisions, scope
 from coordination.cards.descriptions import describe
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Decision, Item, Order
 from coordination.orders import transitions
@@ -53,7 +53,7 @@ def answer(
     """
     note = clean_note(note)
     try:
-        with locked(durable=True):
+        with locked_for(Item, item_id, durable=True):
             asked, item, chosen = _find(item_id, choice, orders)
             if chosen == "later":
                 return _put_off(item, actor, note)

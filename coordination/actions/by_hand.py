@@ -7,7 +7,7 @@ from coordination.actions import claims
 from coordination.actions.hand_in import Work, close
 from coordination.advance import advance
 from coordination.cards.forecast import Forecast
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.errors import Refused
 from coordination.models import Attempt, Order
 from coordination.orders import statuses, transitions
@@ -80,7 +80,7 @@ def effect_of(order: Order) -> Effect:
 
 def hand_in(order_id: int, opened: Opened, work: Work, author: str) -> tuple[Attempt, Effect]:
     """Replaces whatever the order had, in a new round. The work goes on a card like any output."""
-    with locked(durable=True):
+    with locked_for(Order, order_id, durable=True):
         order = Order.objects.select_related("job", "step__wave").get(pk=order_id)
         effect = admit(order, opened)
         if order.started or order.dropped_by_id:

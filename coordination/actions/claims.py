@@ -1,6 +1,6 @@
 """Leases ready orders to workers. A claim tests every limit at once, under the lock."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -10,10 +10,10 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from coordination.actions.build_brief import Manual, briefs_for
-from coordination.db import sql, store
+from coordination.db import change, sql, store
 from coordination.db.bulk import create_all
 from coordination.db.events import record_event
-from coordination.db.locking import locked
+from coordination.db.locking import NO_JOB, locked, try_lock
 from coordination.models import Attempt, Order, Step
 from coordination.models.fields import money
 from coordination.orders import statuses
@@ -69,20 +69,25 @@ class Running(NamedTuple):
 
 
 def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
-    """Leases at most `count` orders to the claimant."""
-    with locked():
-        return _lease(next_orders(claimant, count), claimant)
+    """Leases at most `count` orders to the claimant. It passes over jobs that another change holds."""
+    with locked(claimant.job_id or NO_JOB):
+        busy: set[int] = set()
+        while True:
+            orders = next_orders(claimant, count, busy)
+            if not (unlocked := change.current().lacks(order.job_id for order in orders)):
+                return _lease(orders, claimant)
+            busy |= try_lock(unlocked)  # and choose again: these were read without their jobs' locks
 
 
-def next_orders(claimant: Claimant, count: int) -> list[Order]:
-    """Returns up to `count` orders that may all start now.
+def next_orders(claimant: Claimant, count: int, busy: Collection[int] = ()) -> list[Order]:
+    """Returns up to `count` orders that may all start now, of jobs other than the `busy` ones.
 
     Outside the lock, this is only a hint that a claim is worth trying.
     """
     ready = [
         step
         for step in progress.ready_steps(claimant.job_id)
-        if not step.job.paused and claimant.can_run(step)
+        if not step.job.paused and step.job_id not in busy and claimant.can_run(step)
     ]
     live = _running() if ready else []
 

@@ -11,7 +11,7 @@ from coordination.actions.after_attempt import follow_up
 from coordination.db import sql, store
 from coordination.db.bulk import insert_all, save_all
 from coordination.db.events import record_event
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.models import Attempt, Check, Order
 from coordination.models.fields import money
 from coordination.queries import drafts, progress
@@ -62,7 +62,7 @@ def hand_in_all(works: Mapping[int, Work]) -> set[int]:
     They are taken in groups, each with a fixed number of statements.
     """
     left, taken = dict(works), set()
-    with locked():
+    with locked_for(Attempt, *works):
         # Read afresh for each group, which may change the others. An attempt of a deleted job is not found.
         while left and (attempts := _read_attempts(left)):
             group = [attempt for attempt in attempts if _group_key(attempt) == _group_key(attempts[0])]

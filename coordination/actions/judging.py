@@ -7,7 +7,7 @@ from coordination.advance import advance
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.db import store
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Decision, Sample, Step
 from coordination.orders import transitions
@@ -31,7 +31,7 @@ def give_verdict(
         raise BadInput(f"A verdict is fine or defect, not {verdict!r}.")
     if verdict == Sample.Verdict.DEFECT and not note:
         raise BadInput("A defect needs a note: it tells the agent what to put right.")
-    with locked(durable=True):
+    with locked_for(Sample, sample_id, job="attempt__job", durable=True):
         sample = Sample.objects.select_related("attempt__order__job", "batch").filter(pk=sample_id).first()
         if sample is None:
             raise NotFound(f"There is no sample {sample_id}.")

@@ -93,12 +93,14 @@ def free(worker: str) -> None:
 
 def _lose(attempts: QuerySet[Attempt], reason: str) -> None:
     """Ends the attempts as lost, with the log and the cost that they had reported."""
-    if not attempts.exists():
-        return
-    with locked():
-        for attempt in attempts.select_related("agent"):
-            free_of_charge = attempt.agent is None or attempt.agent.spec.command is not None
-            dollars = float(attempt.cost) if attempt.cost is not None else 0 if free_of_charge else None
-            usage = Usage(dollars, attempt.input_tokens, attempt.output_tokens)
-            ending = Ending(Outcome.LOST, reason, "Its worker was lost")
-            hand_in(attempt.pk, Work(ending, log=attempt.tail, usage=usage))
+    for job_id in set(attempts.values_list("job", flat=True)):
+        with locked(job_id):
+            for attempt in attempts.filter(job=job_id).select_related("agent"):
+                hand_in(attempt.pk, _lost_work(attempt, reason))
+
+
+def _lost_work(attempt: Attempt, reason: str) -> Work:
+    free_of_charge = attempt.agent is None or attempt.agent.spec.command is not None
+    dollars = float(attempt.cost) if attempt.cost is not None else 0 if free_of_charge else None
+    usage = Usage(dollars, attempt.input_tokens, attempt.output_tokens)
+    return Work(Ending(Outcome.LOST, reason, "Its worker was lost"), log=attempt.tail, usage=usage)

@@ -41,7 +41,7 @@ def find_order(job: Job, key: str) -> Order:
 
 def steer_job(job: Job, command: str, actor: str, shown: Extent | None = None) -> Effect:
     """Pauses, resumes or cancels a job. Doing any of these twice changes nothing."""
-    with locked(durable=True):
+    with locked(job, durable=True):
         job.refresh_from_db()
         effect = job_effect(job, command)
         effect.bind(shown)
@@ -81,7 +81,7 @@ def steer_orders(
     job: Job, orders: Sequence[Order], command: str, actor: str, note: str = "", shown: Extent | None = None
 ) -> Decision:
     """Retries, skips or cancels orders. If one of them is refused, none is changed."""
-    with locked(durable=True):
+    with locked(job, durable=True):
         job.refresh_from_db()
         orders = load_orders(job, (order.pk for order in orders))
         effect = orders_effect(Forecast(job), orders, command)
@@ -141,7 +141,7 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
         raise BadInput(f"Slots must be from 1 to {MOST_SLOTS:,}.")
     if budget is not None and not (math.isfinite(budget) and budget >= 0):
         raise BadInput("A budget is a sum in US dollars, and cannot be negative.")
-    with locked(durable=True):
+    with locked(job, durable=True):
         job.refresh_from_db()
         _ensure_not_cancelled(job)
         job.slots = slots or job.slots

@@ -8,7 +8,7 @@ from coordination.actions.prepare_plan import Submission
 from coordination.advance import advance
 from coordination.db import store
 from coordination.db.events import record_event
-from coordination.db.locking import locked
+from coordination.db.locking import locked_by_name, try_lock
 from coordination.errors import BadInput, Refused
 from coordination.models import Item, Job, Step, Wave
 from coordination.orders import circuit_breakers, fanout, issuing, statuses, transitions
@@ -52,7 +52,7 @@ def submit(
     _admit(submission, agreed, keep, shown)
     _store(submission)  # the snapshot can be large, so it is stored before the lock is taken
 
-    with locked(durable=True):
+    with locked_by_name(submission.name):
         job, changes = _admit(submission, agreed, keep, shown)
         if job and job.cancelled:
             return job
@@ -108,6 +108,7 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
     job.seed = plan.sample.seed or job.seed
     job.slots, job.budget = changes.limits.slots, changes.limits.budget
     job.save()
+    try_lock([job.pk])  # a new job's lock is free: nobody else can see it yet
     record_event(
         job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed, effect=effect
     )

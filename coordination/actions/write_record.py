@@ -8,7 +8,7 @@ from coordination.team.records import Write, try_write
 
 
 def write_as_person(job: Job, write: Write, actor: str) -> RecordVersion:
-    with locked(durable=True):
+    with locked(job, durable=True):
         result = try_write(job, write, actor, None)
         advance(job)
     if isinstance(result, Refused):  # raised out here, so that the refusal stays on record

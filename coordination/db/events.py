@@ -2,13 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 from django.utils import timezone
 
-from coordination.db import bulk, sql
+from coordination.db import bulk, change, sql
 from coordination.models import Event, Job, Order
 from coordination.rules.files import chained
 
@@ -17,36 +14,16 @@ PLAN = "plan"  # the actor of `approve: auto`
 
 CHAIN_END = "SELECT seq, head FROM coordination_job WHERE id = :job"
 
-_events: ContextVar[list[Event] | None] = ContextVar("events", default=None)
-
-
-def in_change() -> bool:
-    """Returns whether the caller is inside `locked()`."""
-    return _events.get() is not None
-
-
-@contextmanager
-def collecting() -> Iterator[None]:
-    """Collects the events that are recorded inside, and stores them unless an error leaves."""
-    events: list[Event] = []
-    token = _events.set(events)
-    try:
-        yield
-        _append(events)
-    finally:
-        _events.reset(token)
-
 
 def record_event(
     job: Job, kind: str, /, order: Order | None = None, actor: str = WAVECARD, **data: object
 ) -> None:
     """Adds an event to the job's history, as part of the current change."""
-    events = _events.get()
-    if events is None:
-        raise RuntimeError("An event belongs to a change.")
+    change.current().require([job.pk])
     plain = json.loads(json.dumps(data, default=str), parse_float=_number)  # hashed as it will be read back
     key = order.key if order else ""
-    events.append(Event(job_id=job.pk, at=timezone.now(), kind=kind, order=key, actor=actor, data=plain))
+    event = Event(job_id=job.pk, at=timezone.now(), kind=kind, order=key, actor=actor, data=plain)
+    change.current().events.append(event)
 
 
 def _number(text: str) -> float:
@@ -55,7 +32,7 @@ def _number(text: str) -> float:
     return int(value) if abs(value) >= 1e16 else value + 0.0
 
 
-def _append(events: list[Event]) -> None:
+def append(events: list[Event]) -> None:
     """Numbers and hashes the events onto their jobs' chains, and inserts them."""
     by_job = defaultdict(list)
     for event in events:

@@ -1,46 +1,56 @@
-"""Serves the requests that wait for the lock together in one transaction."""
+"""Serves the requests that wait for the same lock in one transaction."""
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from coordination.db import database
-from coordination.db.locking import locked
+from coordination.db.locking import locked, queue_for
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 
+@dataclass
+class _Queue(Generic[Request, Reply]):
+    waiting: deque[tuple[Request, Future[Reply]]] = field(default_factory=deque)
+    leading: threading.Lock = field(default_factory=threading.Lock)
+
+
 class GroupCommit(Generic[Request, Reply]):
-    """A function that serves concurrent calls in one transaction.
+    """A function that serves concurrent calls for the same job in one transaction.
 
     `serve` runs on any caller's thread. If it fails for a group, it runs again for each request alone.
     """
 
     def __init__(self, serve: Callable[[Sequence[Request]], Sequence[Reply]]) -> None:
         self._serve = serve
-        self._waiting: deque[tuple[Request, Future[Reply]]] = deque()
-        self._leading = threading.Lock()
+        self._queues: WeakValueDictionary[Hashable, _Queue[Request, Reply]] = WeakValueDictionary()
+        self._finding_queue = threading.Lock()
 
-    def __call__(self, request: Request) -> Reply:
+    def __call__(self, job_id: int, request: Request) -> Reply:
+        with self._finding_queue:
+            queue = self._queues.setdefault(queue_for(job_id), _Queue())
         reply: Future[Reply] = Future()
-        self._waiting.append((request, reply))
+        queue.waiting.append((request, reply))
         database.release()
-        with self._leading:
+        with queue.leading:
             if not reply.done():
-                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
+                self._commit(job_id, [queue.waiting.popleft() for _ in range(len(queue.waiting))])
         return reply.result()
 
-    def _commit(self, group: list[tuple[Request, Future[Reply]]]) -> None:
+    def _commit(self, job_id: int, group: list[tuple[Request, Future[Reply]]]) -> None:
         try:
-            with locked():
+            with locked(job_id):
                 values = self._serve([request for request, _ in group])
         except BaseException as error:
             if len(group) > 1 and not isinstance(error, database.DOWN):  # so that only the one at fault fails
                 for member in group:
-                    self._commit([member])
+                    self._commit(job_id, [member])
             else:
                 for _, reply in group:
                     reply.set_exception(error)

@@ -1,92 +1,117 @@
-"""Makes every change to a job under one lock, in one transaction, with its events.
+"""Makes every change to a job under that job's lock, in one transaction, with its events.
 
-Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. One lock enforces every
-limit at once, with the same code on both databases. Changes are short: nothing waits for an agent here.
+Counting rows and then claiming with SKIP LOCKED lets racing workers pass a limit. Every limit belongs to one
+job, so its lock enforces them all at once. Changes are short: nothing waits for an agent here. SQLite has one
+writer at a time, so there every change holds every job.
+
+On PostgreSQL no changes can wait for each other in a circle, because all wait in the same order:
+
+1. For the lock on everything. A change to jobs shares it, and a change to what jobs share takes it alone.
+2. For the lock on a name, if it is a submit.
+3. For the locks of its jobs, by rising id. It names them as it begins. Later only `try_lock` adds to them,
+   which never waits. The rows that it then writes belong to those jobs.
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from weakref import WeakValueDictionary
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection, models, transaction
 from django.utils.module_loading import import_string
 
-from coordination.db import database, events, sql
-from coordination.models import Gate
+from coordination.db import advisory, change, database, events
+from coordination.models import Job
 
-# PostgreSQL's settings during a change. They are not the session's, which a pooler such as PgBouncer shares.
-SETTINGS = {
-    "idle_in_transaction_session_timeout": "30s",  # a frozen process must not hold the lock for ever
-    "lock_timeout": "60s",
-    "jit": "off",  # compiling a statement over a whole job takes longer than it saves
-}
+NO_JOB = 0  # `locked(NO_JOB)` begins a change that holds no job yet
 
-TAKE_LOCK = "SELECT id FROM coordination_gate FOR UPDATE"
-
-FROZEN = """
-SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
-WHERE datname = current_database() AND usename = current_user AND relation = 'coordination_gate'::regclass
-AND mode = 'RowShareLock' AND wait_event_type = 'Client'
-AND now() - state_change > nullif(current_setting('idle_in_transaction_session_timeout'), '0')::interval
-"""
-
-# Threads queue here without holding a connection, and without SQLite's sleeping busy handler.
-_in_process = threading.Lock()
+_turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+_finding_turn = threading.Lock()
 
 
 @contextmanager
-def locked(*, durable: bool = False) -> Iterator[None]:
-    """Runs the block as one change: under the lock, in a transaction that also stores its events.
+def locked(*jobs: Job | int, durable: bool = False) -> Iterator[None]:
+    """Runs the block as one change to these jobs: under their locks, in a transaction with its events.
 
-    Rows read before entering may be out of date: read them again inside. Changes may nest.
+    Without a job it locks everything, which is for what jobs share: accounts, lessons and freeing files.
+    Rows read before entering may be out of date: read them again inside. A nested change joins the outer one,
+    which must hold its jobs.
     """
-    if events.in_change():
+    ids = frozenset(job.pk if isinstance(job, Job) else job for job in jobs) - {NO_JOB}
+
+    def take() -> set[int] | None:
+        if not jobs:
+            advisory.take_everything()
+            return None
+        advisory.take_jobs(ids)
+        return set(ids)
+
+    if change.under_way():
+        change.current().require(ids)
         yield
-        return
-    # Imported before the lock is taken, and not after the commit: the first import is slow.
-    after_commit = settings.WAVECARD_AFTER_COMMIT and import_string(settings.WAVECARD_AFTER_COMMIT)
-    with _turn(), _synced(durable), transaction.atomic():
-        if after_commit:
-            transaction.on_commit(after_commit)
-        if connection.vendor == "postgresql":  # SQLite has locked the whole file already
-            _apply_settings()
-            if not sql.rows(TAKE_LOCK):
-                Gate.objects.select_for_update().get_or_create(pk=1)
-        with events.collecting():
+    else:
+        with _new_change(ids if jobs else None, take, durable):
             yield
 
 
-def _apply_settings() -> None:
-    """Applies `SETTINGS` until the transaction ends, but for those that the database's URL gives."""
-    given = connection.settings_dict["OPTIONS"].get("options", "").replace("-", "_")
-    ours = [f"SET LOCAL {name} = '{value}';" for name, value in SETTINGS.items() if f"{name}=" not in given]
-    with connection.cursor() as cursor:
-        cursor.execute(" ".join(ours))
+def locked_by_name(name: str) -> AbstractContextManager[None]:
+    """Begins a durable change to the job of this name. If it makes that job, it must `try_lock` it."""
+    return _new_change(name, lambda: advisory.take_name(name), durable=True)
+
+
+def locked_for(
+    model: type[models.Model], *ids: int, job: str = "job", durable: bool = False
+) -> AbstractContextManager[None]:
+    """Is `locked` for the jobs of these rows, which may be gone. `job` is the path from a row to its job."""
+    if connection.vendor == "sqlite" or change.under_way():  # there is no lock to choose
+        return locked(NO_JOB, durable=durable)
+    return locked(
+        NO_JOB, *model._default_manager.filter(pk__in=ids).values_list(job, flat=True), durable=durable
+    )
+
+
+def try_lock(job_ids: Collection[int]) -> set[int]:
+    """Adds to the current change those of the jobs that no other change holds, and returns the others."""
+    current = change.current()
+    if current.jobs is not None and (wanted := current.lacks(job_ids)):
+        current.jobs |= advisory.try_jobs(wanted)
+    return current.lacks(job_ids)
+
+
+def queue_for(jobs: Hashable) -> Hashable:
+    """Returns a key that is equal for changes which wait for the same locks."""
+    return None if connection.vendor == "sqlite" else jobs
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
-    """Waits until no other thread of this process is making a change."""
-    if not _in_process.acquire(blocking=False):
+def _new_change(jobs: Hashable, take: Callable[[], set[int] | None], durable: bool) -> Iterator[None]:
+    """Runs the block as a change. `take` takes PostgreSQL's locks, and returns the jobs that they cover."""
+    # Imported before the lock is taken, and not after the commit: the first import is slow.
+    after_commit = settings.WAVECARD_AFTER_COMMIT and import_string(settings.WAVECARD_AFTER_COMMIT)
+    with _turn(queue_for(jobs)), _synced(durable), transaction.atomic():
+        if after_commit:
+            transaction.on_commit(after_commit)
+        with change.begun(None if connection.vendor == "sqlite" else take()) as made:
+            yield
+            events.append(made.events)
+
+
+@contextmanager
+def _turn(queue: Hashable) -> Iterator[None]:
+    """Waits until no other thread of this process is making a change in this queue.
+
+    Threads wait here without holding a connection, and without SQLite's sleeping busy handler.
+    """
+    with _finding_turn:
+        turn = _turns.setdefault(queue, threading.Lock())
+    if not turn.acquire(blocking=False):
         database.release()  # the queue could hold the whole pool, and the thread at its head have none
-        _in_process.acquire()
+        turn.acquire()
     try:
         yield
     finally:
-        _in_process.release()
-
-
-def evict_frozen() -> None:
-    """Ends a session that holds the lock and has long said nothing.
-
-    PostgreSQL does that itself between two statements, but not if the process froze in the middle of a batch
-    of them, or of reading an answer.
-    """
-    if connection.vendor == "postgresql":
-        with transaction.atomic():
-            _apply_settings()
-            sql.rows(FROZEN)
+        turn.release()
 
 
 @contextmanager

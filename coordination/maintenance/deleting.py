@@ -33,7 +33,7 @@ class Freed:
 
 def delete(job: Job) -> Freed:
     """Deletes a job and the stored files that only it named. Refuses while agents work on it."""
-    with locked(durable=True):
+    with locked(job, durable=True):
         if job.attempts.live().filter(stop="").exists():
             raise Refused(f"Agents are working on {job}. Cancel it first, or pause it and let them finish.")
         Job.objects.filter(pk=job.pk).delete()
@@ -42,7 +42,8 @@ def delete(job: Job) -> Freed:
 
 def free_blobs() -> Freed:
     """Deletes the stored files that nothing names, and gives their space back."""
-    last_event = Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    with locked():  # with no change under way, every event that is yet to come has a higher id
+        last_event = Event.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     stored = _stored()
     kept = stored - _unnamed(stored, after_event=0)  # the long look, which reads documents, takes no lock
     if kept == stored:

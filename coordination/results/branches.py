@@ -57,7 +57,7 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
             raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
-    with locked(durable=True):
+    with locked(job, durable=True):
         _remember(job, f"branch:{source.folder}", [output for _, output in work])
         record_event(
             job,

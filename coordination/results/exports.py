@@ -84,7 +84,7 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Open, act
             now[path] = [wanted.after]
         except OSError as error:
             result.left[path] = error.strerror or str(error)
-    with locked(durable=True):
+    with locked(job, durable=True):
         save(job, place, now)
         record_event(
             job,
@@ -178,7 +178,7 @@ def recorded(job: Job, place: str) -> Record:
 
 
 def save(job: Job, place: str, written: Record) -> None:
-    with locked(durable=True):
+    with locked(job, durable=True):
         job.refresh_from_db(fields=["exports"])
         job.exports[place] = store.put(canonical(written))
         job.save(update_fields=["exports"])

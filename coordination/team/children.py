@@ -7,7 +7,7 @@ runs again with its draft and their outputs in its workbench.
 
 from collections.abc import Sequence
 
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Order, Step
 from coordination.models.orders import OrderQuerySet
@@ -26,7 +26,7 @@ YIELDS = 20  # in one round
 
 def spawn(attempt_id: int, name: str, task: str, writes: Sequence[str], check: str = "") -> Order:
     check_size("A child's task", len(f"{task}{check}".encode()))
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         parent = attempt.order
         _admit(attempt)
@@ -110,7 +110,7 @@ def _within(pattern: str, cell: Cell) -> bool:
 
 
 def cancel(attempt_id: int, name: str) -> Order:
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         keys = [name, f"{attempt.order.key}/{name}"]
         child = attempt.order.children.current().unfinished().filter(key__in=keys).first()

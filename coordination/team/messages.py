@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from coordination.db.events import record_event
-from coordination.db.locking import locked
+from coordination.db.locking import locked, locked_for
 from coordination.errors import BadInput, NotFound
 from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import limits, seals
@@ -33,7 +33,7 @@ def send(
     if not body.strip():
         raise BadInput("A message needs some text.")
     check_size("A message", len(" ".join([kind, body, *paths]).encode()))
-    with locked(durable=attempt is None):
+    with locked(job, durable=attempt is None):
         known = (
             job.steps.filter(name=to, current=True).exists() or job.orders.current().filter(key=to).exists()
         )
@@ -67,7 +67,7 @@ def send(
 def send_as_agent(
     attempt_id: int, to: str, body: str, kind: str, reply_to: int | None, paths: Sequence[str]
 ) -> Note:
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         return send(attempt.job, to, body, attempt.order.key, kind, reply_to, paths, attempt)
 

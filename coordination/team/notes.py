@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from coordination.db import store
 from coordination.db.events import record_event
-from coordination.db.locking import locked
+from coordination.db.locking import locked, locked_for
 from coordination.errors import BadInput, NotFound
-from coordination.models import Job, Note, Order, Step
+from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import seals
 from coordination.rules.reach import step_of
 from coordination.rules.text import exact, some, storable
@@ -21,7 +21,7 @@ FOUND = 50  # notes in one answer
 
 def add(attempt_id: int, kind: Note.Kind, topic: str, body: str) -> Note:
     check_size(f"A {kind}", len(f"{topic}{body}".encode()))
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         order = attempt.order
         note = attempt.job.notes.create(

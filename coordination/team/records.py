@@ -9,7 +9,7 @@ from django.db.models import JSONField, QuerySet, Value
 
 from coordination.db import store
 from coordination.db.events import PLAN, record_event
-from coordination.db.locking import locked
+from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Event, Job, RecordVersion
 from coordination.rules.files import canonical
@@ -66,7 +66,7 @@ def parse(text: str) -> Any:
 
 def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dict[str, Any]:
     """Returns a record's fields, and remembers on the attempt what it saw, so that a stale read is found."""
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         current = latest(attempt.job, name)
         seen = current.data if fields is None else {field: current.data.get(field) for field in fields}
@@ -77,7 +77,7 @@ def read(attempt_id: int, name: str, fields: Sequence[str] | None = None) -> dic
 
 
 def write_as_agent(attempt_id: int, write: Write) -> RecordVersion:
-    with locked():
+    with locked_for(Attempt, attempt_id):
         attempt = live(attempt_id)
         result = try_write(attempt.job, write, attempt.order.key, attempt)
     if isinstance(result, Refused):  # raised out here, so that the refusal stays on record

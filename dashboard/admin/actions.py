@@ -106,7 +106,7 @@ def _action(subject: Subject, verb: str) -> Any:
         parts = [part for part in parts if part.job in jobs]
         try:
             if "confirmed" in request.POST:
-                with locked(durable=True):  # all or nothing, also across jobs
+                with locked(*jobs, durable=True):  # all or nothing, also across jobs
                     actor = request.user.get_username()
                     reports = [
                         text for p in parts for text in subject.steer(jobs[p.job], p, verb, actor, note)

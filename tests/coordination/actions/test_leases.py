@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from coordination.actions import leases
-from coordination.db import locking
+from coordination.db import advisory
 from coordination.models import Attempt
 from tests.support.plans import step
 from tests.support.services import wait_for
@@ -40,13 +40,13 @@ def test_a_row_that_a_change_holds_keeps_no_other_lease_waiting(shared, line):
         assert leases.renew([held, free], 60) == {free}
 
 
-def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, line, monkeypatch):
+def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_lock(shared, line, monkeypatch):
     line.submit([step("a")])
     frozen = psycopg.connect(**connection.get_connection_params())
     frozen.autocommit = True
     frozen.execute("SET idle_in_transaction_session_timeout = '50ms'")
     frozen.pgconn.enter_pipeline_mode()
-    for sql in (b"BEGIN", b"SELECT id FROM coordination_gate FOR UPDATE"):
+    for sql in (b"BEGIN", advisory.TAKE_EVERYTHING.encode()):
         frozen.pgconn.send_query_params(sql, None)
     frozen.pgconn.send_flush_request()
     frozen.pgconn.flush()
@@ -54,18 +54,18 @@ def test_a_worker_that_froze_in_the_middle_of_a_batch_loses_the_gate(shared, lin
     def holding(seconds=0):
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND backend_xid IS NOT NULL "
-                "AND now() - state_change > %s * interval '1 s'",
+                "SELECT 1 FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE pid = %s "
+                "AND locktype = 'advisory' AND now() - state_change > %s * interval '1 s'",
                 [frozen.info.backend_pid, seconds],
             )
             return cursor.fetchone()
 
     wait_for(lambda: holding(0.3), "the server's own timeout to pass it by")
-    locking.evict_frozen()
+    advisory.evict_frozen()
     assert holding()  # 30 s have not passed
 
     with monkeypatch.context() as patch:
-        patch.setitem(locking.SETTINGS, "idle_in_transaction_session_timeout", "250ms")
-        locking.evict_frozen()
+        patch.setitem(advisory.SETTINGS, "idle_in_transaction_session_timeout", "250ms")
+        advisory.evict_frozen()
     assert line.claim()
     frozen.close()

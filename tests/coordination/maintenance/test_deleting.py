@@ -54,13 +54,13 @@ def test_a_job_is_not_deleted_under_its_agents_until_it_is_cancelled(line):
 
 
 def test_a_submit_under_way_loses_no_file_to_a_delete(line, monkeypatch):
-    freed, locked = [], submit.locked
+    freed, locked = [], submit.locked_by_name
 
-    def delete_then_lock(**options):
+    def delete_then_lock(name):
         freed.extend(deleting.free_blobs().digests)
-        return locked(**options)
+        return locked(name)
 
-    monkeypatch.setattr(submit, "locked", delete_then_lock)
+    monkeypatch.setattr(submit, "locked_by_name", delete_then_lock)
     job = line.submit(STEPS, {"page.txt": "text"})
 
     assert store.source(job).tree["page.txt"].digest in freed
@@ -71,9 +71,10 @@ def test_a_hand_in_under_way_loses_no_file_to_a_delete(line, monkeypatch):
     job = line.submit([step("a")])
     claim, locked = line.claim(), deleting.locked
     wanted, unwanted = store.put(b"left by a deleted job"), store.put(b"and this too")
+    looks = iter([lambda: None, lambda: line.finish(claim, {"a.txt": "left by a deleted job"})])
 
     def hand_in_then_lock():
-        line.finish(claim, {"a.txt": "left by a deleted job"})
+        next(looks)()
         return locked()
 
     monkeypatch.setattr(deleting, "locked", hand_in_then_lock)
