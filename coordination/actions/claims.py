@@ -13,7 +13,7 @@ from coordination.actions.build_brief import Manual, briefs_for
 from coordination.db import change, sql, store
 from coordination.db.bulk import create_all
 from coordination.db.events import record_event
-from coordination.db.locking import NO_JOB, locked, try_lock
+from coordination.db.locking import NO_JOB, locked, try_lock, try_lock_first
 from coordination.models import Attempt, Order, Step
 from coordination.models.fields import money
 from coordination.orders import statuses
@@ -29,6 +29,13 @@ RUNNING = """
 SELECT attempt.job_id, attempt.agent_id, o.step_id, o.id, attempt.reserved, attempt.stop, o.redos
 FROM coordination_attempt attempt JOIN coordination_order o ON o.id = attempt.order_id
 WHERE attempt.outcome = 'running'
+"""
+
+# The jobs that a claim will probably choose from, likeliest first. A right guess saves it choosing twice.
+LIKELY_JOBS = f"""
+SELECT id FROM coordination_job job WHERE NOT paused AND finished_at IS NULL
+AND EXISTS (SELECT 1 FROM coordination_step step WHERE job_id = job.id AND {progress.FIRST_READY} IS NOT NULL)
+ORDER BY (SELECT count(*) FROM coordination_attempt WHERE job_id = job.id AND outcome = 'running'), changed_at
 """
 
 READY = """
@@ -71,6 +78,7 @@ class Running(NamedTuple):
 def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
     """Leases at most `count` orders to the claimant. It passes over jobs that another change holds."""
     with locked(claimant.job_id or NO_JOB):
+        try_lock_first(LIKELY_JOBS)
         busy: set[int] = set()
         while True:
             orders = next_orders(claimant, count, busy)

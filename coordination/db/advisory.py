@@ -24,6 +24,8 @@ TAKE_EVERYTHING = f"SELECT pg_advisory_xact_lock({EVERYTHING}, 0)"
 SHARE_EVERYTHING = f"SELECT pg_advisory_xact_lock_shared({EVERYTHING}, 0)"
 TAKE_NAMED = f"SELECT id, pg_advisory_xact_lock({JOB}, id::int) FROM coordination_job WHERE name = :name"
 TRY_JOBS = f"SELECT id FROM unnest(ARRAY[:jobs]::int[]) id WHERE pg_try_advisory_xact_lock({JOB}, id)"
+# OFFSET keeps the test out of the inner query, where it would lock every candidate.
+TRY_FIRST = f"SELECT id FROM ({{}} OFFSET 0) job WHERE pg_try_advisory_xact_lock({JOB}, id::int) LIMIT 1"
 
 FROZEN = f"""
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
@@ -50,6 +52,11 @@ def take_name(name: str) -> set[int]:
 def try_jobs(job_ids: Collection[int]) -> set[int]:
     """Takes those of the jobs' locks that are free, and returns their ids."""
     return {pk for (pk,) in sql.rows(TRY_JOBS, jobs=list(job_ids))}
+
+
+def try_first(candidates: str) -> set[int]:
+    """Takes the first free lock among the jobs whose ids this query gives, and returns that id, if any."""
+    return {pk for (pk,) in sql.rows(TRY_FIRST.format(candidates))}
 
 
 def evict_frozen() -> None:

@@ -8,7 +8,7 @@ On PostgreSQL no changes can wait for each other in a circle, because all wait i
 
 1. For the lock on everything. A change to jobs shares it, and a change to what jobs share takes it alone.
 2. For the lock on a name, if it is a submit.
-3. For the locks of its jobs, by rising id. It names them as it begins. Later only `try_lock` adds to them,
+3. For the locks of its jobs, by rising id. It names them as it begins. Later it may only try for more,
    which never waits. The rows that it then writes belong to those jobs.
 """
 
@@ -77,6 +77,12 @@ def try_lock(job_ids: Collection[int]) -> set[int]:
     if current.jobs is not None and (wanted := current.lacks(job_ids)):
         current.jobs |= advisory.try_jobs(wanted)
     return current.lacks(job_ids)
+
+
+def try_lock_first(candidates: str) -> None:
+    """Gives a change that holds no job the first free one among those whose ids this query gives."""
+    if (current := change.current()).jobs == set():
+        current.jobs = advisory.try_first(candidates)
 
 
 def queue_for(jobs: Hashable) -> Hashable:
