@@ -10,7 +10,7 @@ from pathlib import Path
 from coordination.actions.hand_in import Checked
 from coordination.db import database, store
 from coordination.models import Check, Order
-from coordination.plans.spec import CheckSpec, Plan
+from coordination.plans.spec import Plan
 from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
@@ -36,15 +36,7 @@ class AttemptContext:
         self.log = self._new_log()
         self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
         self.left_out: list[str] = []  # as last collected
-        checks = [CheckSpec.model_validate(check) for check in order.checks]
-        self.terms = checker.Terms(
-            order.cell,
-            checks,
-            order.guarded,
-            order.allow_unchanged,
-            reads=order.reads,
-            variables=order.variables,
-        )
+        self.terms = checker.Terms.of(order)
 
     def set_up(self) -> None:
         job = self.order.job

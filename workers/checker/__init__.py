@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
+from coordination.models import Order
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
-from coordination.rules.files import digest
+from coordination.rules.files import Change, Read, Tree, digest
 from coordination.rules.outcomes import Verdict
 from coordination.rules.text import elided, some
 from workers.checker import commands, comparisons, texts
@@ -34,6 +36,18 @@ class Terms:
     reads: Sequence[str] = ()  # these two give the input that a check compares with
     variables: Mapping[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, order: Order) -> Self:
+        checks = [CheckSpec.model_validate(check) for check in order.checks]
+        return cls(
+            order.cell,
+            checks,
+            order.guarded,
+            order.allow_unchanged,
+            reads=order.reads,
+            variables=order.variables,
+        )
+
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:
     """Reports every failure, under the cause of the first. The draft may have been laid, or not.
@@ -41,6 +55,18 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
     Only `run` checks look at the folder. All else is judged from stored bytes.
     """
     subject = Subject(bench.tree, draft.changes, terms.cell, bench.cache.read)
+    return _judge(subject, draft, terms, partial(_check_command, bench, draft, subject, shell))
+
+
+def check_built_in(tree: Tree, changes: Sequence[Change], terms: Terms, read: Read) -> Verdict:
+    """Like `check`, but passes over the commands, and so needs no workbench."""
+    subject = Subject(tree, changes, terms.cell, read)
+    return _judge(subject, Draft(tuple(changes)), terms, lambda command, guarded: [])
+
+
+def _judge(
+    subject: Subject, draft: Draft, terms: Terms, run: Callable[[str, Sequence[str]], list[Failure]]
+) -> Verdict:
     guarded = [path for path in terms.guarded if subject.before(path) and not terms.cell.names(path)]
     failures = [*_check_cell(draft, subject, guarded), *_check_presence(draft, subject, terms)]
     for spec in terms.checks:
@@ -51,7 +77,7 @@ def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict
         elif spec.file is not None and not subject.files(spec.file):
             failures += _check_nothing(spec, subject)
         else:
-            failures += _check_command(spec.run, bench, draft, subject, guarded, shell)
+            failures += run(spec.run, guarded)
     failures = [failure for failure in failures if failure.broken] or failures
     if not failures:
         return Verdict(passed=True)
@@ -151,7 +177,7 @@ def _not_text(path: str, error: UnicodeDecodeError) -> Failure:
 
 
 def _check_command(
-    command: str, bench: Workbench, draft: Draft, subject: Subject, guarded: Sequence[str], shell: Shell
+    bench: Workbench, draft: Draft, subject: Subject, shell: Shell, command: str, guarded: Sequence[str]
 ) -> list[Failure]:
     try:
         for path in guarded:  # for each command: the one before may have run the output's code
