@@ -84,7 +84,7 @@ class Folder:
 
     def contents(self, listing: Listing) -> dict[str, bytes]:
         """Returns these files as they were uploaded, as far as the database or the folder still has them."""
-        stored = dict(store.fetch(store.sizes(listing.values())))
+        stored = dict(store.fetch_found(listing.values()))
         files = {path: stored[name] if name in stored else self.read(path) for path, name in listing.items()}
         return {
             path: data for path, data in files.items() if data is not None and digest(data) == listing[path]

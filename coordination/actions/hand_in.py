@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import chain
 
 from django.utils import timezone
 
@@ -17,7 +16,7 @@ from coordination.models.fields import money
 from coordination.queries import drafts, progress
 from coordination.review import reviewers
 from coordination.rules import seals
-from coordination.rules.files import Output, Read, digest
+from coordination.rules.files import Output, Read
 from coordination.rules.outcomes import CANNOT_START, Ending, Outcome, Usage, Verdict
 from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.text import some, storable, trimmed
@@ -111,9 +110,9 @@ def _take(group: Mapping[Attempt, Work]) -> set[int]:
 
 def close(works: Mapping[Attempt, Work]) -> None:
     """Stores what these attempts left, and charges for them."""
-    store.put_all(blob for attempt, work in works.items() for blob in _keep(attempt, work))
     checks = []
     for attempt, work in works.items():
+        _keep(attempt, work)
         _end(attempt, work)
         _charge(attempt, work.usage)
         checks += (own := [_check(attempt, checked) for checked in work.checks])
@@ -180,19 +179,13 @@ def _judged(attempt: Attempt, work: Work) -> Ending:
     return work.ending
 
 
-def _keep(attempt: Attempt, work: Work) -> Iterable[bytes]:
-    """Names the log and the output on the attempt, and returns every blob to store."""
-    blobs = []
+def _keep(attempt: Attempt, work: Work) -> None:
+    """Stores the log and the output with its files, and names them on the attempt."""
     if work.log:
-        blobs.append(storable(work.log).encode())
-        attempt.log = digest(blobs[-1])
-    if work.output is None or not (
-        work.output.changes or work.ending.outcome in (Outcome.DONE, Outcome.YIELDED)
-    ):
-        return blobs
-    blobs.append(work.output.encode())
-    attempt.output = digest(blobs[-1])
-    return chain(blobs, (work.read(change.after) for change in work.output.changes if change.after))
+        attempt.log = store.put(storable(work.log).encode())
+    if work.output and (work.output.changes or work.ending.outcome in (Outcome.DONE, Outcome.YIELDED)):
+        attempt.output = store.put(work.output.encode())
+        store.put_versions(work.output.changes, work.read)
 
 
 def _charge(attempt: Attempt, usage: Usage) -> None:

@@ -122,12 +122,9 @@ def _one_line(changes: PlanDiff) -> str:
 
 
 def _store(submission: Submission) -> list[str]:
-    """Stores the files, and returns the digests of the plan and the snapshot.
-
-    The files are sorted, or two submits at once could deadlock.
-    """
+    """Stores the files, and returns the digests of the plan and the snapshot."""
     digests = {file.digest for file in submission.source.tree.values()} | {*submission.source.skills.values()}
-    store.put_all(map(submission.read, sorted(digests - store.sizes(digests).keys())))
+    store.put_files(digests - store.sizes(digests).keys(), submission.read)
     return store.put_all(submission.encoded)
 
 

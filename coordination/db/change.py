@@ -6,12 +6,20 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from coordination.models import Event
+from coordination.rules.files import Read
+
+
+@dataclass(frozen=True)
+class PendingFile:
+    read: Read
+    replaces: str | None = None  # the digest of the version before it
 
 
 @dataclass
 class Change:
     jobs: set[int] | None  # those whose locks it holds; None for all
     events: list[Event] = field(default_factory=list)
+    files: dict[str, PendingFile] = field(default_factory=dict)  # by digest
 
     def lacks(self, job_ids: Iterable[int]) -> set[int]:
         """Returns those of the jobs whose locks it does not hold."""

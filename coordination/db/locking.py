@@ -10,6 +10,7 @@ On PostgreSQL no changes can wait for each other in a circle, because all wait i
 2. For the lock on a name, if it is a submit.
 3. For the locks of its jobs, by rising id. It names them as it begins. Later it may only try for more,
    which never waits. The rows that it then writes belong to those jobs.
+4. For stored files, which jobs share. It inserts them last of all, by rising digest.
 """
 
 import threading
@@ -21,7 +22,7 @@ from django.conf import settings
 from django.db import connection, models, transaction
 from django.utils.module_loading import import_string
 
-from coordination.db import advisory, change, database, events
+from coordination.db import advisory, blobs, change, database, events
 from coordination.models import Job
 
 NO_JOB = 0  # `locked(NO_JOB)` begins a change that holds no job yet
@@ -100,7 +101,8 @@ def _new_change(jobs: Hashable, take: Callable[[], set[int] | None], durable: bo
             transaction.on_commit(after_commit)
         with change.begun(None if connection.vendor == "sqlite" else take()) as made:
             yield
-            events.append(made.events)
+        events.append(made.events)
+        blobs.insert(made.files)
 
 
 @contextmanager

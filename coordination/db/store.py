@@ -1,75 +1,27 @@
-"""Stores file contents by SHA-256. They live in the database, so a hand-in is one transaction."""
+"""Stores files by their digests, and reads them as texts, outputs, plans and trees."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 
-from django.db.models import BinaryField
-from django.db.models.functions import Substr
-
-from coordination.db.bulk import chunks, insert_all
-from coordination.errors import Refused
-from coordination.models import Blob, Job
+from coordination.db.blobs import Missing as Missing
+from coordination.db.blobs import fetch as fetch
+from coordination.db.blobs import fetch_found as fetch_found
+from coordination.db.blobs import head as head
+from coordination.db.blobs import is_pending as is_pending
+from coordination.db.blobs import put as put
+from coordination.db.blobs import put_all as put_all
+from coordination.db.blobs import put_files as put_files
+from coordination.db.blobs import put_versions as put_versions
+from coordination.db.blobs import read as read
+from coordination.db.blobs import sizes as sizes
+from coordination.models import Job
 from coordination.plans.spec import Plan
-from coordination.rules import files, limits
+from coordination.rules import files
 from coordination.rules.files import Change, File, Output, Tree
 
-
-class Missing(Refused):
-    def __init__(self, digest: str) -> None:
-        super().__init__(f"The stored file {digest} is missing from the database.")
-
-
-def put(data: bytes) -> str:
-    return put_all([data])[0]
-
-
-def put_all(contents: Iterable[bytes]) -> list[str]:
-    """Stores the contents and returns their digests. It holds only a few megabytes at a time."""
-    names: list[str] = []
-    pending: list[Blob] = []
-    weight = 0
-    for data in contents:
-        names.append(files.digest(data))
-        pending.append(Blob(digest=names[-1], size=len(data), data=data))
-        weight += len(data) + limits.KB
-        if weight > 4 * limits.MB:
-            insert_all(pending, unless_there=True)
-            pending, weight = [], 0
-    insert_all(pending, unless_there=True)
-    return names
-
-
-def sizes(digests: Iterable[str]) -> dict[str, int]:
-    """Returns the size of each of these files that is stored."""
-    found = (Blob.objects.filter(pk__in=chunk).values_list("pk", "size") for chunk in chunks(set(digests)))
-    return {name: size for rows in found for name, size in rows}
-
-
-def fetch(digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-    """Yields each digest with its contents, reading a few megabytes at a time."""
-    wanted = set(digests)
-    known = sizes(wanted) if len(wanted) > 1 else {}
-    large = {name for name in wanted if known.get(name, 0) > 64 * limits.KB}
-    for group in [*chunks(wanted - large, 200), *chunks(large, 1)]:
-        found = dict(Blob.objects.filter(pk__in=group).values_list("pk", "data"))
-        for name in group:
-            if name not in found:
-                raise Missing(name)
-            yield name, bytes(found[name])
-
-
-def read(digest: str) -> bytes:
-    return next(fetch([digest]))[1]
-
-
-def head(digest: str, size: int) -> bytes:
-    """Returns the start of a file, without loading the rest."""
-    start = Substr("data", 1, size, output_field=BinaryField())
-    for data in Blob.objects.filter(pk=digest).values_list(start, flat=True):
-        return bytes(data or b"")
-    raise Missing(digest)
+REMEMBERED, SMALL = 10_000, 50  # outputs, and the changes and bases of each
 
 
 def text(digest: str) -> str:
@@ -116,10 +68,26 @@ def tree(job: Job, bases: Sequence[str]) -> Tree:
 
 def history(heads: Iterable[str]) -> list[Change]:
     """Returns the changes of these outputs and of everything that they started from."""
-    return files.history(heads, outputs)
+    return files.history(heads, _remembered_outputs)
 
 
 # What a digest stands for never changes, so these caches are never stale.
+
+_outputs: dict[str, Output] = {}
+
+
+def _remembered_outputs(digests: Sequence[str]) -> Mapping[str, Output]:
+    """Is `outputs`, but remembers small ones that come few at a time.
+
+    Those are a queue of writers, where each would otherwise cost a query for every one before it.
+    """
+    known = {name: found for name in digests if (found := _outputs.get(name))}
+    loaded = outputs(set(digests) - known.keys())
+    if len(loaded) <= SMALL:
+        if len(_outputs) >= REMEMBERED:
+            _outputs.clear()
+        _outputs.update((name, new) for name, new in loaded.items() if len(new.changes + new.bases) <= SMALL)
+    return {**known, **loaded}
 
 
 @lru_cache(maxsize=8)

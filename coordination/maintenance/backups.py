@@ -21,11 +21,12 @@ from django.db.backends.sqlite3.base import DatabaseWrapper as SQLite
 from django.db.models import BinaryField, Model
 from django.utils import timezone
 
+from coordination.db import deltas
 from coordination.db.bulk import chunks
 from coordination.db.locking import locked
 from coordination.errors import BadInput, Refused
 from coordination.maintenance.schema import Schema
-from coordination.models import Blob, Gate, Job, User, Worker
+from coordination.models import Blob, Job, User, Worker
 from coordination.rules.files import digest
 
 ALIAS = "backup"
@@ -92,7 +93,7 @@ def restore(file: Path) -> None:
         _prepare(backup, file)
         with locked(durable=True):
             _refuse_unless_empty()
-            _copy([model for model in _tables(apps) if model not in (Gate, Worker)], backup, connection)
+            _copy([model for model in _tables(apps) if model is not Worker], backup, connection)
 
 
 def _refuse_unless_empty() -> None:
@@ -114,8 +115,9 @@ def _prepare(backup: BaseDatabaseWrapper, file: Path) -> None:
             if (found := cursor.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise DatabaseError(found)
         schema.build(schema.latest)
-        for name, data in Blob.objects.using(ALIAS).values_list("pk", "data").iterator(1):
-            if digest(bytes(data)) != name:
+        for name, base, data in Blob.objects.using(ALIAS).values_list("pk", "base", "data").iterator(1):
+            whole = dict(deltas.rebuild([name], ALIAS)).get(name, b"") if base else bytes(data)
+            if digest(whole) != name:
                 raise DatabaseError(f"the stored file {name} has other contents")
     except DatabaseError as error:
         raise BadInput(f"{file} is damaged, or is not a backup of Wavecard: {error}.") from error

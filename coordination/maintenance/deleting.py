@@ -3,6 +3,8 @@
 Nothing lists where digests are kept. Any digest in a digest column or a JSON column of any model counts,
 and so does any digest in a stored JSON document that is itself named. That may keep a file too many, but
 never one too few. Whoever stores files outside a change must store the missing ones again inside it.
+
+Freeing locks everything. So a change that found a file there, and left it at that, has named it by then.
 """
 
 import re
@@ -11,10 +13,10 @@ from dataclasses import dataclass
 
 from django.apps import apps
 from django.db import connection
-from django.db.models import BinaryField, JSONField, QuerySet, TextField
-from django.db.models.functions import Cast, Substr
+from django.db.models import BinaryField, JSONField, QuerySet, Sum, TextField
+from django.db.models.functions import Cast, Length, Substr
 
-from coordination.db import store
+from coordination.db import deltas, store
 from coordination.db.bulk import chunks
 from coordination.db.locking import locked
 from coordination.errors import Refused
@@ -50,11 +52,13 @@ def free_blobs() -> Freed:
         return Freed(set(), 0)
     with locked():  # a second look, for what was submitted or handed in meanwhile
         unnamed = stored & _unnamed(_stored() - kept, after_event=last_event)
-        freed = Freed(unnamed, sum(store.sizes(unnamed).values()))
-        for chunk in chunks(unnamed):
-            Blob.objects.filter(pk__in=chunk).delete()
+        deltas.detach_from(unnamed)
+        size = 0
+        for blobs in (Blob.objects.filter(pk__in=chunk) for chunk in chunks(unnamed)):
+            size += blobs.aggregate(size=Sum(Length("data"), default=0))["size"]
+            blobs.delete()
     _shrink()
-    return freed
+    return Freed(unnamed, size)
 
 
 def _stored() -> set[str]:
@@ -96,7 +100,7 @@ def _documents(digests: set[str]) -> Iterator[bytes]:
         blobs: QuerySet[Blob] = Blob.objects.alias(opening=opening).filter(
             pk__in=chunk, opening__in=[b"{", b"["]
         )
-        yield from map(bytes, blobs.values_list("data", flat=True).iterator(4))
+        yield from (data for _, data in store.fetch_found(blobs.values_list("pk", flat=True)))
 
 
 def _shrink() -> None:

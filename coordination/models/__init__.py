@@ -1,7 +1,7 @@
 """The stored state. Models hold facts and read them; the layers above change them."""
 
 from coordination.models.cards import Batch, Decision, Item, Sample
-from coordination.models.history import Blob, Event, Gate
+from coordination.models.history import Blob, Event
 from coordination.models.jobs import Agent, Job, Step, Wave
 from coordination.models.orders import Attempt, Check, Order
 from coordination.models.people import User, Worker
@@ -15,7 +15,6 @@ __all__ = [
     "Check",
     "Decision",
     "Event",
-    "Gate",
     "Item",
     "Job",
     "Note",

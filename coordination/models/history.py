@@ -1,26 +1,26 @@
-"""The models for stored files, the lock and the history of events."""
+"""The models for stored files and the history of events."""
 
 from django.db import models
 
-from coordination.models.fields import DIGEST
+from coordination.models.fields import DIGEST, where_set
 
 
 class Blob(models.Model):
-    """Bytes, by their SHA-256. Only `coordination.db.store` reads and writes them."""
+    """Bytes, by their SHA-256. Only `coordination.db.blobs` and `deltas` read and write them."""
 
     digest = models.CharField(**DIGEST, primary_key=True)
     size = models.BigIntegerField()
     data = models.BinaryField()
 
+    # Both are empty if `data` is the whole file.
+    base = models.CharField(**DIGEST, null=True, blank=True, help_text="What `data` is the difference from.")  # noqa: DJ001
+    version = models.IntegerField(null=True, blank=True, help_text="Counted from the last whole one.")
+
+    class Meta:
+        indexes = [where_set("blob", "base")]
+
     def __str__(self) -> str:
         return str(self.digest)
-
-
-class Gate(models.Model):
-    """The lock: the one row that every change locks first."""
-
-    def __str__(self) -> str:
-        return "gate"
 
 
 class Event(models.Model):

@@ -50,7 +50,7 @@ def traces_of(orders: Sequence[Order]) -> dict[int, list[Trace]]:
 def _by_order(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Trace]]:
     found = defaultdict(list)
     for order_id, pk, outcome, output, bases, approval, passed, stored in rows:
-        proven = bool(passed and stored)
+        proven = bool(passed and (stored or store.is_pending(output)))
         found[order_id].append(Trace(pk, outcome, output, json.loads(bases), proven, approval is not None))
     return found
 

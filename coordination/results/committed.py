@@ -65,7 +65,7 @@ class Committed:
         for path, digest in versions:
             if digest and path in touched:
                 paths[digest].add(path)
-        stored = store.fetch(store.sizes(paths))
+        stored = store.fetch_found(paths)
         return {
             path
             for digest, data in stored

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import Count, Min, Sum
+from django.db.models.functions import Length
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -44,7 +45,7 @@ class Figures(Collector):
             ("workers_held_up", "Those that start nothing just now.", sum(bool(w.hold_up) for w in workers)),
             ("slots", "Slots of live workers.", sum(map(capacity.of_worker, workers))),
             ("slots_busy", "Attempts that hold a lease.", Attempt.objects.live().count()),
-            ("stored_bytes", "Stored files.", Blob.objects.aggregate(all=Sum("size"))["all"] or 0),
+            ("stored_bytes", "Stored files.", Blob.objects.aggregate(all=Sum(Length("data")))["all"] or 0),
         ]:
             yield _gauge(name, meaning, [], [(value,)])
 

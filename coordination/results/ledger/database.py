@@ -78,6 +78,6 @@ def _fetch(wanted: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
     places = defaultdict(list)
     for place, digest in wanted.items():
         places[digest].append(place)
-    for digest, data in store.fetch(store.sizes(places)):
+    for digest, data in store.fetch_found(places):
         for place in places[digest]:
             yield place, data

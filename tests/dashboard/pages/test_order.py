@@ -3,7 +3,7 @@ from dataclasses import replace
 from html import unescape
 
 from coordination.actions.hand_in import hand_in
-from coordination.db import store
+from coordination.db import blobs
 from coordination.models import Attempt
 from dashboard.pages.presenters import timeline
 from dashboard.pages.presenters.card import address
@@ -75,14 +75,14 @@ def test_100_mb_of_output_leaves_pages_small_and_is_never_loaded(line, viewer, m
     claim = line.claim()
     work = line.work_of(claim, {"a.md": b"word " * 10_000_000, "b.json": b"[1]\n" * 12_500_000})
     hand_in(claim.attempt.pk, replace(work, log="line\n" * 200_000))
-    huge, fetch = {change.after for change in work.output.changes}, store.fetch
+    huge, fetch = {change.after for change in work.output.changes}, blobs.fetch_found
 
     def careful(digests):
         digests = set(digests)
         assert not digests & huge
         return fetch(digests)
 
-    monkeypatch.setattr(store, "fetch", careful)
+    monkeypatch.setattr(blobs, "fetch_found", careful)
     for url in (url_of(line.order("draft")), address(line.item())):
         response = viewer.get(url)
         assert "This is the first 48 KB of 47.7 MB." in words(response)
