@@ -1,6 +1,6 @@
 """Brings a job up to date with its evidence. It is safe at any time, and a second call does nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from django.utils import timezone
@@ -19,34 +19,44 @@ from coordination.team import stale_reads
 STALE = "An output that it started from has been replaced."
 
 
-def advance(job: Job) -> None:
-    """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished."""
+def advance(job: Job, *, whole: bool = True) -> None:
+    """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished.
+
+    Without `whole`, the caller has seen to the statuses that its change affects, with `orders.releasing`.
+    """
     with locked(job):
         job.refresh_from_db()
+        if whole:
+            statuses.invalidate(job)
         while _run_pass(job):
             pass
         _note_finish(job)
 
 
 def _run_pass(job: Job) -> bool:
-    """Derives every status, then runs the phases. Returns whether one of them calls for a new pass."""
-    resolution = statuses.refresh_job(job)
+    """Derives the statuses if that is due, then runs the phases. Returns whether a new pass is called for."""
+    resolution = None if statuses.is_incremental(job) else statuses.refresh_job(job)
     if job.cancelled:
         sync.sync_items(job, [])
         return False
-    return any(phase() for phase in _phases(job, resolution))
+    if any(phase() for phase in _phases(job, resolution)):
+        statuses.invalidate(job)
+        return True
+    return decisions.approve_by_plan(job)  # last, as it can only answer an item that is up
 
 
-def _phases(job: Job, resolution: Resolution) -> list[Callable[[], bool | None]]:
-    """Returns the phases of a pass, in their order.
+def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bool | None]]:
+    """Yields the phases of a pass, in their order.
 
     A phase returns True if it has outdated the statuses. That ends the pass, so no phase acts on old ones.
+    Each runs on every pass, so it must find out cheaply that nothing is due.
     """
-    return [
-        # First, whatever gives the job more to run. Until that is known, a wave may only seem settled.
-        partial(fanout.issue_due, job, resolution),
-        partial(_reopen_stale, job, resolution),
-        partial(reviewers.conclude_dropped, job),
+    # First, whatever gives the job more to run. Until that is known, a wave may only seem settled.
+    if resolution:  # these follow only from changes for which every status is derived
+        yield partial(fanout.issue_due, job, resolution)
+        yield partial(_reopen_stale, job, resolution)
+        yield partial(reviewers.conclude_dropped, job)
+    yield from [
         partial(circuit_breakers.resume_steps, job),
         # Reads are judged once a wave has settled, and before an output that rests on a stale one is sampled.
         partial(stale_reads.redo_due, job),
@@ -54,9 +64,8 @@ def _phases(job: Job, resolution: Resolution) -> list[Callable[[], bool | None]]
         # first because a wave check is a ready order, with which its wave no longer counts as settled.
         partial(batches.freeze_due, job),
         partial(wave_checks.issue_due, job),
-        # The cards show what all of the above left, and `approve: auto` can only answer an item that is up.
+        # The cards show what all of the above left.
         partial(_update_cards, job),
-        partial(decisions.approve_by_plan, job),
     ]
 
 
@@ -76,9 +85,7 @@ def _update_cards(job: Job) -> None:
 
 def _note_finish(job: Job) -> None:
     """Marks the job as finished if nothing can move and no item is pending, and unmarks it otherwise."""
-    finished = (
-        not job.cancelled and not job.items.pending().exists() and progress.first_active_wave(job) is None
-    )
+    finished = not job.cancelled and not progress.has_items(job) and progress.first_active_wave(job) is None
     if finished != bool(job.finished_at):
         job.finished_at = timezone.now() if finished else None
         job.save(update_fields=["finished_at"])

@@ -8,7 +8,7 @@ from django.utils import timezone
 from coordination.advance import advance
 from coordination.cards import questions
 from coordination.models import Attempt, Order, Step
-from coordination.orders import circuit_breakers, statuses
+from coordination.orders import circuit_breakers, releasing, statuses, stored
 from coordination.queries import progress
 from coordination.review import reviewers
 from coordination.rules.outcomes import Ending, Outcome
@@ -20,7 +20,7 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     """Updates the orders of these ended attempts, and advances the job if more can have changed."""
     orders = [attempt.order for attempt in endings]
     unusual = [_apply_ending(attempt, ending) for attempt, ending in endings.items()]
-    traces = statuses.traces_of(orders)
+    traces = stored.traces_of(orders)
     for order in orders:
         order.urgent = True
     statuses.refresh_statuses(orders, traces, "urgent")
@@ -31,8 +31,13 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     subjects = [_pass_on(attempt) for attempt in endings]
     read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
     settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
-    if any(unusual) or read or _may_have_settled(settling, step):
+    if any(unusual) or read or any(map(_displaced, filter(None, subjects))):
         advance(step.job)
+        return
+    due = _may_have_settled(settling, step)
+    releasing.after_hand_in(step.job, settling)
+    if due and not _goes_on_by_itself(settling[0].step, step):
+        advance(step.job, whole=False)
 
 
 def _apply_ending(attempt: Attempt, ending: Ending) -> bool:
@@ -46,6 +51,11 @@ def _apply_ending(attempt: Attempt, ending: Ending) -> bool:
     asking = attempt.outcome == Outcome.ASKED and not questions.answer_again(attempt)
     displaced = attempt.bases != order.bases or attempt.outcome in (Outcome.CONFLICT, Outcome.CANCELLED)
     return bool(agent_changed or improve or asking or displaced or order.held)
+
+
+def _displaced(order: Order) -> bool:
+    """Returns whether what a reviewed order starts from has changed while it was being read."""
+    return order.held or (order.latest is not None and order.latest.bases != order.bases)
 
 
 def _back_off(order: Order, times: int) -> None:
@@ -72,12 +82,25 @@ def _pass_on(attempt: Attempt) -> Order | None:
 
 
 def _may_have_settled(orders: Sequence[Order], step: Step) -> bool:
-    """Returns whether these hand-ins can have settled a step or freed the next writer.
-
-    Advancing reads the whole job, so it waits until then.
-    """
+    """Returns whether these hand-ins can have settled a step, or left it waiting for its next writer."""
     own = orders[0].step
     if any(order.shared and order.status not in (Status.READY, Status.WAITING) for order in orders):
-        # The next writer may be free.
         return not progress.has_status(own, Status.READY) or not progress.can_progress(own)
     return not any(progress.can_progress(each) for each in {step, own})
+
+
+def _goes_on_by_itself(own: Step, step: Step) -> bool:
+    """Returns whether a pass would find nothing to do: the wave goes on, and nothing calls for a person."""
+    job = step.job
+    plain = all(
+        each.kind in (Step.Kind.PLAN, Step.Kind.REVIEW)
+        and not each.piloting
+        and not progress.blocker_of(each)
+        for each in {own, step}
+    )
+    if not (plain and statuses.is_incremental(job) and progress.within_budget(job)):
+        return False
+    if progress.has_items(job) or progress.awaits_confirmation(job):
+        return False
+    active = progress.first_active_wave(job)
+    return active is not None and active <= own.wave.number

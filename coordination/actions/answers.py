@@ -68,7 +68,7 @@ def answer(
                 item.job, chosen, actor, note, item, effect=effect.report, lasting=lasting
             )
             decisions.apply(item, these, decision)
-            advance(item.job)
+            advance(item.job, whole=chosen != "accept")
             return decision
     except Grown as error:
         advance(item.job)  # a price can move with no event that would have brought the item up to date

@@ -10,7 +10,7 @@ from coordination.cards.forecast import Forecast
 from coordination.db.locking import locked_for
 from coordination.errors import Refused
 from coordination.models import Attempt, Order
-from coordination.orders import statuses, transitions
+from coordination.orders import statuses, stored, transitions
 from coordination.queries import waiting
 from coordination.review import reviewers
 from coordination.rules.effects import Effect, Extent
@@ -96,6 +96,6 @@ def hand_in(order_id: int, opened: Opened, work: Work, author: str) -> tuple[Att
         )
         claims.start(attempt)
         close({attempt: work})
-        statuses.refresh_statuses([order], statuses.traces_of([order]), *claims.STARTING)
+        statuses.refresh_statuses([order], stored.traces_of([order]), *claims.STARTING)
         advance(order.job)
         return attempt, effect

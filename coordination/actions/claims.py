@@ -1,11 +1,9 @@
 """Leases ready orders to workers. A claim tests every limit at once, under the lock."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal
-from functools import cache
-from typing import NamedTuple
 
 from django.utils import timezone
 
@@ -14,36 +12,34 @@ from coordination.db import change, sql, store
 from coordination.db.bulk import create_all
 from coordination.db.events import record_event
 from coordination.db.locking import NO_JOB, locked, try_lock, try_lock_first
-from coordination.models import Attempt, Order, Step
-from coordination.models.fields import money
-from coordination.orders import statuses
-from coordination.queries import progress
+from coordination.models import Attempt, Job, Order, Step
+from coordination.orders import statuses, stored
+from coordination.queries import occupancy, progress
+from coordination.queries.occupancy import Occupancy
 from coordination.rules.briefs import Brief
 from coordination.rules.status import Trace
 
 STARTING = ("started", "turn", "confirmed")
-FAR = 200  # how many of a step's orders are looked at, if the first ones cannot start
+FAR = 200  # how many more of a step's orders are looked at, if the first ones cannot start
 
-# Every attempt that holds a slot, with the columns of `Running`.
-RUNNING = """
-SELECT attempt.job_id, attempt.agent_id, o.step_id, o.id, attempt.reserved, attempt.stop, o.redos
-FROM coordination_attempt attempt JOIN coordination_order o ON o.id = attempt.order_id
-WHERE attempt.outcome = 'running'
+DUE = "(not_before IS NULL OR not_before <= :now)"
+# The jobs with a ready order.
+READY_JOBS = f"""
+SELECT * FROM coordination_job job WHERE NOT paused AND finished_at IS NULL
+AND (SELECT id FROM {progress.IN_JOB.format("job.id", "'ready'")} {progress.BY_RANK} LIMIT 1) IS NOT NULL
 """
-
-# The jobs that a claim will probably choose from, likeliest first. A right guess saves it choosing twice.
-LIKELY_JOBS = f"""
-SELECT id FROM coordination_job job WHERE NOT paused AND finished_at IS NULL
-AND EXISTS (SELECT 1 FROM coordination_step step WHERE job_id = job.id AND {progress.FIRST_READY} IS NOT NULL)
+# Those that a claim will probably choose from, likeliest first. A right guess saves it choosing twice.
+LIKELY_JOBS = f"""{READY_JOBS.replace("SELECT *", "SELECT id")}
 ORDER BY (SELECT count(*) FROM coordination_attempt WHERE job_id = job.id AND outcome = 'running'), changed_at
 """
-
-READY = """
-SELECT * FROM coordination_order
-WHERE step_id = :step AND status = 'ready' AND (not_before IS NULL OR not_before <= :now)
+# A job's queue.
+FIRST_OF_JOB = f"""
+SELECT * FROM {progress.IN_JOB.format(":job", "'ready'")} AND {DUE} {progress.BY_RANK} LIMIT :count
 """
+
+READY = f"SELECT * FROM coordination_order WHERE step_id = :step AND status = 'ready' AND {DUE}"
 # A step's queue. This is the order of the index `order_next`, so only `count` rows are read.
-FIRST_READY = f"{READY} ORDER BY urgent DESC, position, id LIMIT :count"
+FIRST_OF_STEP = f"{READY} {progress.BY_RANK} LIMIT :count"
 # Its queue while its provider is down. This sorts all the ready orders, once for each pause.
 LEAST_TRIED = f"{READY} ORDER BY started, position LIMIT :count"
 
@@ -65,16 +61,6 @@ class Claim:
     brief: Brief
 
 
-class Running(NamedTuple):
-    job: int
-    agent: int | None
-    step: int
-    order: int
-    reserved: Decimal
-    stop: str
-    redos: int  # a redo for a stale read runs alone, or another writer would change that again
-
-
 def claim(claimant: Claimant, count: int = 1) -> list[Claim]:
     """Leases at most `count` orders to the claimant. It passes over jobs that another change holds."""
     with locked(claimant.job_id or NO_JOB):
@@ -92,57 +78,56 @@ def next_orders(claimant: Claimant, count: int, busy: Collection[int] = ()) -> l
 
     Outside the lock, this is only a hint that a claim is worth trying.
     """
-    ready = [
-        step
-        for step in progress.ready_steps(claimant.job_id)
-        if not step.job.paused and step.job_id not in busy and claimant.can_run(step)
-    ]
-    live = _running() if ready else []
-
-    @cache
-    def read(statement: str, step: Step, count: int) -> list[Order]:
-        return sql.instances(Order, statement, step=step.pk, now=timezone.now(), count=count)
-
-    def queue(step: Step) -> Iterator[Order]:
-        """Yields the step's ready orders, reading few at first: nearly always, the very first will do."""
-        if _probing(step):
-            yield from read(LEAST_TRIED, step, FAR)
-        else:
-            yield from read(FIRST_READY, step, count)
-            yield from read(FIRST_READY, step, FAR)
-
+    ready = sql.instances(Job, READY_JOBS)
+    jobs = [job for job in ready if claimant.job_id in (None, job.pk) and job.pk not in busy]
+    taken = occupancy.by_job() if jobs else {}
+    queues = {job: _startable(job, taken[job.pk], claimant, count) for job in jobs}
     chosen: list[Order] = []
-    while len(chosen) < count and (order := _next(ready, live, queue)):
-        chosen.append(order)
-        step = order.step
-        reserved = step.reservation or Decimal(0)
-        live.append(Running(step.job_id, step.agent_id, step.pk, order.pk, reserved, "", order.redos))
+    while queues and len(chosen) < count:
+        # The job with the fewest slots in use goes first, so a large job cannot starve a small one.
+        job = min(queues, key=lambda job: (len(taken[job.pk].orders), job.changed_at))
+        if not taken[job.pk].is_full(job) and (order := next(queues[job], None)):
+            chosen.append(order)
+            taken[job.pk].add(order)
+        else:
+            del queues[job]
     return chosen
 
 
-def _running() -> list[Running]:
-    return [
-        Running(job, agent, step, order, money(reserved), stop, redos)
-        for job, agent, step, order, reserved, stop, redos in sql.rows(RUNNING)
-    ]
+def _startable(job: Job, taken: Occupancy, claimant: Claimant, count: int) -> Iterator[Order]:
+    """Yields the job's orders by rank, each if it may start beside what is `taken` by then.
 
-
-def _next(
-    ready: Sequence[Step], live: Sequence[Running], queue: Callable[[Step], Iterable[Order]]
-) -> Order | None:
-    """Returns the order to start next, if any.
-
-    The job with the fewest slots in use goes first, so a large job cannot starve a small one.
+    Nearly always the job's very first orders will do. Only if they do not is each ready step looked at.
     """
-    open_steps = [step for step in ready if _has_room(step, live)]
-    for job in sorted(
-        {step.job for step in open_steps},
-        key=lambda job: (sum(running.job == job.pk for running in live), job.changed_at),
-    ):
-        heads = (_head(step, queue(step), live) for step in open_steps if step.job == job)
-        if first := min(filter(None, heads), key=_rank, default=None):
-            return first
-    return None
+
+    def is_open(step: Step) -> bool:
+        return taken.has_room(step) and claimant.can_run(step)
+
+    def of_step(step: Step) -> Iterator[Order]:
+        statement = LEAST_TRIED if _probing(step) else FIRST_OF_STEP
+        for most in (count, count + FAR):
+            if is_open(step):
+                for order in sql.instances(Order, statement, step=step.pk, now=timezone.now(), count=most):
+                    order.job, order.step = job, step
+                    yield order
+
+    first = sql.instances(Order, FIRST_OF_JOB, job=job.pk, now=timezone.now(), count=count)
+    steps = {step.pk: step for step in progress.read_steps((order.step_id for order in first), job)}
+    for order in first:
+        step = steps.get(order.step_id)
+        if not step or _probing(step) or order.redos or not is_open(step) or taken.collides(order):
+            break
+        order.job, order.step = job, step
+        yield order
+    else:
+        return
+
+    behind_a_redo: set[Step] = set()
+    for order in heapq.merge(*map(of_step, progress.ready_steps(job.pk)), key=_rank):
+        if order.redos and taken.orders:  # it runs alone, and the rest of its step lets the slots drain
+            behind_a_redo.add(order.step)
+        if order.step not in behind_a_redo and is_open(order.step) and not taken.collides(order):
+            yield order
 
 
 def _rank(order: Order) -> tuple[int, bool, int]:
@@ -157,53 +142,9 @@ def _probing(step: Step) -> bool:
     return step.agent is not None and step.agent.outages > 1
 
 
-def _has_room(step: Step, live: Sequence[Running]) -> bool:
-    """Returns whether the job's and the agent's limits let another attempt of the step start."""
-    job, agent = step.job, step.agent
-    in_job = [running for running in live if running.job == job.pk]
-    if step.stopped or len(in_job) >= job.slots or any(running.redos for running in in_job):
-        return False
-    if agent is None:
-        return True
-    if agent.broken or (agent.paused_until and agent.paused_until > timezone.now()):
-        return False
-    slots = 1 if agent.outages else agent.spec.slots  # one attempt finds out whether an outage is over
-    if slots and sum(running.agent == agent.pk for running in in_job) >= slots:
-        return False
-    if job.budget is not None and step.reservation is None and any(r.step == step.pk for r in in_job):
-        return False  # one at a time, until an attempt has shown what it costs
-    return progress.affordable(step, sum((running.reserved for running in in_job), Decimal(0)))
-
-
-def _head(step: Step, queue: Iterable[Order], live: Sequence[Running]) -> Order | None:
-    """Returns the step's first order that may start."""
-    in_job = [running for running in live if running.job == step.job_id]
-    for order in queue:
-        if order.redos and in_job:
-            break
-        if not _collides(order, in_job):
-            order.job, order.step = step.job, step
-            return order
-    return None
-
-
-def _collides(order: Order, live: Sequence[Running]) -> bool:
-    """Returns whether a running attempt has this order, or a cell that overlaps its own.
-
-    The queue keeps writers apart, but an attempt that was told to stop has left it, and may still run.
-    """
-    if any(running.order == order.pk for running in live):
-        return True
-    others = [running.order for running in live if running.stop or order.shared]
-    if not others:
-        return False
-    writers = Order.objects.filter(pk__in=others, step__kind__in=Step.WORK).only("writes")
-    return any(order.cell.overlaps(other.cell) for other in writers)
-
-
 def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
     """Starts an attempt of each order, with its brief."""
-    traces = statuses.traces_of([order for order in orders if order.started])
+    traces = stored.traces_of([order for order in orders if order.started])
     briefs = briefs_for(orders, claimant.manual)
     names = store.put_all(brief.text.encode() for brief in briefs)
     attempts = [

@@ -9,8 +9,8 @@ from coordination.db.bulk import chunks, update_rows
 from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
 from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample
-from coordination.orders import circuit_breakers, transitions
-from coordination.queries import drafts
+from coordination.orders import circuit_breakers, releasing, statuses, transitions
+from coordination.queries import drafts, progress
 from coordination.queries.dependents import Dependents
 from coordination.review import wave_checks
 from coordination.review.verdicts import Tally
@@ -35,7 +35,7 @@ def approve_by_plan(job: Job) -> bool:
     It answers no other kind, and only where every check and reading is clean.
     """
     plan = store.plan(job)
-    if plan.approve != "auto":
+    if plan.approve != "auto" or not progress.has_items(job):
         return False
     for item in job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN, recommendation="accept"):
         samples = Sample.objects.filter(batch=item.batch_id)
@@ -62,8 +62,10 @@ def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
         rest = item.job.orders.planned().under_way().filter(step__in=scope.steps_of(item))
         transitions.attach_note(decision, rest.values_list("pk", flat=True) if decision.note else ())
         scope.steps_of(item).update(piloting=False)
+        statuses.invalidate(item.job)
     elif item.kind != Item.Kind.PILOT:
         _pass_on_note(item, orders, decision)
+    releasing.after_accept(decision, {order.step_id for order in orders})
 
 
 def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:

@@ -23,13 +23,12 @@ class Forecast:
 
     def __init__(self, job: Job) -> None:
         self.job, self.dependents = job, Dependents(job)
-        self._started = Dependents(job, started_only=True)
         self._price = cache(estimates.per_order)
         self._fan_outs = cache(lambda step_ids: list(fanout.forecast(job, step_ids)))
 
     def steps_of(self, orders: Iterable[Order]) -> Counter[Step]:
         counts = Counter(order.step_id for order in orders)
-        return Counter({self.dependents.steps[pk]: count for pk, count in counts.items()})
+        return Counter({step: counts[pk] for pk, step in self.dependents.steps(counts).items()})
 
     def cost(self, counts: Mapping[Step, int]) -> Decimal | None:
         return estimates.total(counts, self._price)
@@ -51,7 +50,7 @@ class Forecast:
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""
-        built = self._started.built_on(orders)
+        built = self.dependents.built_on(orders, started_only=True)
         return self._redone([each for each in built if each.status in (*WITH_RESULT, Status.RUNNING)])
 
     def drop(self, sentence: str, orders: Sequence[Order]) -> Effect:
@@ -95,7 +94,7 @@ class Forecast:
     def handed_in(self, order: Order) -> Effect:
         """Describes what a first result lets start: the next writers of its files, or its parent."""
         waiting = self.dependents.waiting_for([order], queue=True) if order.shared else []
-        wave = self.dependents.steps[order.step_id].wave_id
+        wave = order.step.wave_id
         writers = self._released([each for each in waiting if each.step.wave_id == wave], [order])
         return writers + self._parents([order])
 
@@ -140,7 +139,8 @@ class Forecast:
 
     def _outstanding(self, steps: Iterable[Step], orders: Sequence[Order]) -> bool:
         """Returns whether these steps need whole steps with more to approve than these orders."""
-        needed = self.job.orders.planned().filter(step__name__in=[name for s in steps for name in s.needs])
+        names = [name for step in steps for name in step.needs]
+        needed = Order.objects.planned().filter(step__in=self.job.steps.filter(name__in=names))
         outstanding = needed.filter(approved=False, latest__approval=None).exclude(status__in=DROPPED)
         return not {order.pk for order in orders}.issuperset(
             outstanding.values_list("pk", flat=True)[: len(orders) + 1]

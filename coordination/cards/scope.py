@@ -32,8 +32,9 @@ def takes_orders(item: Item, answer: str) -> bool:
 
 
 def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
-    current = item.job.orders.current().light().order_by("position")
-    return [order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys)]
+    current = item.job.orders.current().light()
+    found = (order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys))
+    return sorted(found, key=lambda order: order.position)  # SQLite would walk the whole job to sort them
 
 
 def steps_of(item: Item) -> QuerySet[Step]:

@@ -11,6 +11,7 @@ from coordination.cards.kinds import blocked, outputs, stuck
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.db.events import record_event
 from coordination.models import Item, Job
+from coordination.queries import progress
 from coordination.rules import seals
 
 SOURCES = (
@@ -35,7 +36,7 @@ def sync_items(job: Job, specs: Iterable[ItemSpec]) -> None:
     """Makes the job's pending items be these: keeps equal ones, withdraws others, and issues the rest."""
     forecast = Forecast(job)
     missing = [spec.item(forecast) for spec in specs]
-    for item in job.items.pending():
+    for item in job.items.pending() if progress.has_items(job) else ():
         fresh = next((other for other in missing if other.asks_the_same(item)), None)
         if fresh and _shows_the_same(item, fresh):
             missing = [other for other in missing if other is not fresh]

@@ -118,6 +118,7 @@ class Item(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [models.Index("job", "state", name="item_job_state")]
         constraints = [
             models.UniqueConstraint(
                 "job", "evidence", condition=models.Q(state__in=["open", "later"]), name="asked_once"

@@ -24,6 +24,9 @@ class Job(models.Model):
     paused = models.BooleanField(default=False)
     cancelled = models.BooleanField(default=False)
     messaged = models.BooleanField(default=False, help_text="Until then, no claim need look for messages.")
+    incremental = models.BooleanField(
+        default=False, help_text="A hand-in or a yes need only look at the orders that wait for it."
+    )
     exports = models.JSONField(
         default=dict, blank=True, help_text="Per folder, the record of its last export."
     )
@@ -111,6 +114,13 @@ class Step(models.Model):
     stopped_by = models.PositiveIntegerField(default=0, help_text="Orders stuck alike, while it is stopped.")
 
     class Meta:
+        indexes = [
+            models.Index(
+                "job",
+                condition=models.Q(piloting=True) | models.Q(deferred=True) | models.Q(stopped_by__gt=0),
+                name="step_special",
+            )
+        ]
         constraints = [models.UniqueConstraint("job", "name", name="one_step_per_name")]
 
     def __str__(self) -> str:

@@ -33,7 +33,11 @@ class OrderQuerySet(models.QuerySet["Order"]):
 
     def unapproved(self) -> Self:
         """Keeps the orders that are done on bases that are still valid, and not yet accepted."""
-        return self.planned().filter(status=Status.DONE, held=False, latest__approval=None)
+        return self.planned().not_approved().filter(status=Status.DONE, held=False, latest__approval=None)
+
+    def not_approved(self) -> Self:
+        """Keeps the orders that are not approved. Only a comparison lets SQLite use `order_status`."""
+        return self.filter(approved=models.Value(False))
 
     def light(self) -> Self:
         """Defers the large columns, for long lists."""
@@ -87,6 +91,8 @@ class Order(models.Model):
     approved = models.BooleanField(default=False)
     held = models.BooleanField(default=False, help_text="Something that it starts from is not released.")
     bases = models.JSONField(default=list, blank=True, help_text="The outputs that it starts from.")
+    waits_for = models.BigIntegerField(null=True, blank=True, help_text="The newest order that holds it.")
+    ahead = models.JSONField(default=list, blank=True, help_text="The writers just ahead of it.")
     used = models.PositiveIntegerField("attempts used", default=0)
     latest = models.ForeignKey("Attempt", models.SET_NULL, **SPARSE, related_name="latest_of")
 
@@ -95,6 +101,11 @@ class Order(models.Model):
     class Meta:
         indexes = [
             models.Index("step", "status", models.F("urgent").desc(), "position", "id", name="order_next"),
+            models.Index(
+                *("job", "status", "approved", models.F("urgent").desc(), "position", "id", "step"),
+                name="order_status",
+            ),
+            models.Index("job", "status", condition=models.Q(confirm=True), name="order_confirm"),
             models.Index("job", "position", name="order_position"),
             models.Index("job", "key", name="order_key"),
             # Counts and the grid are read from this alone, without the wide rows.
@@ -110,7 +121,7 @@ class Order(models.Model):
             ),
             *(
                 where_set("order", name)
-                for name in ("subject", "parent", "dropped_by", "latest", "not_before")
+                for name in ("subject", "parent", "dropped_by", "latest", "not_before", "waits_for")
             ),
         ]
 

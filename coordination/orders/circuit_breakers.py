@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from coordination.db.events import record_event
 from coordination.models import Agent, Attempt, Job, Order, Step
+from coordination.queries import progress
 from coordination.rules.outcomes import Ending, Outcome
 from coordination.rules.status import USES_ATTEMPT, Status
 
@@ -72,8 +73,8 @@ def track_failures(order: Order, cause: str) -> None:
 
 def resume_steps(job: Job) -> None:
     """Resumes each stopped step once any order that stopped it has been dealt with."""
-    for step in job.steps.filter(stopped_by__gt=0):
-        if _stuck_alike(step) < step.stopped_by:
+    for step in progress.special_steps(job):
+        if step.stopped and _stuck_alike(step) < step.stopped_by:
             step.streak = step.stopped_by = 0
             step.save(update_fields=["streak", "stopped_by"])
             record_event(job, "step.resumed", step=step.name)

@@ -9,6 +9,7 @@ from coordination.db.events import record_event
 from coordination.errors import BadInput
 from coordination.models import Job, Step
 from coordination.orders import issuing
+from coordination.queries import progress
 from coordination.rules.dependencies import Resolution
 from coordination.rules.files import Read, Tree, changed
 from coordination.rules.status import WITH_RESULT
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> bool:
     """Issues the orders of the first step whose sources have newly settled. Returns whether it did."""
-    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+    for step in _deferred(job):
         needs = resolution.needs[step.name]
         outputs = [] if needs.gone else list(needs.outputs or ())
         if (needs.approved or needs.gone) and step.issued_from != outputs:
@@ -39,8 +40,9 @@ def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> b
 
 def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:
     """Yields each step that fans out over these, with how many orders it would issue or why it cannot."""
-    names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True))
-    for step in job.steps.filter(deferred=True, current=True).order_by("position"):
+    deferred = _deferred(job)
+    names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True) if deferred else ())
+    for step in deferred:
         unissued = job.steps.filter(name__in=step.needs, issued_from=None, deferred=True)
         if names.isdisjoint(step.needs) or unissued.exists():
             continue
@@ -48,6 +50,10 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, s
             yield step, len(_expand_stored(job, step.name)), ""
         except BadInput as error:
             yield step, 0, str(error)
+
+
+def _deferred(job: Job) -> list[Step]:
+    return [step for step in progress.special_steps(job) if step.deferred and step.current]
 
 
 def _expand_stored(job: Job, name: str) -> list["PlannedOrder"]:

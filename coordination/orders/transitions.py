@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet
 from coordination.db.bulk import chunks
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Attempt, Decision, Item, Job, Order, Step
+from coordination.orders import statuses
 from coordination.rules.status import CANCELLING, UNFINISHED
 
 
@@ -52,7 +53,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
     """Opens a new round for the orders, with fresh attempts."""
     if offspring := _children(orders):
         supersede(job, offspring)
-    for these in _stopped(orders, "Its order got a new round."):
+    for these in _stopped(job, orders, "Its order got a new round."):
         these.update(
             round=F("round") + 1,
             reopened=why,
@@ -74,7 +75,7 @@ def skip_or_cancel(job: Job, orders: Sequence[Order], decision: Decision) -> Non
     """Skips or cancels the orders and their unfinished descendants, as the decision says."""
     if offspring := [child for child in _children(orders) if child.status in UNFINISHED]:
         skip_or_cancel(job, offspring, decision)
-    for these in _stopped(orders, f"Stopped by {decision.actor}."):
+    for these in _stopped(job, orders, f"Stopped by {decision.actor}."):
         these.update(dropped_by=decision)
     kind = "order.cancelled" if decision.answer in CANCELLING else "order.skipped"
     for order in orders:
@@ -85,7 +86,7 @@ def skip_or_cancel(job: Job, orders: Sequence[Order], decision: Decision) -> Non
 def supersede(job: Job, orders: Sequence[Order]) -> None:
     if offspring := _children(orders):
         supersede(job, offspring)
-    for these in _stopped(orders, "Its order was superseded."):
+    for these in _stopped(job, orders, "Its order was superseded."):
         these.update(superseded=True)
     for order in orders:
         record_event(job, "order.superseded", order, serial=order.pk, digest=order.digest)
@@ -105,11 +106,13 @@ def _children(orders: Sequence[Order]) -> list[Order]:
     return [child for children in found for child in children if child.pk not in ids]
 
 
-def _stopped(orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
+def _stopped(job: Job, orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
     """Tells the orders' attempts and readings to stop, and yields the orders in chunks to update.
 
     Each attempt keeps its slot until its processes are gone.
     """
+    if orders:
+        statuses.invalidate(job)
     for ids in chunks(order.pk for order in orders):
         readings = Order.objects.filter(subject__order__in=ids).unfinished()
         Attempt.objects.live().filter(order__in=ids).update(stop=why)

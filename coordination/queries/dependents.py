@@ -1,18 +1,20 @@
 """Finds the orders that an action on some others would reach."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
+from coordination.db import store
 from coordination.models import Job, Order, Step
+from coordination.plans.waves import plan_steps
 from coordination.rules.queue import QueuePlace
 from coordination.rules.reach import Reach, step_of
-from coordination.rules.status import DROPPED, WITH_RESULT, Status
+from coordination.rules.status import DROPPED, PASSED_OVER, WITH_RESULT, Status
 
-STATE = ("status", "held", "pilot", "confirm", "decided")
+STATE = ("status", "held", "pilot", "confirm", "decided", "has_run")
 
 
 class Dependent(NamedTuple):
@@ -24,6 +26,7 @@ class Dependent(NamedTuple):
     pilot: bool
     confirm: bool
     decided: bool  # a person accepted its result, or dropped it
+    has_run: bool
     place: QueuePlace
     number: int = 1
     id: int | None = None
@@ -42,24 +45,36 @@ def by_step(dependents: Iterable[Dependent]) -> Counter[Step]:
 class Dependents:
     """A job's dependencies at one moment. It reads each row once."""
 
-    def __init__(self, job: Job, *, started_only: bool = False) -> None:
-        """With `started_only` it reads no order that has yet to run, which in a large job is most."""
-        self.job, self._started_only = job, started_only
-        self._loaded: dict[frozenset[int], list[Dependent]] = {}
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._steps: dict[int, Step] = {}
+        self._load, self._near = cache(self._read), cache(self._only_dependents)
+
+    def steps(self, ids: Collection[int]) -> dict[int, Step]:
+        """Returns these steps, each with its wave and its agent."""
+        if unread := set(ids) - self._steps.keys():
+            self._read_steps(self.job.steps.filter(pk__in=unread))
+        return {pk: self._steps[pk] for pk in ids}
+
+    def _read_steps(self, steps: QuerySet[Step]) -> list[Step]:
+        ordered = steps.select_related("wave", "agent").order_by("wave__number", "position")
+        return [self._steps.setdefault(step.pk, step) for step in ordered]
 
     @cached_property
-    def steps(self) -> dict[int, Step]:
-        steps = self.job.steps.select_related("wave", "agent").order_by("wave__number", "position")
-        return {step.pk: step for step in steps}
+    def _all_steps(self) -> list[Step]:
+        return self._read_steps(self.job.steps.all())
 
     def waiting_for(self, orders: Sequence[Order], *, queue: bool = False) -> list[Dependent]:
         """Returns the waiting orders that need these or write after them, also by way of accepted results."""
-        reached = self._reached(orders, lambda each: each.status in WITH_RESULT and each.decided, queue=queue)
+        candidates = self._after(orders, far=queue)
+        reached = self._reached(orders, candidates, _is_accepted, queue=queue)
         return [each for each in reached if each.status == Status.WAITING]
 
-    def built_on(self, orders: Sequence[Order]) -> list[Dependent]:
-        """Returns every order that starts from these, directly or not."""
-        return list(self._reached(orders, lambda each: True, queue=True))
+    def built_on(self, orders: Sequence[Order], *, started_only: bool = False) -> list[Dependent]:
+        """Returns every order that starts from these, directly or not, or only those that have run."""
+        candidates = self._after(orders, far=not started_only)
+        candidates = [each for each in candidates if each.has_run or not started_only]
+        return list(self._reached(orders, candidates, lambda each: True, queue=True))
 
     def lost_with(self, orders: Sequence[Order]) -> list[Dependent]:
         """Returns the orders that are skipped if these are: they need one, or a step left with nothing."""
@@ -70,7 +85,7 @@ class Dependents:
         members = defaultdict(list)
         for each in self._after(orders):
             members[each.step].append(each)
-        for step in self.steps.values():
+        for step in self._all_steps:
             starved = not emptied.isdisjoint(step.needs)
             for each in members[step]:
                 if each.status not in DROPPED and (starved or not keys.isdisjoint(each.needs)):
@@ -87,64 +102,114 @@ class Dependents:
             yield from [each.id] if each.id else alike.values_list("pk", flat=True)
 
     def _reached(
-        self, orders: Sequence[Order], passes_on: Callable[[Dependent], bool], *, queue: bool
+        self,
+        orders: Sequence[Order],
+        candidates: Sequence[Dependent],
+        passes_on: Callable[[Dependent], bool],
+        *,
+        queue: bool,
     ) -> Iterator[Dependent]:
-        """Yields the orders that depend on these, in the order in which the job runs.
+        """Yields the candidates that depend on these orders, in the order in which the job runs.
 
         `queue` includes the next writers of one wave.
         """
-        reach = Reach()
+        if not candidates:
+            return
+        reach, steps = Reach(), self.steps({order.step_id for order in orders})
+        by_id = any(each.needs for each in candidates)
 
         def add(step: Step, key: str, writes: Sequence[str], place: QueuePlace) -> None:
             reach.add(key or step.name, writes, place if queue else QueuePlace.last_in(place.wave))
             if step.kind == Step.Kind.REPAIR:
-                reach.add_steps(other.name for other in self.steps.values() if other.wave_id == step.wave_id)
+                reach.add_steps(other.name for other in self._all_steps if other.wave_id == step.wave_id)
 
-        for order in (order for order in orders if not order.parent_id):
-            step = self.steps[order.step_id]
-            passed_over = order.status in (Status.STUCK, *DROPPED)
-            place = (QueuePlace.last_in if passed_over else order.queue_place)(step.wave.number)
+        own = [order for order in orders if not order.parent_id]
+        for step in map(steps.__getitem__, {order.step_id for order in own}):
+            add(step, "", (), QueuePlace.last_in(step.wave.number))
+        for order in (order for order in own if by_id or order.shared):
+            step = steps[order.step_id]
+            place = (QueuePlace.last_in if order.status in PASSED_OVER else order.queue_place)(
+                step.wave.number
+            )
             add(step, order.key, order.writes if order.shared else (), place)
-        for each in self._after(orders):
+        for each in candidates:
             if reach.reaches([*each.step.needs, *each.needs], each.writes, each.place):
                 yield each
                 if passes_on(each):
                     add(each.step, each.key, each.writes, each.place)
 
-    def _after(self, orders: Sequence[Order]) -> Iterator[Dependent]:
-        """Returns the other orders that could depend on these."""
-        step_ids, own = frozenset(order.step_id for order in orders), {order.pk for order in orders}
-        if not orders:
-            return iter(())
-        if step_ids not in self._loaded:
-            self._loaded[step_ids] = sorted(self._load(step_ids), key=lambda each: each.place)
-        return (each for each in self._loaded[step_ids] if each.id not in own)
+    def _after(self, orders: Sequence[Order], *, far: bool = True) -> list[Dependent]:
+        """Returns the other orders that could depend on these.
 
-    def _load(self, step_ids: frozenset[int]) -> Iterator[Dependent]:
-        """Reads the orders that could depend on these steps. Most are alike, so the database counts those."""
-        wave = min(self.steps[pk].wave.number for pk in step_ids)
-        later = [pk for pk, step in self.steps.items() if step.wave.number > wave]
+        Without `far`, it may leave out those that do so only by way of an order that has not run.
+        """
+        if not orders:
+            return []
+        step_ids = frozenset(order.step_id for order in orders)
+        far = far or any(order.shared for order in orders)
+        candidates = self._load(step_ids, None if far else self._near(step_ids))
+        own = {order.pk for order in orders} if any(each.id for each in candidates) else set()
+        return [each for each in candidates if each.id not in own]
+
+    def _only_dependents(self, step_ids: frozenset[int]) -> frozenset[int] | None:
+        """Returns the steps that name these in the plan, unless work that has run could lead beyond them."""
+        steps = self.steps(step_ids).values()
+        if any(step.kind != Step.Kind.PLAN for step in steps):
+            return None
+        names = {name for step in steps for name in _named_by(self.job.plan).get(step.name, ())}
+        near = frozenset(step.pk for step in self._read_steps(self.job.steps.filter(name__in=names)))
+        return None if Order.objects.filter(step__in=near, started__gt=0).exists() else near
+
+    def _read(self, step_ids: frozenset[int], near: frozenset[int] | None) -> list[Dependent]:
+        """Reads the orders of the steps `near` these, or else all that could depend on them, by their places.
+
+        Most are alike, so the database counts those.
+        """
+        orders = Order.objects.planned().filter(step__in=near or ())
+        later = near or frozenset()
+        if near is None:
+            wave = min(step.wave.number for step in self.steps(step_ids).values())
+            later = frozenset(step.pk for step in self._all_steps if step.wave.number > wave)
+            orders = self.job.orders.planned()
         decided = Q(latest__approval__isnull=False) | Q(dropped_by__isnull=False)
-        orders = self.job.orders.planned().annotate(decided=decided).order_by()
-        if self._started_only:
-            orders = orders.filter(started__gt=0)
+        orders = orders.annotate(decided=decided, has_run=Q(started__gt=0)).order_by()
         own = (*STATE, "step", "pk", "key", "needs", "writes", "shared", "turn", "position")
         special = Q(shared=True) | Q(step__in=later) & ~Q(needs=[])
         rows: list[Mapping[str, Any]] = list(orders.filter(special).values(*own))
         needed = {step_of(key) for row in rows for key in row["needs"]}
-        singly = [pk for pk in later if pk in step_ids or self.steps[pk].name in needed]
-        rows += orders.filter(step__in=singly).exclude(special).values(*own)
+        singly = {pk for pk in later if pk in step_ids or self._steps[pk].name in needed}
+        if singly:
+            rows += orders.filter(step__in=singly).exclude(special).values(*own)
+        found = []
         for row in rows:
-            step = self.steps[row["step"]]
+            step = self._steps[row["step"]]
             place = QueuePlace.of(step.wave.number, row["turn"], row["pilot"], row["position"])
             writes = row["writes"] if row["shared"] else ()
-            yield _dependent(
-                step, row, id=row["pk"], key=row["key"], needs=row["needs"], writes=writes, place=place
+            found.append(
+                _dependent(
+                    step, row, id=row["pk"], key=row["key"], needs=row["needs"], writes=writes, place=place
+                )
             )
-        rest = orders.filter(step__in=set(later) - set(singly)).exclude(special)
+        rest = orders.filter(step__in=later - singly).exclude(special)
         for group in rest.values("step", *STATE).annotate(number=Count("pk")):
-            step = self.steps[group["step"]]
-            yield _dependent(step, group, number=group["number"], place=QueuePlace.last_in(step.wave.number))
+            step = self._steps[group["step"]]
+            place = QueuePlace.last_in(step.wave.number)
+            found.append(_dependent(step, group, number=group["number"], place=place))
+        return sorted(found, key=lambda each: each.place)
+
+
+@lru_cache(maxsize=32)
+def _named_by(plan: str) -> dict[str, list[str]]:
+    """Returns, for each step of the plan with this digest, those that need it or some of its orders."""
+    found = defaultdict(list)
+    for step in plan_steps(store.plan(Job(plan=plan))):
+        for name in {*step.parents, *step.needs}:
+            found[name].append(step.id)
+    return found
+
+
+def _is_accepted(each: Dependent) -> bool:
+    return each.status in WITH_RESULT and each.decided
 
 
 def _dependent(step: Step, row: Mapping[str, Any], **more: Any) -> Dependent:

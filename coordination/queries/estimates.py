@@ -16,25 +16,31 @@ def per_order(step: Step) -> Decimal | None:
 
     Before the step has run, it is that of its agent's other steps.
     """
-    for attempts in (
-        Attempt.objects.filter(Q(order__step=step) | Q(order__subject__order__step=step), job=step.job_id),
-        Attempt.objects.filter(agent=step.agent_id),
-    ):
-        mean = _mean(attempts.filter(author="").exclude(cost=None), readings=step.kind not in Step.WORK)
-        if mean is not None:
-            return mean
-    return None
+    readings = step.kind not in Step.WORK
+    cost, orders = _totals(Attempt.objects.filter(order__step=step), readings=readings)
+    if not orders:
+        return _mean(Attempt.objects.filter(agent=step.agent_id), readings=readings)
+    readers = Step.objects.filter(job=step.job_id, kind__in=[Step.Kind.REVIEW, Step.Kind.READING])
+    reviews = Attempt.objects.filter(order__step__in=readers, order__subject__order__step=step)
+    return (cost + _totals(reviews)[0]) / orders
 
 
 def per_order_of_agent(agent_id: int) -> Decimal | None:
     """Returns the agent's mean over all its steps, for a step that the job does not have yet."""
-    return _mean(Attempt.objects.filter(agent=agent_id, author="").exclude(cost=None))
+    return _mean(Attempt.objects.filter(agent=agent_id))
 
 
 def _mean(attempts: QuerySet[Attempt], *, readings: bool = False) -> Decimal | None:
+    cost, orders = _totals(attempts, readings=readings)
+    return cost / orders if orders else None
+
+
+def _totals(attempts: QuerySet[Attempt], *, readings: bool = False) -> tuple[Decimal, int]:
+    """Returns what agents' attempts of a known cost have cost, and how many orders or readings they tried."""
     tried = Q(outcome__in=USES_ATTEMPT, order__subject__isnull=not readings)
-    totals = attempts.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))
-    return Decimal(totals["cost"]) / totals["orders"] if totals["orders"] else None
+    priced = attempts.filter(author="").exclude(cost=None)
+    totals = priced.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))
+    return Decimal(totals["cost"] or 0), totals["orders"]
 
 
 def estimate(step_ids: Iterable[int]) -> Decimal | None:

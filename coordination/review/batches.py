@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from coordination.db import store
+from coordination.db import sql, store
 from coordination.db.bulk import chunks
 from coordination.db.events import record_event
 from coordination.models import Attempt, Batch, Job, Order, Step, Wave
@@ -10,15 +10,35 @@ from coordination.queries import progress
 from coordination.review import reviewers, verdicts
 from coordination.rules import sampling
 from coordination.rules.seals import seal
+from coordination.rules.status import Status
+
+WAVES_WITH_OUTPUTS = """
+SELECT * FROM coordination_wave WHERE id IN (
+    SELECT wave_id FROM coordination_step WHERE kind IN ('plan', 'repair') AND id IN (
+        SELECT step_id FROM coordination_order WHERE job_id = :job AND status = 'done' AND approved = FALSE
+    )
+) ORDER BY number
+"""
 
 
 def freeze_due(job: Job) -> None:
+    if not progress.has_unapproved(job, Status.DONE):
+        return
     fresh = job.orders.unapproved().filter(latest__batch=None)
-    for step in job.steps.filter(piloting=True, current=True):
-        if pilot_settled(step):
+    for step in progress.special_steps(job):
+        if step.piloting and step.current and pilot_settled(step):
             _freeze(step.wave, fresh.filter(step=step), pilot=True)
-    for wave in settled_waves(job):
+    for wave in settled_with_outputs(job):
         _freeze(wave, fresh.filter(step__wave=wave, step__piloting=False))
+
+
+def settled_with_outputs(job: Job) -> list[Wave]:
+    """Returns the settled waves in which something is done and not approved."""
+    active = progress.first_active_wave(job)
+    waves = sql.instances(Wave, WAVES_WITH_OUTPUTS, job=job.pk)
+    for wave in waves:
+        wave.job = job
+    return [wave for wave in waves if active is None or wave.number < active]
 
 
 def settled_waves(job: Job) -> QuerySet[Wave]:

@@ -4,7 +4,7 @@ from coordination.db import store
 from coordination.models import Job, Order, Step, Wave
 from coordination.orders import statuses, transitions
 from coordination.orders.issuing import added_order, added_step, mark_shared
-from coordination.review.batches import settled_waves
+from coordination.review.batches import settled_with_outputs
 from coordination.rules.cells import is_literal, show
 from coordination.rules.files import Output, digest
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
@@ -26,7 +26,7 @@ def issue_due(job: Job) -> None:
     """Issues the check of each settled wave that has outputs to approve."""
     if not store.plan(job).wave_checks:
         return
-    for wave in settled_waves(job):
+    for wave in settled_with_outputs(job):
         orders = job.orders.filter(step__wave=wave, step__piloting=False)
         # While a repair waits for a budget or a yes, the check would only fail again and ask for another.
         mending = orders.current().filter(step__kind=Step.Kind.REPAIR).under_way()

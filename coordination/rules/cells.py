@@ -178,6 +178,7 @@ def _join(runs: list[str], anything: str) -> str:
     return f"{runs[0]}{inner}{anything}*{runs[-1]}"
 
 
+@lru_cache(maxsize=2**15)  # every writer of a folder is compared with the same files
 def _overlap(one: str, other: str) -> bool:
     if one == other or _is_folder_of(one, other) or _is_folder_of(other, one):
         return True

@@ -3,6 +3,8 @@
 An order starts from its *bases*: the outputs that it needs, and those of the writers just ahead of it
 in its cell. Bases always lie in an earlier wave, or earlier in the same wave's queue, so nothing can
 wait in a circle.
+
+The same pass works out a few orders alone, if it is told what is `Known` of those that they start from.
 """
 
 from collections import defaultdict
@@ -14,7 +16,7 @@ from coordination.rules.cells import Index
 from coordination.rules.files import Output, digest
 from coordination.rules.outcomes import Outcome
 from coordination.rules.queue import QueuePlace
-from coordination.rules.status import DROPPED, UNFINISHED, WITH_RESULT, Evidence, Status, derive
+from coordination.rules.status import DROPPED, PASSED_OVER, UNFINISHED, WITH_RESULT, Evidence, Status, derive
 
 
 @dataclass(slots=True)
@@ -44,6 +46,7 @@ class Entry:
     turn: int | None = None
     pilot: bool = False
     parent: int | None = None
+    ahead: Sequence[int] | None = None  # the writers just ahead of it, if they need not be looked for
 
 
 class Link(NamedTuple):
@@ -54,6 +57,18 @@ class Link(NamedTuple):
     approved: bool = False
     gone: bool = False  # it ended with nothing
     stale: bool = False  # it is about to be redone on other bases, so its digest will change
+    unapproved: int = 0  # the newest of its orders that is yet to be approved
+
+
+class Known(NamedTuple):
+    """An order that is taken as it stands, or several of one step."""
+
+    id: int
+    key: str
+    step: StepEntry
+    link: Link
+    place: QueuePlace
+    writes: Sequence[str] = ()
 
 
 class Place(NamedTuple):
@@ -72,40 +87,41 @@ class Resolution:
     joins: dict[str, bytes] = field(default_factory=dict)  # a step's outputs as one base, by digest
     steps: dict[str, Link] = field(default_factory=dict)
     needs: dict[str, Link] = field(default_factory=dict)  # per step, all the whole steps that it needs
+    ahead: dict[int, list[int]] = field(default_factory=dict)  # per writer, those just ahead of it
+    waits_for: dict[int, int] = field(default_factory=dict)  # per order, the newest of those that hold it
+    reissuing: bool = False  # a deferred step has fanned out over outputs that are being replaced
 
 
-def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
+def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry], known: Iterable[Known] = ()) -> Resolution:
     """Returns each order's status and bases, and what each step offers to those that need it."""
     resolution = Resolution()
-    steps_by_wave, entries_by_wave = defaultdict(list), defaultdict(list)
+    steps_by_wave = defaultdict(list)
     for step in steps:
         steps_by_wave[step.wave].append(step)
     by_id = {entry.id: entry for entry in entries}
     children = sorted((entry for entry in by_id.values() if entry.parent), key=lambda entry: entry.id)
     for child in reversed(children):  # the youngest first, since a parent waits for its children
         resolution.places[child.id] = _place_child(child, by_id[child.parent or 0])
-    for entry in by_id.values():
-        if not entry.parent:
-            entries_by_wave[entry.step.wave].append(entry)
+    queues: dict[int, list[Entry | Known]] = defaultdict(list)
+    for member in sorted(
+        [*known, *(entry for entry in by_id.values() if not entry.parent)], key=_queue_place
+    ):
+        queues[member.step.wave].append(member)
 
     orders: dict[str, Link] = {}
-    writers: Index[tuple[int, Link]] = Index()
+    writers = _Writers()
     for wave in sorted(steps_by_wave):
         for step in steps_by_wave[wave]:
             resolution.needs[step.name] = _all([resolution.steps[name] for name in step.needs])
 
         links: dict[str, dict[str, Link]] = defaultdict(dict)
-        for entry in sorted(entries_by_wave[wave], key=_queue_place):
-            needs = [
-                resolution.needs[entry.step.name],
-                *(orders.get(key, Link(gone=True)) for key in entry.needs),
-            ]
-            ahead = {writer for pattern in entry.writes for writer in writers.overlapping(pattern)}
-            place = resolution.places[entry.id] = _place(entry, needs, ahead)
-            link = links[entry.step.name][entry.key] = _link(entry, place)
-            if place.status not in (Status.STUCK, *DROPPED):
-                for pattern in entry.writes:
-                    writers.put(pattern, (wave, link))
+        for member in queues[wave]:
+            if isinstance(member, Known):
+                link = member.link
+                writers.add(member, link)
+            else:
+                link = _resolve_entry(member, orders, writers, resolution)
+            links[member.step.name][member.key] = link
 
         mended = [step.name for step in steps_by_wave[wave] if step.repair]
         repairs = [link for name in mended for link in links[name].values() if not link.gone]
@@ -120,6 +136,46 @@ def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry]) -> Resolution:
     return resolution
 
 
+class _Writers:
+    """The writers that have had their turn in the pass."""
+
+    def __init__(self) -> None:
+        self.links: dict[int, tuple[int, Link]] = {}  # by id, each with its wave
+        self._last: Index[int] = Index()
+
+    def add(self, writer: Entry | Known, link: Link) -> None:
+        self.links[writer.id] = writer.step.wave, link
+        for pattern in writer.writes:
+            self._last.put(pattern, writer.id)
+
+    def ahead_of(self, entry: Entry) -> list[int]:
+        """Returns the last writer of each pattern that overlaps the entry's cell."""
+        if entry.ahead is not None:
+            return list(entry.ahead)
+        return sorted({pk for pattern in entry.writes for pk in self._last.overlapping(pattern)})
+
+
+def _resolve_entry(entry: Entry, orders: dict[str, Link], writers: _Writers, resolution: Resolution) -> Link:
+    """Adds an order to the resolution, and returns it as seen by what starts from it."""
+    needs = [resolution.needs[entry.step.name], *(orders.get(key, Link(gone=True)) for key in entry.needs)]
+    holding = [link for link in needs if not link.approved]
+    if entry.writes:
+        resolution.ahead[entry.id] = writers.ahead_of(entry)
+        for wave, link in map(writers.links.__getitem__, resolution.ahead[entry.id]):
+            needs.append(link)
+            if not (link.sound if wave == entry.step.wave else link.approved):
+                holding.append(link)
+    if holding and (newest := max(link.unapproved for link in holding)):
+        resolution.waits_for[entry.id] = newest
+
+    place = resolution.places[entry.id] = _place(entry, _all(needs), released=not holding)
+    result = entry.evidence.result
+    link = link_of(entry.id, place, [result.output] if result else [])
+    if entry.writes and place.status not in PASSED_OVER:
+        writers.add(entry, link)
+    return link
+
+
 def _place_child(child: Entry, parent: Entry) -> Place:
     """Returns a child's place, and marks its parent's evidence if the child is unfinished.
 
@@ -131,8 +187,10 @@ def _place_child(child: Entry, parent: Entry) -> Place:
     return Place(status, bases=None, held=held, approved=False, stale=False)
 
 
-def _queue_place(entry: Entry) -> QueuePlace:
-    return QueuePlace.of(entry.step.wave, entry.turn, entry.pilot, entry.position)
+def _queue_place(member: Entry | Known) -> QueuePlace:
+    if isinstance(member, Known):
+        return member.place
+    return QueuePlace.of(member.step.wave, member.turn, member.pilot, member.position)
 
 
 def _all(links: Sequence[Link]) -> Link:
@@ -146,15 +204,12 @@ def _all(links: Sequence[Link]) -> Link:
         approved=all(link.approved for link in links),
         gone=any(link.gone for link in links),
         stale=any(link.stale for link in links),
+        unapproved=max((link.unapproved for link in links), default=0),
     )
 
 
-def _place(entry: Entry, needs: list[Link], ahead: set[tuple[int, Link]]) -> Place:
-    """Returns an order's place, given its needs and the writers ahead of it, each with its wave."""
-    under = _all([*needs, *(link for _, link in ahead)])
-    released = all(link.approved for link in needs) and all(
-        link.sound if wave == entry.step.wave else link.approved for wave, link in ahead
-    )
+def _place(entry: Entry, under: Link, *, released: bool) -> Place:
+    """Returns an order's place, given all that it starts from."""
     result = entry.evidence.result
     held = not released or (entry.step.piloting and not entry.pilot and not result)
     moved = result is not None and under.outputs is not None and under.outputs != tuple(result.bases)
@@ -168,18 +223,19 @@ def _place(entry: Entry, needs: list[Link], ahead: set[tuple[int, Link]]) -> Pla
     )
 
 
-def _link(entry: Entry, place: Place) -> Link:
-    """Returns an order as seen by what starts from it."""
-    result = entry.evidence.result
-    if result and place.status in WITH_RESULT and not place.stale and place.bases is not None:
-        return Link((result.output,), sound=not place.held, approved=place.approved)
-    return Link(gone=place.status in DROPPED, stale=place.stale)
+def link_of(order_id: int, place: Place, outputs: Iterable[str]) -> Link:
+    """Returns an order as seen by what starts from it. Several in one place may go by the newest's id."""
+    unapproved = 0 if place.approved or place.status in DROPPED else order_id
+    if place.status in WITH_RESULT and not place.stale and place.bases is not None:
+        return Link(tuple(sorted(set(outputs))), not place.held, place.approved, unapproved=unapproved)
+    return Link(gone=place.status in DROPPED, stale=place.stale, unapproved=unapproved)
 
 
 def _whole(step: StepEntry, resolution: Resolution, members: Iterable[Link]) -> Link:
     """Returns one link for all of a step's orders that were not dropped, with their outputs as one base."""
     needs = resolution.needs[step.name]
     if step.deferred and (step.issued_from is None or step.issued_from != needs.outputs):
+        resolution.reissuing |= step.issued_from is not None and not needs.gone
         return Link(gone=needs.gone)
     kept = [link for link in members if not link.gone]
     if not kept:

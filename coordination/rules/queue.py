@@ -18,6 +18,11 @@ class QueuePlace(NamedTuple):
         return cls(wave, turn or math.inf, not pilot, position)
 
     @classmethod
+    def first_in(cls, wave: int) -> Self:
+        """Returns a place ahead of every writer of the wave."""
+        return cls(wave, 0, False, 0)
+
+    @classmethod
     def last_in(cls, wave: int) -> Self:
         """Returns the place of a writer that joins its wave's queue anew."""
         return cls(wave, math.inf, True, math.inf)

@@ -24,6 +24,7 @@ class Status(StrEnum):
 
 WITH_RESULT = (Status.DONE, Status.WAIVED)
 DROPPED = (Status.SKIPPED, Status.CANCELLED)
+PASSED_OVER = (Status.STUCK, *DROPPED)  # in a queue of writers
 UNFINISHED = (Status.WAITING, Status.READY, Status.RUNNING, Status.STUCK)
 
 CANCELLING = ("cancel", "stop")  # the other answers that drop an order skip it

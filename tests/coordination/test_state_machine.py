@@ -35,7 +35,7 @@ from coordination.results.outputs import finished_orders
 from coordination.results.verify import verify_job
 from coordination.rules.effects import Effect
 from coordination.rules.outcomes import Outcome
-from coordination.rules.status import DROPPED, WITH_RESULT
+from coordination.rules.status import DROPPED, PASSED_OVER, WITH_RESULT
 from tests.coordination.orders.test_overlaps import hand_in
 from tests.coordination.review.test_samples import AGENTS, judging
 from tests.support.line import Line
@@ -239,6 +239,15 @@ class JobMachine(RuleBasedStateMachine):
             events = self.line.job.seq
             advance(self.line.job)
             assert (self.line.job.seq, statuses.compute_statuses(self.line.job)[1]) == (events, [])
+
+    @invariant()
+    def statuses_are_those_of_the_whole_job(self):
+        """Writers that were passed over move with a claim, and are brought up to date by its hand-in."""
+        job = self.line.job
+        if job.incremental:
+            running = Attempt.objects.live().exists()
+            changes = statuses.compute_statuses(job)[1]
+            assert [c for c in changes if not (running and c[0]["status"] in PASSED_OVER)] == []
 
     @invariant()
     def no_item_would_do_more_than_it_says(self):

@@ -32,10 +32,10 @@ class Line:
     def claim(self):
         return next(iter(claims.claim(self.claimant)), None)
 
-    def work_of(self, claim, files=None, fails="", cost=0):
+    def work_of(self, claim, files=None, fails="", cost=0, tree=None):
         """`files` maps paths to text, bytes or None. By default, the order's id is appended to each."""
         attempt, order = claim.attempt, claim.attempt.order
-        tree = store.tree(order.job, attempt.bases)
+        tree = store.tree(order.job, attempt.bases) if tree is None else tree
         if files is None and not order.allow_unchanged:
             before = {path: store.read(tree[path].digest) for path in order.cell.literals if path in tree}
             files = {path: before.get(path, b"") + f"{order.key}\n".encode() for path in order.cell.literals}

@@ -17,7 +17,7 @@ HEADROOM = Decimal("1.2")  # on a projection, so that one raise is usually enoug
 
 
 def outages(job: Job) -> Iterator[ItemSpec]:
-    for agent in job.agents.exclude(trouble=""):
+    for agent in (agent for agent in progress.agents_of(job) if agent.trouble):
         if orders := _listed(job.orders.filter(step__agent=agent, status__in=[Status.READY, Status.RUNNING])):
             yield _outage(agent, orders)
 
@@ -43,6 +43,8 @@ def _outage(agent: Agent, orders: Sequence[Order]) -> ItemSpec:
 
 
 def budget(job: Job) -> Iterator[ItemSpec]:
+    if progress.within_budget(job):
+        return
     steps = [
         step for step in progress.ready_steps(job.pk) if progress.blocker_of(step) == progress.Blocker.BUDGET
     ]
@@ -69,6 +71,8 @@ def budget(job: Job) -> Iterator[ItemSpec]:
 
 
 def confirmations(job: Job) -> Iterator[ItemSpec]:
+    if not progress.awaits_confirmation(job):
+        return
     due = job.orders.current().filter(confirm=True, status=Status.WAITING, held=False)
     due = due.exclude(latest__outcome=Outcome.IN_REVIEW)
     for step in Step.objects.filter(orders__in=due).distinct():
@@ -98,7 +102,7 @@ def _confirmation(step: Step, orders: Sequence[Order], again: bool) -> ItemSpec:
 
 
 def fan_outs(job: Job) -> Iterator[ItemSpec]:
-    for step in job.steps.filter(current=True).exclude(problem=""):
+    for step in (step for step in progress.special_steps(job) if step.current and step.problem):
         sources = _listed(job.orders.planned().filter(step__name__in=step.needs, status__in=WITH_RESULT))
         if all(order.approved for order in sources):
             yield ItemSpec(

@@ -6,6 +6,7 @@ from functools import partial
 
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.models import Agent, Batch, Item, Job, Order, Step
+from coordination.queries import progress
 from coordination.review import wave_checks
 from coordination.review.batches import pilot_settled
 from coordination.review.verdicts import Tally
@@ -31,11 +32,13 @@ SLIM = (
 
 
 def batches(job: Job) -> Iterator[ItemSpec]:
+    if not progress.has_unapproved(job, Status.DONE):
+        return
     members = defaultdict(list)
     orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
     slim = orders.only(*SLIM)
     batch_of = dict(orders.values_list("pk", "latest__batch"))
-    for order in slim.order_by("position"):
+    for order in sorted(slim, key=lambda order: order.position):
         members[batch_of[order.pk]].append(order)
     up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
 
@@ -52,7 +55,7 @@ def batches(job: Job) -> Iterator[ItemSpec]:
 
 
 def pilots(job: Job) -> Iterator[ItemSpec]:
-    for step in job.steps.filter(piloting=True, current=True).select_related("wave", "agent"):
+    for step in (step for step in progress.special_steps(job) if step.piloting and step.current):
         pilot = step.orders.planned().filter(pilot=True).light().order_by("position")
         done = list(pilot.unapproved().exclude(latest__batch=None))
         rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()

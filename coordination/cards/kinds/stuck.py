@@ -20,6 +20,8 @@ VARIOUS = "Various other causes"
 
 
 def failures(job: Job) -> Iterator[ItemSpec]:
+    if not progress.has_unapproved(job, Status.STUCK):
+        return
     stuck = _stuck(job).exclude(latest__outcome__in=[Outcome.ASKED, Outcome.CONFLICT])
     up = job.items.pending().filter(kind=Item.Kind.FAILURE).values_list("topic", "orders")
     topic_of = {key: topic for topic, keys in up for key in keys}
@@ -41,6 +43,8 @@ def failures(job: Job) -> Iterator[ItemSpec]:
 
 
 def conflicts(job: Job) -> Iterator[ItemSpec]:
+    if not progress.has_unapproved(job, Status.STUCK):
+        return
     stuck = _stuck(job).filter(latest__outcome=Outcome.CONFLICT)
     for orders in _grouped(stuck, lambda order: str(order.step.wave_id)).values():
         yield ItemSpec(
@@ -59,6 +63,8 @@ def questions(job: Job) -> Iterator[ItemSpec]:
 
     The others come up as those are answered or put off.
     """
+    if not progress.has_unapproved(job, Status.STUCK):
+        return
     stuck = _stuck(job).filter(latest__outcome=Outcome.ASKED)
     by_topic = _grouped(stuck, lambda order: asked.topic(_latest(order).reason))
     up = dict(job.items.pending().filter(kind=Item.Kind.QUESTION).values_list("topic", "state"))
