@@ -7,48 +7,68 @@ import subprocess
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 from coordination.errors import Refused
 
+OPTIONS = ["--no-optional-locks", "-c", "core.ignorecase=false", "-c", "core.fsmonitor=false"]
 IDENTITY = "Wavecard <wavecard@localhost>"
 SCRATCH_REF = b"refs/wavecard/import"  # it exists only inside fast-import
 
 
-def environment() -> dict[str, str]:
-    """Returns the environment without git's own variables, except those for its configuration.
+class NotInstalled(Refused):
+    def __init__(self) -> None:
+        super().__init__("The git program is not on PATH.")
 
-    Under a git hook, GIT_DIR and its kin point at another repository.
+
+class Failed(Refused):
+    def __init__(self, folder: Path, command: str, said: str) -> None:
+        self.said = said
+        super().__init__(f"git {command} failed in {folder}: {said}")
+
+
+def start(folder: Path, *arguments: str, stdin: int | IO[bytes], stderr: int) -> subprocess.Popen[bytes]:
+    """Starts git in a folder, with its output on a pipe. It neither asks a person nor fetches anything.
+
+    Of git's own variables it gets only those for its configuration: under a git hook, GIT_DIR and its kin
+    point at another repository.
     """
-    return {
-        name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
+    kept = {
+        name: text for name, text in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
     }
-
-
-def git(folder: Path, *arguments: str, feed: Iterable[bytes] = ()) -> str:
-    """Runs git in a folder, with `feed` as its input, and returns its output. Raises Refused if it fails."""
-    argv = ["git", "-C", str(folder), "-c", "core.ignorecase=false", "-c", "core.fsmonitor=false", *arguments]
-    with tempfile.TemporaryFile() as stdin:
-        stdin.writelines(feed)
-        stdin.seek(0)
-        try:
-            done = subprocess.run(argv, stdin=stdin, env=environment(), capture_output=True)
-        except FileNotFoundError:
-            raise Refused("The git program is not on PATH.") from None
-    if done.returncode:
-        raise Refused(
-            f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}"
+    try:
+        return subprocess.Popen(
+            ["git", "-C", str(folder), *OPTIONS, *arguments],
+            env=kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
         )
-    return done.stdout.decode(errors="replace").strip()
+    except FileNotFoundError:
+        raise NotInstalled from None
+
+
+def output(folder: Path, *arguments: str, stdin: int | IO[bytes] = subprocess.DEVNULL) -> bytes:
+    """Runs git in a folder, and returns exactly what it printed."""
+    with start(folder, *arguments, stdin=stdin, stderr=subprocess.PIPE) as process:
+        printed, said = process.communicate()
+    if process.returncode:
+        raise Failed(folder, arguments[0], said.decode(errors="replace").strip())
+    return printed
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Runs git in a folder, and returns what it printed as trimmed text."""
+    return output(folder, *arguments).decode(errors="replace").strip()
 
 
 def import_commits(repository: Path, commands: Iterable[bytes]) -> str:
     """Stores the commits without moving a ref, and returns the id of the last one."""
-
-    def feed() -> Iterable[bytes]:
-        yield from commands
-        yield b"\nget-mark :1\nreset %s\n\ndone\n" % SCRATCH_REF
-
-    return git(repository, "fast-import", "--quiet", "--done", feed=feed())
+    with tempfile.TemporaryFile() as feed:
+        feed.writelines(commands)
+        feed.write(b"\nget-mark :1\nreset %s\n\ndone\n" % SCRATCH_REF)
+        feed.seek(0)
+        return output(repository, "fast-import", "--quiet", "--done", stdin=feed).decode().strip()
 
 
 def commit(identity: str, seconds: int, message: str) -> bytes:

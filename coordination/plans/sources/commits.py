@@ -14,7 +14,6 @@ from coordination.plans.sources.private import Private
 from coordination.plans.sources.source import Source
 from coordination.rules.text import quote, some
 
-GIT = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
 NOT_FILES = {"120000": "Symbolic links", "160000": "Submodules"}
 
 
@@ -24,14 +23,7 @@ class Objects:
     def __init__(self, folder: Path) -> None:
         self.ids: dict[str, str] = {}
         self._lock = threading.Lock()
-        self._git = subprocess.Popen(
-            [*GIT, "cat-file", "--batch"],
-            cwd=folder,
-            env=_environment(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        self._git = git.start(folder, "cat-file", "--batch", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
         weakref.finalize(self, _close, self._git)
 
     def load(self, path: str) -> bytes:
@@ -45,9 +37,9 @@ class Objects:
 
 
 def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[str]) -> Source:
-    prefix = _git(folder, "rev-parse", "--show-prefix").removesuffix("\n").removesuffix("/")
+    prefix = _read(folder, "rev-parse", "--show-prefix").removesuffix("\n").removesuffix("/")
     try:
-        commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
+        commit = _read(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
     except Mistake:
         raise Mistake(f"The repository at {folder} has no commit {quote(ref)}.", "ref") from None
     objects = Objects(folder)
@@ -58,7 +50,7 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
             f"{folder}/{path}/".startswith(f"{out}/") for out in leave_out
         )
 
-    for record in _git(folder, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
+    for record in _read(folder, "ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1]:
         fields, _, path = record.partition("\t")
         mode, _, objects.ids[path], size = fields.split()
         if wanted(path) and mode in NOT_FILES:
@@ -77,33 +69,29 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
 def unchanged_between(folder: Path, earlier: str, later: str, paths: Collection[str]) -> list[str]:
     """Returns those of the later commit's paths that are the same in the earlier one."""
     try:
-        changed = _git(folder, "diff-tree", "-r", "-z", "--name-only", "--relative", earlier, later)
+        changed = _read(folder, "diff-tree", "-r", "-z", "--name-only", "--relative", earlier, later)
     except Mistake:  # the earlier commit is gone
         return []
     return sorted(set(paths) - set(changed.split("\0")))
 
 
 def _uncommitted(folder: Path, prefix: str) -> list[str]:
-    if _git(folder, "rev-parse", "--is-inside-work-tree").strip() != "true":
+    if _read(folder, "rev-parse", "--is-inside-work-tree").strip() != "true":
         return []
-    records = _git(folder, "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "-uall", ".")
+    records = _read(
+        folder, "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "-uall", "."
+    )
     return [record[3:].removeprefix(f"{prefix}/") for record in records.split("\0")[:-1]]
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _read(folder: Path, *arguments: str) -> str:
+    """Returns what git prints, with its paths as they are. A failure is a mistake in the plan's source."""
     try:
-        result = subprocess.run(
-            [*GIT, *arguments], cwd=folder, env=_environment(), stdin=subprocess.DEVNULL, capture_output=True
-        )
-    except FileNotFoundError:
+        return git.output(folder, *arguments).decode(errors="surrogateescape")
+    except git.NotInstalled:
         raise Mistake("A git source needs the git program, which is not on PATH.", "git") from None
-    if result.returncode:
-        raise Mistake(f"git cannot read {folder}: {result.stderr.decode(errors='replace').strip()}", "git")
-    return result.stdout.decode(errors="surrogateescape")
-
-
-def _environment() -> dict[str, str]:
-    return git.environment() | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    except git.Failed as error:
+        raise Mistake(f"git cannot read {folder}: {error.said}", "git") from None
 
 
 def _close(process: subprocess.Popen[bytes]) -> None:
