@@ -5,9 +5,11 @@ import posixpath
 from django.db.models import Q
 
 from coordination.db import store
+from coordination.db.bulk import chunks
 from coordination.errors import Refused
 from coordination.models import Job
 from coordination.models.orders import OrderQuerySet
+from coordination.queries.writers import possible_writers
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change
 from coordination.rules.queue import QueuePlace
@@ -57,7 +59,8 @@ def read_done(job: Job, path: str) -> bytes:
     rows = results.values_list("writes", "latest__output", "step__wave__number", "turn", "pilot", "position")
     writers = {
         QueuePlace.of(wave, turn, pilot, position): output
-        for writes, output, wave, turn, pilot, position in rows
+        for ids in chunks(possible_writers(job, path))
+        for writes, output, wave, turn, pilot, position in rows.filter(pk__in=ids)
         if Cell(writes).covers(path)
     }
     for place in sorted(writers, reverse=True):
