@@ -141,6 +141,7 @@ class Housekeeping:
         """Frees disk space, takes over from dead and silent workers, and ends idle supervisors."""
         worker = self.worker
         worker.workdir.free_disk_space()
+        worker.workdir.repositories.drop_idle({run.attempt.job.name for run in list(worker.runs.values())})
         takeover.free_dead_workers()
         takeover.take_over(worker.claimant.job_id, list(worker.runs))
         if worker.busy:

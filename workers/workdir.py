@@ -28,7 +28,7 @@ from workers.processes.lease import Lease
 from workers.processes.runner import Runner, end_leftovers
 from workers.tools.server import ToolServer
 from workers.workbench import BlobCache, Workbench, empty, remove
-from workers.workbench.repositories import Repository
+from workers.workbench.repositories import Repositories
 
 logger = logging.getLogger(__name__)
 
@@ -95,11 +95,7 @@ class WorkDir:
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
         self._numbers = count(1)
         self._was_full = False
-        self._repositories: dict[str, Repository] = {}
-
-    def repository(self, job: str) -> Repository:
-        """Returns the job's git objects on this worker. Their folder is only made for a git source."""
-        return self._repositories.setdefault(job, Repository(self.folder / "git" / secrets.token_hex(8)))
+        self.repositories = Repositories(self.folder / "git")
 
     @contextmanager
     def slot(self) -> Iterator[Slot]:

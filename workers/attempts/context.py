@@ -98,7 +98,7 @@ class AttemptContext:
         slot, job = self.slot, self.order.job
         slot.bench.lay(tree)
         if self.source.commit:
-            repository = slot.workdir.repository(job.name)
+            repository = slot.workdir.repositories.of(job.name)
             if start := repository.start((job.source, self.bases), self.tree, slot.workdir.cache.read):
                 start.install(slot.bench.path, self.source.ignore)
 
@@ -158,7 +158,12 @@ class AttemptContext:
         uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
         return Sandbox(
             writable=[slot.bench.path, slot.scratch, *self.writable, *more],
-            readable=[slot.given, workdir.bin, workdir.repository(self.order.job.name).folder, *uploaded],
+            readable=[
+                slot.given,
+                workdir.bin,
+                workdir.repositories.of(self.order.job.name).folder,
+                *uploaded,
+            ],
             hidden=self.hidden,
         )
 

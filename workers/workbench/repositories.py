@@ -4,17 +4,21 @@ The objects are written once per job, where agents can only read them. An attemp
 few files that borrows them, so it starts no process and inherits no hook, stash or branch.
 """
 
+import secrets
 import shutil
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+import time
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from coordination import git
 from coordination.rules.files import Read, Tree
+from workers.workbench import remove
 from workers.workbench.ignoring import CACHES
 
 REMEMBERED = 8  # trees, for each job
+KEPT_FOR = 300  # seconds after a job last used its repository
 CONFIG = """\
 [core]
 repositoryformatversion = 0
@@ -95,3 +99,29 @@ class Repository:
         git.git(folder, "read-tree", commit)
         self._blobs = blobs
         return Start(folder / "objects", commit, (folder / "index").read_bytes())
+
+
+class Repositories:
+    """The repositories of the jobs that this worker has lately worked on."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._by_job: dict[str, Repository] = {}
+        self._last_used: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def of(self, job: str) -> Repository:
+        """Returns the job's repository. Its folder is only made for a git source."""
+        with self._lock:
+            self._last_used[job] = time.monotonic()
+            return self._by_job.setdefault(job, Repository(self._folder / secrets.token_hex(8)))
+
+    def drop_idle(self, running: Collection[str], seconds: float = KEPT_FOR) -> None:
+        """Deletes the repositories that nothing has asked for in that long, but for the running jobs'."""
+        with self._lock:
+            since = time.monotonic() - seconds
+            idle = [job for job in self._by_job if job not in running and self._last_used[job] <= since]
+            folders = [self._by_job.pop(job).folder for job in idle]
+            self._last_used = {job: self._last_used[job] for job in self._by_job}
+        for folder in folders:
+            remove(folder)
