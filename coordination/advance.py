@@ -62,6 +62,7 @@ def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bo
         partial(stale_reads.redo_due, job),
         # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
         # first because a wave check is a ready order, with which its wave no longer counts as settled.
+        partial(batches.read_on, job),
         partial(batches.freeze_due, job),
         partial(wave_checks.issue_due, job),
         # The cards show what all of the above left.

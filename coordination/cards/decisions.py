@@ -8,11 +8,11 @@ from coordination.db import store
 from coordination.db.bulk import chunks, update_rows
 from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
-from coordination.models import Attempt, Batch, Decision, Item, Job, Order, Sample
+from coordination.models import Attempt, Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, releasing, statuses, transitions
 from coordination.queries import drafts, progress
 from coordination.queries.dependents import Dependents
-from coordination.review import wave_checks
+from coordination.review import reviewers, wave_checks
 from coordination.review.verdicts import Tally
 from coordination.rules.status import Status
 
@@ -32,20 +32,31 @@ def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 def approve_by_plan(job: Job) -> bool:
     """Answers one accept item under `approve: auto`, and returns whether it did.
 
-    It answers no other kind, and only where every check and reading is clean.
+    It answers no other kind, and only where the wave checks and the verdicts allow it.
     """
     plan = store.plan(job)
     if plan.approve != "auto" or not progress.has_items(job):
         return False
     for item in job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN, recommendation="accept"):
-        samples = Sample.objects.filter(batch=item.batch_id)
-        unread = plan.sample.reviewer and any(not sample.model_verdict for sample in samples)
         check = wave_checks.current(item.wave)
         unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
-        if not (unread or unchecked or any(sample.defect for sample in samples)):
+        if not unchecked and item.batch and _passes(Tally.of(item.batch), plan.sample.reviewer):
             apply(item, scope.orders_of(item), transitions.decide(job, "accept", PLAN, item=item))
             return True
     return False
+
+
+def _passes(tally: Tally, reviewer: str | None) -> bool:
+    """Returns whether the verdicts on a batch let the plan accept it.
+
+    A tolerance must be shown, and leave no output with a known defect. Without one, any defect is too many.
+    """
+    if tally.tolerance is not None:
+        if any(sample.defect and sample.stands for sample in tally.judged):
+            return False
+        return tally.shown and not reviewers.being_read(tally.batch)
+    unread = any(not (sample.model_verdict or sample.passed_over) for sample in tally.samples)
+    return not (tally.defects or (reviewer and (unread or (tally.samples and not tally.read_by_model))))
 
 
 def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
@@ -74,7 +85,8 @@ def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:
         why = f"Together, the outputs of its wave failed the wave's checks.\n{item.detail}"
     elif item.kind == Item.Kind.CONFLICT:
         why = "The workbench holds the other version of its files. Keep the changes of both."
-    elif isinstance(item.batch, Batch) and (notes := Tally.of(item.batch).notes):
+    elif defects := scope.defects_of(item):
+        notes = "\n".join(f"{s.key}: {s.note if s.verdict == 'defect' else s.model_note}" for s in defects)
         why = f"Readers found these defects in its batch:\n{notes}"
     transitions.reopen(item.job, orders, decision, why)
 

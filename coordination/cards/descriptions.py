@@ -9,7 +9,6 @@ from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
 from coordination.models import Item, Order
 from coordination.queries import drafts
-from coordination.review.verdicts import Tally
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars, listed
@@ -40,16 +39,17 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
     """
     names = listed([order.key for order in orders]) if ticked else ""
     these, outputs = counted(len(orders), "order") + names, counted(len(orders), "output") + names
+    caveat = item.facts.get("caveat", "")
     match answer, item.kind:
         case "accept", Kind.PILOT if len(orders) == item.count:
             return _pass_pilot(item, orders, forecast)
         case "accept", Kind.PILOT:
             held = Effect("The rest of the step waits until the pilot's other outputs are answered.")
-            return forecast.approve(f"Approves {outputs}", orders) + held
+            return forecast.approve(f"Approves {outputs}{caveat}", orders) + held
         case "accept", Kind.WAVE_CHECK:
             return forecast.approve(f"Approves {outputs}, although the wave checks have not passed", orders)
         case "accept", _:
-            return forecast.approve(f"Approves {outputs}", orders)
+            return forecast.approve(f"Approves {outputs}{caveat}", orders)
         case "waive", _:
             drafts.to_waive(orders)
             waived = forecast.approve(f"Waives the checks of {these}, and approves what failed", orders)
@@ -61,11 +61,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
         case "redo", Kind.CONFLICT:
             return forecast.rerun(f"Redoes {these} with both versions at hand", orders)
         case "redo", _:
-            notes = (
-                ", with the readers' notes in every brief"
-                if item.batch and Tally.of(item.batch).defects
-                else ""
-            )
+            notes = ", with the readers' notes in every brief" if scope.defects_of(item) else ""
             return forecast.rerun(f"Redoes {these}{notes}", orders)
         case "retry", Kind.OUTAGE:  # it starts nothing that had not been let start already
             agent = item.facts["agent"]
@@ -109,7 +105,8 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
 def _pass_pilot(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:
     step = scope.steps_of(item).get()
     rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
-    sentence = f"Accepts the pilot and runs the other {counted(rest, 'order')} of {step}"
+    caveat = item.facts.get("caveat", "")
+    sentence = f"Accepts the pilot{caveat} and runs the other {counted(rest, 'order')} of {step}"
     return forecast.run(sentence, Counter({step: rest})) + forecast.released_by_pilot(orders)
 
 

@@ -6,8 +6,9 @@ from enum import StrEnum
 from django.db.models import Q, QuerySet
 
 from coordination.db.bulk import chunks
-from coordination.models import Item, Order, Step
+from coordination.models import Item, Order, Sample, Step
 from coordination.queries import progress
+from coordination.review import verdicts
 from coordination.rules.outcomes import Outcome
 
 
@@ -35,6 +36,16 @@ def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
     current = item.job.orders.current().light()
     found = (order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys))
     return sorted(found, key=lambda order: order.position)  # SQLite would walk the whole job to sort them
+
+
+def batches_of(item: Item) -> set[int]:
+    """Returns the ids of the batches that an item's outputs are in. Only a pilot can have several."""
+    return {*item.facts.get("batches", ()), item.batch_id} - {None}
+
+
+def defects_of(item: Item) -> list[Sample]:
+    """Returns the outputs of an item's batches in which anyone found a defect."""
+    return verdicts.defects_in(batches_of(item))
 
 
 def steps_of(item: Item) -> QuerySet[Step]:

@@ -34,16 +34,24 @@ class Batch(models.Model):
 
 
 class Sample(models.Model):
-    """One output of a batch that is read closely: by the plan's reviewer, by a person, or by both."""
+    """One output of a batch that is read closely: by the plan's reviewer, by a person, or by both.
+
+    It has no batch if a person judged it without its being drawn. It gets one if the draw reaches it.
+    """
+
+    stands: bool  # set by `verdicts.with_standing`
 
     class Verdict(models.TextChoices):
         FINE = "fine"
         DEFECT = "defect"
 
-    batch = models.ForeignKey(Batch, models.CASCADE, related_name="samples")
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, blank=True, related_name="samples")
     attempt = models.OneToOneField(Attempt, models.CASCADE, related_name="sample")
     key = models.TextField("order")
-    rank = models.CharField(**DIGEST, help_text="The SHA-256 of SEED:ORDER_ID.")
+    rank = models.CharField(**DIGEST, blank=True, help_text="The SHA-256 of SEED:ORDER_ID.")
+    singled_out = models.BooleanField(
+        default=False, help_text="It was sent back alone, or mostly with other outputs of a sample."
+    )
 
     verdict = models.CharField(max_length=10, choices=Verdict, blank=True)
     note = models.TextField(blank=True)
@@ -66,6 +74,11 @@ class Sample(models.Model):
     @property
     def defect(self) -> bool:
         return self.Verdict.DEFECT in (self.verdict, self.model_verdict)
+
+    @property
+    def passed_over(self) -> bool:
+        """Whether it left its batch for a cause that has nothing to do with the sample, such as a flag."""
+        return not (self.stands or self.defect or self.singled_out)
 
 
 class ItemQuerySet(models.QuerySet["Item"]):

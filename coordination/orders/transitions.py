@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 
 from coordination.db.bulk import chunks
 from coordination.db.events import WAVECARD, record_event
-from coordination.models import Attempt, Decision, Item, Job, Order, Step
+from coordination.models import Attempt, Decision, Item, Job, Order, Sample, Step
 from coordination.orders import statuses
 from coordination.rules.status import CANCELLING, UNFINISHED
 
@@ -113,6 +113,7 @@ def _stopped(job: Job, orders: Sequence[Order], why: str) -> Iterable[QuerySet[O
     """
     if orders:
         statuses.invalidate(job)
+        _mark_singled_out(orders)
     for ids in chunks(order.pk for order in orders):
         readings = Order.objects.filter(subject__order__in=ids).unfinished()
         Attempt.objects.live().filter(order__in=ids).update(stop=why)
@@ -121,3 +122,15 @@ def _stopped(job: Job, orders: Sequence[Order], why: str) -> Iterable[QuerySet[O
             record_event(reading.job, "order.superseded", reading, serial=reading.pk, digest=reading.digest)
         readings.update(superseded=True)
         yield Order.objects.filter(pk__in=ids)
+
+
+def _mark_singled_out(orders: Sequence[Order]) -> None:
+    """Marks the drawn outputs among these orders, if they are at least half of them.
+
+    Somebody may then have chosen them on seeing the sample, so its bound has to take them as bad.
+    """
+    outputs = chunks(order.latest_id for order in orders if order.latest_id)
+    drawn = [Sample.objects.filter(attempt__in=ids).exclude(batch=None) for ids in outputs]
+    if 2 * sum(samples.count() for samples in drawn) >= len(orders):
+        for samples in drawn:
+            samples.update(singled_out=True)

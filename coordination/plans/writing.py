@@ -13,6 +13,8 @@ PRIVATE: dict[str, Any] = {"notify": True, "env": True, "agents": {"__all__": {"
 def as_yaml(plan: Plan, *, private: bool = True) -> str:
     """Returns YAML that reads back as this plan. Without `private`, it lacks what may hold a secret."""
     data = plan.model_dump(mode="json", exclude_defaults=True, exclude=None if private else PRIVATE)
+    if plan.sample.tolerance:  # with that, `max` has another default
+        data["sample"]["max"] = plan.sample.max
     for step in data["steps"]:
         if "each" in step:  # it is stored as a list, to keep its order
             step["each"] = {name: values for variable in step["each"] for name, values in variable.items()}

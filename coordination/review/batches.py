@@ -1,13 +1,13 @@
 """Makes a batch of the done outputs that are in none yet, once their wave or pilot has settled."""
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from coordination.db import sql, store
 from coordination.db.bulk import chunks
 from coordination.db.events import record_event
 from coordination.models import Attempt, Batch, Job, Order, Step, Wave
 from coordination.queries import progress
-from coordination.review import reviewers, verdicts
+from coordination.review import reviewers, samples
 from coordination.rules import sampling
 from coordination.rules.seals import seal
 from coordination.rules.status import Status
@@ -19,6 +19,15 @@ SELECT * FROM coordination_wave WHERE id IN (
     )
 ) ORDER BY number
 """
+
+
+def read_on(job: Job) -> None:
+    """Draws what the tolerance needs for each batch that waits, and has the reviewer read its next step."""
+    if store.plan(job).sample.tolerance is None:
+        return
+    waiting = job.orders.unapproved().filter(latest__batch=OuterRef("pk"))
+    for batch in Batch.objects.filter(Exists(waiting), wave__job=job, pilot=False).defer("members"):
+        reviewers.issue_next_readings(samples.draw_for_tolerance(batch))
 
 
 def freeze_due(job: Job) -> None:
@@ -63,12 +72,14 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
         return
     job = wave.job
     spec = store.plan(job).sample
+    tolerance = None if pilot else spec.tolerance
+    rule = [spec.one_in, spec.min, spec.min if tolerance else spec.max]  # a tolerance draws on from `min`
     batch = Batch.objects.create(
         wave=wave,
         seed=sampling.batch_seed(job.seed, wave.batches.count() + 1),
         members=members,
         size=len(members),
-        drawn=sampling.size(len(members), spec.one_in, spec.min, spec.max),
+        drawn=sampling.size(len(members), *rule),
         pilot=pilot,
     )
     for ids in chunks(attempt for attempt, _ in members.values()):
@@ -81,7 +92,11 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
         seed=batch.seed,
         size=batch.size,
         drawn=batch.drawn,
-        rule=[spec.one_in, spec.min, spec.max],
+        rule=rule,
         seal=seal([members]),
     )
-    reviewers.issue_readings(job, verdicts.draw(batch))
+    drawn = samples.draw(batch, batch.drawn)
+    if tolerance:
+        reviewers.issue_next_readings(samples.draw_for_tolerance(batch))
+    else:
+        reviewers.issue_readings(job, drawn)

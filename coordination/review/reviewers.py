@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 from coordination.db import store
 from coordination.db.events import WAVECARD, record_event
-from coordination.models import Attempt, Job, Order, Sample, Step
+from coordination.models import Attempt, Batch, Job, Order, Sample, Step
+from coordination.models.orders import OrderQuerySet
 from coordination.orders import circuit_breakers, statuses
 from coordination.orders.issuing import added_order, added_step
 from coordination.plans.spec import ReviewSpec
-from coordination.review import verdicts
+from coordination.review import samples, verdicts
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.outcomes import Outcome
@@ -17,6 +18,7 @@ from coordination.rules.seals import seal
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.text import some, storable, trimmed
 
+FIRST_STEP = 10  # readings that are issued at once for a tolerance; later, half of those that were read
 VERDICT_FILE = "wavecard-verdict.json"
 VERDICT_SCHEMA = {
     "type": "object",
@@ -49,11 +51,41 @@ def issue_review(attempt: Attempt) -> None:
         _issue(step, attempt, review.ask)
 
 
-def issue_readings(job: Job, samples: Iterable[Sample]) -> None:
+def issue_readings(job: Job, drawn: Iterable[Sample]) -> None:
+    """Has the plan's reviewer, if there is one, read those of these outputs that were not sent back."""
     spec = store.plan(job).sample
-    if spec.reviewer:
-        for sample in samples:
-            _issue(added_step(sample.batch.wave, Step.Kind.READING, spec.reviewer), sample.attempt, spec.ask)
+    if not spec.reviewer:
+        return
+    for sample in drawn:
+        order = sample.attempt.order
+        if order.latest_id == sample.attempt_id and not order.superseded:
+            _issue(added_step(order.step.wave, Step.Kind.READING, spec.reviewer), sample.attempt, spec.ask)
+
+
+def issue_next_readings(tally: verdicts.Tally) -> None:
+    """Issues the next step of readings towards a tolerance, once the last has ended and left it open.
+
+    A reading that ended without a verdict leaves a gap, and nothing behind that would count. So the reviewer
+    waits until a person has judged that output.
+    """
+    batch = tally.batch
+    spec = store.plan(batch.wave.job).sample
+    if not spec.reviewer or tally.ruled_out or being_read(batch):
+        return
+    ranked = [sample for sample in tally.samples[: batch.drawn] if not sample.passed_over]
+    needed = ranked[: max(0 if tally.shown else tally.model.needed, spec.min)]
+    wanted = [each for each in (*tally.samples[batch.drawn :], *needed) if each.stands and not each.read]
+    tried = set(_readings(batch).filter(superseded=False).values_list("subject", flat=True))
+    if tried.isdisjoint(sample.attempt_id for sample in wanted):
+        issue_readings(batch.wave.job, wanted[: max(FIRST_STEP, tally.read_by_model // 2)])
+
+
+def being_read(batch: Batch) -> bool:
+    return _readings(batch).filter(superseded=False).under_way().exists()
+
+
+def _readings(batch: Batch) -> OrderQuerySet:
+    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch)
 
 
 def _issue(step: Step, attempt: Attempt, ask: str) -> None:
@@ -83,8 +115,9 @@ def conclude(reading: Order) -> Order | None:
     if reading.step.kind == Step.Kind.REVIEW:
         return _reviewed(reading.subject, reader, verdict, note)
     if verdict:
-        widened = verdicts.record_verdict(reading.subject.sample, verdict, note, reader, by_model=True)
-        issue_readings(reading.job, widened)
+        sample = verdicts.sample_of(reading.subject)
+        verdicts.record_verdict(sample, verdict, note, reader, by_model=True)
+        issue_readings(reading.job, samples.widen(sample))
     return reading.subject.order if verdict == Sample.Verdict.DEFECT else None
 
 

@@ -1,40 +1,32 @@
-"""Draws a batch's sample, records the verdicts on it, and sums them up."""
+"""Records verdicts on outputs, and sums up those of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
+from django.db.models import Exists, OuterRef, QuerySet
+
+from coordination.db import store
 from coordination.db.events import record_event
-from coordination.models import Batch, Sample
+from coordination.models import Attempt, Batch, Order, Sample
 from coordination.orders import transitions
+from coordination.review import statements
 from coordination.rules import sampling
-from coordination.rules.files import digest
-from coordination.rules.text import counted
+from coordination.rules.findings import Findings, Mark
+from coordination.rules.status import Status
 
 
-def draw(batch: Batch) -> list[Sample]:
-    """Adds the outputs that the ranking calls for and the sample lacks, and returns them."""
-    steps = {key: step for key, (_, step) in batch.members.items()}
-    keys = sampling.draw(batch.seed, steps, batch.drawn)
-    have = set(batch.samples.values_list("key", flat=True))
-    record_event(
-        batch.wave.job, "sample.drawn", batch=batch.pk, seed=batch.seed, drawn=batch.drawn, orders=keys
-    )
-    return Sample.objects.bulk_create(
-        Sample(
-            batch=batch,
-            attempt_id=batch.members[key][0],
-            key=key,
-            rank=digest(f"{batch.seed}:{key}".encode()),
-        )
-        for key in keys
-        if key not in have
-    )
+def sample_of(attempt: Attempt) -> Sample:
+    """Returns the row for an output's verdicts. It is unsaved if the output was neither drawn nor judged."""
+    sample = Sample.objects.filter(attempt=attempt).first() or Sample(key=attempt.order.key)
+    sample.attempt = attempt
+    return sample
 
 
-def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_model: bool) -> list[Sample]:
-    """Records a verdict, and returns the outputs that it adds: a defect doubles the sample, once."""
-    order, batch = sample.attempt.order, sample.batch
+def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_model: bool) -> None:
+    """Records a verdict. A reviewer's defect sends the order back."""
+    order = sample.attempt.order
     if by_model:
         sample.model_verdict, sample.model_note, sample.model_reader = verdict, note, reader
     else:
@@ -45,64 +37,164 @@ def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_m
         "sample.read",
         order,
         reader,
-        batch=batch.pk,
+        batch=sample.batch_id,
+        attempt=sample.attempt_id,
         sample=sample.key,
         verdict=verdict,
         note=note,
         model=by_model,
     )
-    if verdict != Sample.Verdict.DEFECT:
-        return []
+    if by_model and verdict == Sample.Verdict.DEFECT and order.latest_id == sample.attempt_id:
+        # A reviewer that never relents would spend without end, so its last objection is left to a person.
+        objections = Sample.objects.filter(attempt__order=order, model_verdict=Sample.Verdict.DEFECT)
+        if objections.count() < order.step.attempts:
+            transitions.reopen(order.job, [order], why=f"The reviewer {reader} found a defect: {note}")
 
-    # A reviewer that never relents would spend without end, so its last objection is left to a person.
-    objections = Sample.objects.filter(attempt__order=order, model_verdict=Sample.Verdict.DEFECT).count()
-    if by_model and order.latest_id == sample.attempt_id and objections < order.step.attempts:
-        transitions.reopen(order.job, [order], why=f"The reviewer {reader} found a defect: {note}")
-    if batch.widened:
-        return []
-    batch.widened, batch.drawn = True, min(2 * batch.drawn, batch.size)
-    batch.save(update_fields=["widened", "drawn"])
-    return draw(batch)
+
+def with_standing(samples: QuerySet[Sample]) -> QuerySet[Sample]:
+    """Sets `stands` on each: whether its output is still its order's result."""
+    return samples.annotate(stands=Exists(_results().filter(latest=OuterRef("attempt"))))
+
+
+def _results() -> QuerySet[Order]:
+    return Order.objects.filter(status=Status.DONE, superseded=False)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """What the reading of a batch shows. A redo does not take a defect back."""
+    """What the verdicts on a batch show about the rest: its outputs that were not sent back.
 
-    size: int
-    samples: Sequence[Sample]
+    As text, it is the statement that a card makes. A redo does not take a defect back.
+    """
+
+    batch: Batch
+    samples: Sequence[Sample]  # those drawn, by rank
+    picked: Sequence[Sample]  # those that a person judged without their being drawn
+    rest: int
+    tolerance: float | None
 
     @classmethod
     def of(cls, batch: Batch) -> Self:
-        return cls(batch.size, list(batch.samples.all()))
+        return cls(
+            batch,
+            list(with_standing(Sample.objects.filter(batch=batch))),
+            list(with_standing(Sample.objects.filter(batch=None, attempt__batch=batch)).order_by("pk")),
+            _results().filter(latest__batch=batch).count(),
+            None if batch.pilot else store.plan(batch.wave.job).sample.tolerance,
+        )
+
+    @property
+    def size(self) -> int:
+        return self.batch.size
+
+    @cached_property
+    def judged(self) -> list[Sample]:
+        return [sample for sample in (*self.samples, *self.picked) if sample.read]
 
     @property
     def read(self) -> int:
-        return sum(sample.read for sample in self.samples)
+        """The outputs with anyone's verdict, drawn or not."""
+        return len(self.judged)
+
+    @property
+    def read_by_people(self) -> int:
+        return sum(bool(sample.verdict) for sample in self.judged)
+
+    @property
+    def read_by_model(self) -> int:
+        return sum(bool(sample.model_verdict) for sample in self.judged)
 
     @property
     def defects(self) -> int:
-        return sum(sample.defect for sample in self.samples)
+        """The outputs in which anyone found a defect, drawn or not."""
+        return sum(sample.defect for sample in self.judged)
 
     @property
-    def bad(self) -> bool:
-        return sampling.is_bad(self.defects, self.read)
+    def compared(self) -> int:
+        """The outputs that both a person and the reviewer read."""
+        return sum(bool(sample.verdict and sample.model_verdict) for sample in self.judged)
+
+    @property
+    def agreed(self) -> int:
+        return sum(sample.verdict == sample.model_verdict for sample in self.judged)
+
+    @cached_property
+    def person(self) -> Findings:
+        """What people's verdicts show. What the reviewer sent back counts as bad, as nobody can judge it."""
+        return self._findings(lambda sample: sample.verdict)
+
+    @cached_property
+    def model(self) -> Findings:
+        """What the reviewer's verdicts show. A person's defect overrides one, and any verdict fills a gap."""
+        return self._findings(
+            lambda sample: Sample.Verdict.DEFECT if sample.defect else sample.model_verdict or sample.verdict
+        )
+
+    @property
+    def rests_on_model(self) -> bool:
+        """Whether the statement rests on the reviewer's reading, because that says more than people's."""
+        return bool(self.read_by_model) and self.model.bound < self.person.bound
+
+    @property
+    def findings(self) -> Findings:
+        """Those that the statement rests on."""
+        return self.model if self.rests_on_model else self.person
 
     @property
     def bound(self) -> int:
-        return sampling.bound(self.size, self.read, self.defects)
+        return self.findings.bound
 
     @property
-    def notes(self) -> str:
-        defects = (sample for sample in self.samples if sample.defect)
-        return "\n".join(f"{s.key}: {s.note if s.verdict == 'defect' else s.model_note}" for s in defects)
+    def shown(self) -> bool:
+        return self.findings.shown
+
+    @property
+    def ruled_out(self) -> bool:
+        return self.findings.ruled_out
+
+    @property
+    def to_read(self) -> int:
+        """How many more must be read to show the tolerance, if they are fine. 0 once it is decided."""
+        return 0 if self.ruled_out else self.findings.to_read
+
+    @property
+    def bad(self) -> bool:
+        """Whether the evidence speaks for redoing the rest."""
+        if self.tolerance is not None:
+            return self.ruled_out
+        drawn = [sample for sample in self.samples if sample.read]
+        return self.bound > 0 and sampling.is_bad(sum(sample.defect for sample in drawn), len(drawn))
+
+    @property
+    def caveat(self) -> str:
+        """The words that end "Approves 10 outputs", if accepting would go beyond the evidence."""
+        return statements.caveat(self)
+
+    @property
+    def unread(self) -> list[Sample]:
+        """The drawn outputs that a person can still judge. Reading them in this order leaves no gap."""
+        return [sample for sample in self.samples if sample.stands and not sample.verdict]
+
+    def _findings(self, verdict_of: Callable[[Sample], str]) -> Findings:
+        def marks(samples: Sequence[Sample]) -> list[Mark]:
+            return [_mark(sample, verdict_of(sample)) for sample in samples if not sample.passed_over]
+
+        top = self.batch.drawn  # what follows is there for a step that would have gone unread
+        others = [*self.samples[top:], *self.picked]
+        return Findings(self.rest, marks(self.samples[:top]), marks(others), self.tolerance)
 
     def __str__(self) -> str:
-        if not self.read:
-            return f"Nobody has read the sample of {len(self.samples):,} yet, so it shows nothing."
-        found = f"{counted(self.defects, 'defect')} in {self.read:,} read of {self.size:,}"
-        if self.read == self.size:
-            return f"{found}."
-        return (
-            f"{found}: with 95% confidence, at most {self.bound:,} {'is' if self.bound == 1 else 'are'} bad."
-        )
+        return statements.statement(self)
+
+
+def _mark(sample: Sample, verdict: str) -> Mark:
+    if not sample.stands:
+        return Mark.SENT_BACK if sample.defect else Mark.SINGLED_OUT
+    return {"": Mark.UNREAD, "fine": Mark.FINE, "defect": Mark.DEFECT}[verdict]
+
+
+def defects_in(batch_ids: set[int]) -> list[Sample]:
+    """Returns the outputs of these batches in which anyone found a defect."""
+    samples = Sample.objects.filter(attempt__batch__in=batch_ids).order_by("pk")
+    defect = Sample.Verdict.DEFECT
+    return list(samples.filter(verdict=defect) | samples.filter(model_verdict=defect))

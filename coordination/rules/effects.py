@@ -13,13 +13,17 @@ CENT = 0.01
 # An effect's first words, for the report once it is done.
 PAST = {
     "Accepts the pilot and runs": "Accepted the pilot, which runs",
+    "Accepts the pilot unread and runs": "Accepted the pilot unread, which runs",
+    "Accepts the pilot despite a defect and runs": "Accepted the pilot despite a defect, which runs",
     "Approves": "Approved",
     "Cancels": "Cancelled",
+    "Draws": "Drew",
     "Gives": "Gave",
     "Hands in": "Handed in",
     "Keeps": "Kept",
     "Pauses": "Paused",
     "Raises": "Raised",
+    "Records": "Recorded",
     "Redoes": "Sent back",
     "Resumes": "Resumed",
     "Retries": "Retried",

@@ -1,9 +1,7 @@
-"""Chooses which outputs of a batch are read, and says what the reading shows. Anyone can recompute both."""
+"""Chooses which outputs of a batch are read. Anyone can recompute that."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 
 from coordination.rules.files import digest
 
@@ -42,16 +40,3 @@ def draw(seed: str, steps: Mapping[str, str], count: int) -> list[str]:
 def is_bad(defects: int, read: int) -> bool:
     """Returns whether at least two of the outputs read, and at least one in ten, have a defect."""
     return defects >= 2 and defects * 10 >= read
-
-
-def bound(batch: int, read: int, defects: int) -> int:
-    """Returns the most bad outputs that the batch can have, with 95% confidence.
-
-    The bound is exact, one-sided and hypergeometric.
-    """
-
-    def ruled_out(bad: int) -> bool:
-        ways = sum(math.comb(bad, hit) * math.comb(batch - bad, read - hit) for hit in range(defects + 1))
-        return Fraction(ways, math.comb(batch, read)) <= Fraction(5, 100)
-
-    return bisect_left(range(batch + 1), True, lo=defects, key=ruled_out) - 1

@@ -75,8 +75,8 @@ def _go_on(request: HttpRequest, decision: Decision, item: Item) -> HttpResponse
 @require_http_methods(["GET", "POST"])
 @requires("reviewer")
 def verdict(request: HttpRequest, pk: int) -> HttpResponse:
-    sample = get_object_or_404(Sample.objects.select_related("batch__wave__job"), pk=pk)
-    wave, note = sample.batch.wave, request.POST.get("note", "")
+    sample = get_object_or_404(Sample.objects.select_related("attempt__order__step__wave__job"), pk=pk)
+    wave, note = sample.attempt.order.step.wave, request.POST.get("note", "")
     if request.method == "GET":
         return redirect("card", wave.job.name, wave.number)
     item = get_object_or_404(wave.items, pk=whole_number(request.POST.get("item")))
@@ -97,7 +97,9 @@ def verdict(request: HttpRequest, pk: int) -> HttpResponse:
     now = current_item(item)
     if now.recommendation != item.recommendation:
         messages.warning(request, f"The recommendation has changed, to {now.recommendation}.")
-    unread = sample.batch.samples.filter(verdict="", attempt__approval=None).exclude(attempt__latest_of=None)
+    unread = Sample.objects.filter(batch=sample.attempt.batch_id, verdict="", attempt__approval=None).exclude(
+        attempt__latest_of=None
+    )
     following = unread.filter(rank__gt=sample.rank).first() or unread.first()
     return redirect(address(now) + (f"&sample={following.pk}#sample" if following else ""))
 

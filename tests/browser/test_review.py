@@ -68,7 +68,7 @@ def test_a_defect_is_reported_with_the_keyboard_and_the_items_note_survives(line
     page.keyboard.press("d")
     page.keyboard.type("No title")
     go(page, "Control+Enter")
-    expect(page.locator(".item h2")).to_have_text("7 outputs passed both checks.")
+    expect(page.locator(".item h2")).to_have_text("7 outputs are done, with no checks set.")
     expect(page.get_by_label("Note")).to_have_value("For the next wave")
     assert decisions() == [("redo", "ada", "No title")]
 
@@ -142,7 +142,7 @@ def test_a_half_typed_note_survives_live_updates_and_its_items_withdrawal(line, 
     expect(page.get_by_label("Note")).to_be_focused()
     expect(page.get_by_role("button", name=re.compile("Yes|Later|Redo"))).to_have_count(0)
     page.get_by_role("link", name="See what is asked now").click()
-    expect(page.locator(".item h2")).to_have_text("3 outputs passed both checks.")
+    expect(page.locator(".item h2")).to_have_text("3 outputs are done, with no checks set.")
     expect(page.get_by_label("Note")).to_have_value("Half a thought")
 
 

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from coordination.cards.kinds.passed import are_done, passed
 from coordination.cards.kinds.spec import ItemSpec
-from coordination.models import Agent, Batch, Item, Job, Order, Step
+from coordination.models import Agent, Attempt, Batch, Item, Job, Order, Sample, Step
 from coordination.queries import progress
-from coordination.review import wave_checks
+from coordination.review import reviewers, verdicts, wave_checks
 from coordination.review.batches import pilot_settled
 from coordination.review.verdicts import Tally
 from coordination.rules.outcomes import CANNOT_START
@@ -50,7 +51,7 @@ def batches(job: Job) -> Iterator[ItemSpec]:
             continue
         checked = wave_checks.cleared(wave)
         for batch in frozen:
-            if batch.pk in up or (checked and not _being_read(batch)):
+            if batch.pk in up or (checked and not reviewers.being_read(batch)):
                 yield _accept(batch, members[batch.pk], together=bool(check and check.status == Status.DONE))
 
 
@@ -63,62 +64,68 @@ def pilots(job: Job) -> Iterator[ItemSpec]:
             continue
         batch = Batch.objects.filter(attempts__latest_of__in=done).defer("members").last()
         up = job.items.pending().filter(kind=Item.Kind.PILOT, topic=step.name, batch=batch).exists()
-        if up or (pilot_settled(step) and not (batch and _being_read(batch))):
+        if up or (pilot_settled(step) and not (batch and reviewers.being_read(batch))):
             yield _pilot(step, batch, done)
 
 
-def _being_read(batch: Batch) -> bool:
-    return Order.objects.filter(step__kind=Step.Kind.READING, subject__batch=batch).under_way().exists()
-
-
 def _accept(batch: Batch, orders: Sequence[Order], *, together: bool) -> ItemSpec:
-    tally, checks = Tally.of(batch), "both checks" + " and the wave checks" * together
+    tally = Tally.of(batch)
+    but = ", but the sample holds too many defects" * tally.bad
     return ItemSpec(
         Item.Kind.ACCEPT,
         batch.wave,
         str(batch.pk),
         orders,
-        title=f"{counted(len(orders), 'output')} passed {checks}{_which(batch, orders)}{_but(tally)}.",
+        title=f"{passed(orders, _which(batch, orders), together=together)}{but}.",
         answers=["redo", "accept"] if tally.bad else ["accept", "redo"],
         batch=batch,
+        facts={"caveat": tally.caveat},
     )
 
 
 def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order]) -> ItemSpec:
-    tally = Tally.of(batch) if batch else None
-    bad = bool(tally and tally.bad)
-    result = (
-        f"{counted(len(orders), 'output')} passed both checks{_but(tally)}"
-        if tally
-        else "nothing is left to approve"
-    )
+    outputs = Attempt.objects.filter(latest_of__in=orders)
+    batch_ids = set(outputs.values_list("batch", flat=True))
+    defects = sum(not _put_right(defect) for defect in verdicts.defects_in(batch_ids))
+    read = Sample.objects.filter(attempt__batch__in=batch_ids).exclude(verdict="", model_verdict="").exists()
+    result = passed(orders) if orders else "nothing is left to approve"
+    but = f", but reading found {counted(defects, 'defect')}" if defects else ""
+    caveat = " despite a defect" if defects else " unread" if orders and not read else ""
     return ItemSpec(
         Item.Kind.PILOT,
         step.wave,
         step.name,
         orders,
-        title=f"The pilot of {step.name} has run: {result}.",
-        answers=["redo", "accept"] if bad else ["accept", "redo"] if orders else ["accept"],
+        title=f"The pilot of {step.name} has run: {result}{but}.",
+        answers=["redo", "accept"] if defects else ["accept", "redo"] if orders else ["accept"],
         batch=batch,
-        facts={"step": step.name},
+        facts={"step": step.name, "batches": sorted(batch_ids), "caveat": caveat},
     )
 
 
+def _put_right(defect: Sample) -> bool:
+    """Returns whether the redone output was found fine. A person's defect takes a person's word."""
+    present = Sample.objects.filter(attempt__latest_of__attempts=defect.attempt_id).first()
+    if present is None:
+        return False
+    return (present.verdict or ("" if defect.verdict else present.model_verdict)) == Sample.Verdict.FINE
+
+
 def _wave_check(check: Order, orders: Sequence[Order]) -> ItemSpec:
-    failed, outputs = check.latest, counted(len(orders), "output")
+    failed, done = check.latest, are_done(len(orders))
     item = partial(
         ItemSpec,
         Item.Kind.WAVE_CHECK,
         check.step.wave,
         "",
         orders,
-        title=f"{outputs} passed alone, but together they fail the wave checks.",
+        title=f"{done}, but together they fail the wave checks.",
         detail=failed.reason if failed else "",
         rests_on=[check.latest_id, [order.latest_id for order in orders]],
     )
     if failed and failed.cause == CANNOT_START:
         return item(
-            title=f"{outputs} passed alone, but the wave checks could not start.",
+            title=f"{done}, but the wave checks could not start.",
             answers=["retry", "accept", "redo"],
         )
     if agent := _repairer(check, orders):
@@ -140,7 +147,3 @@ def _which(batch: Batch, orders: Sequence[Order]) -> str:
         return ""
     again = " after a redo" if all(order.round > 1 for order in orders) else ""
     return again + listed([order.key for order in orders])
-
-
-def _but(tally: Tally | None) -> str:
-    return ", but the sample holds too many defects" if tally and tally.bad else ""

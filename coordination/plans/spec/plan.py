@@ -27,7 +27,9 @@ class SampleSpec(Spec):
     min: v.CountOrZero = 3
     """At least this many."""
     max: v.CountOrZero = 30
-    """At most this many."""
+    """At most this many. With a tolerance, the default is 30 divided by that."""
+    tolerance: v.Share | None = None
+    """The share of bad outputs that is acceptable. The sample is then as large as it takes to show that."""
     seed: v.Filled | None = None
     """Decides which ones. By default, a digest of the plan as first submitted."""
     reviewer: v.Name | None = None
@@ -37,6 +39,8 @@ class SampleSpec(Spec):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
+        if self.tolerance and "max" not in self.model_fields_set:  # nine times what a clean batch needs
+            self.max = round(min(self.max / self.tolerance, 1_000_000_000))
         if self.min > self.max:  # a bound that was given moves the default of the other
             if "min" not in self.model_fields_set:
                 self.min = self.max

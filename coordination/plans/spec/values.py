@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -109,6 +110,19 @@ def _seconds(value: object) -> object:
     return sum(float(number) * SECONDS[unit] for number, unit in DURATION.findall(value))
 
 
+def _share(value: object) -> float:
+    text = str(value).strip()
+    try:
+        share = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+    except ArithmeticError:
+        raise ValueError(f"{quote(text)} is not a share. Write it like 0.03 or 3%.") from None
+    if share == 0:
+        raise ValueError("No sample can show that nothing is bad. Give a share above 0, like 0.03 or 3%.")
+    if not 0 < share < 1:
+        raise ValueError(f"{quote(text)} is not a share between 0 and 1. Write 3 in 100 as 0.03 or 3%.")
+    return share
+
+
 def _env_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         # Not quoted: under `secrets`, it may be the secret itself.
@@ -170,5 +184,8 @@ Seconds = Annotated[
     Field(gt=0, le=30 * SECONDS["d"]),
     BeforeValidator(_seconds),
     WithJsonSchema({"type": ["string", "number"], "examples": ["90s", "10m", "2h"]}),
+]
+Share = Annotated[
+    float, BeforeValidator(_share), WithJsonSchema({"type": ["number", "string"], "examples": [0.03, "3%"]})
 ]
 Schema = Annotated[str | dict[str, Any], BeforeValidator(_file_or_schema)]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from coordination.results.ledger.layout import attempt_names
 from coordination.results.ledger.records import Ledger, Record
-from coordination.results.ledger.replay import Replay
+from coordination.results.ledger.replay import Replay, sample_key, sample_name
 from coordination.rules import seals
 from coordination.rules.files import chained
 
@@ -100,8 +100,11 @@ def _records(ledger: Ledger) -> Iterator[NamedRecord]:
     for batch in ledger.batches:
         yield NamedRecord("batch", batch.id, f"batch {batch.id}", batch, seals.seal([batch.members]))
     for sample in ledger.samples:
-        name = f"the sample {sample.order} of batch {sample.batch}"
-        yield NamedRecord("sample", (sample.batch, sample.order), name, sample)
+        key, name = (
+            sample_key(sample.batch, sample.order, sample.attempt),
+            sample_name(sample.batch, sample.order),
+        )
+        yield NamedRecord("sample", key, name, sample)
     for item in ledger.items:
         yield NamedRecord("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
     for note in ledger.notes:

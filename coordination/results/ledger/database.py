@@ -41,7 +41,7 @@ def load(job: models.Job) -> records.Ledger:
             attempts=_rows(records.Attempt, job.attempts.all(), by=by, cost=charged),
             checks=_rows(records.Check, models.Check.objects.filter(attempt__job=job)),
             batches=_rows(records.Batch, models.Batch.objects.filter(wave__job=job), wave="wave__number"),
-            samples=_rows(records.Sample, models.Sample.objects.filter(batch__wave__job=job), order="key"),
+            samples=_rows(records.Sample, models.Sample.objects.filter(attempt__job=job), order="key"),
             items=_rows(records.Item, job.items.all(), wave="wave__number"),
             decisions=_rows(records.Decision, job.decisions.all()),
             notes=_rows(records.Note, job.notes.all()),

@@ -101,7 +101,7 @@ class Batch(Record):
 
 
 class Sample(Record):
-    batch: int
+    batch: int | None  # none, if a person judged it without its being drawn
     order: str
     attempt: int
     verdict: str

@@ -13,6 +13,20 @@ Expected = dict[str, dict[Any, Facts]]  # by kind of record, then by its id
 UNREAD = dict.fromkeys(("verdict", "note", "reader", "model_verdict", "model_note", "model_reader"), "")
 
 
+def sample_key(batch: int | None, order: str, attempt: int | None) -> tuple[int | None, object]:
+    return (None, attempt) if batch is None else (batch, order)
+
+
+def sample_name(batch: int | None, order: str) -> str:
+    return f"the verdict on {order}" if batch is None else f"the sample {order} of batch {batch}"
+
+
+def _most_drawn(before: int, data: Facts) -> int:
+    """Returns how large a draw may make the sample. One that names no cause doubles it at most."""
+    most = {"tolerance": data.get("most"), "asked": data["drawn"], None: 2 * before}
+    return int(most[data.get("cause")])
+
+
 @dataclass
 class Replay:
     expected: Expected = field(default_factory=lambda: defaultdict(dict))
@@ -112,19 +126,23 @@ class Replay:
                 }
             case "sample.drawn":
                 batch = batches[data["batch"]]
-                if not batch["drawn"] <= data["drawn"] <= 2 * batch["drawn"]:
+                if not batch["drawn"] <= data["drawn"] <= _most_drawn(batch["drawn"], data):
                     self.faults.append(f"Event {event.seq} draws a sample of the wrong size.")
                 batch["drawn"] = data["drawn"]
+                for order, attempt in data.get("judged", {}).items():
+                    samples[data["batch"], order] = samples.pop(sample_key(None, order, attempt))
                 for order in data["orders"]:
                     key = data["batch"], order
                     samples.setdefault(key, dict(UNREAD))
-                    self.names["sample", key] = f"the sample {order} of batch {data['batch']}"
+                    self.names["sample", key] = sample_name(*key)
             case "sample.read":
+                key = sample_key(data["batch"], data["sample"], data.get("attempt"))
+                if data["batch"] is None:
+                    samples.setdefault(key, UNREAD | {"order": data["sample"]})
+                    self.names["sample", key] = sample_name(None, data["sample"])
                 whose = "model_" if data["model"] else ""
                 reading = {"verdict": data["verdict"], "note": data["note"], "reader": event.actor}
-                samples[data["batch"], data["sample"]].update(
-                    {whose + name: said for name, said in reading.items()}
-                )
+                samples[key].update({whose + name: said for name, said in reading.items()})
             case "sample.counted":
                 self.expected["decision"][data["decision"]]["read"] = data["read_by_people"]
 

@@ -55,7 +55,7 @@ def _step_faults(ledger: Ledger, data: bytes) -> Iterator[str]:
 
 
 def _sample_faults(ledger: Ledger) -> Iterator[str]:
-    drawn: dict[int, dict[str, int]] = defaultdict(dict)
+    drawn: dict[int | None, dict[str, int]] = defaultdict(dict)
     for sample in ledger.samples:
         drawn[sample.batch][sample.order] = sample.attempt
     for batch in ledger.batches:

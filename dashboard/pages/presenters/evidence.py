@@ -30,7 +30,7 @@ class Reader:
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally(self.batch.size, self.samples)
+        return Tally.of(self.batch)
 
     @property
     def readers(self) -> list[str]:

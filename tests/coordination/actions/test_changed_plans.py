@@ -93,7 +93,7 @@ def test_a_yes_does_not_start_orders_that_were_added_after_its_item(line):
     assert line.item() == shown
     line.submit([step("a"), step("b", 200, needs=["a"])])
 
-    assert line.item().advice == "Approves 1 output. Lets 200 orders of b start, for about $200.00."
+    assert line.item().advice == "Approves 1 output unread. Lets 200 orders of b start, for about $200.00."
 
 
 @pytest.mark.parametrize("count", [2, 4])

@@ -75,7 +75,7 @@ def test_the_card_projects_what_yes_will_cost(line):
     line.submit([step("a", 2), step("b", 10, needs=["a"])])
     line.run(cost=0.25)
 
-    assert line.item().advice == "Approves 2 outputs. Lets 10 orders of b start, for about $2.50."
+    assert line.item().advice == "Approves 2 outputs unread. Lets 10 orders of b start, for about $2.50."
 
 
 def test_unknown_cost_is_never_zero(line):

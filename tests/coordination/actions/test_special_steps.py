@@ -22,7 +22,9 @@ def test_a_bad_instruction_costs_only_the_pilot_and_a_note_stays_for_the_whole_s
     line.submit([step("a", 500, pilot=5)])
     pilot = line.run(cost=0.02)
     assert (len(pilot), line.item("pilot").orders) == (5, pilot)
-    assert line.item().advice == "Accepts the pilot and runs the other 495 orders of a, for about $9.90."
+    assert (
+        line.item().advice == "Accepts the pilot unread and runs the other 495 orders of a, for about $9.90."
+    )
 
     line.answer("pilot", "redo", "Shorter.")
     assert line.run() == pilot
@@ -51,7 +53,7 @@ def test_a_pilot_that_was_skipped_whole_still_asks_before_the_rest_runs(line):
 def test_a_step_fans_out_over_an_approved_output_and_the_card_says_how_far(line):
     line.submit(FAN_OUT)
     line.finish(line.claim(), {"topics.csv": "topic\nbees\nants\n"})
-    assert line.item().advice == "Approves 1 output. Issues 2 orders of write."
+    assert line.item().advice == "Approves 1 output unread. Issues 2 orders of write."
     assert list(line.statuses()) == ["find", "index"]
 
     line.answer("accept")
@@ -97,7 +99,7 @@ def test_wave_checks_run_on_the_combined_result_before_the_card(line):
     assert sorted(store.tree(line.job, check.attempt.bases)) == ["Makefile", "a/1.txt", "a/2.txt"]
     assert line.items() == []
     line.finish(check)
-    assert line.item("accept").title == "2 outputs passed both checks and the wave checks."
+    assert line.item("accept").title == "2 outputs passed their checks (the wave checks)."
 
 
 def test_a_failed_wave_check_is_repaired_by_one_order_that_later_waves_start_from(line):

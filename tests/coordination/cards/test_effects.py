@@ -89,12 +89,12 @@ def test_yes_says_how_many_start_also_after_dependents_came_back(line):
     steer(line, "cancel", *five)
     line.run()
     read = line.item()
-    assert read.advice == "Approves 1 output. Lets 1 order of b start."
+    assert read.advice == "Approves 1 output unread. Lets 1 order of b start."
     steer(line, "retry", *five)
 
     with pytest.raises(answers.Outdated, match="Lets 6 orders of b start"):
         answers.answer(read.pk, "yes", "owner")
-    assert line.answer("accept").effect == "Approved 1 output. Lets 6 orders of b start."
+    assert line.answer("accept").effect == "Approved 1 output unread. Lets 6 orders of b start."
     assert len(line.run()) == 6
 
 
@@ -104,7 +104,10 @@ def test_a_yes_that_now_starts_fewer_is_taken(line):
     read = line.item()
     steer(line, "cancel", "b/1")
 
-    assert answers.answer(read.pk, "yes", "owner").effect == "Approved 1 output. Lets 5 orders of b start."
+    assert (
+        answers.answer(read.pk, "yes", "owner").effect
+        == "Approved 1 output unread. Lets 5 orders of b start."
+    )
 
 
 def test_a_yes_whose_price_has_grown_is_refused(line):
@@ -127,7 +130,7 @@ def test_yes_counts_only_the_pilot_of_the_next_step_and_what_waits_behind_accept
     steer(line, "retry", "a")
     line.run()  # the same bytes again
 
-    assert line.item().advice == "Approves 1 output. Lets 2 orders of c start."
+    assert line.item().advice == "Approves 1 output unread. Lets 2 orders of c start."
     line.answer("accept")
     assert len(line.run()) == 2
 
@@ -138,7 +141,10 @@ def test_an_item_that_was_put_off_stays_so_when_its_figures_change(line):
     line.answer("accept", "later")
     steer(line, "cancel", "b/1")
 
-    assert (line.item().state, line.item().advice) == ("later", "Approves 1 output. Lets 1 order of b start.")
+    assert (line.item().state, line.item().advice) == (
+        "later",
+        "Approves 1 output unread. Lets 1 order of b start.",
+    )
     assert verify_job(line.job) == []
 
 
@@ -220,7 +226,7 @@ def test_the_person_chooses_who_gets_a_note_on_a_pilot(line, way, note_for, read
     line.finish(redo)
     line.submit([step("a", 5, pilot=2)], slots=8)
     line.run()
-    line.answer("pilot")
+    line.answer("pilot", "accept")
     rest = notes(line)
     assert redo.brief.notes == ["Shorter."]
     assert rest
@@ -269,7 +275,9 @@ def test_outputs_that_were_sent_back_return_under_their_names(line):
         line.run()
 
     titles = {item.title for item in line.items() if item.count == 1}
-    assert titles == {f"1 output passed both checks after a redo ({sample.key})." for sample in samples}
+    assert titles == {
+        f"1 output is done after a redo ({sample.key}), with no checks set." for sample in samples
+    }
 
 
 def test_a_waiting_order_names_what_it_waits_for(line):

@@ -190,7 +190,7 @@ def test_a_note_reaches_a_later_writer_that_waited_for_the_approval(line):
     line.submit([step("early", writes=["log.txt"]), step("a"), step("late", needs=["a"], writes=["*g.txt"])])
     line.run()
     line.answer("accept", orders=["a"])
-    assert line.item().advice == "Approves 1 output. Lets 1 order of late start."
+    assert line.item().advice == "Approves 1 output unread. Lets 1 order of late start."
     line.answer("accept", note="Keep the dates.")
 
     assert line.claim().brief.notes == ["Keep the dates."]
@@ -208,7 +208,7 @@ def test_yes_is_not_said_to_start_what_must_wait_for_the_next_wave(line):
     line.submit([step("a"), step("b", 2, needs=["a"]), step("c", needs=["a", "b"])])
     line.run()
 
-    assert line.item().advice == "Approves 1 output. Lets 2 orders of b start."
+    assert line.item().advice == "Approves 1 output unread. Lets 2 orders of b start."
 
 
 def test_a_stopped_step_goes_on_when_some_of_its_orders_are_retried(line):
@@ -256,4 +256,4 @@ def test_yes_says_when_what_it_releases_has_more_to_wait_for(line):
     line.answer("accept")
     line.answer("failure")
     line.run()
-    assert line.item().advice == "Approves 1 output. Lets 1 order of index start."
+    assert line.item().advice == "Approves 1 output unread. Lets 1 order of index start."

@@ -31,12 +31,16 @@ def judging(defective):
     return files
 
 
-def test_fine_verdicts_state_the_bound_and_leave_the_item_as_it_is(line, batch):
+def test_fine_verdicts_state_the_bound_and_an_answer_to_the_first_item_still_counts(line, batch):
     item = line.item()
     for sample in batch.samples.all():
         give_verdict(sample.pk, "fine", "owner")
 
-    assert str(Tally.of(batch)) == "0 defects in 4 read of 40: with 95% confidence, at most 20 are bad."
+    assert str(Tally.of(batch)) == (
+        "Of 40 outputs, a person read 4, and found no defect. "
+        "That is no assurance: as many as 21 of the 40 (53%) could be bad."
+    )
+    assert (item.advice, line.item().advice) == ("Approves 40 outputs unread.", "Approves 40 outputs.")
     assert answers.answer(item.pk, "yes", "owner").read == 4
 
 

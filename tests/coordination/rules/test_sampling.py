@@ -1,6 +1,4 @@
 import hashlib
-import itertools
-from fractions import Fraction
 
 import pytest
 from hypothesis import given
@@ -29,29 +27,6 @@ def test_the_sample_is_the_top_of_the_ranking_and_the_first_of_each_unread_step(
 @given(st.text(), steps, st.integers(1, 20))
 def test_widening_keeps_what_was_read(seed, steps, count):
     assert set(sampling.draw(seed, steps, count)) <= set(sampling.draw(seed, steps, 2 * count))
-
-
-@pytest.mark.parametrize(
-    ("batch", "read", "defects", "bound"),
-    [(200, 10, 0, 50), (5000, 30, 0, 473), (10, 10, 2, 2), (10, 0, 0, 10), (10, 3, 3, 10)],
-)
-def test_known_bounds(batch, read, defects, bound):
-    assert sampling.bound(batch, read, defects) == bound
-
-
-@given(st.data())
-def test_the_bound_agrees_with_counting_every_possible_sample(data):
-    batch = data.draw(st.integers(1, 10))
-    read = data.draw(st.integers(0, batch))
-    defects = data.draw(st.integers(0, read))
-    samples = list(itertools.combinations(range(batch), read))
-
-    def chance(bad):
-        return Fraction(sum(sum(n < bad for n in sample) <= defects for sample in samples), len(samples))
-
-    assert sampling.bound(batch, read, defects) == max(
-        n for n in range(batch + 1) if chance(n) > Fraction(1, 20)
-    )
 
 
 @pytest.mark.parametrize(

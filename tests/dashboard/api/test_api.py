@@ -91,7 +91,7 @@ def test_of_two_answers_one_wins_and_the_other_is_told_whose(line):
     line.run()
     item = line.item().pk
     answered = post(f"items/{item}/answer", "reviewer", answer="yes")
-    effect = {"text": "Approved 1 output.", "shown": None}
+    effect = {"text": "Approved 1 output unread.", "shown": None}
     assert answered == (200, {"item": item, "answer": "accept", "actor": "reviewer", "effect": effect})
     status, body = post(f"items/{item}/answer", answer="redo")
     assert (status, line.approved()) == (409, ["a"])
@@ -178,5 +178,5 @@ def test_a_dry_run_says_what_an_action_would_do_and_binds_it(line):
     line.run()
     status, refused = post(**retry, shown=effect["shown"])
 
-    assert done["effect"]["text"] == "Approved 1 output. Lets 2 orders of b start."
+    assert done["effect"]["text"] == "Approved 1 output unread. Lets 2 orders of b start."
     assert (status, "2 orders of b will be redone" in refused["detail"]) == (409, True)

@@ -23,7 +23,7 @@ def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_rec
     scenes.settled(line)
     page = grace.read(CARD)
     assert "What this wave did Ran 6 orders 8 attempts at “draft”, for $2.00" in page
-    assert "What passed 4 of 6 passed both checks, 66% at first try" in page
+    assert "What passed 4 of 6 are done, 66% at first try" in page
     assert "What needs a decision 2 items 2 orders stuck" in page
     assert "What we recommend Accept 4, retry 2" in page
     assert f"Recommended: Accept {line.item('accept').advice}" in page
@@ -101,7 +101,7 @@ def test_a_yes_to_a_withdrawn_item_shows_its_successor_with_the_note(line, grace
     steering.steer_orders(line.job, [line.order("draft/3")], "retry", "ada")
     late = answer(grace, accept, note="Well done.")
     assert (late.status_code, late.context["item"]) == (409, line.item("accept"))
-    assert "what it showed has changed. This is what is asked now. 3 outputs passed" in words(late)
+    assert "what it showed has changed. This is what is asked now. 3 outputs are done" in words(late)
     assert "Well done.</textarea>" in late.text
     assert line.approved() == []
 
@@ -138,10 +138,12 @@ def test_budget_outage_and_confirm_items_are_answered_like_any_other(line, grace
 def test_verdicts_move_through_the_sample_and_the_card_says_what_they_show(line, grace):
     accept, _ = scenes.settled(line, 22)
     first, second, third = accept.batch.samples.all()
-    assert judge(grace, accept, first, "fine").url == f"{address(accept)}&sample={second.pk}#sample"
+    onward = judge(grace, accept, first, "fine").url
+    accept = line.item("accept")  # its advice has lost the word "unread"
+    assert onward == f"{address(accept)}&sample={second.pk}#sample"
     judge(grace, accept, second, "fine")
     assert judge(grace, accept, third, "fine").url == address(accept)
-    shown = "3 of 3 read, by grace. 0 defects in 3 read of 20: with 95% confidence, at most 11 are bad."
+    shown = "found no defect. That is no assurance: as many as 12 of the 20 (60%) could be bad."
     assert shown in grace.read(CARD)
 
 
@@ -172,7 +174,7 @@ def test_a_conflict_shows_both_sides(line, grace):
 def test_a_viewer_reads_the_card_and_is_offered_no_answer(line, viewer):
     scenes.settled(line)
     page = viewer.get(CARD).text
-    assert "4 outputs passed both checks." in page
+    assert "4 outputs are done, with no checks set." in page
     assert "/answer/" not in page
     assert "/verdict/" not in page
 
@@ -192,7 +194,7 @@ def test_after_a_defect_in_a_pilot_the_note_and_the_first_sample_stay_in_sight(l
 
     page = grace.read(address(line.item("pilot")))
     assert "grace had sent it back: Wrong tone" in page
-    assert "The sample from before the redo: 1 defect in 1 read of 3" in page
+    assert "The sample from before the redo: Of 3 outputs, a person read 1, and found 1 defect." in page
     following = grace.get(judge(grace, first, second, "fine").url)
     assert following.context["evidence"].reader.sample == third
 
@@ -237,7 +239,7 @@ def test_an_answer_that_has_grown_behind_the_page_is_refused_and_shown_again(lin
     refused = answer(grace, read, **hidden(page))
 
     assert (refused.status_code, line.approved()) == (409, [])
-    assert "does more than was shown at first. Approves 1 output. Lets 9 orders" in words(refused)
+    assert "does more than was shown at first. Approves 1 output unread. Lets 9 orders" in words(refused)
     assert answer(grace, line.item(), **hidden(refused)).status_code == 302
 
 

@@ -13,7 +13,7 @@ def test_it_holds_the_open_items_of_every_job_and_counts_them_in_the_title(line,
     scenes.piloted(line)
     page = ada.read("/")
     assert page.startswith("(3) Inbox · Wavecard")
-    assert "Outputs 4 outputs passed both checks. Yes: Approves 4 outputs." in page
+    assert "Outputs 4 outputs are done, with no checks set. Yes: Approves 4 outputs unread." in page
     assert "2 orders could not be finished. Too short." in page
     assert "The pilot of draft has run" in page
 
@@ -35,7 +35,7 @@ def test_a_poll_is_empty_until_something_changes(line, ada):
     seen = ada.get("/")
     assert ada.poll(seen).status_code == 204
     line.run()
-    assert "1 output passed both checks." in ada.poll(seen).text
+    assert "1 output is done, with no checks set." in ada.poll(seen).text
 
 
 def test_a_banner_gives_the_command_when_no_worker_takes_a_job(line, ada, settings):

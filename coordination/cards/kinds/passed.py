@@ -1,0 +1,48 @@
+"""Says in plain words which checks some outputs have passed."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from coordination.models import Order
+from coordination.review import reviewers
+from coordination.rules.text import counted, some
+
+# What each key of a check looks at.
+CHECKED = {
+    "run": "a command",
+    "schema": "JSON format",
+    "contains": "required text",
+    "absent": "forbidden text",
+    "matches": "a pattern",
+    "words": "length",
+    "length_ratio": "length",
+    "keeps": "parts kept from the input",
+    "avoids": "common lapses",
+}
+
+
+def passed(orders: Sequence[Order], which: str = "", *, together: bool = False) -> str:
+    """Returns a sentence without its full stop.
+
+    `which` names the outputs, and `together` says that they passed the wave checks.
+    """
+    one_of_each = {order.step_id: order.pk for order in orders}  # their checks differ only in values
+    examples = Order.objects.filter(pk__in=one_of_each.values()).select_related("step", "job")
+    by_step = {order.step.name: _checked(order) for order in examples.order_by("position")}
+    checked = [*dict.fromkeys(chain(*by_step.values())), *["the wave checks"] * together]
+    done = are_done(len(orders)) + which
+    if not checked:
+        return f"{done}, with no checks set"
+    if not together and (unchecked := some(name for name, words in by_step.items() if not words)):
+        return f"{done}, with no checks set for {unchecked}; the others passed theirs ({some(checked)})"
+    their = "its" if len(orders) == 1 else "their"
+    return f"{counted(len(orders), 'output')}{which} passed {their} checks ({some(checked)})"
+
+
+def are_done(count: int) -> str:
+    return f"{counted(count, 'output')} {'is' if count == 1 else 'are'} done"
+
+
+def _checked(order: Order) -> list[str]:
+    checks = [words for check in order.checks for key, words in CHECKED.items() if key in check]
+    return checks + ["an agent's review"] * bool(reviewers.review_of(order))

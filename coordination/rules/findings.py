@@ -1,0 +1,134 @@
+"""Says what one reader's verdicts show about the outputs of a batch that were not sent back."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from fractions import Fraction
+from functools import cached_property
+
+from coordination.rules import bounds
+
+FEW = 10  # so few readings are always worth more than a redo of the batch
+
+
+class Mark(Enum):
+    """What is known of one output."""
+
+    UNREAD = auto()
+    FINE = auto()
+    DEFECT = auto()  # and it is still among the rest
+    SENT_BACK = auto()  # for a defect
+    SINGLED_OUT = auto()  # sent back without a defect on record, perhaps for one that somebody saw
+
+
+GONE = (Mark.SENT_BACK, Mark.SINGLED_OUT)
+BAD = (Mark.DEFECT, *GONE)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The bound that follows from one reader's marks, and how it compares with the tolerance."""
+
+    rest: int  # the batch's outputs that were not sent back
+    ranked: Sequence[Mark]  # the top of the ranking, in order
+    others: Sequence[Mark] = ()  # outputs further down, which somebody chose
+    tolerance: float | None = None
+
+    @cached_property
+    def counted(self) -> int:
+        """How far the ranking was read without a gap. The bound rests on these alone."""
+        return self.ranked.index(Mark.UNREAD) if Mark.UNREAD in self.ranked else len(self.ranked)
+
+    @cached_property
+    def defects(self) -> int:
+        """The bad outputs among those counted."""
+        return _count(self.ranked[: self.counted], *BAD)
+
+    @cached_property
+    def bound(self) -> int:
+        """The most bad outputs that the rest can have, with 95% confidence."""
+        unread = self.rest - self._known(Mark.FINE, Mark.DEFECT)
+        return min(self._bound_after(self.counted, self.defects), unread + self._known(Mark.DEFECT))
+
+    @property
+    def complete(self) -> bool:
+        """Whether all of the rest was read, in whatever order."""
+        return self._known(Mark.FINE, Mark.DEFECT) == self.rest
+
+    @property
+    def allowed(self) -> int:
+        """The most bad outputs that the tolerance allows among the rest."""
+        return self._share_of(self.rest)
+
+    @property
+    def shown(self) -> bool:
+        return self.tolerance is not None and self.bound <= self.allowed
+
+    @cached_property
+    def ruled_out(self) -> bool:
+        """Whether the batch, as it was made, had more bad outputs than the tolerance allows."""
+        if self.tolerance is None or self.shown:
+            return False
+        if self._known(Mark.DEFECT) > self.allowed:
+            return True
+        counted = self.ranked[: self.counted]
+        found = _count(counted, Mark.DEFECT, Mark.SENT_BACK)
+        excused = self._known(*GONE) - _count(counted, Mark.SENT_BACK)
+        most = self._share_of(self._batch) + excused
+        return bounds.more_bad_than(most, self._batch, self.counted, found) and self.to_read > FEW
+
+    @cached_property
+    def needed(self) -> int:
+        """How far down the ranking shows the tolerance, if all that is unread there is fine."""
+        if self.tolerance is None or self.shown:
+            return self.counted
+        length, defects = self.counted, -1
+        while defects != (defects := _count(self.ranked[:length], *BAD)):
+            length = self._length_that_shows(defects, length)
+        return length
+
+    @property
+    def to_read(self) -> int:
+        """How many more must be read to show the tolerance, if they are fine."""
+        return self.ranked[: self.needed].count(Mark.UNREAD) + self.to_draw
+
+    @property
+    def to_draw(self) -> int:
+        """How many of those are not drawn yet."""
+        return max(self.needed - len(self.ranked), 0)
+
+    def _length_that_shows(self, defects: int, least: int) -> int:
+        allowed = self.allowed
+        return bisect_left(
+            range(self._batch), True, lo=least, key=lambda read: self._bound_after(read, defects) <= allowed
+        )
+
+    def _bound_after(self, read: int, defects: int) -> int:
+        """Bounds the whole batch, and takes off the bad outputs that are gone.
+
+        Many of those may have been found by looking for them. That never makes the rest seem better than a
+        sample without any defect would.
+        """
+        whole = bounds.most_bad(self._batch, read, defects) - self._known(*GONE)
+        clean = bounds.most_bad(self.rest, min(read - defects, self.rest), 0)
+        return max(whole, clean, self._known(Mark.DEFECT))
+
+    def _share_of(self, count: int) -> int:
+        return math.floor(Fraction(str(self.tolerance or 0)) * count)
+
+    @property
+    def _batch(self) -> int:
+        return self.rest + self._known(*GONE)
+
+    def _known(self, *marks: Mark) -> int:
+        return sum(self._totals[mark] for mark in marks)
+
+    @cached_property
+    def _totals(self) -> dict[Mark, int]:
+        return {mark: self.ranked.count(mark) + self.others.count(mark) for mark in Mark}
+
+
+def _count(marks: Sequence[Mark], *wanted: Mark) -> int:
+    return sum(map(marks.count, wanted))
