@@ -11,6 +11,8 @@ leases          the lease is renewed, or lost
 hand_in         the attempt's evidence is stored, and its cost is charged
 after_attempt   what follows for its order, its agent and its job
 by_hand         a person hands in their own version
+screen          outputs are summarised, and screened for flags
+flags           a person marks flagged outputs as fine, or has them redone
 judging         a person gives a verdict on an output, or draws more of a sample
 answers         a person answers an item of the card
 steering        a person pauses, cancels, retries or sets limits

@@ -10,7 +10,7 @@ from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
 from coordination.models import Attempt, Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, releasing, statuses, transitions
-from coordination.queries import drafts, progress
+from coordination.queries import drafts, flags, progress, summaries
 from coordination.queries.dependents import Dependents
 from coordination.review import reviewers, wave_checks
 from coordination.review.verdicts import Tally
@@ -30,18 +30,20 @@ def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 
 def approve_by_plan(job: Job) -> bool:
-    """Answers one accept item under `approve: auto`, and returns whether it did.
+    """Answers one accept item under `approve: auto` or `unflagged`, and returns whether it did.
 
     It answers no other kind, and only where the wave checks and the verdicts allow it.
     """
     plan = store.plan(job)
-    if plan.approve != "auto" or not progress.has_items(job):
+    if plan.approve == "ask" or not progress.has_items(job):
         return False
     for item in job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN, recommendation="accept"):
         check = wave_checks.current(item.wave)
         unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
-        if not unchecked and item.batch and _passes(Tally.of(item.batch), plan.sample.reviewer):
-            apply(item, scope.orders_of(item), transitions.decide(job, "accept", PLAN, item=item))
+        if unchecked or not (item.batch and _passes(Tally.of(item.batch), plan.sample.reviewer)):
+            continue
+        if orders := scope.orders_of(item) if plan.approve == "auto" else _unflagged(item):
+            apply(item, orders, transitions.decide(job, "accept", PLAN, item=item))
             return True
     return False
 
@@ -57,6 +59,16 @@ def _passes(tally: Tally, reviewer: str | None) -> bool:
         return tally.shown and not reviewers.being_read(tally.batch)
     unread = any(not (sample.model_verdict or sample.passed_over) for sample in tally.samples)
     return not (tally.defects or (reviewer and (unread or (tally.samples and not tally.read_by_model))))
+
+
+def _unflagged(item: Item) -> list[Order]:
+    """Returns the item's orders without an open flag, but none until all of them are screened."""
+    orders = flags.asked_about(item)
+    if orders.exclude(summaries.SCREENED).exists():
+        return []
+    flagged = set(summaries.flagged(orders).values_list("key", flat=True))
+    keys = [key for key in item.orders if key not in flagged]
+    return scope.orders_of(item, keys) if keys else []
 
 
 def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:

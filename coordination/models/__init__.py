@@ -5,6 +5,7 @@ from coordination.models.history import Blob, Event
 from coordination.models.jobs import Agent, Job, Step, Wave
 from coordination.models.orders import Attempt, Check, Order
 from coordination.models.people import User, Worker
+from coordination.models.summaries import Summary, SummaryBody
 from coordination.models.team import Note, RecordVersion
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "RecordVersion",
     "Sample",
     "Step",
+    "Summary",
+    "SummaryBody",
     "User",
     "Wave",
     "Worker",

@@ -172,6 +172,7 @@ class Attempt(models.Model):
     log = models.CharField(**DIGEST, blank=True)
     output = models.CharField(**DIGEST, blank=True)
     left_out = models.JSONField(null=True, blank=True, help_text="Paths that ignore rules kept out of it.")
+    unread = models.JSONField(null=True, blank=True, help_text="Inputs that its model never managed to read.")
     score = models.FloatField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
@@ -182,6 +183,9 @@ class Attempt(models.Model):
 
     batch = models.ForeignKey("Batch", models.SET_NULL, **SPARSE, related_name="attempts")
     approval = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="approved")
+    marked_fine = models.ForeignKey(
+        "Decision", models.SET_NULL, **SPARSE, related_name="+", help_text="A person saw its flags."
+    )
 
     objects = AttemptQuerySet.as_manager()
 
@@ -189,7 +193,7 @@ class Attempt(models.Model):
         indexes = [
             models.Index("outcome", "job", name="attempt_outcome"),
             models.Index("job", condition=models.Q(left_out__isnull=False), name="attempt_left_out"),
-            *(where_set("attempt", name) for name in ("batch", "approval")),
+            *(where_set("attempt", name) for name in ("batch", "approval", "marked_fine")),
         ]
         constraints = [
             models.UniqueConstraint("order", "number", name="one_attempt_per_number"),

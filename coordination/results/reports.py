@@ -8,7 +8,7 @@ from django.db.models import Count
 from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
-from coordination.queries import capacity, inputs, progress, waiting
+from coordination.queries import capacity, flags, inputs, progress, waiting
 from coordination.results import left_out
 from coordination.rules.effects import Effect
 
@@ -16,7 +16,7 @@ Report = dict[str, Any]
 
 
 def state(job: Job) -> str:
-    active = progress.first_active_wave(job) is not None
+    active = _moves_by_itself(job)
     job.refresh_from_db(fields=["cancelled", "finished_at", "paused"])  # afterwards: it may just have ended
     if job.cancelled:
         return "cancelled"
@@ -25,6 +25,15 @@ def state(job: Job) -> str:
     if job.paused:
         return "paused"
     return "running" if active else "waiting"
+
+
+def _moves_by_itself(job: Job) -> bool:
+    """Returns whether the job can move without a person, which includes waiting to be screened."""
+    if store.plan(job).approve != "unflagged":
+        return progress.first_active_wave(job) is not None
+    seq = Job.objects.filter(pk=job.pk).values_list("seq", flat=True)
+    before = seq.first()  # it may pass from the one to the other between the two looks
+    return progress.first_active_wave(job) is not None or bool(flags.awaited(job)) or seq.first() != before
 
 
 def counts(job: Job) -> Counter[str]:

@@ -21,6 +21,7 @@ PAST = {
     "Gives": "Gave",
     "Hands in": "Handed in",
     "Keeps": "Kept",
+    "Marks": "Marked",
     "Pauses": "Paused",
     "Raises": "Raised",
     "Records": "Recorded",

@@ -87,8 +87,8 @@ class Plan(Spec):
     """For each attempt."""
     budget: v.Dollars | None = None
     """US dollars for the whole job."""
-    approve: Literal["ask", "auto"] = "ask"
-    """With auto, a clean batch is accepted without a person."""
+    approve: Literal["ask", "auto", "unflagged"] = "ask"
+    """With auto, a clean batch is accepted without a person. With unflagged, all but its flagged outputs."""
     sample: SampleSpec = SampleSpec()
     env: dict[v.EnvName, v.Text] = {}
     """Environment variables for agents and checks."""

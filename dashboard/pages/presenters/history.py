@@ -32,6 +32,7 @@ SENTENCES = {
     "sample.drawn": "A sample was drawn",
     "sample.read": "Read by {actor}: {verdict}",
     "sample.counted": "People had read {read_by_people} of the sample",
+    "flags.marked": "{actor} marked flagged outputs as fine",
     "item.issued": "Asked: {title}",
     "item.withdrawn": "An item was withdrawn",
     "outputs.approved": "{actor} approved outputs",

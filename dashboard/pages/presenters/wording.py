@@ -25,6 +25,7 @@ ANSWERS = {
     "raise": Answer("Raise the budget", "raised the budget"),
     "stop": Answer("Stop", "stopped"),
     "cancel": Answer("Cancel", "cancelled"),
+    "fine": Answer("These are fine", "marked as fine"),
     "later": Answer("Later", "put off"),
 }
 

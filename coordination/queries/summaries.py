@@ -1,0 +1,63 @@
+"""Finds a job's outputs by their summaries. Each filter takes a queryset of orders, and returns one."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Q
+
+from coordination.models import Job, Step
+from coordination.models.orders import OrderQuerySet
+from coordination.queries import cases
+from coordination.rules import search
+from coordination.rules.status import WITH_RESULT
+from coordination.screening import VERSION
+
+# Conditions on an order.
+SUMMARISED = Q(latest__summary__version=VERSION)
+SCREENED = SUMMARISED & Q(latest__summary__screened=True)
+FLAGGED = Q(latest__summary__severity__isnull=False, latest__marked_fine=None)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many outputs there are, and how far their summaries have come."""
+
+    outputs: int
+    summarised: int
+    screened: int
+
+    @property
+    def complete(self) -> bool:
+        return self.screened == self.outputs
+
+
+def with_output(scope: Job | Step) -> OrderQuerySet:
+    """Returns the orders whose `latest` attempt is their result. Only those get a summary."""
+    return scope.orders.planned().filter(status__in=WITH_RESULT)
+
+
+def coverage(orders: OrderQuerySet) -> Coverage:
+    """Counts, in one query, the outputs of these orders."""
+    counts = orders.filter(status__in=WITH_RESULT).aggregate(
+        outputs=Count("pk"), summarised=Count("pk", filter=SUMMARISED), screened=Count("pk", filter=SCREENED)
+    )
+    return Coverage(**counts)
+
+
+def flagged(orders: OrderQuerySet, kind: str = "") -> OrderQuerySet:
+    """Keeps the orders whose output has a flag, of this kind or of any, and was not marked as fine."""
+    orders = orders.filter(FLAGGED, status__in=WITH_RESULT)
+    return orders.filter(latest__summary__kinds__contains=f" {kind} ") if kind else orders
+
+
+def containing(orders: OrderQuerySet, text: str) -> OrderQuerySet:
+    """Keeps the orders whose output holds this text, in any case. It sees only outputs with a summary."""
+    return orders.filter(mentions(orders, text))
+
+
+def mentions(orders: OrderQuerySet, text: str) -> Q:
+    """Returns the condition of `containing`. An output too long for its summary is read from its files."""
+    wanted = search.fold(text)
+    long = dict(orders.filter(latest__summary__cut=True).values_list("pk", "latest__output"))
+    files = zip(long, cases.texts_of(list(long.values())), strict=True)
+    found = [pk for pk, texts in files if wanted in search.searchable(texts.values())]
+    return Q(latest__summary__body__text__contains=wanted) | Q(pk__in=found)
