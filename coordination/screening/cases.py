@@ -1,9 +1,12 @@
 """One output, with what it came from."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+SENTENCE = 40  # characters, from which a cell is a text to work on and not a name
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,53 @@ class Case:
 
     @cached_property
     def source(self) -> str:
-        """The text that the output is held against: the input files or, without any, the row."""
-        rows = [value for value in self.variables.values() if isinstance(value, dict)]
-        cells = [str(cell) for row in rows for name, cell in row.items() if name != "_key"]
-        return _joined(self.inputs.values() or cells)
+        """The text that this order works on, without what every order gets, such as a glossary."""
+        if paths := self._own_paths():
+            return _joined(self.inputs[path] for path in paths)
+        cells = self._own_cells()
+        has_row = any(isinstance(value, dict) for value in self.variables.values())
+        if self.inputs and not (cells and (has_row or len(cells[0]) >= SENTENCE)):
+            return _joined(self.inputs.values())
+        return _joined(cells)
+
+    @cached_property
+    def cells(self) -> dict[str, str]:
+        """The variables as texts, with a row's columns under names such as "row.city"."""
+        cells = {}
+        for name, value in self.variables.items():
+            if isinstance(value, dict):
+                cells |= {f"{name}.{column}": str(cell) for column, cell in value.items() if column != "_key"}
+            else:
+                cells[name] = str(value)
+        return cells
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The keys of its rows."""
+        return {str(row.get("_key", "")) for row in self.variables.values() if isinstance(row, dict)}
+
+    def _own_paths(self) -> list[str]:
+        """Returns the inputs that a variable names, or else those that it changed, or else is named after."""
+        values = {*self.cells.values(), *self.keys}
+        stems = {_stem(path) for path in self.outputs}
+        return (
+            [path for path in self.inputs if path in values]
+            or [path for path in self.outputs if path in self.inputs]
+            or [path for path in self.inputs if _stem(path) in values and _stem(path) in stems]
+            or [path for path in self.inputs if _stem(path) in self.keys | stems]
+            or [path for path in self.inputs if self.keys and _stem(path) in values and not self._has_text()]
+        )
+
+    def _has_text(self) -> bool:
+        return any(len(cell) >= SENTENCE for cell in self._own_cells())
+
+    def _own_cells(self) -> list[str]:
+        """Returns the cells that hold the work: the longest and its like, of those that the task quotes."""
+        cells = [cell for cell in self.cells.values() if cell.strip()]
+        cells = [cell for cell in cells if cell not in self.keys and not cell.isdigit()] or cells
+        cells = [cell for cell in cells if cell in self.task and len(cell) > 5] or cells
+        longest = max(cells, key=len, default="")
+        return [cell for cell in dict.fromkeys(cells) if cell == longest or len(cell) >= SENTENCE]
 
 
 def clean(text: str) -> str:
@@ -35,5 +81,9 @@ def clean(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _stem(path: str) -> str:
+    return re.sub(r"\.\w+$", "", path.rpartition("/")[2])
+
+
 def _joined(texts: Iterable[str]) -> str:
-    return "\n\n".join(clean(text).strip() for text in texts)
+    return "\n\n".join(clean(text).strip() for text in texts).strip()

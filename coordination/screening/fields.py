@@ -44,6 +44,23 @@ def parse(text: str) -> dict[str, Any] | list[Any] | None:
     return document
 
 
+def plain(text: str) -> str:
+    """Returns what a text says: for JSON its values, a paragraph each, and otherwise all of it."""
+    document = parse(text)
+    return clean(text).strip() if document is None else "\n\n".join(map(str, leaves(document))).strip()
+
+
+def leaves(value: Any) -> Iterator[str | int | float]:
+    """Yields the texts and numbers in a JSON value, however deep they lie."""
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting.extend(reversed(value.values() if isinstance(value, dict) else value))
+        elif value is not None and not isinstance(value, bool):
+            yield value
+
+
 def cell(value: Any) -> Value:
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False)

@@ -1,32 +1,69 @@
 """Screens the outputs of one step."""
 
-from collections.abc import Iterator, Mapping
-from statistics import median
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain, islice
+from random import Random
 from typing import TypeVar
 
-from coordination.rules.text import quote, some
+from coordination.screening import groups
+from coordination.screening.comparisons import columns, keeping, languages, lengths, remarks
+from coordination.screening.comparisons.normal import SAMPLE, Found, Peers
 from coordination.screening.kinds import KINDS, Flag
 from coordination.screening.measures import Measures
 
 Id = TypeVar("Id")
 
+RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
+IN_THE_STEP = [remarks.empty, remarks.signs]
+IN_A_GROUP = [
+    remarks.added,
+    remarks.unchanged,
+    remarks.duplicates,
+    lengths.lengths,
+    lengths.endings,
+    keeping.keeping,
+    columns.documents,
+    columns.columns,
+]
+OF_LANGUAGE = [languages.scripts, languages.vocabulary]
+
 
 def screen(measures: Mapping[Id, Measures]) -> dict[Id, list[Flag]]:
-    """Returns the flags of the outputs that have any, the cause first."""
-    ratios = [m.length / m.source_length for m in measures.values() if m.source_length]
-    usual = median(ratios) if len(ratios) > 2 else 0
-    order = list(KINDS)
-    return {
-        key: [min(flags, key=lambda flag: order.index(flag.kind))]
-        for key, m in measures.items()
-        if (flags := list(_flags(m, usual)))
-    }
+    """Returns the flags of the outputs that have any. One fault gives one flag, which names its cause."""
+    ids = list(measures)
+    Random(0).shuffle(ids)  # so that the first of any group are a fair sample of it
+    found: dict[Id, list[Flag]] = defaultdict(list)
+    for index, flag in _compare({index: measures[key] for index, key in enumerate(ids)}):
+        found[ids[index]].append(flag)
+    return {key: _causes(found[key]) for key in measures if key in found}
 
 
-def _flags(m: Measures, usual: float) -> Iterator[Flag]:
-    if m.unread:
-        yield Flag("unread-input", f"The agent never managed to read {some(m.unread)}.", 90)
-    for sign, words in m.signs.items():
-        yield Flag("unchanged" if sign == "copy" else sign, f"It says {quote(words)}.", 80)
-    if m.source_length and (ratio := m.length / m.source_length) < usual * 0.6:
-        yield Flag("too-short", f"It is {ratio:.0%} as long as its input; most are about {usual:.0%}.", 60)
+def _compare(step: Peers) -> Found:
+    yield from remarks.unread(step)
+    if not (step := {key: m for key, m in step.items() if m.form}):
+        return
+    for compare in IN_THE_STEP:
+        yield from compare(step)
+    loners: dict[int, Measures] = {}
+    for group in groups.split(step):
+        if len(group) < min(groups.SMALLEST, len(step)):
+            loners |= group
+            continue
+        for compare in IN_A_GROUP:
+            yield from compare(group)
+        foreign = dict(chain.from_iterable(compare(group) for compare in reversed(OF_LANGUAGE)))
+        excused = groups.own_languages(group, foreign) if foreign else ()
+        yield from ((key, flag) for key, flag in foreign.items() if key not in excused)
+    if loners:  # They are held against the whole step, which cannot tell what their language should be.
+        peers = dict(islice(step.items(), max(SAMPLE, 5 * len(loners)))) | loners
+        yield from (found for compare in IN_A_GROUP for found in compare(peers) if found[0] in loners)
+
+
+def _causes(flags: list[Flag]) -> list[Flag]:
+    """Drops the flags that follow from another. Those of different fields do not."""
+    worst = {flag.kind: flag for flag in sorted(flags, key=lambda flag: flag.severity)}
+    first = worst[min(worst, key=RANKS.__getitem__)]
+    if not first.kind.startswith("field-"):
+        return [first]
+    return sorted((f for f in worst.values() if f.kind.startswith("field-")), key=lambda f: -f.severity)

@@ -1,32 +1,67 @@
 """Reads one output, and keeps the little that screening needs."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from itertools import islice
 from typing import Any, Self
 
 from coordination.rules.text import storable
-from coordination.screening.cases import Case
-from coordination.screening.fields import Value, fields_of
+from coordination.screening import layout, losses, parts
+from coordination.screening.cases import Case, clean
+from coordination.screening.fields import Value, cell, parse, plain, values_of
+from coordination.screening.grounding import absent
 from coordination.screening.signs import SIGNS
+from coordination.screening.words import excerpt, scripts, size, wording, words
 
-VERSION = 1  # Raise it when `measure` changes, so that stored measures are made again.
+VERSION = 2  # Raise it when `measure` changes, so that stored measures are made again.
 MOST_FIELDS = 100
 LONGEST_VALUE = 1000
+MOST_LABELS = 20
+LONGEST_LABEL = 40
+COMMONEST = 40  # words that stand for a text's language
+CODE = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|cc|cpp|cs|h|hpp|php|sh|sql|css|toml|ya?ml)$"
+)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Measures:
     """Store `dump()` as JSON, and read it with `load`. Only `fields` is meant for other modules."""
 
     fields: dict[str, Value] = field(default_factory=dict)
     """The first fields, with long texts cut. `fields.fields_of` gives them whole."""
-    length: int = 0
-    source_length: int = 0
-    signs: dict[str, str] = field(default_factory=dict)
+    lists: list[str] = field(default_factory=list)  # the fields whose text stands for a list
+    absent: dict[str, str] = field(default_factory=dict)  # by field, a value that is not in the input
+
+    form: str = ""  # "prose", "code", "object" or "list"; "" without any text
+    labels: dict[str, str] = field(default_factory=dict)  # the variables that might group outputs
     unread: list[str] = field(default_factory=list)
+    signs: dict[str, str] = field(default_factory=dict)
+    digest: str = ""
+    source_digest: str = ""
+
+    length: int = 0  # in characters, as a check counts
+    source_length: int = 0
+    size: int = 0  # comparable across scripts
+    source_size: int = 0
+    stops: bool = False
+    breaks_off: bool = False
+    ending: str = ""
+    aligned: bool = False  # it has its input's paragraphs
+    remark: str = ""
+    parts: dict[str, list[Any]] = field(default_factory=dict)  # how many were wanted and lost, and the first
+
+    word_count: int = 0
+    words: str = ""  # the commonest
+    source_words: str = ""
+    scripts: dict[str, int] = field(default_factory=dict)  # the letters of the words that the input lacks
+    copied: float = 0  # the share of its phrases that are in the input
+    shared: float = 0  # the share of its different words that are
 
     def dump(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value}
+        return {name: value for name in self.__slots__ if (value := getattr(self, name))}
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
@@ -35,14 +70,111 @@ class Measures:
 
 
 def measure(case: Case) -> Measures:
-    fields = islice(fields_of(case.outputs).items(), MOST_FIELDS)
-    return Measures(
-        fields={name: _cut(value) for name, value in fields},
-        length=len(case.output),
-        source_length=len(case.source),
-        signs={n: storable(found) for n, sign in SIGNS.items() if (found := sign(case.source, case.output))},
-        unread=list(case.unread),
+    """Reads an output and its input, in time that is linear in their size."""
+    measures = Measures(labels=_labels(case), unread=[storable(path) for path in case.unread[:10]])
+    if not case.outputs:
+        return measures
+    source, output = plain(case.source), plain(case.output)
+    measures.form = _form(case)
+    measures.signs = {
+        name: _snippet(found) for name, sign in SIGNS.items() if (found := sign(case.source, case.output))
+    }
+    measures.length, measures.source_length = len(case.output), len(case.source)
+    measures.parts = {
+        part: [wanted, len(lost), _snippet(lost[0]) if lost else ""]
+        for part, wanted, lost in losses.losses(source, output, measures.form)
+    }
+    _measure_fields(measures, case)
+    _measure_layout(measures, source, output)
+    _measure_words(measures, source, output)
+    return measures
+
+
+def _form(case: Case) -> str:
+    documents = [parse(text) for text in case.outputs.values()]
+    if any(isinstance(document, dict) for document in documents):
+        return "object"
+    if all(isinstance(document, list) for document in documents):
+        return "list"
+    return "code" if any(map(CODE.search, case.outputs)) else "prose"
+
+
+def _labels(case: Case) -> dict[str, str]:
+    labels = (
+        (storable(name), storable(value))
+        for name, value in case.cells.items()
+        if len(value) <= LONGEST_LABEL and value not in {*case.keys, case.source} and value not in case.inputs
     )
+    ending = next(iter(case.outputs), "").rpartition("/")[2].partition(".")[2].rpartition(".")[2]
+    return dict(islice(labels, MOST_LABELS)) | {".": storable(ending[:10])}
+
+
+def _measure_fields(measures: Measures, case: Case) -> None:
+    if measures.form != "object":
+        return
+    values = dict(islice(values_of(case.outputs).items(), MOST_FIELDS))
+    given = "\n".join([*map(_readable, case.inputs.values()), *case.inputs, *case.cells.values(), *case.keys])
+    measures.fields = {name: _cut(cell(value)) for name, value in values.items()}
+    measures.lists = [name for name, value in values.items() if isinstance(value, list)]
+    measures.absent = {name: _snippet(value) for name, value in absent(values, given or case.task).items()}
+
+
+def _measure_layout(measures: Measures, source: str, output: str) -> None:
+    # A lost code block is a fault of its own, so it must not make the page look short as well.
+    has_code = measures.form == "prose" and len(parts.prose(source)) in range(200, len(source))
+    measures.size, measures.source_size = (size(parts.prose(t) if has_code else t) for t in (output, source))
+    if measures.form in ("object", "list"):
+        return
+    given, written = layout.paragraphs(source), layout.paragraphs(output)
+    measures.aligned = len(given) == len(written) or bool(given[1:] and set(given) & set(written))
+    measures.remark = _snippet(layout.remark(given, written))
+    if around := layout.around_json(output) if measures.form == "prose" else "":
+        measures.signs["around-json"] = _snippet(around)
+    measures.stops, measures.breaks_off = layout.stops(output), layout.breaks_off(source, output)
+    if not measures.stops:
+        measures.ending = _snippet(output[-30:])
+
+
+def _measure_words(measures: Measures, source: str, output: str) -> None:
+    every, every_given = words(excerpt(output)), words(excerpt(source))
+    measures.digest, measures.source_digest = _digest(output), _digest(" ".join(every_given))
+    measures.shared = _share(set(every), set(every_given))
+    written, given = wording(output), wording(source)
+    known = set(given)
+    measures.word_count = len(written)
+    measures.scripts = dict(scripts("".join(word for word in written if word not in known)))
+    measures.copied = (
+        _share(_phrases(written), _phrases(given)) if written[2:] else _share(set(written), known)
+    )
+    if measures.form != "code":
+        measures.words, measures.source_words = _commonest(written), _commonest(given)
+
+
+def _phrases(tokens: list[str]) -> set[tuple[str, ...]]:
+    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))
+
+
+def _share(found: set[Any], among: set[Any]) -> float:
+    return round(len(found & among) / len(found), 3) if found else 0
+
+
+def _commonest(tokens: list[str]) -> str:
+    """Returns the most frequent words, and of equals the shortest, since those are a language's own."""
+    counts = Counter(token for token in tokens if len(token) < 12)
+    return " ".join(sorted(counts, key=lambda word: (-counts[word], len(word)))[:COMMONEST])
+
+
+def _readable(text: str) -> str:
+    return clean(text) if parse(text) is None else f"{text}\n{plain(text)}"
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _snippet(text: str) -> str:
+    text = " ".join(text[:400].split())
+    return storable(text if len(text) <= 100 else text[:100] + "…")
 
 
 def _cut(value: Value) -> Value:

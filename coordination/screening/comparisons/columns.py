@@ -1,0 +1,120 @@
+"""Flags JSON whose shape or values differ from its peers'. A column is one field of all the outputs."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+from coordination.rules.text import quote, some
+from coordination.screening.comparisons.normal import Found, Peers, is_rare, others
+from coordination.screening.comparisons.values import Column, out_of_range, shown, spellings
+from coordination.screening.fields import Value
+from coordination.screening.grounding import DATE, NUMERAL
+from coordination.screening.kinds import flag
+
+BLANKS = {"", "[]", "{}", "-", "?", "n/a", "null", "tbd", "todo", "..."}
+JSON = {"object": "a JSON object", "list": "a JSON list"}
+RUNS = re.compile(r"(\d+)|[^\W\d_]+")
+
+
+def documents(peers: Peers) -> Found:
+    """Flags an output that is not JSON where its peers are, or that has other fields."""
+    forms = Counter(m.form for m in peers.values())
+    usual, count = forms.most_common(1)[0]
+    if usual in JSON and is_rare(len(peers) - count, len(peers), 0.35):
+        for key, m in peers.items():
+            if m.form != usual:
+                what = JSON.get(m.form, "not valid JSON")
+                subject = others(count, len(peers) - 1)
+                yield key, flag("field-shape", f"It is {what}; {subject} are {JSON[usual]}.", 1)
+    objects = {key: m.fields for key, m in peers.items() if m.form == "object"}
+    names = Counter(name for fields in objects.values() for name in fields)
+    expected = {name for name, n in names.items() if is_rare(len(objects) - n, len(objects), 0.2)}
+    odd = {name for name, n in names.items() if n <= len(objects) / 10 or n == 1}
+    fixed = is_rare(sum(not odd.isdisjoint(fields) for fields in objects.values()), len(objects), 0.2)
+    for key, fields in objects.items() if len(objects) > 2 else ():
+        if lacking := sorted(expected - fields.keys()):
+            subject = others(names[lacking[0]], len(objects) - 1)
+            yield key, flag("field-shape", f"It lacks {some(map(quote, lacking), 3)}, unlike {subject}.", 0.7)
+        elif fixed and (extra := sorted(odd & fields.keys())):
+            subject = others(len(objects) - names[extra[0]], len(objects) - 1)
+            yield key, flag("field-shape", f"It has the field {quote(extra[0])}, unlike {subject}.", 0)
+
+
+def columns(peers: Peers) -> Found:
+    """Flags single values. A value gets the first flag that applies to it."""
+    table: dict[str, Column] = defaultdict(dict)
+    for key, m in peers.items():
+        for name, value in m.fields.items():
+            table[name][key] = value
+    for name, column in table.items():
+        if len(column) < 3:
+            continue
+        filled = {key: value for key, value in column.items() if not _is_blank(value)}
+        seen = set()
+        for key, found in _column(name, column, filled, peers):
+            if key not in seen:
+                seen.add(key)
+                yield key, found
+
+
+def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
+    if is_rare(len(column) - len(filled), len(column), 0.2) and len(column) > 3:
+        subject = others(len(filled), len(column) - 1)
+        for key in column.keys() - filled.keys():
+            why = f"Its {quote(name)} is blank; {subject} have one."
+            yield key, flag("field-blank", why, len(filled) / len(column) * 5 - 4)
+    types = {key: "a list" if name in peers[key].lists else _type(value) for key, value in filled.items()}
+    for key, usual, subject in _exceptions(types, 0.25, lambda usual: True):
+        yield key, flag("field-shape", f"Its {quote(name)} is {types[key]}; for {subject} it is {usual}.")
+    yield from out_of_range(name, filled)
+    texts = {key: value for key, value in filled.items() if isinstance(value, str) and types[key] == "text"}
+    yield from spellings(name, texts, peers)
+    known = {text: _mask(text) for text in set(texts.values())}
+    masks = {key: known[text] for key, text in texts.items()}
+    for key, usual, subject in _exceptions(masks, 0.2, lambda usual: "9" in usual):
+        if usual in ("9999-99-99", "9") or name in peers[key].absent:
+            example = next(texts[each] for each in texts if masks[each] == usual)
+            why = f"Its {quote(name)} is {shown(texts[key])}; {subject} are written like {shown(example)}."
+            yield key, flag("field-shape", why, 0.2)
+    yield from _invented(name, filled, peers)
+
+
+def _invented(name: str, filled: Column, peers: Peers) -> Found:
+    absent = [key for key in filled if name in peers[key].absent]
+    if not absent or not is_rare(len(absent), len(filled), 0.22) or len(filled) < 4:
+        return
+    # A label or a small number is often implied, as EUR is by "€" and 2 by "a pair".
+    counts = Counter(filled.values())
+    strict = is_rare(len(absent), len(filled), 0.1)
+    subject = others(len(filled) - len(absent), len(filled) - 1)
+    for key in absent:
+        if strict or counts[filled[key]] < 3 or counts[filled[key]] < len(filled) / 20:
+            why = f"Its {quote(name)} has {quote(peers[key].absent[name])}, which is not in its input"
+            yield key, flag("field-invented", f"{why}; {subject} took theirs from their input.")
+
+
+def _exceptions(
+    classes: dict[int, str], share: float, counts: Callable[[str], bool]
+) -> Iterator[tuple[int, str, str]]:
+    """Yields those that are not of the usual class, with that class and who has it."""
+    for usual, count in Counter(classes.values()).most_common(1):
+        if counts(usual) and is_rare(len(classes) - count, len(classes), share):
+            subject = others(count, len(classes) - 1)
+            yield from ((key, usual, subject) for key, own in classes.items() if own != usual)
+
+
+def _is_blank(value: Value) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in BLANKS)
+
+
+def _type(value: Value) -> str:
+    return "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
+
+
+def _mask(text: str) -> str:
+    """Returns how a short value is written: "a-9" for INV-2041."""
+    if len(text) > 40:
+        return ""
+    if DATE.fullmatch(text):
+        return "9999-99-99"
+    return "9" if NUMERAL.fullmatch(text) else RUNS.sub(lambda run: "9" if run[1] else "a", text)

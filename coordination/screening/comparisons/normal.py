@@ -1,0 +1,43 @@
+"""What the comparisons share: statistics that a fifth of faulty outputs cannot move far."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from coordination.screening.kinds import Flag
+from coordination.screening.measures import Measures
+
+T = TypeVar("T")
+Peers = Mapping[int, Measures]
+Found = Iterator[tuple[int, Flag]]
+
+PILOT = 10  # Up to this many outputs cannot make a fault normal by sharing it.
+SAMPLE = 1000
+
+
+def quantile(ordered: Sequence[float], share: float) -> float:
+    return ordered[round(share * (len(ordered) - 1))]
+
+
+def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
+    """Returns the middle of the densest half of the values, and the standard deviation that its width implies."""
+    ordered = sorted(values)
+    half = len(ordered) // 2
+    start = min(range(len(ordered) - half), key=lambda at: ordered[at + half] - ordered[at])
+    return ordered[start + half // 2], (ordered[start + half] - ordered[start]) / 1.35
+
+
+def is_rare(count: int, among: int, share: float) -> bool:
+    """Returns whether so many are an exception. One among three or more always is."""
+    return count <= share * among or (count == 1 and among >= 3)
+
+
+def sample(values: Sequence[T], most: int = SAMPLE) -> Sequence[T]:
+    """Returns the first values. `screen` has shuffled them."""
+    return values[:most]
+
+
+def others(count: int, among: int) -> str:
+    """Returns the subject of a sentence, such as "118 of the 123 others"."""
+    if among == 1:
+        return "the other one"
+    return f"all {among:,} others" if count >= among else f"{count:,} of the {among:,} others"

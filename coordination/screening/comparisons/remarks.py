@@ -1,0 +1,108 @@
+"""Flags what an output says or is, unless the step's outputs are mostly like that."""
+
+from collections import Counter, defaultdict
+
+from coordination.rules.text import counted, quote, some
+from coordination.screening.comparisons.normal import PILOT, Found, Peers, is_rare, others, quantile
+from coordination.screening.kinds import flag
+from coordination.screening.measures import Measures
+
+SENTENCES = {
+    "refusal": "It opens with a refusal: {}.",
+    "chat": "It has words around the work: {}.",
+    "elision": "It has a remark in place of a part: {}.",
+    "loop": "It repeats itself: {}.",
+}
+SHORT_ANSWER = 25  # Many orders may rightly give the same one.
+
+
+def signs(peers: Peers) -> Found:
+    counts = Counter(sign for m in peers.values() for sign in m.signs)
+    for key, m in peers.items():
+        for sign in m.signs.keys() & SENTENCES.keys():
+            if counts[sign] <= max(PILOT * (len(peers) <= PILOT), len(peers) / 2):
+                yield key, flag(sign, SENTENCES[sign].format(quote(m.signs[sign])))
+
+
+def unread(peers: Peers) -> Found:
+    """Flags every such output, since not reading an input is never normal."""
+    for key, m in peers.items():
+        if m.unread:
+            yield key, flag("unread-input", f"The agent never managed to read {some(m.unread, 3)}.")
+
+
+def empty(peers: Peers) -> Found:
+    blank = [key for key, m in peers.items() if not m.length]
+    if len(blank) <= len(peers) / 2:
+        subject = others(len(peers) - len(blank), len(peers) - 1)
+        for key in blank:
+            if peers[key].source_length or not any(m.source_length for m in list(peers.values())[:3]):
+                yield key, flag("empty", f"It is empty, unlike {subject}.")
+
+
+def added(peers: Peers) -> Found:
+    """Flags words around the work by their place alone, in any language."""
+    objects = sum(m.form == "object" for m in peers.values())
+    aligned = sum(m.aligned for m in peers.values())
+    remarks = sum(bool(m.remark) for m in peers.values())
+    unusual = is_rare(remarks, len(peers), 0.25) and aligned >= 0.7 * (len(peers) - remarks)
+    for key, m in peers.items():
+        if objects >= len(peers) / 2 and (words := m.signs.get("around-json")):
+            yield key, flag("chat", f"It has words around the JSON: {quote(words)}.")
+        elif unusual and m.remark:
+            yield key, flag("chat", f"It has a remark that its input lacks: {quote(m.remark)}.", 0.2)
+
+
+def unchanged(peers: Peers) -> Found:
+    """Flags a copy of the input and, where the others rewrite theirs, an output that is largely one."""
+    worded = {key: m for key, m in peers.items() if m.word_count >= 2}
+    copies = {key for key, m in worded.items() if "copy" in m.signs}
+    shares = sorted(m.copied for key, m in worded.items() if key not in copies) or [0]
+    usual, high = quantile(shares, 0.4), quantile(shares, 0.7)
+    rewrites = usual < 0.3
+    if (rewrites and len(peers) <= PILOT) or is_rare(len(copies), len(worded), 0.5 if rewrites else 0.3):
+        unlike = f", unlike {others(len(worded) - len(copies), len(worded) - 1)}" * (
+            len(worded) > len(copies)
+        )
+        for key in copies:
+            yield key, flag("unchanged", f"It is the same as its input{unlike}.", _weight(worded[key]))
+    if len(shares) < 3 or not rewrites:
+        return
+    for key, m in worded.items():
+        least = max(0.35 + 3 / m.word_count, high + 4 * (high - usual) + 0.25) if m.form == "prose" else 2
+        if key not in copies and m.word_count >= 4 and m.copied >= min(least, 0.95 + high):
+            why = f"{m.copied:.0%} of its wording is its input's; for most of the others it is about {usual:.0%}."
+            yield key, flag("unchanged", why, m.copied * _weight(m) - 0.1)
+
+
+def duplicates(peers: Peers) -> Found:
+    """Flags equal outputs of different orders, but spares the one that clearly belongs to its input."""
+    alike = defaultdict(list)
+    for key, m in peers.items():
+        if m.size >= SHORT_ANSWER:
+            alike[m.digest].append(key)
+    sets = [keys for keys in alike.values() if len({peers[key].source_digest for key in keys}) > 1]
+    if not is_rare(sum(len(keys) - 1 for keys in sets), len(peers), 0.25):
+        return
+    for keys in sets:
+        ranked = sorted(keys, key=lambda key: -_fit(peers[key]))
+        best = peers[ranked[0]]
+        rivals = [peers[key] for key in ranked if peers[key].source_digest != best.source_digest]
+        clear = _fit(best) > _fit(rivals[0]) + 0.05
+        if best.form == "object" and _fit(rivals[-1]) > _fit(best) - 0.05 and not best.absent:
+            continue  # each input holds these very values
+        why = f"It is the same as the output of {counted(len(keys) - 1, 'other order')}, whose input differs."
+        for key in keys:
+            if not clear or peers[key].source_digest != best.source_digest:
+                yield key, flag("duplicate", why, 0.7 if clear else 0.3)
+
+
+def _weight(m: Measures) -> float:
+    return m.word_count / (m.word_count + 10)
+
+
+def _fit(m: Measures) -> float:
+    """Scores how well an output suits its input."""
+    lost = sum(lost / wanted for wanted, lost, _ in m.parts.values())
+    lengths = min(m.size, m.source_size) / max(m.size, m.source_size)
+    return 2 * m.shared - 0.2 * lost - 0.2 * len(m.absent) + 0.4 * lengths * m.aligned

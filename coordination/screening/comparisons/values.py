@@ -1,0 +1,136 @@
+"""Flags a column's numbers that are far out of range, and its texts that are spelt in a rare way."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+from coordination.rules.text import quote
+from coordination.screening.comparisons.normal import PILOT, Found, Peers, is_rare, others, quantile
+from coordination.screening.fields import Value
+from coordination.screening.grounding import NUMERAL
+from coordination.screening.kinds import flag
+from coordination.screening.words import folded
+
+Column = dict[int, Value]
+MOST_LABELS = 300
+
+
+def number(value: Value) -> float | None:
+    """Returns the number that a value is, or that a text is. A code such as 007 is none."""
+    if isinstance(value, str):
+        return float(value) if NUMERAL.fullmatch(value) and (value[0] != "0" or value[1:2] == ".") else None
+    return None if value is None or isinstance(value, bool) else float(max(-1e300, min(value, 1e300)))
+
+
+def shown(value: Value) -> str:
+    if isinstance(value, str):
+        return quote(value)
+    return (
+        f"{value:,.15g}"
+        if value and abs(value) >= 10_000 and abs(value) < 1e300
+        else str(value)[:40].removesuffix(".0")
+    )
+
+
+def out_of_range(name: str, column: Column) -> Found:
+    numbers = {key: found for key, value in column.items() if (found := number(value)) is not None}
+    if len(numbers) < max(3, 0.7 * len(column)):
+        return
+    low, high = _bounds(sorted(numbers.values()))
+    normal = [value for value in numbers.values() if low <= value <= high]
+    if not is_rare(len(numbers) - len(normal), len(numbers), 0.25):
+        return
+    least, most = min(normal), max(normal)
+    usual = f"the others are {shown(least)}" + f" to {shown(most)}" * (most > least)
+    for key, value in numbers.items():
+        if not low <= value <= high:
+            times = max(abs(value), 1e-9) / max(abs(most if value > most else least), 1e-9)
+            yield (
+                key,
+                flag(
+                    "field-range",
+                    f"Its {quote(name)} is {shown(value)}; {usual}.",
+                    abs(math.log10(times)) / 4,
+                ),
+            )
+
+
+def spellings(name: str, texts: dict[int, str], peers: Peers) -> Found:
+    """Flags a label that differs from a far more common one in case, accents, one letter or its ending."""
+    counts = Counter(text for text in texts.values() if len(text) <= 60)
+    common = [text for text, count in counts.most_common(MOST_LABELS) if count >= 2]
+    if sum(counts[text] for text in common) < len(texts) / 2:
+        return
+    same = {folded(text) or text: text for text in reversed(common)}
+    near = {form: text for letters, text in reversed(same.items()) for form in _slips(letters)}
+    meant = {}
+    for text, count in counts.items():
+        letters = folded(text) or text
+        if (
+            (usual := same.get(letters, text)) != text
+            and counts[usual] >= 2 * count
+            and _signs(text) == _signs(usual)
+        ):
+            meant[text] = usual, True
+        elif alike := [near[form] for form in _slips(letters) if form in near] + _stems(letters, text, same):
+            usual = max(alike, key=counts.__getitem__)
+            if counts[usual] >= 5 * count:
+                meant[text] = usual, False
+    for key, text in texts.items():
+        usual, certain = meant.get(text, ("", False))
+        if usual and (certain or name in peers[key].absent):  # Ireland is not Iceland, if the input says so
+            why = f"Its {quote(name)} is {quote(text)}; {others(counts[usual], len(texts) - 1)} have {quote(usual)}."
+            yield key, flag("field-spelling", why, 1 - counts[text] / counts[usual])
+
+
+def _bounds(ordered: list[float]) -> tuple[float, float]:
+    """Returns the least and the greatest normal value. Amounts are compared by their ratios."""
+    first, third = quantile(ordered, 0.25), quantile(ordered, 0.7)
+    if first < 0:
+        reach = _ceiling(sorted(math.log(abs(value)) for value in ordered if value))
+        return -math.exp(reach), math.exp(reach)
+    if not (logs := [math.log(value) for value in ordered if value > 0]) or len(logs) < 3:
+        return -math.inf, math.inf
+    if len(ordered) > PILOT and first < third < 1.02 * first:  # such as years
+        return first - 15 * (third - first) - first / 20, third + 15 * (third - first) + first / 20
+    high = math.exp(min(_ceiling(logs), 700)) * 1.000001
+    if sum(value <= 0 for value in ordered) > len(ordered) / 5 or (
+        ordered[0] == 0 and math.exp(logs[0]) <= first / 2
+    ):
+        negative = sum(value < 0 for value in ordered)
+        return (0 if is_rare(negative, len(ordered), 0.03) else -high), high
+    return math.exp(-_ceiling([-value for value in reversed(logs)], 2)) * 0.999999, high
+
+
+def _ceiling(logs: list[float], caution: float = 1) -> float:
+    """Returns the last of these sorted logarithms before a wide gap, or before a fence far above the bulk."""
+    width = quantile(logs, 0.7) - quantile(logs, 0.2)
+    gap = caution * max(math.log(20 if len(logs) <= PILOT else 5), width * (0.8 + 10 / len(logs)))
+    fence = quantile(logs, 0.7) + caution * max(math.log(30), 3.5 * width)
+    for below, above in pairwise(logs[len(logs) // 2 :]):
+        if above - below > gap or above > fence:
+            return below
+    return logs[-1]
+
+
+def _slips(letters: str) -> set[str]:
+    """Returns a word with each letter left out in turn. Two words that share a form differ by one slip."""
+    if not 5 <= len(letters) <= 30 or not letters.isalpha():
+        return set()
+    return {letters, *(letters[:at] + letters[at + 1 :] for at in range(len(letters)))}
+
+
+def _stems(letters: str, text: str, same: dict[str, str]) -> list[str]:
+    """Returns the common label that a single word only lengthens, as Euro does EUR."""
+    if not text.isalpha():
+        return []
+    return [same[letters[:-cut]] for cut in (1, 2) if len(letters) - cut >= 3 and letters[:-cut] in same]
+
+
+def _signs(text: str) -> str:
+    """Returns what tells C from C++, A- from A, and 1.5 from 15."""
+    return (
+        "".join(each for each in text if each in "+#<>" or each.isdigit())
+        + text[-1:] * text.endswith("-")
+        + "." * (NUMERAL.fullmatch(text) is not None and "." in text)
+    )

@@ -1,0 +1,86 @@
+"""Compares the layout of an output with that of its input, which needs no word of their languages."""
+
+import math
+import re
+
+from coordination.screening import parts
+from coordination.screening.fields import parse
+from coordination.screening.words import size
+
+BREAK = re.compile(r"\n(?:[ \t]*+\n)++")
+MARKER = re.compile(r"#+|[-*+] |```|~~~|---|[|><\[{!\"']|\d+[.)] |//|/\*|\s")
+CODE = re.compile(r"[=;{}_]|\w\(|\w\.\w")
+DEFINITION = re.compile(
+    r"^[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w+)[ (:<{]", re.M
+)
+CLOSERS = "\"'”“’»«」』)）]*_` "
+STOPS = tuple(".!?…。！？।॥۔؟։።។။")
+
+
+def paragraphs(text: str) -> list[str]:
+    return [each for each in BREAK.split(text.strip()) if each]
+
+
+def definitions(text: str) -> list[str]:
+    """Returns the names of the functions and classes in source code."""
+    return DEFINITION.findall(text)
+
+
+def remark(given: list[str], written: list[str]) -> str:
+    """Returns a sentence before or after the output's paragraphs that has no counterpart in the input."""
+    if not given or len(written) <= len(given):
+        return ""
+    for theirs, ours in (given[:6], written[:8]), (given[:-7:-1], written[:-9:-1]):
+        if _is_sentence(ours[0]) and ours[0] != theirs[0]:
+            as_it_is = _misfit(theirs, ours)
+            without = min(_misfit(theirs, ours[skip:]) for skip in (1, 2) if len(ours) - skip >= len(theirs))
+            if without < 0.35 and as_it_is > 2 * without + 0.25:
+                return ours[0]
+    return ""
+
+
+def around_json(text: str) -> str:
+    """Returns the words that stand around a JSON object, if the text is one but for them."""
+    start, end = text.find("{"), text.rfind("}") + 1
+    outside = f"{text[:start]} {text[end:]}".strip()
+    return outside if start >= 0 and len(outside) < 500 and parse(text[start:end]) else ""
+
+
+def stops(text: str) -> bool:
+    """Returns whether a text ends as a sentence does."""
+    return text[-20:].rstrip(CLOSERS).endswith(STOPS)
+
+
+def breaks_off(source: str, output: str) -> bool:
+    """Returns whether an output ends within a sentence, a bracket or a code block, and its input does not."""
+    if _is_open(output) and not _is_open(source):
+        return True
+    ending = parts.prose(output[-2000:]).rstrip()[-1:]
+    return stops(source) and not stops(output) and (ending.isalnum() or ending in ",-、，")
+
+
+def _is_open(text: str) -> bool:
+    return text.count("```") % 2 == 1 or sum(map(text.count, "([{（")) > sum(map(text.count, ")]}）"))
+
+
+def _is_sentence(paragraph: str) -> bool:
+    return (
+        8 < len(paragraph) < 300
+        and "\n" not in paragraph
+        and not MARKER.match(paragraph)
+        and not CODE.search(paragraph)
+        and not paragraph[0].islower()
+        and (stops(paragraph) or paragraph.endswith((":", "：")))
+    )
+
+
+def _misfit(given: list[str], written: list[str]) -> float:
+    """Returns how badly paragraphs pair off, by their kinds and lengths. A faithful rendering gives about 0.1."""
+    pairs = list(zip(given, written, strict=False))
+    return sum(
+        (_marker(a) != _marker(b)) + min(1, abs(math.log((size(a) + 20) / (size(b) + 20)))) for a, b in pairs
+    ) / len(pairs)
+
+
+def _marker(paragraph: str) -> str:
+    return found[0] if (found := MARKER.match(paragraph)) and found[0] not in "\"'" else ""

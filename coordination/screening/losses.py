@@ -1,0 +1,69 @@
+"""Counts what an output lost of its input, in finer classes than a check does.
+
+A step may translate the comments in its code blocks and still keep every block, or spell out small numbers
+and still keep every large one. So each class has its own normal.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from coordination.screening import layout, parts
+
+TIME = re.compile(r"\d\d?[:.]\d\d ?[ap]\.?m\b|\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.I)
+
+
+@dataclass(frozen=True)
+class Class:
+    noun: str
+    verb: str
+    check: str  # the value of `keeps` that covers it, if one does
+    common: float  # the share of outputs that may lose some before that counts as normal
+
+
+CLASSES = {
+    "code-blocks": Class("code block", "lost", "code-blocks", 0.3),
+    "definitions": Class("definition", "lost", "", 0.25),
+    "code": Class("code block", "changed", "code-blocks", 0.25),
+    "headings": Class("heading", "lost", "headings", 0.3),
+    "links": Class("link", "lost", "links", 0.3),
+    "placeholders": Class("placeholder", "lost", "placeholders", 0.3),
+    "numbers": Class("number", "lost", "numbers", 0.25),
+    "small-numbers": Class("number", "lost", "numbers", 0.08),
+    "paragraphs": Class("paragraph", "lost", "", 0.12),
+}
+
+
+def losses(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[str]]]:
+    """Yields each class that the input has, with how many it has, and those that the output lost."""
+    return (each for each in _all(source, output, form) if each[1])
+
+
+def _all(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[str]]]:
+    if form == "code":
+        wanted, kept = layout.definitions(source), layout.definitions(output)
+        names = set(kept)
+        gone = [name for name in wanted if name not in names]
+        yield "definitions", len(wanted), gone[: max(0, len(wanted) - len(kept))]  # the others were renamed
+        return
+    if blocks := parts.code_blocks(source):
+        changed = parts.lost("code-blocks", source, output)
+        yield "code-blocks", len(blocks), changed[: max(0, len(blocks) - len(parts.code_blocks(output)))]
+        yield "code", len(blocks), changed
+    for part in "headings", "links", "placeholders":
+        if count := len(parts.PARTS[part](source)):
+            yield part, count, parts.lost(part, source, output)
+    if numbers := set(parts.numbers(source)):
+        times = set(parts.NUMBER.findall(" ".join(TIME.findall(source))))
+        small = {number for number in numbers if number in times or _is_small(number)}
+        lost = parts.lost("numbers", source, output)
+        yield "numbers", len(numbers - small), [number for number in lost if number not in small]
+        yield "small-numbers", len(numbers), lost
+    if form == "prose" and (count := len(layout.paragraphs(source))) > 2:
+        yield "paragraphs", count, [""] * (count - len(layout.paragraphs(output)))
+
+
+def _is_small(number: str) -> bool:
+    """Returns whether a writer might spell a number out, as with 12, 40 or 3,000."""
+    digits = "".join(parts.digit_groups(number)).lstrip("0")
+    return len(digits.rstrip("0")) < 2 or digits in ("11", "12")
