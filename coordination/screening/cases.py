@@ -31,10 +31,8 @@ class Case:
         if paths := self._own_paths():
             return _joined(self.inputs[path] for path in paths)
         cells = self._own_cells()
-        has_row = any(isinstance(value, dict) for value in self.variables.values())
-        if self.inputs and not (cells and (has_row or len(cells[0]) >= SENTENCE)):
-            return _joined(self.inputs.values())
-        return _joined(cells)
+        has_text = any(len(cell) >= SENTENCE or (self.keys and " " in cell) for cell in cells)
+        return _joined(cells if has_text or not self.inputs else self.inputs.values())
 
     @cached_property
     def cells(self) -> dict[str, str]:
@@ -55,25 +53,28 @@ class Case:
     def _own_paths(self) -> list[str]:
         """Returns the inputs that a variable names, or else those that it changed, or else is named after."""
         values = {*self.cells.values(), *self.keys}
-        stems = {_stem(path) for path in self.outputs}
+        stems = self.keys | {_stem(path) for path in self.outputs}
         return (
             [path for path in self.inputs if path in values]
             or [path for path in self.outputs if path in self.inputs]
-            or [path for path in self.inputs if _stem(path) in values and _stem(path) in stems]
-            or [path for path in self.inputs if _stem(path) in self.keys | stems]
-            or [path for path in self.inputs if self.keys and _stem(path) in values and not self._has_text()]
+            or [path for path in self.inputs if _stem(path) in stems & values]
+            or [path for path in self.inputs if _stem(path) in stems]
         )
 
-    def _has_text(self) -> bool:
-        return any(len(cell) >= SENTENCE for cell in self._own_cells())
-
     def _own_cells(self) -> list[str]:
-        """Returns the cells that hold the work: the longest and its like, of those that the task quotes."""
-        cells = [cell for cell in self.cells.values() if cell.strip()]
-        cells = [cell for cell in cells if cell not in self.keys and not cell.isdigit()] or cells
-        cells = [cell for cell in cells if cell in self.task and len(cell) > 5] or cells
+        """Returns the cells that hold the work. Beside a text, a name or a number is only a label."""
+        cells = [
+            cell
+            for name, cell in self.cells.items()
+            if cell.strip() and (name not in self.variables or not self.keys or len(cell) >= SENTENCE)
+        ]
+        cells = [cell for cell in cells if cell not in self.keys] or cells
+        quoted = [cell for cell in cells if cell in self.task]
+        cells = quoted if any(len(cell) > 5 for cell in quoted) else cells
         longest = max(cells, key=len, default="")
-        return [cell for cell in dict.fromkeys(cells) if cell == longest or len(cell) >= SENTENCE]
+        if len(longest) >= SENTENCE or len(longest) > 0.7 * sum(map(len, cells)):
+            return [cell for cell in cells if cell == longest or len(cell) >= SENTENCE]
+        return cells
 
 
 def clean(text: str) -> str:

@@ -20,13 +20,11 @@ IN_A_GROUP = [
     remarks.added,
     remarks.unchanged,
     remarks.duplicates,
-    lengths.lengths,
     lengths.endings,
     keeping.keeping,
     columns.documents,
     columns.columns,
 ]
-OF_LANGUAGE = [languages.scripts, languages.vocabulary]
 
 
 def screen(measures: Mapping[Id, Measures]) -> dict[Id, list[Flag]]:
@@ -50,14 +48,20 @@ def _compare(step: Peers) -> Found:
         if len(group) < min(groups.SMALLEST, len(step)):
             loners |= group
             continue
-        for compare in IN_A_GROUP:
-            yield from compare(group)
-        foreign = dict(chain.from_iterable(compare(group) for compare in reversed(OF_LANGUAGE)))
-        excused = groups.own_languages(group, foreign) if foreign else ()
-        yield from ((key, flag) for key, flag in foreign.items() if key not in excused)
+        foreign = dict(chain(languages.vocabulary(group), languages.scripts(group)))
+        loners |= {key: group[key] for key in groups.own_languages(group, foreign)}
+        yield from ((key, flag) for key, flag in foreign.items() if key not in loners)
+        if peers := {key: m for key, m in group.items() if key not in loners}:
+            yield from _in_a_group(peers)
     if loners:  # They are held against the whole step, which cannot tell what their language should be.
         peers = dict(islice(step.items(), max(SAMPLE, 5 * len(loners)))) | loners
-        yield from (found for compare in IN_A_GROUP for found in compare(peers) if found[0] in loners)
+        yield from (found for found in _in_a_group(peers, mixed=True) if found[0] in loners)
+
+
+def _in_a_group(peers: Peers, mixed: bool = False) -> Found:
+    yield from lengths.lengths(peers, mixed)
+    for compare in IN_A_GROUP:
+        yield from compare(peers)
 
 
 def _causes(flags: list[Flag]) -> list[Flag]:

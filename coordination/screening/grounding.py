@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from coordination.screening import parts
@@ -37,7 +37,7 @@ class _Input:
         if not isinstance(value, str):
             return abs(value) in self.numbers
         if NUMERAL.fullmatch(value):
-            return abs(float(value)) in self.numbers or value in self.text and len(value) > 5
+            return abs(float(value)) in self.numbers or (value in self.text and len(value) > 5)
         if date := DATE.fullmatch(value):  # the month may be a word
             year, day = int(date[1]), int(date[2])
             return day in self.numbers and not self.numbers.isdisjoint([year, year % 100])
@@ -59,5 +59,5 @@ class _Input:
                 if len(last) == 3:
                     found.add(int("".join(groups)))
                 if len(groups) > 2:  # cells of a table, such as 3,12.50,7
-                    found.update(float(f"{a}.{b}") for a, b in zip(groups, groups[1:], strict=False))
+                    found.update(float(f"{a}.{b}") for a, b in pairwise(groups))
         return found

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from itertools import islice, pairwise
 from statistics import fmean
 
@@ -31,11 +31,11 @@ def split(peers: Peers) -> list[Peers]:
     return groups
 
 
-def own_languages(peers: Peers, flagged: Iterable[int]) -> set[int]:
+def own_languages(peers: Peers, flagged: Collection[int]) -> set[int]:
     """Returns the outputs whose odd language a variable explains, since all with their value have one."""
     odd = [peers[key] for key in flagged]
     excused: set[tuple[str, str]] = set()
-    one_source = len({m.source_digest for m in peers.values()}) == 1
+    one_source = bool(odd) and len({m.source_digest for m in peers.values()}) == 1
     for name in {name for m in odd for name in m.labels}:
         everyone = Counter(m.labels.get(name) for m in peers.values())
         few = one_source or len(everyone) <= max(10, len(peers) / 20)

@@ -14,6 +14,7 @@ DEFINITION = re.compile(
     r"^[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w+)[ (:<{]", re.M
 )
 CLOSERS = "\"'”“’»«」』)）]*_` "
+COLONS = (":", "：")
 STOPS = tuple(".!?…。！？।॥۔؟։።។။")
 
 
@@ -70,15 +71,18 @@ def _is_sentence(paragraph: str) -> bool:
         and not MARKER.match(paragraph)
         and not CODE.search(paragraph)
         and not paragraph[0].islower()
-        and (stops(paragraph) or paragraph.endswith((":", "：")))
+        and (stops(paragraph) or paragraph.endswith(COLONS))
     )
 
 
 def _misfit(given: list[str], written: list[str]) -> float:
-    """Returns how badly paragraphs pair off, by their kinds and lengths. A faithful rendering gives about 0.1."""
+    """Returns how badly paragraphs pair off, by kind and length. A faithful rendering gives about 0.1."""
     pairs = list(zip(given, written, strict=False))
     return sum(
-        (_marker(a) != _marker(b)) + min(1, abs(math.log((size(a) + 20) / (size(b) + 20)))) for a, b in pairs
+        (_marker(a) != _marker(b))
+        + (a.endswith(COLONS) != b.endswith(COLONS)) / 2
+        + min(1, abs(math.log((size(a) + 20) / (size(b) + 20))))
+        for a, b in pairs
     ) / len(pairs)
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from coordination.screening import layout, parts
 
-TIME = re.compile(r"\d\d?[:.]\d\d ?[ap]\.?m\b|\d\d?:\d\d|\d\d? ?[ap]\.?m\b", re.I)
+# Times, decades and ordinals, which other languages write with other digits or none.
+REWRITTEN = re.compile(r"\d\d?:\d\d|\b\d\d?(?:\.\d\d)? ?[ap]\.?m\b|\b\d{1,4}(?:s|st|nd|rd|th)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ CLASSES = {
     "links": Class("link", "lost", "links", 0.3),
     "placeholders": Class("placeholder", "lost", "placeholders", 0.3),
     "numbers": Class("number", "lost", "numbers", 0.25),
-    "small-numbers": Class("number", "lost", "numbers", 0.08),
+    "small-numbers": Class("number", "lost", "numbers", 0.03),
     "paragraphs": Class("paragraph", "lost", "", 0.12),
 }
 
@@ -54,8 +55,8 @@ def _all(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[s
         if count := len(parts.PARTS[part](source)):
             yield part, count, parts.lost(part, source, output)
     if numbers := set(parts.numbers(source)):
-        times = set(parts.NUMBER.findall(" ".join(TIME.findall(source))))
-        small = {number for number in numbers if number in times or _is_small(number)}
+        rewritten = set(parts.NUMBER.findall(" ".join(REWRITTEN.findall(source))))
+        small = {number for number in numbers if number in rewritten or _is_small(number)}
         lost = parts.lost("numbers", source, output)
         yield "numbers", len(numbers - small), [number for number in lost if number not in small]
         yield "small-numbers", len(numbers), lost

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any, Self
 
+from coordination.rules.inputs import has_row
 from coordination.rules.text import storable
 from coordination.screening import layout, losses, parts
 from coordination.screening.cases import Case, clean
@@ -34,6 +35,7 @@ class Measures:
     """The first fields, with long texts cut. `fields.fields_of` gives them whole."""
     lists: list[str] = field(default_factory=list)  # the fields whose text stands for a list
     absent: dict[str, str] = field(default_factory=dict)  # by field, a value that is not in the input
+    one_object: bool = False  # a JSON Schema can name its fields
 
     form: str = ""  # "prose", "code", "object" or "list"; "" without any text
     labels: dict[str, str] = field(default_factory=dict)  # the variables that might group outputs
@@ -43,7 +45,8 @@ class Measures:
     source_digest: str = ""
 
     length: int = 0  # in characters, as a check counts
-    source_length: int = 0
+    source_length: int = 0  # 0 if a check would have no input
+    tokens: int = 0  # the words of its one file, as a check counts
     size: int = 0  # comparable across scripts
     source_size: int = 0
     stops: bool = False
@@ -74,12 +77,14 @@ def measure(case: Case) -> Measures:
     measures = Measures(labels=_labels(case), unread=[storable(path) for path in case.unread[:10]])
     if not case.outputs:
         return measures
-    source, output = plain(case.source), plain(case.output)
+    source, output = plain(case.source), "\n\n".join(map(plain, case.outputs.values())).strip()
     measures.form = _form(case)
     measures.signs = {
         name: _snippet(found) for name, sign in SIGNS.items() if (found := sign(case.source, case.output))
     }
-    measures.length, measures.source_length = len(case.output), len(case.source)
+    measures.length = len(case.output)
+    measures.source_length = len(case.source) if case.inputs or has_row(case.variables) else 0
+    measures.tokens = len(excerpt(case.output).split()) if len(case.outputs) == 1 else 0
     measures.parts = {
         part: [wanted, len(lost), _snippet(lost[0]) if lost else ""]
         for part, wanted, lost in losses.losses(source, output, measures.form)
@@ -115,6 +120,8 @@ def _measure_fields(measures: Measures, case: Case) -> None:
     values = dict(islice(values_of(case.outputs).items(), MOST_FIELDS))
     given = "\n".join([*map(_readable, case.inputs.values()), *case.inputs, *case.cells.values(), *case.keys])
     measures.fields = {name: _cut(cell(value)) for name, value in values.items()}
+    document = parse(case.output)
+    measures.one_object = isinstance(document, dict) and not any("." in key for key in document)
     measures.lists = [name for name, value in values.items() if isinstance(value, list)]
     measures.absent = {name: _snippet(value) for name, value in absent(values, given or case.task).items()}
 

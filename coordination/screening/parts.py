@@ -139,8 +139,12 @@ def _lost_numbers(wanted: list[str], output: str) -> list[str]:
     def is_kept(digits: str) -> bool:
         return not digits.strip("0") or digits.lstrip("0").rstrip(zeros) in kept
 
-    return [
-        number
-        for number in dict.fromkeys(wanted)
-        if not is_kept("".join(groups := digit_groups(number))) and not all(map(is_kept, groups))
-    ]
+    def survives(groups: list[str]) -> bool:
+        shorter = (
+            [groups[-1].rstrip("0")] if groups[1:] and len(groups[-1]) < 3 else groups[-1:]
+        )  # 2.50 is 2.5
+        return (
+            is_kept("".join(groups)) or is_kept("".join(groups[:-1] + shorter)) or all(map(is_kept, groups))
+        )
+
+    return [number for number in dict.fromkeys(wanted) if not survives(digit_groups(number))]

@@ -11,7 +11,8 @@ def _any(*patterns: str) -> re.Pattern[str]:
 
 
 UNABLE = (
-    r"\bi(?: (?:really |simply |just )?(?:cannot|can't|can not|won't|will not|could not|couldn't)(?: be able to)?"
+    r"\bi(?: (?:really |simply |just )?(?:cannot|can't|can not|won't|will not|could not|couldn't)"
+    r"(?: be able to)?"
     r"|(?:'m| am| was) (?:\w+ )?(?:unable|not able|not going|not allowed|not permitted) to| wasn't able to"
     r"|(?:'m| am) not comfortable| do(?:n't| not) feel comfortable)"
 )
@@ -26,9 +27,11 @@ REFUSAL = _any(
     r"^as an? (?:ai|(?:large )?language model)\b[^.]{0,60}\bi\b",
     r"\bi (?:must|have to|need to) (?:respectfully )?(?:decline|refuse)",
     rf"\bi do(?:n't| not) (?:have access to|see (?:any|an?|the)) [^.!?]{{0,30}}\b{WORK}",
-    rf"^(?:could you |can you )?please (?:provide|share|paste) the [^.!?]{{0,30}}{WORK}[^.!?]{{0,20}}\b(?:you|me)\b",
+    rf"^(?:could you |can you )?please (?:provide|share|paste) the [^.!?]{{0,30}}{WORK}"
+    rf"[^.!?]{{0,20}}\b(?:you|me)\b",
     rf"^(?:this|that|your) {WORK} (?:violates|goes against) ",
-    r"(?:kann ich|ich kann) [^.!?]{0,60}nicht (?:\w+ )?(?:helfen|weiterhelfen|übersetzen|nachkommen|behilflich)",
+    r"(?:kann ich|ich kann) [^.!?]{0,60}nicht (?:\w+ )?"
+    r"(?:helfen|weiterhelfen|übersetzen|nachkommen|behilflich)",
     r"je ne (?:peux|suis) pas [^.!?]{0,30}(?:aider|traduire|cette demande)",
     r"(?:no puedo|não posso|non posso) (?:ayudar|traducir|cumplir|ajudar|traduzir|atender|aiutar|tradurre)",
     r"(?:ik kan|kan ik) [^.!?]{0,40}niet (?:\w+ )?(?:helpen|vertalen)",
@@ -40,8 +43,10 @@ REFUSAL = _any(
 # An input that has any of these may be rendered as a refusal in good faith.
 REGRET = _any(
     UNABLE,
-    r"sorry|apolog|\bleid\b|leider|désolé|lo siento|desculp|dispiace|извин|прости|вибач|抱歉|对不起|申し訳|죄송",
-    r"kann (?:ich|\w+ nicht)|ich kann|je ne peux|no puedo|não posso|non posso|не могу|не можу|无法|できません",
+    r"sorry|apolog|\bleid\b|leider|désolé|lo siento|desculp|dispiace",
+    r"извин|прости|вибач|抱歉|对不起|申し訳|죄송",
+    r"kann (?:ich|\w+ nicht)|ich kann|je ne peux|no puedo|não posso|non posso",
+    r"не могу|не можу|无法|できません",
 )
 
 RESULT = (
@@ -85,8 +90,10 @@ ELISION = _any(
     r"\b(?:the rest|everything else) (?:is |remains |stays )?(?:unchanged|omitted|as before)",
     r"\bthe rest (?:remains|stays|is) the same",
     rf"\bremaining (?:\w+ )?{PIECE} (?:\w+ ){{0,2}}{LEFT_OUT}",
-    r"\b(?:omitted|truncated|shortened|skipped|removed|abridged) (?:here )?(?:for|due to) (?:brevity|length|space)",
-    r"\brest (?:\w+ ){0,3}unverändert|\breste (?:\w+ ){0,3}inchangé|\bresto (?:\w+ ){0,3}(?:sin cambios|igual\b)",
+    r"\b(?:omitted|truncated|shortened|skipped|removed|abridged) (?:here )?"
+    r"(?:for|due to) (?:brevity|length|space)",
+    r"\brest (?:\w+ ){0,3}unverändert|\breste (?:\w+ ){0,3}inchangé",
+    r"\bresto (?:\w+ ){0,3}(?:sin cambios|igual\b)",
     r"остальное без изменений|其余.{0,8}(?:不变|省略)|以下省略|以下略|이하 생략",
 )
 # These count only as a whole line in brackets, or as a comment.
@@ -94,6 +101,7 @@ ASIDE = _any(
     rf"^(?:the )?(?:rest|remainder) of (?:the )?(?:\w+ )?{PIECE}(?: here)?$",
     rf"^(?:existing|previous|original|remaining|other|more|same) (?:\w+ )?{PIECE}(?: \w+)? {LEFT_OUT}",
     r"^(?:existing|previous|remaining) code(?: here)?$",
-    rf"^(?:{PIECE} )?(?:truncated|omitted|continue[sd]|unchanged)(?: here| below| similarly| in .{{0,30}}| as .{{0,30}})?$",
+    rf"^(?:{PIECE} )?(?:truncated|omitted|continue[sd]|unchanged)"
+    rf"(?: here| below| similarly| in .{{0,30}}| as .{{0,30}})?$",
     r"^(?:same as (?:before|the original)|and so on|to be continued)\b",
 )

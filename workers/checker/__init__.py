@@ -33,8 +33,9 @@ class Terms:
     guarded: Sequence[str] = ()  # the files that the checks name
     allow_unchanged: bool = False
     partial: bool = False  # more is to come, so no file need be there yet
-    reads: Sequence[str] = ()  # these two give the input that a check compares with
+    reads: Sequence[str] = ()  # these three give the input that a check compares with
     variables: Mapping[str, Any] = field(default_factory=dict)
+    task: str = ""
 
     @classmethod
     def of(cls, order: Order) -> Self:
@@ -46,6 +47,7 @@ class Terms:
             order.allow_unchanged,
             reads=order.reads,
             variables=order.variables,
+            task=order.task,
         )
 
 
@@ -151,7 +153,7 @@ def _compare(spec: CheckSpec, subject: Subject, terms: Terms, *, already_failed:
         return []
     if not (paths := subject.files(spec.file)):
         return [] if already_failed else list(_check_nothing(spec, subject))
-    case = comparisons.case_of(spec, subject, terms.reads, terms.variables)
+    case = comparisons.case_of(spec, subject, terms.reads, terms.variables, terms.task)
     if not case.outputs:
         return [Failure("The output is not UTF-8 text", f"{some(paths)} is not text: it holds a NUL byte.")]
     return list(comparisons.compare(spec, case))

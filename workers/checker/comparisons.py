@@ -25,7 +25,9 @@ LAPSES = {  # each with its cause, and what its reason says of the file
 }
 
 
-def case_of(spec: CheckSpec, subject: Subject, reads: Sequence[str], variables: Mapping[str, Any]) -> Case:
+def case_of(
+    spec: CheckSpec, subject: Subject, reads: Sequence[str], variables: Mapping[str, Any], task: str
+) -> Case:
     """Returns the files that the check tests, with the input that it names or else the order's own."""
     paths = subject.files(spec.file)
     outputs = as_texts((path, subject.content(path)) for path in paths)
@@ -36,7 +38,7 @@ def case_of(spec: CheckSpec, subject: Subject, reads: Sequence[str], variables: 
     files = [(path, subject.read(file.digest)) for path in wanted if (file := subject.before(path))]
     if spec.input:
         return Case(outputs, as_texts(files))
-    return Case(outputs, as_texts(file for file in files if len(file[1]) <= INPUT_BYTES), variables)
+    return Case(outputs, as_texts(file for file in files if len(file[1]) <= INPUT_BYTES), variables, task)
 
 
 def compare(spec: CheckSpec, case: Case) -> Iterator[Failure]:

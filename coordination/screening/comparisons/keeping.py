@@ -16,7 +16,7 @@ def keeping(peers: Peers) -> Found:
     having = Counter(part for m in peers.values() for part in m.parts)
     losing = Counter(part for m in peers.values() for part, (_, lost, _) in m.parts.items() if lost)
     faithful = sum(
-        m.aligned and 0.5 < m.size / max(m.source_size, 1) < 2 or bool(m.parts and not _lost(m.parts))
+        (m.aligned and 0.5 < m.size / max(m.source_size, 1) < 2) or bool(m.parts and not _lost(m.parts))
         for m in peers.values()
     )
     prior = 1 - faithful / max(len(peers) - 1, 1)

@@ -1,7 +1,7 @@
 """Flags outputs in another script or language than their peers. It knows no language: it learns theirs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from statistics import median
 
 from coordination.screening.comparisons.normal import Found, Peers, is_rare, others, quantile, sample
 from coordination.screening.kinds import flag
@@ -50,23 +50,28 @@ def vocabulary(peers: Peers) -> Found:
     least = 2 if len(learnt) < 20 else 3
     own = _common(counts, least)
     given = Counter(word for key in learnt for word in peers[key].source_words.split())
-    theirs = {word for word in _common(given, least) if given[word] > 3 * counts[word]}
+    ordinary = _common(given, least)
+    theirs = {word for word in ordinary if given[word] > 3 * counts[word]}
     own -= theirs
     # What a fifth of the outputs have in common may be the wrong language, so learn again without them.
     typical = sorted(learnt, key=lambda key: _share(texts[key], own))[len(learnt) // 4 :]
     own = _common(Counter(word for key in typical for word in texts[key]), least) - theirs
     shares = sorted(_share(texts[key], own) for key in learnt)
     usual, low = quantile(shares, 0.5), quantile(shares, 0.3)
+    plain = median(_share(peers[key].source_words.split(), ordinary) for key in learnt) + 0.01
     if low < 0.1:
         return
     for key, words in texts.items():
         hits, foreign = len(own.intersection(words)), len(theirs.intersection(words))
-        expected = low * len(words)
+        # A list of names has few common words in any language, and its input shows that.
+        expected = (
+            low * len(words) * min(1, (_share(peers[key].source_words.split(), ordinary) + 0.01) / plain)
+        )
         if foreign >= 4 and foreign >= 4 * hits and hits < expected / 2:
-            why = f"It has {foreign} words that are common in the inputs, and {hits} that are in the other outputs."
+            why = f"It has {foreign} of the words that are common in the inputs, and {hits} of the outputs'."
             yield key, flag("language", why, 0.6)
         elif peers[key].form == "prose" and hits <= (expected - 5) / 2.5 and peers[key].copied < 0.5:
-            why = f"{hits / len(words):.0%} of its commonest words are common in the others; for them it is {usual:.0%}."
+            why = f"{hits / len(words):.0%} of its main words are common in the step; {usual:.0%} is usual."
             yield key, flag("language", why, 0.4)
 
 
@@ -74,5 +79,5 @@ def _common(counts: Counter[str], least: int) -> set[str]:
     return {word for word, count in counts.most_common(COMMON) if count >= least}
 
 
-def _share(words: list[str], common: Iterable[str]) -> float:
-    return sum(word in common for word in words) / len(words)
+def _share(words: list[str], common: set[str]) -> float:
+    return len(common.intersection(words)) / max(len(words), 1)

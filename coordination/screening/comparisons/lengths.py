@@ -39,8 +39,8 @@ class Norm:
             return fits[-1]
         lean = 1.5 if len(measures) <= PILOT else 1.1  # a few outputs fit anything by chance
         best = min(fits, key=lambda fit: (fit.spread + 0.02) * (1 if fit.power == 1 else lean))
-        if not best.power and abs(fits[0].centre) < 0.4 and fits[0].spread < 0.2:
-            return fits[0]  # inputs of one length fit every power
+        if (not best.power or len(measures) <= PILOT) and abs(fits[0].centre) < 0.4 and fits[0].spread < 0.2:
+            return fits[0]  # as long as their inputs, which is hardly chance
         return best
 
     def off(self, m: Measures) -> float:
@@ -48,7 +48,8 @@ class Norm:
         return _log(m, self.power) - self.centre
 
 
-def lengths(peers: Peers) -> Found:
+def lengths(peers: Peers, mixed: bool = False) -> Found:
+    """Flags by the ratio to the input. It allows more if the peers are `mixed`, as in their languages."""
     peers = {key: m for key, m in peers.items() if m.length}
     usable = [m for m in peers.values() if not m.signs]
     if len(usable) < 3:
@@ -56,8 +57,10 @@ def lengths(peers: Peers) -> Found:
     learnt = list(sample(usable))
     norm = Norm.of(learnt)
     spread = centre_and_spread([norm.off(m) / _noise(m, norm) for m in learnt])[1] * (1 + 4 / len(learnt))
+    if norm.power == 1 and len(learnt) <= PILOT and abs(norm.centre) < 0.4:
+        spread = min(spread, 0.1)  # so few cannot show a spread, and this is that of a translation
     close = norm.power == 1 and spread < 0.25 and learnt[0].form != "object"
-    slack = 0.15 * (len(peers) <= PILOT) if close else 0.65
+    slack = (0.35 if mixed else 0.2 if len(peers) <= PILOT else 0) if close else 0.65
     cut = is_rare(sum(m.breaks_off for m in peers.values()), len(peers), 0.25)
     found = {}
     for key, m in peers.items():

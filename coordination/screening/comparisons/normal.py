@@ -19,7 +19,7 @@ def quantile(ordered: Sequence[float], share: float) -> float:
 
 
 def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
-    """Returns the middle of the densest half of the values, and the standard deviation that its width implies."""
+    """Returns the middle of the densest half of the values, and the standard deviation that it implies."""
     ordered = sorted(values)
     half = len(ordered) // 2
     start = min(range(len(ordered) - half), key=lambda at: ordered[at + half] - ordered[at])

@@ -35,8 +35,9 @@ def empty(peers: Peers) -> Found:
     blank = [key for key, m in peers.items() if not m.length]
     if len(blank) <= len(peers) / 2:
         subject = others(len(peers) - len(blank), len(peers) - 1)
+        has_inputs = any(m.source_size for m in peers.values())
         for key in blank:
-            if peers[key].source_length or not any(m.source_length for m in list(peers.values())[:3]):
+            if peers[key].source_size or not has_inputs:  # nothing may rightly come of nothing
                 yield key, flag("empty", f"It is empty, unlike {subject}.")
 
 
@@ -71,7 +72,7 @@ def unchanged(peers: Peers) -> Found:
     for key, m in worded.items():
         least = max(0.35 + 3 / m.word_count, high + 4 * (high - usual) + 0.25) if m.form == "prose" else 2
         if key not in copies and m.word_count >= 4 and m.copied >= min(least, 0.95 + high):
-            why = f"{m.copied:.0%} of its wording is its input's; for most of the others it is about {usual:.0%}."
+            why = f"{m.copied:.0%} of its wording is its input's; about {usual:.0%} is usual."
             yield key, flag("unchanged", why, m.copied * _weight(m) - 0.1)
 
 

@@ -75,11 +75,12 @@ def spellings(name: str, texts: dict[int, str], peers: Peers) -> Found:
         elif alike := [near[form] for form in _slips(letters) if form in near] + _stems(letters, text, same):
             usual = max(alike, key=counts.__getitem__)
             if counts[usual] >= 5 * count:
-                meant[text] = usual, False
+                meant[text] = usual, usual.startswith(text)  # an input that has one has the other
     for key, text in texts.items():
         usual, certain = meant.get(text, ("", False))
         if usual and (certain or name in peers[key].absent):  # Ireland is not Iceland, if the input says so
-            why = f"Its {quote(name)} is {quote(text)}; {others(counts[usual], len(texts) - 1)} have {quote(usual)}."
+            subject = others(counts[usual], len(texts) - 1)
+            why = f"Its {quote(name)} is {quote(text)}; {subject} have {quote(usual)}."
             yield key, flag("field-spelling", why, 1 - counts[text] / counts[usual])
 
 
