@@ -14,6 +14,7 @@ from coordination.screening.words import folded
 MOST_VALUES = 20  # of one list
 LONGEST = 300
 DATE = re.compile(r"(\d{4})-\d\d-(\d\d)(?:[T ][\d:.+Z-]+)?")
+VALUE = re.compile(rf"{parts.URL.pattern}|@[\w-]++\.[\w.]++|\d(?:[-.,/ ]?\d)*+")
 NUMERAL = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.A)
 
 
@@ -27,6 +28,24 @@ def absent(values: Mapping[str, Any], given: str) -> dict[str, str]:
                 missing[name] = str(leaf)
                 break
     return missing
+
+
+def unused(source: str, output: str) -> list[str]:
+    """Returns the sorts of value that the input has and the output does not use, which a blank could take."""
+    used = set(map(_bare, VALUE.findall(output)))
+    return sorted({sort_of(value) for value in set(VALUE.findall(source)) if _bare(value) not in used})
+
+
+def sort_of(value: str) -> str:
+    """Returns "link", "email", how many digits a value's longest number has, or "" for mere words."""
+    found = VALUE.findall(value)
+    if any("://" in each or "@" in each for each in found):
+        return "link" if "://" in value else "email"
+    return str(min(9, max(sum(map(str.isdigit, each)) for each in found))) if found else ""
+
+
+def _bare(value: str) -> str:
+    return folded(value).rstrip("0")
 
 
 class _Input:

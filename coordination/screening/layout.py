@@ -11,7 +11,9 @@ BREAK = re.compile(r"\n(?:[ \t]*+\n)++")
 MARKER = re.compile(r"#+|[-*+] |```|~~~|---|[|><\[{!\"']|\d+[.)] |//|/\*|\s")
 CODE = re.compile(r"[=;{}_]|\w\(|\w\.\w")
 DEFINITION = re.compile(
-    r"^[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w+)[ (:<{]", re.M
+    r"^[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w++)"
+    r"(?: ?[(:<{]| extends| implements)",
+    re.M,
 )
 CLOSERS = "\"'”“’»«」』)）]*_` "
 COLONS = (":", "：")
@@ -50,6 +52,13 @@ def around_json(text: str) -> str:
 def stops(text: str) -> bool:
     """Returns whether a text ends as a sentence does."""
     return text[-20:].rstrip(CLOSERS).endswith(STOPS)
+
+
+def loose_end(text: str) -> str:
+    """Returns the last words of a text that stops within a sentence. A signature or a list's item is none."""
+    line = text[-200:].rpartition("\n")[2]
+    loose = len(line) > 40 and not MARKER.match(line) and (line[-1].isalpha() or line[-1] in ",、，")
+    return line[-30:] if loose else ""
 
 
 def breaks_off(source: str, output: str) -> bool:

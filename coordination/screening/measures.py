@@ -12,7 +12,7 @@ from coordination.rules.text import storable
 from coordination.screening import layout, losses, parts
 from coordination.screening.cases import Case, clean
 from coordination.screening.fields import Value, cell, parse, plain, values_of
-from coordination.screening.grounding import absent
+from coordination.screening.grounding import absent, unused
 from coordination.screening.signs import SIGNS
 from coordination.screening.words import excerpt, scripts, size, wording, words
 
@@ -35,6 +35,7 @@ class Measures:
     """The first fields, with long texts cut. `fields.fields_of` gives them whole."""
     lists: list[str] = field(default_factory=list)  # the fields whose text stands for a list
     absent: dict[str, str] = field(default_factory=dict)  # by field, a value that is not in the input
+    unused: list[str] = field(default_factory=list)  # the sorts of value that the input has left
     one_object: bool = False  # a JSON Schema can name its fields
 
     form: str = ""  # "prose", "code", "object" or "list"; "" without any text
@@ -51,7 +52,7 @@ class Measures:
     source_size: int = 0
     stops: bool = False
     breaks_off: bool = False
-    ending: str = ""
+    ending: str = ""  # its last words, if it stops within a sentence
     aligned: bool = False  # it has its input's paragraphs
     remark: str = ""
     parts: dict[str, list[Any]] = field(default_factory=dict)  # how many were wanted and lost, and the first
@@ -124,6 +125,7 @@ def _measure_fields(measures: Measures, case: Case) -> None:
     measures.one_object = isinstance(document, dict) and not any("." in key for key in document)
     measures.lists = [name for name, value in values.items() if isinstance(value, list)]
     measures.absent = {name: _snippet(value) for name, value in absent(values, given or case.task).items()}
+    measures.unused = unused(excerpt(case.source), excerpt(plain(case.output)))
 
 
 def _measure_layout(measures: Measures, source: str, output: str) -> None:
@@ -138,8 +140,7 @@ def _measure_layout(measures: Measures, source: str, output: str) -> None:
     if around := layout.around_json(output) if measures.form == "prose" else "":
         measures.signs["around-json"] = _snippet(around)
     measures.stops, measures.breaks_off = layout.stops(output), layout.breaks_off(source, output)
-    if not measures.stops:
-        measures.ending = _snippet(output[-30:])
+    measures.ending = _snippet(layout.loose_end(output))
 
 
 def _measure_words(measures: Measures, source: str, output: str) -> None:

@@ -25,6 +25,7 @@ PLACEHOLDER = re.compile(
     re.A,
 )
 NUMBER = re.compile(r"\d++(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
+POSITION = re.compile(r"%\d\$")
 DIGITS = re.compile(r"\d+")
 MYRIADS = re.compile(r"\d ?[千万萬億亿兆만억]")
 
@@ -55,8 +56,8 @@ def placeholders(text: str) -> list[str]:
 
 
 def numbers(text: str) -> list[str]:
-    """Returns the numbers as they are written, without those in code blocks and addresses."""
-    return NUMBER.findall(URL.sub(" ", prose(text)))
+    """Returns the numbers as they are written, without those in code blocks, addresses and placeholders."""
+    return NUMBER.findall(PLACEHOLDER.sub(" ", URL.sub(" ", prose(text))))
 
 
 PARTS: dict[str, Callable[[str], list[str]]] = {
@@ -81,6 +82,9 @@ def lost(part: str, source: str, output: str) -> list[str]:
         return _unmatched(wanted, headings(output), lambda heading: heading.partition(" ")[0])
     if part == "code-blocks":
         return _unmatched(wanted, code_blocks(output), lambda block: "".join(block.split()))
+    if part == "placeholders":  # Each %s stands for another value, and a translation may number them.
+        wanted = [each for each, n in Counter(wanted).items() for _ in range(n if each[0] == "%" else 1)]
+        return _unmatched(wanted, placeholders(output), lambda each: POSITION.sub("%", each))
     kept = set(PARTS[part](output))
     return [each for each in dict.fromkeys(wanted) if each not in kept]
 

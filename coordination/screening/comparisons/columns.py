@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from coordination.rules.text import quote, some
-from coordination.screening.comparisons.normal import Found, Peers, is_rare, others
+from coordination.screening.comparisons.normal import Found, Peers, is_rare, others, sample
 from coordination.screening.comparisons.values import Column, out_of_range, shown, spellings
 from coordination.screening.fields import Value
-from coordination.screening.grounding import DATE, NUMERAL
+from coordination.screening.grounding import DATE, NUMERAL, sort_of
 from coordination.screening.kinds import flag
 
 BLANKS = {"", "[]", "{}", "-", "?", "n/a", "null", "tbd", "todo", "..."}
@@ -58,11 +58,7 @@ def columns(peers: Peers) -> Found:
 
 
 def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
-    if is_rare(len(column) - len(filled), len(column), 0.2) and len(column) > 3:
-        subject = others(len(filled), len(column) - 1)
-        for key in column.keys() - filled.keys():
-            why = f"Its {quote(name)} is blank; {subject} have one."
-            yield key, flag("field-blank", why, len(filled) / len(column) * 5 - 4)
+    yield from _blanks(name, column, filled, peers)
     types = {key: "a list" if name in peers[key].lists else _type(value) for key, value in filled.items()}
     for key, usual, subject in _exceptions(types, 0.25, lambda usual: True):
         yield key, flag("field-shape", f"Its {quote(name)} is {types[key]}; for {subject} it is {usual}.")
@@ -77,6 +73,30 @@ def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
             why = f"Its {quote(name)} is {shown(texts[key])}; {subject} are written like {shown(example)}."
             yield key, flag("field-shape", why, 0.2)
     yield from _invented(name, filled, peers)
+
+
+def _blanks(name: str, column: Column, filled: Column, peers: Peers) -> Found:
+    """Flags blanks if they are very few, and up to a quarter unless the field looks optional."""
+    blanks = [key for key in column if key not in filled]
+    if not blanks or not is_rare(len(blanks), len(column), 0.25) or len(column) < 4:
+        return
+    share = len(blanks) / len(column)
+    learnt = sample(list(filled), 200)
+    sorts = {sort_of(str(filled[key])) for key in learnt}
+    if DATE.fullmatch(str(filled[learnt[0]])):  # which the input may give in words
+        sorts = {""}
+    if (
+        share > 0.04
+        and "" not in sorts
+        and sum(name in peers[key].absent for key in learnt) < len(learnt) / 4
+    ):
+        blanks = [
+            key for key in blanks if not sorts.isdisjoint(peers[key].unused)
+        ]  # the input has none to give
+    elif share > (0.07 if name in peers[learnt[0]].lists else 0.2) and len(blanks) > 1:
+        return
+    why = f"Its {quote(name)} is blank; {others(len(filled), len(column) - 1)} have one."
+    yield from ((key, flag("field-blank", why, 1 - 4 * share)) for key in blanks)
 
 
 def _invented(name: str, filled: Column, peers: Peers) -> Found:

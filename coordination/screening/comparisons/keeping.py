@@ -12,7 +12,12 @@ PRIOR = 2  # A part that few inputs have is judged as if this many more outputs 
 
 
 def keeping(peers: Peers) -> Found:
-    peers = {key: m for key, m in peers.items() if not m.signs}
+    # JSON that is much shorter than its input picks from it, and is not meant to keep the rest.
+    peers = {
+        key: m
+        for key, m in peers.items()
+        if not m.signs and (m.form != "object" or m.size > 0.6 * m.source_size)
+    }
     having = Counter(part for m in peers.values() for part in m.parts)
     losing = Counter(part for m in peers.values() for part, (_, lost, _) in m.parts.items() if lost)
     faithful = sum(

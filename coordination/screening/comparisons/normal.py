@@ -1,6 +1,7 @@
 """What the comparisons share: statistics that a fifth of faulty outputs cannot move far."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 from typing import TypeVar
 
 from coordination.screening.kinds import Flag
@@ -23,7 +24,7 @@ def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
     ordered = sorted(values)
     half = len(ordered) // 2
     start = min(range(len(ordered) - half), key=lambda at: ordered[at + half] - ordered[at])
-    return ordered[start + half // 2], (ordered[start + half] - ordered[start]) / 1.35
+    return median(ordered[start : start + half + 1]), (ordered[start + half] - ordered[start]) / 1.35
 
 
 def is_rare(count: int, among: int, share: float) -> bool:

@@ -90,8 +90,8 @@ def duplicates(peers: Peers) -> Found:
         best = peers[ranked[0]]
         rivals = [peers[key] for key in ranked if peers[key].source_digest != best.source_digest]
         clear = _fit(best) > _fit(rivals[0]) + 0.05
-        if best.form == "object" and _fit(rivals[-1]) > _fit(best) - 0.05 and not best.absent:
-            continue  # each input holds these very values
+        if all(peers[key].shared > 0.97 and "copy" not in peers[key].signs for key in keys):
+            continue  # each input holds these very words
         why = f"It is the same as the output of {counted(len(keys) - 1, 'other order')}, whose input differs."
         for key in keys:
             if not clear or peers[key].source_digest != best.source_digest:

@@ -1,6 +1,7 @@
 """Flags a column's numbers that are far out of range, and its texts that are spelt in a rare way."""
 
 import math
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -58,7 +59,7 @@ def out_of_range(name: str, column: Column) -> Found:
 def spellings(name: str, texts: dict[int, str], peers: Peers) -> Found:
     """Flags a label that differs from a far more common one in case, accents, one letter or its ending."""
     counts = Counter(text for text in texts.values() if len(text) <= 60)
-    common = [text for text, count in counts.most_common(MOST_LABELS) if count >= 2]
+    common = [text for text, count in counts.most_common(MOST_LABELS) if count >= max(2, len(texts) / 200)]
     if sum(counts[text] for text in common) < len(texts) / 2:
         return
     same = {folded(text) or text: text for text in reversed(common)}
@@ -128,10 +129,6 @@ def _stems(letters: str, text: str, same: dict[str, str]) -> list[str]:
     return [same[letters[:-cut]] for cut in (1, 2) if len(letters) - cut >= 3 and letters[:-cut] in same]
 
 
-def _signs(text: str) -> str:
+def _signs(text: str) -> list[str]:
     """Returns what tells C from C++, A- from A, and 1.5 from 15."""
-    return (
-        "".join(each for each in text if each in "+#<>" or each.isdigit())
-        + text[-1:] * text.endswith("-")
-        + "." * (NUMERAL.fullmatch(text) is not None and "." in text)
-    )
+    return re.findall(r"[+#<>]|\d+|^-|-$", text)

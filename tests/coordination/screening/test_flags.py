@@ -144,6 +144,15 @@ def test_amounts_are_compared_within_the_variable_that_explains_them():
     assert kinds(cases | {1: priced(1, "EUR", 500_000)}) == {1: ["field-range"]}
 
 
+def test_a_blank_is_normal_where_the_input_has_nothing_to_give():
+    def contact(n, given, taken):
+        return row(n, f"Please write to Person {n}. {given}", json.dumps({"email": taken}))
+
+    cases = {n: contact(n, *[f"p{n}@example.org" if n % 7 else ""] * 2) for n in range(40)}
+
+    assert kinds(cases | {1: contact(1, "p1@example.org", None)}) == {1: ["field-blank"]}
+
+
 def test_a_small_edit_to_code_is_normal_and_no_edit_is_not():
     def module(n, change):
         text = "".join(f"def step_{n}_{k}(x):\n    return x + {k}  # add\n\n\n" for k in range(5 + n))

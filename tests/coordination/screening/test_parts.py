@@ -54,5 +54,10 @@ def test_a_changed_number_is_lost():
     assert lost("numbers", "100 of 250", "1000 von 250") == ["100"]
 
 
+def test_placeholders_may_be_numbered_anew_but_each_counts():
+    assert lost("placeholders", "%s of %s", "%2$s, %1$s") == []
+    assert lost("placeholders", "%s of %s", "%s") == ["%s"]
+
+
 def test_a_heading_may_be_reworded_but_not_dropped():
     assert lost("headings", "# One\n## Two\n## Three", "# Eins\n## Three") == ["## Two"]
