@@ -17,7 +17,7 @@ class Kind:
     """Names a group on the card."""
     note: str
     """What the agent that redoes them is told, unless the person writes something else."""
-    severity: int
+    severity: int = 50
     """That of its mildest flag. The worst has ten more."""
 
 
