@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from coordination.rules.text import storable
 from coordination.screening.cases import clean
 
 Value = str | int | float | bool | None
+OPENS = re.compile(r"\ufeff?\s*+[{\[]")
 DEPTH = 3  # of nested objects that get columns of their own
 
 
@@ -34,11 +36,10 @@ def values_of(outputs: Mapping[str, str]) -> dict[str, Any]:
 
 def parse(text: str) -> dict[str, Any] | list[Any] | None:
     """Returns the JSON object or list that a text is, or None."""
-    text = clean(text).strip()
-    if not text.startswith(("{", "[")):
+    if not OPENS.match(text):
         return None
     try:
-        document: dict[str, Any] | list[Any] = json.loads(text, parse_constant=str, parse_float=_finite)
+        document: dict[str, Any] | list[Any] = DECODER.decode(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return None
     return document
@@ -77,3 +78,6 @@ def _flatten(document: dict[str, Any], prefix: str, depth: int) -> Iterator[tupl
             yield from _flatten(value, f"{prefix}{key}.", depth - 1)
         else:
             yield storable(prefix + key), value
+
+
+DECODER = json.JSONDecoder(parse_constant=str, parse_float=_finite)  # no database stores NaN or infinity

@@ -3,7 +3,6 @@
 import math
 import re
 
-from coordination.screening import parts
 from coordination.screening.fields import parse
 from coordination.screening.words import size
 
@@ -11,9 +10,8 @@ BREAK = re.compile(r"\n(?:[ \t]*+\n)++")
 MARKER = re.compile(r"#+|[-*+] |```|~~~|---|[|><\[{!\"']|\d+[.)] |//|/\*|\s")
 CODE = re.compile(r"[=;{}_]|\w\(|\w\.\w")
 DEFINITION = re.compile(
-    r"^[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w++)"
-    r"(?: ?[(:<{]| extends| implements)",
-    re.M,
+    r"\n[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w++)"
+    r"(?: ?[(:<{]| extends| implements)"
 )
 CLOSERS = "\"'”“’»«」』)）]*_` "
 COLONS = (":", "：")
@@ -26,7 +24,7 @@ def paragraphs(text: str) -> list[str]:
 
 def definitions(text: str) -> list[str]:
     """Returns the names of the functions and classes in source code."""
-    return DEFINITION.findall(text)
+    return DEFINITION.findall(f"\n{text}")
 
 
 def remark(given: list[str], written: list[str]) -> str:
@@ -65,8 +63,8 @@ def breaks_off(source: str, output: str) -> bool:
     """Returns whether an output ends within a sentence, a bracket or a code block, and its input does not."""
     if _is_open(output) and not _is_open(source):
         return True
-    ending = parts.prose(output[-2000:]).rstrip()[-1:]
-    return stops(source) and not stops(output) and (ending.isalnum() or ending in ",-、，")
+    ending = output[-1:]
+    return stops(source) and not stops(output) and (ending.isalnum() or ending in tuple(",-、，"))
 
 
 def _is_open(text: str) -> bool:

@@ -48,16 +48,16 @@ def _all(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[s
         yield "definitions", len(wanted), gone[: max(0, len(wanted) - len(kept))]  # the others were renamed
         return
     if blocks := parts.code_blocks(source):
-        changed = parts.lost("code-blocks", source, output)
+        changed = parts.lacking("code-blocks", blocks, output)
         yield "code-blocks", len(blocks), changed[: max(0, len(blocks) - len(parts.code_blocks(output)))]
         yield "code", len(blocks), changed
     for part in "headings", "links", "placeholders":
-        if count := len(parts.PARTS[part](source)):
-            yield part, count, parts.lost(part, source, output)
-    if numbers := set(parts.numbers(source)):
-        rewritten = set(parts.NUMBER.findall(" ".join(REWRITTEN.findall(source))))
+        found = parts.PARTS[part](source)
+        yield part, len(found), parts.lacking(part, found, output)
+    if numbers := dict.fromkeys(parts.numbers(source)).keys():
+        lost = parts.lacking("numbers", list(numbers), output)
+        rewritten = set(parts.NUMBER.findall(" ".join(REWRITTEN.findall(source)))) if lost else ()
         small = {number for number in numbers if number in rewritten or _is_small(number)}
-        lost = parts.lost("numbers", source, output)
         yield "numbers", len(numbers - small), [number for number in lost if number not in small]
         yield "small-numbers", len(numbers), lost
     if form == "prose" and (count := len(layout.paragraphs(source))) > 2:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import islice
@@ -146,30 +147,33 @@ def _measure_layout(measures: Measures, source: str, output: str) -> None:
 def _measure_words(measures: Measures, source: str, output: str) -> None:
     every, every_given = words(excerpt(output)), words(excerpt(source))
     measures.digest, measures.source_digest = _digest(output), _digest(" ".join(every_given))
-    measures.shared = _share(set(every), set(every_given))
+    measures.shared = _share(set(every), every_given)
+    if measures.form == "code":  # which has no language, and is mostly its input after an edit
+        measures.word_count, measures.copied = len(every), measures.shared
+        return
     written, given = wording(output), wording(source)
     known = set(given)
     measures.word_count = len(written)
     measures.scripts = dict(scripts("".join(word for word in written if word not in known)))
     measures.copied = (
-        _share(_phrases(written), _phrases(given)) if written[2:] else _share(set(written), known)
+        _share(set(_phrases(written)), _phrases(given)) if written[2:] else _share(set(written), known)
     )
-    if measures.form != "code":
-        measures.words, measures.source_words = _commonest(written), _commonest(given)
+    measures.words, measures.source_words = _commonest(written), _commonest(given)
 
 
-def _phrases(tokens: list[str]) -> set[tuple[str, ...]]:
-    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))
+def _phrases(tokens: list[str]) -> Iterable[tuple[str, ...]]:
+    return zip(tokens, tokens[1:], tokens[2:], strict=False)
 
 
-def _share(found: set[Any], among: set[Any]) -> float:
-    return round(len(found & among) / len(found), 3) if found else 0
+def _share(found: set[Any], among: Iterable[Any]) -> float:
+    return round(len(found.intersection(among)) / len(found), 3) if found else 0
 
 
 def _commonest(tokens: list[str]) -> str:
     """Returns the most frequent words, and of equals the shortest, since those are a language's own."""
-    counts = Counter(token for token in tokens if len(token) < 12)
-    return " ".join(sorted(counts, key=lambda word: (-counts[word], len(word)))[:COMMONEST])
+    counts = Counter(tokens)
+    ranked = sorted(sorted(counts, key=len), key=counts.__getitem__, reverse=True)
+    return " ".join(word[:12] for word in ranked[:COMMONEST])
 
 
 def _readable(text: str) -> str:

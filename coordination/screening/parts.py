@@ -7,47 +7,52 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 
 from coordination.screening.cases import clean
 
-FENCE = re.compile(r"^[ \t>]*+(?:[-*+] +|\d+\. +)?(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)$", re.M)
+# A pattern that starts with a plain character is searched for many times faster than one that starts with ^.
+FENCE = re.compile(r"\n[ \t>]*+(?:[-*+] +|\d+\. +)?(`{3,}+(?![^`\n]*+`)|~{3,}+)(.*)")
 URL = re.compile(r"https?://[!#-&(-;=?-Z\\^_a-z~]++")
-TARGET = re.compile(
-    r"""\]\(<?([^\s()<>]++)|^ {0,3}\[(?!\^)[^\]\n]{1,200}\]: +<?([^\s<>]*?[./#][^\s<>]*+)"""
-    r"""|(?:href|src)=["']([^"'\s<>]++)""",
-    re.M,
-)
-HEADING = re.compile(r"^ {0,3}(#{1,6})[ \t]+(\S.*)|^(\S.*+)\n(={3,}+|-{3,}+)[ \t]*+$|<[hH]([1-6])\b", re.M)
-FRONT_MATTER = re.compile(r"\A---\n.{0,5000}?\n---\n", re.S)
+TARGETS = [
+    re.compile(r"\]\(<?([^\s()<>]++)"),
+    re.compile(r"\n {0,3}\[(?!\^)[^\]\n]{1,200}\]: +<?([^\s<>]*?[./#][^\s<>]*+)"),
+    re.compile(r"""=(?:(?<=href=)|(?<=src=))["']([^"'\s<>]++)"""),
+]
+HEADING = re.compile(r"\n(?: {0,3}(#{1,6})[ \t]+(\S.*)|(\S.*+)\n(={3,}+|-{3,}+)[ \t]*+(?![^\n]))")
+HTML_HEADING = re.compile(r"<[hH]([1-6])\b[^<>]{0,200}>([^<\n]{0,200})")
+FRONT_MATTER = re.compile(r"---\n.{0,5000}?\n---\n", re.S)
 PLACEHOLDER = re.compile(
-    r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}|\$?\{[\w.]{0,60}(?:[:!][^{}\s]{1,12})?\}"
+    r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}|\$\{[\w.]{1,60}\}|\{[\w.]{0,60}(?:[:!][^{}\s]{1,12})?\}"
     r"|%\(\w{1,60}\)[-.\d]{0,5}[a-z]|%(?<![\d%]%)(?:\d\$)?(?:\.\d|0\d)?[sdif@](?![a-z])",
     re.A,
 )
-NUMBER = re.compile(r"\d++(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
+NUMBER = re.compile(r"\d\d*+(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
 POSITION = re.compile(r"%\d\$")
 DIGITS = re.compile(r"\d+")
-MYRIADS = re.compile(r"\d ?[千万萬億亿兆만억]")
+MYRIADS = re.compile(r"[千万萬億亿兆만억](?:(?<=\d.)|(?<=\d .))")
 
 
 def code_blocks(text: str) -> list[str]:
     """Returns the contents of the fenced code blocks."""
-    return split(text)[1]
+    return list(split(text)[1])
 
 
 def links(text: str) -> list[str]:
     """Returns the addresses of the links and images, in Markdown, in HTML or bare."""
     text = prose(text)
-    targets = [target for found in TARGET.findall(text) if (target := "".join(found)) and "://" not in target]
+    targets = [found for pattern in TARGETS for found in pattern.findall(f"\n{text}") if "://" not in found]
     return targets + [url.rstrip(".,;:!?*_()") for url in URL.findall(text)]
 
 
 def headings(text: str) -> list[str]:
     """Returns the headings of Markdown or HTML, each written as "## Title"."""
+    text = prose(text)
+    body = text[front.end() :] if (front := FRONT_MATTER.match(text)) else text
     return [
-        f"{marks or '#' * int(tag or (1 if '=' in line else 2))} {title or underlined}".strip()
-        for marks, title, underlined, line, tag in HEADING.findall(FRONT_MATTER.sub("", prose(text)))
-    ]
+        f"{marks or ('#' if '=' in line else '##')} {title or underlined}".strip()
+        for marks, title, underlined, line in HEADING.findall(f"\n{body}")
+    ] + [f"{'#' * int(level)} {title}".strip() for level, title in HTML_HEADING.findall(body)]
 
 
 def placeholders(text: str) -> list[str]:
@@ -74,7 +79,12 @@ def lost(part: str, source: str, output: str) -> list[str]:
 
     A heading may be reworded, a number localised, and a code block indented anew.
     """
-    if not (wanted := PARTS[part](source)):
+    return lacking(part, PARTS[part](source), output)
+
+
+def lacking(part: str, wanted: list[str], output: str) -> list[str]:
+    """Does the same for parts that were found already."""
+    if not wanted:
         return []
     if part == "numbers":
         return _lost_numbers(wanted, output)
@@ -94,11 +104,13 @@ def prose(text: str) -> str:
     return split(text)[0]
 
 
-def split(text: str) -> tuple[str, list[str]]:
+@lru_cache(maxsize=4)  # every part of one input and one output asks
+def split(text: str) -> tuple[str, tuple[str, ...]]:
     """Returns a text's prose, and its code blocks. A block that is never closed runs to the end."""
     text = clean(text)
     if "```" not in text and "~~~" not in text:
-        return text, []
+        return text, ()
+    text = f"\n{text}"
     outside, blocks, opened, start = [], [], "", 0
     for fence in FENCE.finditer(text):
         if not opened:
@@ -108,7 +120,7 @@ def split(text: str) -> tuple[str, list[str]]:
             blocks.append(text[start : fence.start()].strip("\n"))
             opened, start = "", fence.end()
     (blocks if opened else outside).append(text[start:])
-    return "".join(outside), blocks
+    return "".join(outside)[1:], tuple(blocks)
 
 
 def digit_groups(number: str) -> list[str]:
@@ -121,6 +133,8 @@ def digit_groups(number: str) -> list[str]:
 
 def _unmatched(wanted: list[str], found: list[str], key: Callable[[str], str]) -> list[str]:
     """Pairs parts that are equal, then those with one key, and returns the wanted that are left over."""
+    if wanted == found:
+        return []
     same = Counter(wanted) & Counter(found)
     spare = Counter(map(key, (Counter(found) - same).elements()))
     left = []
@@ -133,8 +147,11 @@ def _unmatched(wanted: list[str], found: list[str], key: Callable[[str], str]) -
 
 def _lost_numbers(wanted: list[str], output: str) -> list[str]:
     """Compares digits alone, since separators and the order of a date's parts differ by country."""
+    written = set(NUMBER.findall(output))
+    if not (wanted := [number for number in wanted if number not in written]):
+        return []
     kept: set[str] = set()
-    for number in set(NUMBER.findall(output)):
+    for number in written:
         groups = digit_groups(number)
         kept.update(each.lstrip("0") for each in ("".join(groups), *groups))
     zeros = "0" if MYRIADS.search(output) else ""  # 16 billion is 160億

@@ -19,7 +19,7 @@ QUOTED = re.compile(
 MARKS = " \t#/*<>!-;%_()[]{}.…"
 BRACKETED = re.compile(r"[*_]*(?:[(\[]|<!--|/\*|\{/\*|//|#(?!#)|--\s|\.\.\.|…)")
 DOTS = re.compile(r"[*_]*(?:[(\[]|<!--|/\*|//|#) ?(?:\.\.\.|…)|(?:\.\.\.|…) ?[(\[]")
-HINTS = re.compile(r"rest|remain|else|brevity|length|space|осталь|其余|以下|생략")
+HINTS = re.compile(r"rest[ eo]|remain|everything|for (?:brev|len|spa)|due to|осталь|其余|以下|생략")
 STUTTER = re.compile(r"([^\W\d_]{1,12}?)\1{19}")
 
 
@@ -64,10 +64,11 @@ def elision(source: str, output: str) -> str:
 
 def loop(source: str, output: str) -> str:
     """Finds words that are repeated on end, far more than any of the input's."""
-    text = excerpt(plain(output))
-    if (stutter := STUTTER.search(text)) and not STUTTER.search(excerpt(source)):
-        return f"{stutter[1] * 3}…"
-    times, unit = _longest_repeat(words(text))
+    tokens = words(excerpt(plain(output)))
+    for word in (token for token in tokens if len(token) >= 20):
+        if (stutter := STUTTER.search(word)) and stutter[1] * 5 not in source.lower():
+            return f"{stutter[1] * 3}…"
+    times, unit = _longest_repeat(tokens)
     if not times or times < 2 * _longest_repeat(words(excerpt(plain(source))))[0]:
         return ""
     return f"{' '.join(unit)[:80]} ({times:,} times)"

@@ -9,13 +9,13 @@ import regex
 
 from coordination.screening import parts
 
-EXCERPT = 100_000  # characters from each end of a huge text, which are enough to tell its language
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+|[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]", regex.V1)
-ASCII_WORD = re.compile(r"[a-zA-Z0-9]+")
+EXCERPT = 30_000  # characters from each end of a huge text, which are enough to tell its language
+LETTER = regex.compile(r"[\p{L}\p{M}\p{N}]")
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+ACCENTS = re.compile(r"[\u0300-\u036f]+")
 WIDE = re.compile(r"[^\0-\u2fff]")
 NOT_WORDING = re.compile(
-    rf"{parts.URL.pattern}|`[^`\n]{{1,200}}`|<[a-zA-Z/][^<>]{{0,300}}>|\]\([^\s()]++|[@#$]\w++"
+    rf"{parts.URL.pattern}|`[^`\n]{{1,200}}`|<[a-zA-Z/][^<>]{{0,300}}>|\]\([^\s()]++|@\w++|#\w++|\$\w++"
     r"|\{[^{}\n]{0,80}\}|%(?:\(\w++\))?[a-z]|--\w[\w-]*+",
     re.A,
 )
@@ -33,10 +33,21 @@ STYLES = {
 }
 
 
+class _Spacing(dict[int, str]):
+    """A table for `str.translate` that leaves only spaces between words, quicker than a pattern."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        spaced = f" {character} " if UNSPACED.match(character) else character
+        return self.setdefault(code, spaced if LETTER.match(character) else " ")
+
+
+SPACING = _Spacing()
+
+
 def words(text: str) -> list[str]:
     """Returns the words in lower case. In a script without spaces, each character is one."""
-    found: list[str] = (ASCII_WORD if text.isascii() else WORD).findall(text.lower())
-    return found
+    return text.lower().translate(SPACING).split()
 
 
 def wording(text: str) -> list[str]:
@@ -68,7 +79,7 @@ def scripts(text: str) -> Counter[str]:
 def folded(text: str) -> str:
     """Returns a text's letters and digits alone, without case or accents."""
     if not text.isascii():
-        text = regex.sub(r"[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text.casefold()))
+        text = ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return "".join(words(text))
 
 

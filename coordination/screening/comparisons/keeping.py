@@ -1,6 +1,7 @@
 """Flags outputs that lost parts of their inputs, where their peers keep theirs."""
 
 from collections import Counter
+from statistics import median
 from typing import Any
 
 from coordination.rules.text import counted, quote
@@ -24,6 +25,7 @@ def keeping(peers: Peers) -> Found:
         (m.aligned and 0.5 < m.size / max(m.source_size, 1) < 2) or bool(m.parts and not _lost(m.parts))
         for m in peers.values()
     )
+    usual = median([m.size / max(m.source_size, 1) for m in peers.values()] or [1])
     prior = 1 - faithful / max(len(peers) - 1, 1)
     for key, m in peers.items():
         for name in _lost(m.parts):
@@ -38,7 +40,10 @@ def keeping(peers: Peers) -> Found:
                 example = f" ({quote(first)}{', …' * (lost > 1)})" if first else ""
                 kept = f"; {others(rest - also, rest)} kept theirs" if rest > 1 else ""
                 degree = 1 - list(CLASSES).index(name) / len(CLASSES) - 0.1 * (1 - lost / wanted)
-                yield key, flag("lost-parts", f"It {part.verb} {what}{example}{kept}.", degree)
+                if m.breaks_off and m.size < m.source_size * usual:
+                    yield key, flag("too-short", f"It breaks off, and so {part.verb} {what}{example}.", 0.2)
+                else:
+                    yield key, flag("lost-parts", f"It {part.verb} {what}{example}{kept}.", degree)
                 break
 
 
