@@ -24,6 +24,7 @@ from django.utils import timezone
 from coordination.db import database, store
 from coordination.errors import Refused
 from coordination.models import Item, Job, Wave
+from coordination.queries import flags
 from coordination.rules.files import digest
 from coordination.rules.text import counted, some
 from dashboard.models import Notification
@@ -96,7 +97,7 @@ def _watch(base_url: Callable[[], str], leaving: threading.Event) -> None:
         with _surviving(logged):
             for wave, newest in _open_cards():
                 with _surviving(logged):  # one card's error must not keep the others from being told
-                    for target in _targets(wave.job):
+                    for target in () if _awaits_screening(wave) else _targets(wave.job):
                         if delivery := _claim(wave, opener(wave, newest), target, base_url(), last):
                             thread = threading.Thread(target=delivery, daemon=True)
                             thread.start()
@@ -110,6 +111,12 @@ def _open_cards() -> list[tuple[Wave, int]]:
     items = Item.objects.filter(state=Item.State.OPEN).order_by()
     newest = dict(items.values_list("wave").annotate(Max("pk")))
     return [(wave, newest[pk]) for pk, wave in Wave.objects.select_related("job").in_bulk(newest).items()]
+
+
+def _awaits_screening(wave: Wave) -> bool:
+    """Returns whether the plan may yet answer the whole card by itself."""
+    awaited = [item.pk for item in flags.awaited(wave.job)]
+    return bool(awaited) and not wave.items.filter(state=Item.State.OPEN).exclude(pk__in=awaited).exists()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from coordination.db import advisory, database, disks
 from workers import takeover
 from workers.processes import clock
 from workers.processes.landlock import libc
+from workers.screening import Screener
 from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ class Housekeeping:
                 PeriodicTask(self.report, 1),
                 PeriodicTask(trim_memory, 5),
             ],  # for the lock
+            "screen": [PeriodicTask(Screener(worker.claimant.job_id).screen_outputs, 1)],  # for a large step
         }
         self._threads = [
             threading.Thread(target=self._keep_doing, args=[tasks], name=name, daemon=True)

@@ -17,7 +17,7 @@ from coordination.models import Attempt, Decision, Job, Order
 from coordination.orders import transitions
 from coordination.queries import summaries
 from coordination.rules.effects import Effect, Extent
-from coordination.rules.text import counted, listed
+from coordination.rules.text import counted, listed, storable
 
 
 def mark_fine(job: Job, attempt_ids: Collection[int], actor: str, shown: Extent | None = None) -> Decision:
@@ -67,6 +67,15 @@ def orders_of(job: Job, attempt_ids: Collection[int]) -> list[Order]:
             "sent back or replaced meanwhile. Look at them again."
         )
     return orders
+
+
+def outputs_named(job: Job, keys: Sequence[str]) -> list[int]:
+    """Returns the present outputs of the orders with these ids, for a caller that names no outputs."""
+    rows = summaries.with_output(job).values_list("key", "latest")
+    found = {key: pk for some in chunks(map(storable, keys)) for key, pk in rows.filter(key__in=some)}
+    if (missing := next((key for key in keys if key not in found), None)) is not None:
+        raise Refused(f"{missing} is {steering.find_order(job, missing).status}, so it has no output.")
+    return list(found.values())
 
 
 def _flagged(job: Job, attempt_ids: Collection[int]) -> list[Order]:

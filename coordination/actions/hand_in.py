@@ -22,7 +22,19 @@ from coordination.rules.status import USES_ATTEMPT
 from coordination.rules.text import some, storable, trimmed
 
 REASON = 20_000  # characters
-ENDING = ("outcome", "reason", "cause", "ended_at", "tail", "progress", "score", "log", "output", "left_out")
+ENDING = (
+    "outcome",
+    "reason",
+    "cause",
+    "ended_at",
+    "tail",
+    "progress",
+    "score",
+    "log",
+    "output",
+    "left_out",
+    "unread",
+)
 SPENDING = ("cost", "input_tokens", "output_tokens")
 
 
@@ -45,6 +57,7 @@ class Work:
     progress: str = ""
     score: float | None = None
     left_out: Sequence[str] = ()  # what ignore rules kept out of the output
+    unread: Sequence[str] = ()  # the inputs that a model never managed to read
 
 
 def hand_in(attempt_id: int, work: Work) -> bool:
@@ -128,6 +141,7 @@ def _end(attempt: Attempt, work: Work) -> None:
     attempt.cause = storable(ending.cause[:300])
     attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
     attempt.left_out = list(work.left_out) or None
+    attempt.unread = list(work.unread) or None
 
 
 def _check(attempt: Attempt, checked: Checked) -> Check:

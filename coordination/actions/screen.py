@@ -1,21 +1,27 @@
 """Brings a job's summaries and flags up to date. Workers call it, and so may any reader."""
 
 import math
+import threading
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 from django.db.models import Count, Q
 
 from coordination.advance import advance
-from coordination.db import store
+from coordination.db import database, store
 from coordination.db.bulk import chunks
 from coordination.db.locking import locked
-from coordination.models import Job, Step
+from coordination.models import Item, Job, Step
+from coordination.models.orders import OrderQuerySet
 from coordination.queries import progress
 from coordination.queries.summaries import SCREENED, SUMMARISED, with_output
 from coordination.review import summaries
 
 AT_ONCE = 200  # outputs
+PATIENCE = 5  # seconds that a command or a call spends on this before it answers with what there is
+
+_turns: dict[int, threading.Lock] = {}  # by job, so that a process's threads do not repeat each other's work
 
 
 def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = False) -> bool:
@@ -25,12 +31,31 @@ def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = Fals
     `eager` also screens a step that is under way, however few of its outputs are new.
     """
     job, deadline = scope if isinstance(scope, Job) else scope.job, time.monotonic() + seconds
-    rows = with_output(scope).exclude(SCREENED).annotate(summarised=SUMMARISED)
+    turn = _turns.setdefault(job.pk, threading.Lock())
+    if not turn.acquire(blocking=False):
+        database.release()  # the thread whose turn it is may need the connection
+        if not turn.acquire(timeout=min(seconds, threading.TIMEOUT_MAX)):
+            return False
+    try:
+        return _work(job, with_output(scope), deadline, eager)
+    finally:
+        turn.release()
+
+
+def flags_for_cards(job: Job) -> None:
+    """Catches up for a while before cards are shown. They do not wait for it, and say what is missing."""
+    if job.items.pending().filter(kind__in=[Item.Kind.ACCEPT, Item.Kind.PILOT]).exists():
+        with suppress(*database.DOWN):  # a full disk must not hide a card
+            catch_up(job, seconds=PATIENCE)
+
+
+def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool) -> bool:
+    rows = orders.exclude(SCREENED).annotate(summarised=SUMMARISED)
     new: dict[int, list[int]] = defaultdict(list)
     for step_id, attempt_id, summarised in rows.values_list("step", "latest", "summarised"):
         new[step_id] += [] if summarised else [attempt_id]
-    worked = False
-    for step in job.steps.filter(pk__in=new).select_related("wave").order_by("position"):
+    worked = False  # every call gets somewhere, however short its time
+    for step in Step.objects.filter(pk__in=new).select_related("job", "wave").order_by("position"):
         for ids in chunks(new[step.pk], AT_ONCE):
             if worked and time.monotonic() > deadline:
                 return False

@@ -64,7 +64,7 @@ def _passes(tally: Tally, reviewer: str | None) -> bool:
 def _unflagged(item: Item) -> list[Order]:
     """Returns the item's orders without an open flag, but none until all of them are screened."""
     orders = flags.asked_about(item)
-    if orders.exclude(summaries.SCREENED).exists():
+    if summaries.unscreened(orders).exists():
         return []
     flagged = set(summaries.flagged(orders).values_list("key", flat=True))
     keys = [key for key in item.orders if key not in flagged]

@@ -100,4 +100,4 @@ def awaited(job: Job) -> list[Item]:
     if store.plan(job).approve != "unflagged":
         return []
     items = job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN).defer("orders")
-    return [item for item in items if asked_about(item).exclude(summaries.SCREENED).exists()]
+    return [item for item in items if summaries.unscreened(asked_about(item)).exists()]

@@ -43,6 +43,11 @@ def coverage(orders: OrderQuerySet) -> Coverage:
     return Coverage(**counts)
 
 
+def unscreened(orders: OrderQuerySet) -> OrderQuerySet:
+    """Keeps the orders that have an output which screening has not got to."""
+    return orders.filter(status__in=WITH_RESULT).exclude(SCREENED)
+
+
 def flagged(orders: OrderQuerySet, kind: str = "") -> OrderQuerySet:
     """Keeps the orders whose output has a flag, of this kind or of any, and was not marked as fine."""
     orders = orders.filter(FLAGGED, status__in=WITH_RESULT)

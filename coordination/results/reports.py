@@ -9,7 +9,7 @@ from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
 from coordination.queries import capacity, flags, inputs, progress, waiting
-from coordination.results import left_out
+from coordination.results import left_out, listing
 from coordination.rules.effects import Effect
 
 Report = dict[str, Any]
@@ -99,6 +99,7 @@ def item(item: Item) -> Report:
         "left_out": left_out.of_item(item),
         "effects": {answer: effect(each) for answer, each in item.effects.items()},
         "tasks": tasks(item),
+        **listing.flags_of(item),
     }
 
 

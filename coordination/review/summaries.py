@@ -5,10 +5,10 @@ once: the one that comes second finds it stored, and stores nothing.
 """
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from coordination.db import sql
+from coordination.db import sql, store
 from coordination.db.bulk import chunks, create_all, insert_all, update_rows
 from coordination.db.locking import locked
 from coordination.models import Attempt, Job, Step, Summary, SummaryBody
@@ -27,7 +27,7 @@ TEXT = 1_000_000
 AT_ONCE = 2_000_000  # of text, in one write
 
 READ = ("output", "bases", "unread", "order__step", "order__reads", "order__variables", "order__task")
-NOT_MEASURED = Flag(UNMEASURED, "Wavecard could not screen it, and the worker's log says why.", 50)
+NOT_MEASURED = Flag(UNMEASURED, "It could not be read or screened, so nothing is known of it.", 50)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def summarise(job: Job, attempt_ids: Sequence[int]) -> None:
     """Stores a summary of each of these outputs."""
     attempts = list(Attempt.objects.filter(pk__in=attempt_ids).select_related("order").only(*READ))
     bodies, weight = [], 0
-    for attempt, case in zip(attempts, cases.cases_of(job, attempts), strict=True):
+    for attempt, case in _with_cases(job, attempts):
         bodies.append(body := _summary(attempt, case))
         if (weight := weight + len(body.text)) > AT_ONCE:
             _store(job, bodies)
@@ -53,12 +53,29 @@ def summarise(job: Job, attempt_ids: Sequence[int]) -> None:
         _store(job, bodies)
 
 
-def _summary(attempt: Attempt, case: Case) -> SummaryBody:
+def _with_cases(job: Job, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Case | None]]:
+    """Yields each attempt with its case, or with None if the database has lost one of its files."""
+    done = 0
     try:
-        measures = measure(case)
+        for case in cases.cases_of(job, attempts):
+            yield attempts[done], case
+            done += 1
+    except store.Missing as error:
+        if len(attempts) == 1:
+            logger.error("Could not read the output of attempt %s: %s", attempts[0].pk, error)
+            yield attempts[0], None
+        else:
+            for attempt in attempts[done:]:
+                yield from _with_cases(job, [attempt])
+
+
+def _summary(attempt: Attempt, case: Case | None) -> SummaryBody:
+    try:
+        measures = measure(case) if case else None
     except Exception:  # one output must not keep its whole step from being screened
         logger.exception("Could not measure the output of attempt %s", attempt.pk)
         measures = None
+    case = case or Case({})
     fields = {name: _short(value) for name, value in measures.fields.items()} if measures else {}
     text = search.searchable(case.outputs.values())
     summary = Summary(
@@ -109,7 +126,11 @@ def screen_step(step: Step) -> Screening:
             flags[key] = [NOT_MEASURED]
         else:
             measures[key] = Measures.load(stored)
-    flags |= screen(measures)
+    try:
+        flags |= screen(measures)
+    except Exception:  # a job must not wait for ever, nor its outputs pass for screened
+        logger.exception("Could not screen the outputs of %s", step)
+        flags = {key: [NOT_MEASURED] for key in ids}
     return Screening(step, fresh, set(ids.values()), {ids[key]: found for key, found in flags.items()})
 
 

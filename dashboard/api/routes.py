@@ -2,6 +2,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 
 from coordination.actions import answers, steering
+from coordination.actions.screen import flags_for_cards
 from coordination.cards.forecast import Forecast
 from coordination.models import Job
 from coordination.results import reports
@@ -41,7 +42,8 @@ def show_order(request: HttpRequest, name: str, id: str) -> Report:
 @router.get("/jobs/{name}/cards", response=shapes.Cards)
 def list_cards(request: HttpRequest, name: str) -> Report:
     """The items that are open, or put off until later."""
-    return reports.cards(steering.find_job(name))
+    flags_for_cards(job := steering.find_job(name))
+    return reports.cards(job)
 
 
 @router.post("/items/{item}/answer", response=shapes.Decision, auth=Token("reviewer"))

@@ -151,6 +151,20 @@ class Order(Reply):
     attempts: list[Attempt]
 
 
+class FlagExample(Reply):
+    id: str
+    why: str
+
+
+class FlagGroup(Reply):
+    kind: str
+    title: str
+    count: int
+    orders: list[str] = Field(description="The worst first.")
+    outputs: list[int] = Field(description="Send them with an answer to flags, to bind it to these outputs.")
+    examples: list[FlagExample]
+
+
 class Item(Reply):
     id: int
     kind: str
@@ -162,6 +176,8 @@ class Item(Reply):
     advice: str = Field(description="What yes starts and costs.")
     left_out: str = Field(description="A sentence, if ignore rules kept anything out of its outputs.")
     effects: dict[str, Effect] = Field(description="What each answer would do.")
+    flags: list[FlagGroup] = Field(description="Of an accept or pilot item: at most five, the worst first.")
+    unscreened: int = Field(description="Its outputs that `flags` does not cover yet.")
 
 
 class Sample(Reply):

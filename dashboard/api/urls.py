@@ -17,6 +17,7 @@ from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.plans.errors import PlanError
 from coordination.results import reports
+from dashboard.api import outputs
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 
@@ -53,6 +54,7 @@ api = NinjaAPI(
     docs_decorator=for_either,
 )
 api.add_router("", router)
+api.add_router("", outputs.router)
 
 
 @api.exception_handler(Refused)

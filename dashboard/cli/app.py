@@ -13,6 +13,7 @@ from dashboard.cli.commands import (
     inspect,
     maintenance,
     onboarding,
+    outputs,
     results,
     running,
     steering,
@@ -54,9 +55,10 @@ def mcp() -> None:
 PANELS: dict[str, list[Callable[..., object]]] = {
     "Start": [onboarding.demo, onboarding.init, onboarding.plan, onboarding.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
-    "Look": [inspect.status, inspect.card, inspect.show, inspect.log],
+    "Look": [inspect.status, inspect.card, outputs.outputs, inspect.show, inspect.log],
     "Steer": [
         steering.answer,
+        outputs.flags,
         steering.pause,
         steering.resume,
         steering.cancel,

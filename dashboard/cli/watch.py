@@ -3,12 +3,14 @@
 import sys
 import threading
 import time
+from contextlib import suppress
 
 from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from coordination.actions.screen import catch_up
 from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.models import Item, Job
@@ -33,6 +35,7 @@ def watch_job(job: Job, interrupted: threading.Event, *, until_idle: bool) -> in
                 ended = state in ("finished", "cancelled") or (until_idle and state != "running")
                 if ended and not (job.attempts.live().exists() and heartbeats.serves(job)):
                     bar.draw(state)
+                    _finish_screening(job, interrupted)
                     break
             except database.DOWN:
                 connection.close()  # the worker reports it, and waits for the database too
@@ -55,6 +58,13 @@ def _look(job: Job, bar: "Bar") -> str:
     if bar.due(state):
         bar.draw(state)
     return state
+
+
+def _finish_screening(job: Job, interrupted: threading.Event) -> None:
+    """Leaves the job's flags ready. The run has ended as it has, whether or not they can be stored."""
+    with suppress(*database.DOWN):
+        while not interrupted.is_set() and not catch_up(job, seconds=IDLE_POLL):
+            pass
 
 
 def _conclude(job: Job, state: str) -> int:

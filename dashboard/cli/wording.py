@@ -3,8 +3,8 @@
 from collections import Counter
 
 from coordination.db import store
-from coordination.models import Job, User
-from coordination.queries import queues
+from coordination.models import Item, Job, User
+from coordination.queries import flags, queues, summaries
 from coordination.rules.status import Status
 from coordination.rules.text import counted, dollars
 from dashboard.cli.terminal import command
@@ -36,6 +36,15 @@ def to_answer(job: Job) -> str:
     """Returns a line on how many items wait and how to see them, or "" if none does."""
     items = job.items.pending().count()
     return f"{counted(items, 'item')} to answer: {command('card', job)}" if items else ""
+
+
+def flags_line(item: Item) -> str:
+    """Returns a line on the flags of an item's outputs, or "" if all are screened and none has one."""
+    orders = flags.asked_about(item)
+    parts = [f"{group.count:,} {group.kind}" for group in flags.groups(orders)]
+    if left := summaries.unscreened(orders).count():
+        parts.append(f"{left:,} not screened yet")
+    return f"Flags: {', '.join(parts)}. See: {command('outputs', item.job, '--flagged')}" if parts else ""
 
 
 def to_export(job: Job) -> str:

@@ -82,6 +82,8 @@ TABLE = {
     "api:show_order": Rule(),
     "api:list_cards": Rule(),
     "api:list_events": Rule(),
+    "api:list_outputs": Rule(),
+    "api:answer_flags": action("reviewer", action="redo", orders=["a/2"]),
     "api:answer_item": action("reviewer", answer="yes"),
     "api:steer_job": action("operator", action="pause"),
     "api:steer_orders": action("operator", action="retry", orders=["a/1"]),

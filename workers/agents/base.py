@@ -48,6 +48,7 @@ class Assignment:
     sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start
     mounts: Mapping[str, Path] = field(default_factory=dict)  # read-only folders, by their variable
     hidden: Sequence[Path] = ()  # what must not be read, in a mount either
+    unread: list[str] = field(default_factory=list)  # a model adds the `reads` that it never managed to read
     # For an agent inside the worker, which no supervisor pauses and which pays for each failed write:
     await_lease: Callable[[], object] = lambda: None
     with_room: Callable[[Callable[[], object]], object] = lambda write: write()

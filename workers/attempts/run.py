@@ -51,6 +51,7 @@ class Run:
         self.recovery = Recovery(self.context)
         self.alone = alone
         self.paid = False  # its agent has started
+        self.unread: list[str] = []
 
     def perform(self) -> Work:
         """Runs the attempt, and returns what to hand in, however it ended."""
@@ -77,6 +78,7 @@ class Run:
             read=context.slot.workdir.cache.read,
             progress=self.handlers.last_progress,
             left_out=context.left_out if work.output else (),
+            unread=self.unread,
         )
 
     def _faulted(self, error: Exception) -> Work:
@@ -188,6 +190,7 @@ class Run:
                     mounts=context.mounts,
                     hidden=context.hidden,
                     sandboxed=context.slot.workdir.sandboxed,
+                    unread=self.unread,
                     await_lease=lambda: context.slot.lease.wait(handlers.stop),
                     with_room=lambda write: self.recovery.with_room(write, halt=handlers.stop),
                 )

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from coordination.actions import leases
+from coordination.actions.screen import flags_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.models import Item, Job
 from coordination.queries import heartbeats
@@ -15,7 +16,7 @@ from coordination.review.verdicts import Tally
 from coordination.rules.text import dollars, some, trimmed
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
-from dashboard.cli.wording import spending, tally, to_answer, unserved_queues
+from dashboard.cli.wording import flags_line, spending, tally, to_answer, unserved_queues
 
 LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verdict", "wave", "size", "why"}
 
@@ -64,6 +65,7 @@ def _say_status(job: Job) -> None:
 def card(name: JobName, as_json: Json = False) -> None:
     """Show the items that wait for an answer."""
     job = find_job(name)
+    flags_for_cards(job)
     if as_json:
         say_json(reports.cards(job))
         return
@@ -92,6 +94,8 @@ def _say_item(item: Item) -> None:
         say(f"{task['id']}, on {some(task['files'], 20) or 'no file'}:", 4)
         say_quoted(task["task"], 1200)
     if line := left_out.of_item(item):
+        say(line, 4)
+    if line := flags_line(item):
         say(line, 4)
     say(f"Yes: {item.advice}", 4)
     if stop := item.effects.get("stop"):

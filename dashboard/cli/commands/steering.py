@@ -45,7 +45,7 @@ def answer(
     decision = answers.answer(item, choice, owner_name(), note, keys, note_for=note_for)
     say(f"Item {item}: {decision.answer}.")
     say(answers.report(decision))
-    _warn_without_worker(decision.job)
+    warn_without_worker(decision.job)
 
 
 def _split(given: str, known: set[str]) -> list[str]:
@@ -61,7 +61,7 @@ def pause(name: JobName) -> None:
 def resume(name: JobName) -> None:
     """Go on after a pause."""
     say(steering.steer_job(job := find_job(name), "resume", owner_name()).report)
-    _warn_without_worker(job)
+    warn_without_worker(job)
 
 
 def cancel(
@@ -88,7 +88,7 @@ def _steer_order(job: Job, key: str, command: str, note: str, dry_run: bool) -> 
         say(steering.orders_effect(Forecast(job), orders, command).text)
     else:
         say(answers.report(steering.steer_orders(job, orders, command, owner_name(), note)))
-        _warn_without_worker(job)
+        warn_without_worker(job)
 
 
 def set_(
@@ -111,7 +111,7 @@ def set_(
         say(notice)
 
 
-def _warn_without_worker(job: Job) -> None:
+def warn_without_worker(job: Job) -> None:
     if unserved := unserved_queues(job):
         say(unserved)
     elif progress.first_active_wave(job) is not None and not heartbeats.serves(job):

@@ -5,10 +5,14 @@ import pytest
 from coordination.actions import flags as actions
 from coordination.actions.screen import catch_up
 from coordination.errors import Refused
-from coordination.models import Summary
-from coordination.queries import flags, summaries
+from coordination.maintenance.deleting import delete
+from coordination.models import Blob, Summary
+from coordination.queries import cases, flags, summaries
 from coordination.results.verify import verify_job
+from coordination.review import summaries as making
+from coordination.rules.files import digest
 from tests.support.plans import step
+from workers.screening import Screener
 
 REFUSAL = "I'm sorry, but I can't help with that request."
 
@@ -89,3 +93,72 @@ def test_approve_unflagged_waits_for_screening_and_asks_about_the_flagged(line):
     catch_up(job)
     assert line.state() == "finished"
     assert verify_job(line.job) == []
+
+
+def test_a_case_holds_the_inputs_as_the_attempt_saw_them(line):
+    steps = [step("a", writes=["in.txt"]), step("b", needs=["a"], reads=["in.txt", "logo.png"])]
+    job = line.submit(steps, {"in.txt": "first", "b.txt": "old", "logo.png": b"\0"}, approve="auto")
+    line.run(files=writing({"a": "second", "b": "\ufeffnew"}))
+    [case] = cases.cases_of(job, [line.order("b").latest])
+    assert (case.inputs, case.outputs) == ({"in.txt": "second", "b.txt": "old"}, {"b.txt": "new"})
+
+
+def test_groups_beyond_the_fifth_are_folded_and_no_output_is_hidden(line):
+    run(line, {}, count=8)
+    kinds = ["empty", "loop", "chat", "refusal", "duplicate", "language", "empty"]
+    for number, kind in enumerate(kinds, 1):
+        flag = {"kind": kind, "why": "Because.", "severity": number}
+        Summary.objects.filter(attempt__order__key=f"a/{number}").update(flags=[flag], severity=number)
+    assert [(group.kind, group.keys) for group in groups(line)] == [
+        ("empty", ["a/7", "a/1"]),
+        ("language", ["a/6"]),
+        ("duplicate", ["a/5"]),
+        ("refusal", ["a/4"]),
+        ("other", ["a/3", "a/2"]),
+    ]
+
+
+def test_a_worker_screens_a_running_step_seldom_and_a_settled_one_at_once(line, monkeypatch):
+    sizes, screen = [], making.screen
+    monkeypatch.setattr(making, "screen", lambda measures: sizes.append(len(measures)) or screen(measures))
+    job, screener = line.submit([step("a", 20)]), Screener(None)
+    while claim := line.claim():
+        line.finish(claim)
+        screener.screen_outputs()
+    assert sizes[-1] == 20
+    assert sum(sizes) <= 3 * 20
+    assert summaries.coverage(job.orders.all()) == summaries.Coverage(20, 20, 20)
+
+
+def test_the_slower_of_two_processes_stores_nothing(line):
+    job = line.submit([step("a", 3)])
+    line.run(files=writing({"a/3": REFUSAL}))
+    ids = list(job.attempts.order_by("pk").values_list("pk", flat=True))
+    making.summarise(job, ids[:2])
+    slower = making.screen_step(job.steps.get())
+    catch_up(job)
+    making.summarise(job, ids)
+    assert not making.store_flags(slower)
+    assert summaries.coverage(job.orders.all()).complete
+    assert keys(summaries.flagged(job.orders.all())) == ["a/3"]
+
+
+def test_summaries_of_another_version_are_made_again_and_go_with_their_job(line):
+    job = run(line, {"a/2": REFUSAL, "a/3": REFUSAL + " Sorry."})
+    actions.mark_fine(job, [line.order("a/3").latest_id], "ann")
+    Summary.objects.update(version=0, start="stale")
+    assert not catch_up(job, seconds=0)
+    assert catch_up(job, seconds=0)
+    assert (Summary.objects.count(), Summary.objects.filter(start="stale").count()) == (4, 0)
+    assert keys(summaries.flagged(job.orders.all())) == ["a/2"]
+    delete(job)
+    assert not Summary.objects.exists()
+
+
+def test_an_output_that_cannot_be_read_is_left_to_a_person(line):
+    job = line.submit([step("a", 3)], approve="unflagged")
+    line.run(files=writing({"a/2": "lost"}))
+    Blob.objects.filter(pk=digest(b"lost")).delete()
+    catch_up(job)
+    assert line.approved() == ["a/1", "a/3"]
+    assert [(group.kind, group.keys) for group in groups(line)] == [("unmeasured", ["a/2"])]

@@ -225,3 +225,20 @@ def test_nothing_is_paid_for_a_reply_that_could_not_be_used(talk):
 )
 def test_only_a_fence_around_the_whole_reply_is_taken_off(reply, text):
     assert unfence(reply) == (text or reply)
+
+
+@pytest.mark.parametrize(
+    ("calls", "unread"),
+    [
+        ([Call("read_file", {"path": "./a.txt"}), Call("read_file", {"path": "b.pdf"})], ["b.pdf", "c.txt"]),
+        ([Call("read_file", {"path": "b.pdf"}), Call("run", {"command": "cat *.txt"})], ["b.pdf"]),
+        ([Call("read_file", {"path": "b.pdf"}), Call("run", {"command": "wc b.pdf"})], []),
+    ],
+)
+def test_inputs_that_the_model_never_managed_to_read_are_noted(talk, calls, unread):
+    files = {"a.txt": b"a", "b.pdf": b"\xff", "c.txt": b"c"}
+    assignment, _ = talk(in_turn(*calls, WRITE), reads=list(files), tools=["read_file", "write_file", "run"])
+    for path, data in files.items():
+        (assignment.bench / path).write_bytes(data)
+    assert agents.run(assignment) is None
+    assert assignment.unread == unread

@@ -8,6 +8,7 @@ from workers.agents import journal
 from workers.agents.base import Assignment
 from workers.agents.model.chat import Chat
 from workers.agents.model.files import Files, page
+from workers.agents.model.inputs import Inputs
 from workers.agents.model.providers import Endpoint
 from workers.tools.registry import FILE_TOOLS, Toolbox
 
@@ -18,16 +19,22 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     files = Toolbox(Files(assignment), assignment.spec.tools, FILE_TOOLS)
     chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.listed])
     parts: list[ModelRequestPart] = [UserPromptPart(assignment.brief)]
+    inputs = Inputs(assignment)
     for _ in range(TURNS):
         response = chat.send(parts)
         journal.say(assignment.log, response.text or "")
         if not response.tool_calls:
+            assignment.unread.extend(inputs.unread())
             return None
-        parts = [_answer(assignment, files, call) for call in response.tool_calls if not assignment.stop.why]
+        parts = [
+            _answer(assignment, files, inputs, call)
+            for call in response.tool_calls
+            if not assignment.stop.why
+        ]
     return Ending(Outcome.FAILED, f"The model was not finished after {TURNS} turns.", "Passed its turns")
 
 
-def _answer(assignment: Assignment, files: Toolbox, call: ToolCallPart) -> ToolReturnPart:
+def _answer(assignment: Assignment, files: Toolbox, inputs: Inputs, call: ToolCallPart) -> ToolReturnPart:
     arguments = call.args_as_dict()
     journal.call(assignment.log, call.tool_name, arguments)
     box = files if any(tool.name == call.tool_name for tool in files.tools) else assignment.tools
@@ -35,6 +42,7 @@ def _answer(assignment: Assignment, files: Toolbox, call: ToolCallPart) -> ToolR
         text, failed = box.call(call.tool_name, arguments), False
     except Refused as refusal:
         text, failed = str(refusal), True
+    inputs.note(call.tool_name, arguments, failed)
     text = text.encode(errors="replace").decode()  # the name of a file need not be UTF-8
     journal.result(assignment.log, text, failed)
     shown = text if box is files else page(text)

@@ -1,0 +1,55 @@
+"""Keeps the summaries and flags of a worker's jobs up to date."""
+
+import logging
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from coordination.actions.screen import catch_up
+from coordination.db import database
+from coordination.models import Batch, Job
+from coordination.queries import progress
+
+logger = logging.getLogger(__name__)
+
+GROWTH = 1.1
+SECONDS = 2  # for one job, before the next has its turn
+
+
+@dataclass(frozen=True)
+class Look:
+    """Where a job stood when nothing was left to do for it."""
+
+    seq: int
+    batch: int | None  # its newest
+
+
+class Screener:
+    def __init__(self, job_id: int | None) -> None:
+        self._jobs = Job.objects.filter(pk=job_id) if job_id else Job.objects.all()
+        self._looks: dict[int, Look] = {}
+
+    def screen_outputs(self) -> None:
+        for pk, seq in self._jobs.order_by("-changed_at").values_list("pk", "seq"):
+            last = self._looks.get(pk)
+            if (last is None or last.seq != seq) and (job := self._jobs.filter(pk=pk).first()):
+                self._look(job, last)
+
+    def _look(self, job: Job, last: Look | None) -> None:
+        """Catches up on a job that has changed.
+
+        Finding out what is new reads all its outputs. So while the job runs, that waits for a new batch or
+        for a history that is a tenth longer, and the work stays linear.
+        """
+        now = Look(job.seq, Batch.objects.filter(wave__job=job).aggregate(newest=Max("pk"))["newest"])
+        little = last and last.batch == now.batch and now.seq < last.seq * GROWTH
+        if little and not job.paused and progress.first_active_wave(job) is not None:
+            return
+        try:
+            if catch_up(job, seconds=SECONDS):
+                self._looks[job.pk] = now
+        except database.DOWN:
+            raise
+        except Exception:  # it must not keep the other jobs from being screened
+            logger.exception("Could not screen %s. It is tried again when it changes.", job)
+            self._looks[job.pk] = now
