@@ -152,13 +152,22 @@ def connections() -> None:
         report(f"{running} slots of sleeping agents on 3 workers", f"at most {most} database connections")
 
 
+def shapes() -> None:
+    subprocess.run([sys.executable, "-m", "benchmarks.shapes", "shapes"], check=True)
+
+
+def settling() -> None:
+    subprocess.run([sys.executable, "-m", "benchmarks.shapes", "settling"], check=True)
+
+
 def limits() -> None:
     for case, result in try_each():
         report(case, result)
 
 
 MEASUREMENTS = {
-    each.__name__: each for each in (peers, large_jobs, large_source, waiting, connections, limits)
+    each.__name__: each
+    for each in (peers, large_jobs, shapes, settling, large_source, waiting, connections, limits)
 }
 
 if __name__ == "__main__":

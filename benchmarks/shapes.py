@@ -1,5 +1,6 @@
 """What scheduling costs in jobs of several shapes, in processor time. It plays the worker in this process."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -81,6 +82,7 @@ if __name__ == "__main__":
         for name in ("WAVECARD_DATABASE_URL", "WAVECARD_BROKER_URL"):
             os.environ.pop(name, None)
         os.environ.update(WAVECARD_HOME=home, DJANGO_SETTINGS_MODULE="dashboard.settings")
+        gc.set_threshold(50_000)  # as the command does
         django.setup()
         from coordination.maintenance.upgrades import ensure_migrated
 

@@ -85,7 +85,7 @@ def preview(item_id: int, choice: str, orders: Sequence[str] = ()) -> tuple[str,
 
 
 def _describe(item: Item, answer: str, only: Sequence[str] = ()) -> tuple[list[Order], Effect]:
-    orders = scope.orders_of(item, list(dict.fromkeys(only)))
+    orders = (scope.outlines_of if answer == "accept" else scope.orders_of)(item, list(dict.fromkeys(only)))
     return orders, describe(item, answer, orders, Forecast(item.job), ticked=bool(only))
 
 

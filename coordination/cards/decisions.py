@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 from coordination.cards import scope
-from coordination.db import store
+from coordination.db import sql, store
 from coordination.db.bulk import chunks, update_rows
 from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
-from coordination.models import Attempt, Decision, Item, Job, Order, Sample
+from coordination.models import Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, releasing, statuses, transitions
 from coordination.queries import drafts, flags, progress, summaries
 from coordination.queries.dependents import Dependents
@@ -17,6 +17,10 @@ from coordination.review.verdicts import Tally
 from coordination.rules.status import Status
 
 Handler = Callable[[Item, Sequence[Order], Decision], None]
+
+BATCHED = (
+    "SELECT id, output, batch_id FROM coordination_attempt WHERE id IN (:attempts) AND batch_id IS NOT NULL"
+)
 
 
 def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
@@ -42,7 +46,7 @@ def approve_by_plan(job: Job) -> bool:
         unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
         if unchecked or not (item.batch and _passes(Tally.of(item.batch), plan.sample.reviewer)):
             continue
-        if orders := scope.orders_of(item) if plan.approve == "auto" else _unflagged(item):
+        if orders := scope.outlines_of(item) if plan.approve == "auto" else _unflagged(item):
             apply(item, orders, transitions.decide(job, "accept", PLAN, item=item))
             return True
     return False
@@ -72,10 +76,10 @@ def _unflagged(item: Item) -> list[Order]:
 
 
 def _accept(item: Item, orders: Sequence[Order], decision: Decision) -> None:
-    attempts = Attempt.objects.exclude(batch=None).only("output", "batch")
-    results = [attempt for chunk in chunks(orders) for attempt in attempts.filter(latest_of__in=chunk)]
-    transitions.approve(item.job, results, decision)
-    read = Sample.objects.filter(batch__in={attempt.batch_id for attempt in results}).exclude(verdict="")
+    latest = chunks(order.latest_id for order in orders)
+    results = [row for ids in latest for row in sql.rows(BATCHED, attempts=ids)]
+    transitions.approve(item.job, {pk: output for pk, output, _ in results}, decision)
+    read = Sample.objects.filter(batch__in={batch for _, _, batch in results}).exclude(verdict="")
     decision.read = read.count()
     decision.save(update_fields=["read"])
     record_event(
@@ -127,7 +131,7 @@ def _skip(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 def _waive(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     waived = drafts.to_waive(orders)
     update_rows(Order, ["turn"], ([draft.pk, draft.order_id] for draft in waived))
-    transitions.approve(item.job, waived, decision)
+    transitions.approve(item.job, {draft.pk: draft.output for draft in waived}, decision)
     _pass_on_note(item, orders, decision)
 
 

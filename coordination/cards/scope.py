@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from coordination.db.bulk import chunks
 from coordination.models import Item, Order, Sample, Step
-from coordination.queries import progress
+from coordination.queries import outlines, progress
 from coordination.review import verdicts
 from coordination.rules.outcomes import Outcome
 
@@ -36,6 +36,15 @@ def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
     current = item.job.orders.current().light()
     found = (order for keys in chunks(only or item.orders) for order in current.filter(key__in=keys))
     return sorted(found, key=lambda order: order.position)  # SQLite would walk the whole job to sort them
+
+
+def outlines_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
+    """Is `orders_of` for approving them. That takes few columns, which matters for a whole batch."""
+    if only or item.kind != Item.Kind.ACCEPT:
+        return orders_of(item, only)
+    keys = set(item.orders)
+    in_batch = outlines.read(Order.objects.current().filter(latest__batch=item.batch_id))
+    return [order for order in in_batch if order.key in keys]
 
 
 def batches_of(item: Item) -> set[int]:

@@ -50,6 +50,17 @@ def update_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[
             _execute_many(one, _adapted(fields, chunk))
 
 
+def set_all(model: type[models.Model], ids: Iterable[int], name: str, value: object) -> None:
+    """Gives one field the same value in the rows with these ids."""
+    field, _ = _update_sql(model, (name,))[2]
+    for chunk in chunks(ids):
+        marks = ", ".join(["%s"] * len(chunk))
+        _execute(
+            f'UPDATE "{model._meta.db_table}" SET "{field.column}" = %s WHERE id IN ({marks})',
+            [value, *chunk],
+        )
+
+
 def _insert(instances: Sequence[models.Model], ending: str) -> list[Any]:
     if not instances:
         return []

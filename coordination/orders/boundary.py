@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q
 
+from coordination.db import sql
 from coordination.db.bulk import chunks
 from coordination.models import Job, Order, Step
 from coordination.orders.stored import Row, step_entry
@@ -17,7 +18,11 @@ from coordination.rules.dependencies import Known, Link, Place, StepEntry, link_
 from coordination.rules.queue import QueuePlace
 from coordination.rules.status import PASSED_OVER, Status
 
-STANDING = ("pk", "step", "status", "approved", "latest__output")
+MEMBERS = """
+SELECT o.id, o.step_id, o.status, o.approved, attempt.output
+FROM coordination_order o LEFT JOIN coordination_attempt attempt ON attempt.id = o.latest_id
+WHERE o.step_id IN (:steps) AND NOT o.superseded AND o.parent_id IS NULL
+"""
 
 
 class Boundary(NamedTuple):
@@ -60,7 +65,7 @@ def _singles(job: Job, rows: Sequence[Row], moved: Iterable[int]) -> list[tuple[
     Their cells are read only for a writer that is passed over: it has no fixed place, and looks for one.
     """
     keys, ids = {key for row in rows for key in row["needs"]}, {pk for row in rows for pk in row["ahead"]}
-    columns = [*STANDING, "key"]
+    columns = ["pk", "step", "status", "approved", "latest__output", "key"]
     if any(row["shared"] and row["status"] in PASSED_OVER for row in rows):
         columns += ["turn", "pilot", "position", "writes"]
         ids.update(moved)
@@ -93,10 +98,9 @@ def _known(
 def _members(planned: Mapping[int, StepEntry], steps: Collection[int], but: set[int]) -> Iterator[Known]:
     """Yields the orders of these steps, with all those that stand alike as one."""
     groups: dict[tuple[int, str, bool], dict[int, str]] = defaultdict(dict)
-    members = Order.objects.filter(step__in=steps, superseded=False, parent=None).values_list(*STANDING)
-    for pk, step, status, approved, output in members:
+    for pk, step, status, approved, output in sql.rows(MEMBERS, steps=list(steps)) if steps else ():
         if pk not in but:
-            groups[step, status, approved][pk] = output
+            groups[step, status, bool(approved)][pk] = output
     for (step, status, approved), outputs in groups.items():
         link = _link(max(outputs), status, approved, outputs.values())
         yield Known(0, f"{status} {approved}", planned[step], link, QueuePlace.first_in(planned[step].wave))

@@ -3,12 +3,12 @@
 These functions write the facts. The caller, under the lock, then advances the job.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
 
-from coordination.db.bulk import chunks
+from coordination.db.bulk import chunks, set_all
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Attempt, Decision, Item, Job, Order, Sample, Step
 from coordination.orders import statuses
@@ -92,10 +92,9 @@ def supersede(job: Job, orders: Sequence[Order]) -> None:
         record_event(job, "order.superseded", order, serial=order.pk, digest=order.digest)
 
 
-def approve(job: Job, attempts: Sequence[Attempt], decision: Decision) -> None:
-    for chunk in chunks(attempt.pk for attempt in attempts):
-        Attempt.objects.filter(pk__in=chunk).update(approval=decision)
-    outputs = {attempt.pk: attempt.output for attempt in attempts}
+def approve(job: Job, outputs: Mapping[int, str], decision: Decision) -> None:
+    """Approves the attempts with these ids, whose outputs go on record."""
+    set_all(Attempt, outputs, "approval", decision.pk)
     record_event(job, "outputs.approved", actor=decision.actor, decision=decision.pk, outputs=outputs)
 
 

@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from coordination.db import sql, store
-from coordination.db.bulk import chunks
+from coordination.db.bulk import set_all
 from coordination.db.events import record_event
 from coordination.models import Attempt, Batch, Job, Order, Step, Wave
 from coordination.queries import progress
@@ -66,10 +66,11 @@ def pilot_settled(step: Step) -> bool:
 
 def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None:
     """Makes a batch of these orders' outputs, draws its sample and issues the readings."""
-    rows = orders.values_list("key", "latest", "step__name", "step__each")
-    members = {key: (attempt, step if each else "") for key, attempt, step, each in rows}
-    if not members:
+    rows = list(orders.values_list("key", "latest", "step"))
+    if not rows:
         return
+    each = dict(wave.steps.filter(each=True).values_list("pk", "name"))
+    members = {key: (attempt, each.get(step, "")) for key, attempt, step in rows}
     job = wave.job
     spec = store.plan(job).sample
     tolerance = None if pilot else spec.tolerance
@@ -82,8 +83,7 @@ def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None
         drawn=sampling.size(len(members), *rule),
         pilot=pilot,
     )
-    for ids in chunks(attempt for attempt, _ in members.values()):
-        Attempt.objects.filter(pk__in=ids).update(batch=batch)
+    set_all(Attempt, (attempt for attempt, _ in members.values()), "batch", batch.pk)
     record_event(
         job,
         "batch.frozen",

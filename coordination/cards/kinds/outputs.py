@@ -1,13 +1,12 @@
 """Yields the items about outputs that passed: accept, pilot and wave-check."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from coordination.cards.kinds.passed import are_done, passed
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.models import Agent, Attempt, Batch, Item, Job, Order, Sample, Step
-from coordination.queries import progress
+from coordination.queries import outlines, progress
 from coordination.review import reviewers, verdicts, wave_checks
 from coordination.review.batches import pilot_settled
 from coordination.review.verdicts import Tally
@@ -15,32 +14,16 @@ from coordination.rules.outcomes import CANNOT_START
 from coordination.rules.status import Status
 from coordination.rules.text import counted, listed
 
-# A batch may hold 200,000 orders, so only these columns are read.
-SLIM = (
-    "job",
-    "step",
-    "key",
-    "position",
-    "parent",
-    "round",
-    "status",
-    "latest",
-    "shared",
-    "writes",
-    "turn",
-    "pilot",
-)
-
 
 def batches(job: Job) -> Iterator[ItemSpec]:
     if not progress.has_unapproved(job, Status.DONE):
         return
-    members = defaultdict(list)
-    orders = job.orders.unapproved().filter(step__piloting=False).exclude(latest__batch=None)
-    slim = orders.only(*SLIM)
-    batch_of = dict(orders.values_list("pk", "latest__batch"))
-    for order in sorted(slim, key=lambda order: order.position):
-        members[batch_of[order.pk]].append(order)
+    orders = job.orders.unapproved().filter(step__piloting=False)
+    ids = orders.exclude(latest__batch=None).values_list("latest__batch", flat=True).distinct()
+    members = {
+        pk: outlines.read(Order.objects.unapproved().filter(latest__batch=pk, step__piloting=False))
+        for pk in ids
+    }
     up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
 
     for wave in job.waves.filter(batches__in=members).distinct():
