@@ -10,9 +10,9 @@ from coordination.db.bulk import chunks
 from coordination.db.events import record_event
 from coordination.db.locking import locked
 from coordination.models import Job, Order
-from coordination.orders import circuit_breakers, fanout, statuses, transitions
+from coordination.orders import circuit_breakers, statuses, transitions
 from coordination.queries import progress
-from coordination.review import batches, reviewers, wave_checks
+from coordination.review import amending, batches, reviewers, wave_checks
 from coordination.rules.dependencies import Resolution
 from coordination.team import stale_reads
 
@@ -53,7 +53,7 @@ def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bo
     """
     # First, whatever gives the job more to run. Until that is known, a wave may only seem settled.
     if resolution:  # these follow only from changes for which every status is derived
-        yield partial(fanout.issue_due, job, resolution)
+        yield partial(amending.fan_out, job, resolution)
         yield partial(_reopen_stale, job, resolution)
         yield partial(reviewers.conclude_dropped, job)
     yield from [

@@ -23,6 +23,7 @@ from coordination.plans.expanding.planned_orders import role
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.spec import Plan
 from coordination.plans.writing import as_yaml
+from coordination.queries.kept_checks import written_plan
 from coordination.queries.versions import NONE, version
 from coordination.rules.cells import check_path
 from coordination.rules.effects import Extent
@@ -128,6 +129,10 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         prepared.expansion,
         [*map(moved, prepared.warnings), *unseen, *_spared_warning(spared, prepared, job)],
         target.version,
+        checker=prepared.checker,
+        written=prepared.written,
+        kept=prepared.kept,
+        kept_before=prepared.kept_before,
         job=job,
         files=files,
         before=before,
@@ -172,9 +177,9 @@ def plan_text(job: Job) -> str:
     folder = Folder.of(job)
     text = ((folder and folder.read(PLAN)) or b"").decode(errors="replace")
     with suppress(PlanError):
-        if text and read(text) == store.plan(job):
+        if text and read(text) == written_plan(job):
             return text
-    return as_yaml(store.plan(job))
+    return as_yaml(written_plan(job))
 
 
 def find_target(
@@ -206,7 +211,7 @@ def _continued_job(plan: Plan, files: Mapping[str, bytes], keep: Collection[str]
     sent = {path: digest(data) for path, data in files.items() if path != PLAN}
     likeness = {}
     for job in Job.objects.filter(name__regex=rf"^{NAMELESS}(-[0-9]+)?$").order_by("-pk"):
-        earlier, folder = store.plan(job), Folder.of(job)
+        earlier, folder = written_plan(job), Folder.of(job)
         if folder and earlier.name is None and work(earlier).items() <= planned.items():
             had = {path: name for path, name in folder.listing(job).items() if path != PLAN}
             if _related(had, sent):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def prepare(path: Path, name: str | None = None) -> "Submission":
     """Reads and validates a plan file, and returns it ready to submit."""
     from coordination.actions import prepare_plan  # `vet` also runs in the sandbox, where Django cannot start
+    from workers.recheck import check_outputs
 
     file = read_plan(path)
     vet(file)
@@ -28,7 +29,7 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
     except ValueError as error:
         raise BadInput(str(error)) from error
     warnings = _venv_warnings(file)
-    prepared = prepare_plan.prepare(file, name)
+    prepared = prepare_plan.prepare(file, name, check_outputs)
     prepared.warnings.extend([*warnings, *_budget_warnings(file.plan, name)])
     return prepared
 

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from coordination.actions.prepare_plan import Submission
 from coordination.models import Job, Order, Step
-from coordination.orders import issuing
+from coordination.orders.matching import Matching
 from coordination.rules.queue import QueuePlace
 from coordination.rules.reach import Reach, step_of
 from coordination.rules.status import WITH_RESULT
@@ -30,9 +30,15 @@ def broken_repairs(
     return repairs.filter(wave__number__gte=min(changed)) if changed else repairs.none()
 
 
-def affected_results(job: Job, submission: Submission, matching: issuing.Matching) -> list[str]:
-    """Returns the new ids of the kept results that start from something which comes, goes or is redone."""
-    results = {key: order for key, order in matching.kept.items() if order.status in WITH_RESULT}
+def affected_results(
+    job: Job, submission: Submission, matching: Matching, changing: Sequence[Order]
+) -> list[str]:
+    """Returns the new ids of the kept results that start from something which comes, goes or is redone.
+
+    `changing` are orders that are kept, but get another output.
+    """
+    others = {order.pk for order in changing}
+    results = {key: o for key, o in matching.kept.items() if o.status in WITH_RESULT and o.pk not in others}
     if not results:
         return []
     steps = {step.pk: step for step in job.steps.select_related("wave")}
@@ -43,7 +49,7 @@ def affected_results(job: Job, submission: Submission, matching: issuing.Matchin
 
     reach = Reach()
     reach.add_steps(step.id for step in submission.expansion.steps if step.wave in mended)
-    for order in lost:
+    for order in [*lost, *changing]:
         reach.add(order.key, order.writes, order.queue_place(steps[order.step_id].wave.number))
     for new in matching.fresh:
         reach.add(new.id, new.writes, QueuePlace.last_in(new.wave))

@@ -28,7 +28,10 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
         if attempt.outcome == Outcome.INTERRUPTED and attempt.order.status == Status.READY:
             _back_off(attempt.order, interruptions(traces[attempt.order_id]))
 
+    # A second look, at a result or by the checker, may take back an output that others have started from.
+    seen = [o.subject for o in orders if o.subject and (o.replay or o.subject.outcome == Outcome.DONE)]
     subjects = [_pass_on(attempt) for attempt in endings]
+    unusual += [attempt.outcome in (Outcome.FAILED, Outcome.UNREAD) for attempt in seen]
     read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
     settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
     if any(unusual) or read or any(map(_displaced, filter(None, subjects))):

@@ -1,8 +1,8 @@
 """Works out what submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import chain
@@ -12,13 +12,17 @@ from django.db.models import QuerySet
 from coordination.actions.affected import affected_results
 from coordination.actions.job_limits import Limits, limits_after
 from coordination.actions.prepare_plan import Submission
+from coordination.actions.projections import cost_of
+from coordination.actions.recheck_report import RecheckReport
 from coordination.errors import BadInput
 from coordination.models import Job, Order, Step
 from coordination.orders import fanout, issuing
+from coordination.orders.amendments import Amendment
+from coordination.orders.matching import match
 from coordination.plans.expand import PlannedOrder
-from coordination.plans.spec import AgentSpec, Plan
-from coordination.queries.estimates import at_cost, per_order, per_order_of_agent
-from coordination.review import reviewer_changes
+from coordination.plans.kept_checks import with_kept
+from coordination.queries.estimates import at_cost
+from coordination.review import rechecks, reviewer_changes
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
@@ -56,6 +60,10 @@ class PlanDiff:
     readings_restarted: int = 0  # of those without a verdict, since their reviewer changes
     readings_withdrawn: int = 0  # the same, since they have no reviewer now
     removed_files: list[str] = field(default_factory=list)
+    recheck: RecheckReport = field(default_factory=RecheckReport)  # its failures are among those redone
+    amendments: list[Amendment] = field(default_factory=list, repr=False)
+    findings: rechecks.Findings = field(default_factory=rechecks.Findings, repr=False)
+    kept_checks: list[str] = field(default_factory=list)  # a sentence for each that comes or goes
     needs_consent: bool = False  # work that was paid for is paid for again, or gives way to new orders
 
     @property
@@ -74,14 +82,15 @@ class PlanDiff:
     @property
     def total_cost(self) -> Decimal | None:
         """The cost of the orders that are certain to run."""
-        return None if self.cost is None or self.new_cost is None else self.cost + self.new_cost
+        costs = [self.cost, self.new_cost, self.recheck.readings_cost]
+        return None if None in costs else sum(filter(None, costs), Decimal(0))
 
     @property
     def effect(self) -> Effect:
         cost, further, budget = self.total_cost, self.downstream_cost, self.limits.budget
         extent = Extent(
             orders=self.redone_count + self.new + self.dropped_count + len(self.restored),
-            starts=self.redone_count + self.new + self.readings_restarted,
+            starts=self.redone_count + self.new + self.readings_restarted + self.recheck.readings,
             undoes=self.redone_count + len(self.dropped) + len(self.reverted) + self.downstream,
             drops=len(self.withdrawn),
             cost=math.inf if cost is None or further is None else float(cost + further),
@@ -90,8 +99,18 @@ class PlanDiff:
         return Effect(str(self), extent)
 
     def __str__(self) -> str:
-        parts = [self._redoing(), self.drops(), self._restoring(), self._others(), self._readings()]
+        checks = chain(self.kept_checks, self.recheck.told())
+        parts = [self._redoing(), checks, self.drops(), self._restoring(), self._others(), self._readings()]
         return "\n".join(chain(*parts, self.limits.told(self.total_cost)))
+
+    def consequences(self) -> Iterator[str]:
+        """Yields what a change of checks alone does, beyond what its re-check's summary says."""
+        yield from chain(self.recheck.others(), self._restoring(), self._readings())
+        if self.downstream:
+            results = counted(self.downstream, "result")
+            yield f"{results} will be redone if what they start from changes{at_cost(self.downstream_cost)}."
+        if self.total_cost or self.total_cost is None:
+            yield " ".join(self.limits.told(self.total_cost))
 
     def drops(self) -> Iterator[str]:
         """Yields the sentences about the orders and files that the job will no longer have."""
@@ -149,12 +168,23 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     if job is None:
         keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
-        cost = _cost(None, plan, keys)
+        cost = cost_of(None, plan, keys)
         return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
         return replace(blank, kept=job.orders.planned().count())
-    return _count_orders(replace(blank, opening="The plan or its inputs changed"), job, submission, keep)
+    blank = replace(
+        blank, opening="The plan or its inputs changed", kept_checks=list(_kept_checks(submission))
+    )
+    return _count_orders(blank, job, submission, keep)
+
+
+def _kept_checks(submission: Submission) -> Iterator[str]:
+    before, after, plan = submission.kept_before, submission.kept, submission.written
+    yield from (f"Keeps a check on {each.step}: {each}" for each in after if each not in before)
+    for each in (each for each in before if each not in after):
+        pasted = any(step.id == each.step for step in plan.steps) and not with_kept(plan, [each])[1]
+        yield f"{'The plan takes over' if pasted else 'Removes'} the check kept on {each.step}: {each}"
 
 
 def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Collection[str]) -> PlanDiff:
@@ -164,8 +194,8 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     fanned = _fan_out(job, submission, issued | due)
     planned_orders = [*submission.expansion.orders, *(order for order in fanned if order.step not in due)]
     stored = issuing.issued(job.steps.filter(kind=Step.Kind.PLAN))
-    matching = issuing.match(stored, planned_orders, keep)
-    fanning = issuing.match(
+    matching = match(stored, planned_orders, keep)
+    fanning = match(
         (order for order in stored if step_of(order.key) in due), [o for o in fanned if o.step in due]
     )
     fresh = {order.id: order for order in matching.fresh}
@@ -177,6 +207,14 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
                 name for part, name in PARTS.items() if order.parts.get(part) != planned.parts.get(part)
             ]
             redone[" and ".join(changed) or "its settings"].append(order.key)
+
+    plan = submission.file.plan
+    findings = rechecks.judge(matching.amendments, submission.verdicts)
+    recheck = RecheckReport.of(findings, job, plan)
+    failed = [each.amendment.order for each, _ in findings.failed]
+    if failed:
+        redone[PARTS["checks"]] += recheck.failed
+    rejoining = [order for each in findings.restored if (order := each.amendment.order).turn is None]
 
     outdated = {order.key for order in matching.outdated}
     restored = [o for o in planned_orders if o.id in matching.kept and matching.kept[o.id].superseded]
@@ -193,29 +231,34 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
 
     # Undoing a change takes no consent of its own, but what was built without its results is still counted.
-    at_stake = affected_results(job, submission, matching)
-    needs_consent = bool(redone or replaces or at_stake)
+    at_stake = affected_results(job, submission, matching, [*failed, *rejoining])
+    needs_consent = bool(redone or replaces or at_stake or recheck.readings)
     if restored:
-        at_stake = affected_results(job, submission, replace(matching, fresh=[*matching.fresh, *restored]))
-    plan = submission.file.plan
-    restarted, withdrawn = reviewer_changes.count(job, plan, matching.outdated)
+        returning = replace(matching, fresh=[*matching.fresh, *restored])
+        at_stake = affected_results(job, submission, returning, [*failed, *rejoining])
+    restarted, withdrawn = reviewer_changes.count(job, plan, [*matching.outdated, *failed])
     return replace(
         blank,
         redone=dict(redone),
-        cost=_cost(job, plan, again),
+        cost=cost_of(job, plan, again),
         new=len(new),
-        new_cost=_cost(job, plan, new),
+        new_cost=cost_of(job, plan, new),
         uncounted=sorted(deferred.keys() - issued - due),
-        kept=len(matching.kept) - len(restored) + len(gone) - len(dropped),
+        kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
+        + len(gone)
+        - len(dropped),
         reverted=reverted,
         returned=[*(order.id for order in restored if order.id not in outdated), *fanning.kept],
         dropped=[order.key for order in dropped if order.status in WITH_RESULT],
         dropped_approved=sum(order.approved for order in dropped),
         withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
         downstream=len(at_stake),
-        downstream_cost=_cost(job, plan, at_stake),
+        downstream_cost=cost_of(job, plan, at_stake),
         readings_restarted=restarted,
         readings_withdrawn=withdrawn,
+        recheck=recheck,
+        amendments=matching.amendments,
+        findings=findings,
         needs_consent=needs_consent,
     )
 
@@ -242,32 +285,3 @@ def _worked_on(order: Order) -> bool:
 
 def _steps_with(orders: QuerySet[Order]) -> set[str]:
     return set(orders.values_list("step__name", flat=True).distinct())
-
-
-def _cost(job: Job | None, plan: Plan, keys: Iterable[str]) -> Decimal | None:
-    """Projects the cost of these orders of the plan, from what the job has paid for their like."""
-    agents = {step.id: step.agent or "" for step in plan.steps}
-    total = Decimal(0)
-    for step, count in Counter(map(step_of, keys)).items():
-        spec = plan.agents[agents[step]]
-        mean = _mean_cost(job, step, agents[step], spec) if job else None
-        if mean is None and not spec.command:
-            return None
-        total += (mean or 0) * count
-    return total
-
-
-def _mean_cost(job: Job, step_name: str, agent_name: str, spec: AgentSpec) -> Decimal | None:
-    """Returns what the job has paid per order of this step or agent, with the same model.
-
-    What another model has cost says nothing about this one.
-    """
-    step = job.steps.filter(name=step_name).select_related("agent").first()
-    if step and (step.agent is None or _same_model(step.agent.spec, spec)):
-        return per_order(step)
-    agent = job.agents.filter(name=agent_name).first()
-    return per_order_of_agent(agent.pk) if agent and _same_model(agent.spec, spec) else None
-
-
-def _same_model(one: AgentSpec, other: AgentSpec) -> bool:
-    return (one.preset, one.model) == (other.preset, other.model)

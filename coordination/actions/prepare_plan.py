@@ -1,23 +1,30 @@
 """Reads, snapshots and expands a plan. Nothing is stored yet."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
 from coordination.db import store
-from coordination.models import Job
+from coordination.errors import BadInput
+from coordination.models import Attempt, Job, Order
+from coordination.plans.errors import PlanError
 from coordination.plans.expand import Expansion, PlannedOrder, expand
+from coordination.plans.kept_checks import KeptCheck, with_kept
 from coordination.plans.reading import PlanFile
 from coordination.plans.snapshot import take_snapshot, without_unseen_templates
 from coordination.plans.sources.skills import read_skills
+from coordination.plans.spec import Plan
+from coordination.queries.kept_checks import kept_checks
 from coordination.results import exports
 from coordination.rules import files
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read, Tree
+from coordination.rules.outcomes import Verdict
 from coordination.rules.text import some
 from coordination.team import context
 
@@ -27,17 +34,33 @@ EDITED = (
 )
 
 
+class StoredOutput(NamedTuple):
+    """An attempt's output, with its order as it is to be checked. That order is never saved."""
+
+    order: Order
+    attempt: Attempt
+
+
+Checker = Callable[[Sequence[StoredOutput], Plan, store.Source, Read], list[Verdict]]  # the workers have it
+
+
 @dataclass(frozen=True)
 class Submission:
     """A plan that is ready to be submitted, with its snapshot and its orders."""
 
     name: str
-    file: PlanFile
+    file: PlanFile  # with the kept checks
     source: store.Source
     read: Read
     expansion: Expansion
     warnings: list[str]
     version: int | None = None  # of the job, if it may replace that one alone
+    _: KW_ONLY
+    checker: Checker
+    written: Plan  # without the kept checks
+    kept: list[KeptCheck]
+    kept_before: list[KeptCheck]  # on the job, when this was prepared
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # on stored outputs, as far as they were tried
 
     @property
     def origin(self) -> str:
@@ -49,8 +72,10 @@ class Submission:
         return files.canonical(self.file.plan.dump()), self.source.encode()
 
     def changes(self, job: Job) -> bool:
-        """Returns whether its plan or its snapshot differs from the job's."""
-        return (job.plan, job.source) != tuple(map(files.digest, self.encoded))
+        """Returns whether its plan, its snapshot or its kept checks differ from the job's."""
+        return (job.plan, job.source) != tuple(
+            map(files.digest, self.encoded)
+        ) or self.kept != self.kept_before
 
     def removed_files(self, job: Job) -> list[str]:
         """Returns the paths of the files that the job has, and would no longer have."""
@@ -83,7 +108,7 @@ class Submission:
         }
 
 
-def prepare(file: PlanFile, name: str) -> Submission:
+def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
     home: Path = settings.WAVECARD_HOME
     snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home])
     tree: Tree = snapshot.tree
@@ -109,5 +134,35 @@ def prepare(file: PlanFile, name: str) -> Submission:
     source = store.Source(
         str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix, skills
     )
-    expansion = expand(file, tree, read)
-    return Submission(name, file, source, read, expansion, [*warnings, *expansion.warnings])
+    before = kept_checks(Job.objects.filter(name=name).first())
+    merged, kept, expansion = _expand_with(file, before, tree, read)
+    return Submission(
+        name,
+        merged,
+        source,
+        read,
+        expansion,
+        [*warnings, *expansion.warnings],
+        checker=checker,
+        written=file.plan,
+        kept=kept,
+        kept_before=before,
+    )
+
+
+def _expand_with(
+    file: PlanFile, checks: Sequence[KeptCheck], tree: Tree, read: Read
+) -> tuple[PlanFile, list[KeptCheck], Expansion]:
+    """Adds the kept checks to the plan, and expands it. A mistake is put down to whichever has it."""
+    try:
+        plan, kept = with_kept(file.plan, checks)
+        return replace(file, plan=plan), kept, expand(replace(file, plan=plan), tree, read)
+    except BadInput as error:
+        if not checks:
+            raise
+        expand(file, tree, read)
+        cause = error.problems[0].cause if isinstance(error, PlanError) else error
+        raise BadInput(
+            f"A check that is kept on the job does not fit this plan, so remove that first. {cause}",
+            flags="`wavecard kept-checks JOB` lists them.",
+        ) from None

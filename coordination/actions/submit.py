@@ -1,21 +1,25 @@
 """Makes a job of a plan, or brings the job of that name up to date."""
 
 from collections.abc import Callable, Collection
+from dataclasses import asdict
 
 from coordination.actions.affected import broken_repairs
 from coordination.actions.plan_diff import PlanDiff, diff_plan
 from coordination.actions.prepare_plan import Submission
+from coordination.actions.try_outputs import try_outputs
 from coordination.advance import advance
 from coordination.db import store
 from coordination.db.events import record_event
 from coordination.db.locking import locked_by_name, try_lock
 from coordination.errors import BadInput, Refused
 from coordination.models import Item, Job, Step, Wave
-from coordination.orders import circuit_breakers, fanout, issuing, statuses, transitions
+from coordination.orders import circuit_breakers, issuing, statuses, transitions
 from coordination.plans.spec import Plan
+from coordination.queries.kept_checks import kept_checks
 from coordination.queries.versions import ChangedMeanwhile, version
-from coordination.review import reviewer_changes
+from coordination.review import amending, reviewer_changes
 from coordination.rules.effects import Extent
+from coordination.rules.files import canonical
 from coordination.rules.text import some
 from coordination.team import records
 
@@ -25,15 +29,20 @@ class NeedsConsent(Refused):
 
     def __init__(self, diff: PlanDiff) -> None:
         self.revision = diff
-        super().__init__(
-            f"{diff}\nNothing was changed.",
-            flags="Agree with --yes, or keep a step's results with --keep.",
-        )
+        keep = "" if diff.kept_checks else ", or keep a step's results with --keep"
+        super().__init__(f"{diff}\nNothing was changed.", flags=f"Agree with --yes{keep}.")
 
 
 def preview(submission: Submission, keep: Collection[str] = ()) -> PlanDiff:
-    """Returns what `submit` would do now, and refuses what it would refuse."""
-    return diff_plan(_find_job(submission, keep), submission, keep)
+    """Returns what `submit` would do now, and refuses what it would refuse.
+
+    It runs changed checks on the stored outputs. The submission remembers their verdicts.
+    """
+    job = _find_job(submission, keep)
+    changes = diff_plan(job, submission, keep)
+    if job and not job.cancelled and try_outputs(job, submission, changes.amendments):
+        return diff_plan(job, submission, keep)
+    return changes
 
 
 def submit(
@@ -49,18 +58,20 @@ def submit(
 
     A cancelled job stays as it is. `report` is given what was done, once it is stored.
     """
-    _admit(submission, agreed, keep, shown)
+    _admit(preview(submission, keep), agreed, shown)
     _store(submission)  # the snapshot can be large, so it is stored before the lock is taken
 
     with locked_by_name(submission.name):
-        job, changes = _admit(submission, agreed, keep, shown)
+        job = _find_job(submission, keep)
+        changes = diff_plan(job, submission, keep)  # what has ended since is left to the workers to check
+        _admit(changes, agreed, shown)
         if job and job.cancelled:
             return job
         revised = False
         if job is None or submission.changes(job):
             before = store.plan(job) if job else submission.file.plan
             job = _save(job, submission, changes, actor)
-            _set_orders(job, submission, keep)
+            _set_orders(job, submission, changes, keep)
             reviewer_changes.follow_plan(job, before)
             revised = True
         _try_broken_agents(job)
@@ -83,20 +94,17 @@ def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
         )
     if submission.version is not None and submission.version != version(job):
         raise ChangedMeanwhile(submission.name, job)
+    if submission.kept_before != kept_checks(job):
+        raise Refused(f"Nothing was changed, because the kept checks of {job} changed meanwhile. Try again.")
     return job
 
 
-def _admit(
-    submission: Submission, agreed: bool, keep: Collection[str], shown: Extent | None
-) -> tuple[Job | None, PlanDiff]:
-    """Returns the job and what would change, or refuses a submission that does more than was agreed."""
-    job = _find_job(submission, keep)
-    changes = diff_plan(job, submission, keep)
-    if not (job and job.cancelled):
+def _admit(changes: PlanDiff, agreed: bool, shown: Extent | None) -> None:
+    """Refuses changes that do more than was agreed."""
+    if not (changes.limits.job and changes.limits.job.cancelled):
         changes.effect.bind(shown)
         if changes.needs_consent and not agreed:
             raise NeedsConsent(changes)
-    return job, changes
 
 
 def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str) -> Job:
@@ -109,12 +117,22 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
     job.slots, job.budget = changes.limits.slots, changes.limits.budget
     job.save()
     try_lock([job.pk])  # a new job's lock is free: nobody else can see it yet
-    record_event(
-        job, "job.submitted", actor=actor, plan=job.plan, source=job.source, seed=job.seed, effect=effect
-    )
+    facts: dict[str, object] = {"plan": job.plan, "source": job.source, "seed": job.seed, "effect": effect}
+    if submission.kept:
+        written = store.put(canonical(submission.written.dump()))
+        facts |= {"written": written, "kept": list(map(asdict, submission.kept))}
+    record_event(job, "job.submitted", None, actor, **facts)
+    _record_kept_checks(job, submission, actor)
     _set_agents(job, plan)
     records.create_missing(job)
     return job
+
+
+def _record_kept_checks(job: Job, submission: Submission, actor: str) -> None:
+    before, after = submission.kept_before, submission.kept
+    for kind, these, others in [("check.removed", before, after), ("check.kept", after, before)]:
+        for check in (check for check in these if check not in others):
+            record_event(job, kind, actor=actor, id=check.id, step=check.step, text=str(check))
 
 
 def _one_line(changes: PlanDiff) -> str:
@@ -137,7 +155,7 @@ def _set_agents(job: Job, plan: Plan) -> None:
             agent.steps.update(dearest=None)
 
 
-def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None:
+def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Collection[str]) -> None:
     """Gives the job the submission's steps and orders."""
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
@@ -165,7 +183,8 @@ def _set_orders(job: Job, submission: Submission, keep: Collection[str]) -> None
     repairs = broken_repairs(job, before, submission, matching.outdated)
     transitions.supersede(job, list(job.orders.current().filter(step__in=repairs)))
     repairs.update(current=False)
-    while keep and fanout.issue_due(job, statuses.refresh_job(job), keep):
+    amending.amend(job, changes.amendments, changes.findings)
+    while keep and amending.fan_out(job, statuses.refresh_job(job), keep):
         pass
 
 

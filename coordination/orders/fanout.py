@@ -9,6 +9,7 @@ from coordination.db.events import record_event
 from coordination.errors import BadInput
 from coordination.models import Job, Step
 from coordination.orders import issuing
+from coordination.orders.matching import Matching
 from coordination.queries import progress
 from coordination.rules.dependencies import Resolution
 from coordination.rules.files import Read, Tree, changed
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from coordination.plans.spec import Plan
 
 
-def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> bool:
-    """Issues the orders of the first step whose sources have newly settled. Returns whether it did."""
+def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> Matching | None:
+    """Issues the orders of the first step whose sources have newly settled. Returns None if there is none."""
     for step in _deferred(job):
         needs = resolution.needs[step.name]
         outputs = [] if needs.gone else list(needs.outputs or ())
@@ -32,10 +33,10 @@ def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> b
                 planned, step.problem = [], storable(str(error))
             step.issued_from = outputs
             step.save(update_fields=["issued_from", "problem"])
-            issuing.issue(job, [step], planned, keep)
+            matching = issuing.issue(job, [step], planned, keep)
             record_event(job, "step.fanned-out", step=step.name, orders=len(planned), problem=step.problem)
-            return True
-    return False
+            return matching
+    return None
 
 
 def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:

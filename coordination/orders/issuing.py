@@ -1,8 +1,7 @@
-"""Turns planned orders into stored ones. An issued order is never edited: it is kept, or superseded."""
+"""Turns planned orders into stored ones. An issued order is kept, amended in its checks, or superseded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Max
@@ -11,60 +10,16 @@ from coordination.db import store
 from coordination.db.bulk import chunks, insert_all, update_rows
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Item, Job, Order, Step, Wave
-from coordination.orders import statuses, transitions, unreviewed
+from coordination.orders import statuses, transitions
+from coordination.orders.matching import Matching, match
 from coordination.rules import limits, seals
 from coordination.rules.cells import Index
 from coordination.rules.files import canonical, digest
-from coordination.rules.outcomes import Outcome
-from coordination.rules.status import WITH_RESULT
 
 if TYPE_CHECKING:
     from coordination.plans.expand import PlannedOrder
 
 PLACE = ("key", "step", "position", "needs", "pilot", "variables", "kept_for", "superseded")
-
-
-@dataclass
-class Matching:
-    """Which stored orders are kept, which planned ones are new, and which stored ones go."""
-
-    kept: dict[str, Order] = field(
-        default_factory=dict
-    )  # by the id of the planned order that each stands for
-    fresh: list["PlannedOrder"] = field(default_factory=list)
-    outdated: list[Order] = field(default_factory=list)
-
-
-def match(
-    orders: Iterable[Order], planned_orders: Sequence["PlannedOrder"], keep: Collection[str] = ()
-) -> Matching:
-    """Pairs each planned order with a stored one that has its digest, even under another id.
-
-    One that was superseded with a result comes back, so undoing a change to the plan costs nothing.
-    """
-    left = {o.pk: o for o in orders if not o.superseded or (o.latest and o.latest.outcome == Outcome.DONE)}
-    by_digest: dict[tuple[str, str | None], list[Order]] = defaultdict(list)
-    for order in sorted(left.values(), key=lambda order: order.superseded):
-        for name in {order.digest, order.kept_for}:
-            by_digest[name, order.key].append(order)
-            by_digest[name, None].append(order)
-    results = {order.key: [order] for order in left.values() if order.status in WITH_RESULT}
-
-    matching = Matching()
-    preferences: list[Callable[[PlannedOrder], Iterable[Order]]] = [
-        lambda planned: by_digest.get((planned.digest, planned.id), ()),
-        lambda planned: by_digest.get((planned.digest, None), ()),
-        lambda planned: results.get(planned.id, ()) if planned.step in keep else (),
-        unreviewed.finder(left.values()),
-    ]
-    for candidates in preferences:
-        for planned in planned_orders:
-            free = (order for order in candidates(planned) if order.pk in left)
-            if planned.id not in matching.kept and (found := next(free, None)):
-                matching.kept[planned.id] = left.pop(found.pk)
-    matching.fresh = [planned for planned in planned_orders if planned.id not in matching.kept]
-    matching.outdated = [order for order in left.values() if not order.superseded]
-    return matching
 
 
 def issued(steps: Iterable[Step]) -> list[Order]:
@@ -76,7 +31,7 @@ def issued(steps: Iterable[Step]) -> list[Order]:
 def issue(
     job: Job, steps: Sequence[Step], planned_orders: Sequence["PlannedOrder"], keep: Collection[str] = ()
 ) -> Matching:
-    """Makes the planned orders the current orders of these steps."""
+    """Makes the planned orders the current orders of these steps. The caller applies the amendments."""
     matching = match(issued(steps), planned_orders, keep)
     by_name = {step.name: step for step in steps}
     specs = {spec.id: spec for spec in store.plan(job).steps}
@@ -101,7 +56,7 @@ def issue(
                 kept_for,
                 False,
             ]
-            if kept_for:
+            if kept_for and order.parts.get("inputs") != planned.parts["inputs"]:
                 place[PLACE.index("variables")] = order.variables
             if place != [order.serializable_value(name) for name in PLACE]:
                 moves.append([*place, order.pk])

@@ -86,12 +86,12 @@ def read_plan(path: Path) -> PlanFile:
     try:
         return PlanFile(Plan.model_validate(document.data()), path, document)
     except ValidationError as error:
-        found = map(_explain, error.errors(include_url=False)[:MOST_PROBLEMS])
+        found = map(explain, error.errors(include_url=False)[:MOST_PROBLEMS])
         problems = [Problem(str(path), document.line_of(location), cause) for location, cause in found]
         raise PlanError(*sorted(problems, key=lambda problem: problem.line or 0)) from None
 
 
-def _explain(error: ErrorDetails) -> tuple[Location, str]:
+def explain(error: ErrorDetails) -> tuple[Location, str]:
     """Returns the location of one of pydantic's errors, and its cause in plain words."""
     location = error["loc"]
     keys = [part for part in location if isinstance(part, str) and not part.startswith("[")]

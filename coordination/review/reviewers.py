@@ -11,9 +11,10 @@ from coordination.orders import circuit_breakers, statuses
 from coordination.orders.issuing import added_order, added_step
 from coordination.plans.spec import ReviewSpec
 from coordination.review import samples, verdicts
+from coordination.review.second_looks import REVIEWER, turn_down
 from coordination.rules import limits
 from coordination.rules.cells import escape
-from coordination.rules.outcomes import Outcome
+from coordination.rules.outcomes import CANNOT_START, Outcome, Verdict
 from coordination.rules.seals import seal
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.text import some, storable, trimmed
@@ -110,6 +111,8 @@ def conclude(reading: Order) -> Order | None:
     """Applies a reading that has ended. Returns the order whose status that changes, if any."""
     if reading.status not in (Status.DONE, Status.STUCK, *DROPPED) or reading.subject is None:
         return None
+    if reading.step.agent_id is None:
+        return _checked(reading.subject, reading)
     verdict, note = _verdict(reading)
     reader = reading.step.agent.name if reading.step.agent else ""
     if reading.step.kind == Step.Kind.REVIEW:
@@ -145,12 +148,31 @@ def _verdict(reading: Order) -> tuple[str, str]:
 
 
 def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:
-    if verdict == Sample.Verdict.FINE:
+    objected = f"{REVIEWER} {reader} objected"
+    if attempt.cause == CANNOT_START:
+        pass  # it waits for a person, whatever its reviewer says
+    elif verdict == Sample.Verdict.FINE:
         overrule(attempt, Outcome.DONE, "", note, reader)
-    elif verdict == Sample.Verdict.DEFECT:
-        overrule(attempt, Outcome.FAILED, f"The reviewer {reader} objected", note, reader)
+    elif verdict != Sample.Verdict.DEFECT:
+        overrule(attempt, Outcome.UNREAD, f"{REVIEWER} {reader} gave no readable verdict", note, reader)
+    elif attempt.outcome == Outcome.DONE:
+        turn_down(attempt.job, {attempt: Verdict(False, f"{objected}: {note}", objected)}, reader)
     else:
-        overrule(attempt, Outcome.UNREAD, f"The reviewer {reader} gave no readable verdict", note, reader)
+        overrule(attempt, Outcome.FAILED, objected, note, reader)
+    return attempt.order
+
+
+def _checked(attempt: Attempt, reading: Order) -> Order | None:
+    """Applies the end of an order that `second_looks.issue_check` issued."""
+    ended = reading.latest
+    if attempt.outcome == Outcome.FAILED:  # its reviewer was quicker
+        return None
+    if reading.status == Status.DONE:
+        record_event(reading.job, "outputs.rechecked", count=1, outputs={attempt.pk: attempt.output})
+    elif ended and ended.cause != CANNOT_START and ended.checks.exists():
+        turn_down(reading.job, {attempt: Verdict(False, ended.reason, ended.cause)})
+    else:
+        overrule(attempt, Outcome.UNREAD, CANNOT_START, ended.reason if ended else "")
     return attempt.order
 
 
@@ -162,8 +184,10 @@ def overrule(attempt: Attempt, outcome: Outcome, cause: str, note: str, actor: s
         cause,
         cause and f"{cause}: {note}".removesuffix(": "),
     )
-    attempt.save(update_fields=["outcome", "cause", "reason"])
     facts = {"attempt": attempt.pk, "outcome": outcome, "note": note, "reason_seal": seal([attempt.reason])}
+    if attempt.approval_id and outcome == Outcome.UNREAD:  # or it would count as waived
+        attempt.approval, facts["unapproved"] = None, True
+    attempt.save(update_fields=["outcome", "cause", "reason", "approval"])
     record_event(order.job, "attempt.reviewed", order, actor, **facts)
     statuses.refresh_status(order)
     circuit_breakers.track_failures(order, cause)

@@ -20,9 +20,11 @@ def list_jobs(request: HttpRequest, paging: Query[shapes.Paging]) -> Report:
     return {"jobs": list(map(reports.summary, jobs[paging.rows()])), "next": paging.next(jobs.count())}
 
 
-@router.post("/jobs", response=shapes.Submitted, exclude_unset=True, auth=Token("operator"))
+@router.post("/jobs", response=shapes.Submitted | shapes.Preview, exclude_unset=True, auth=Token("operator"))
 def submit_plan(request: HttpRequest, upload: shapes.Upload) -> Report:
     """Makes a job, or brings the job of that name up to date. For operators."""
+    if upload.dry_run:
+        return submitting.preview_upload(upload)
     return submitting.submit_upload(upload, request.user.get_username())
 
 

@@ -34,7 +34,18 @@ class Paging(BaseModel):
         return end if (end := self.offset + self.limit) < total else None
 
 
-class Upload(Request):
+class Action(Request):
+    dry_run: bool = Field(False, description="Only says what it would do.")
+    shown: str | None = Field(
+        None, description="An effect's `shown`. The action is refused if it would do more."
+    )
+
+    @property
+    def extent(self) -> Extent | None:
+        return None if self.shown is None else Extent.parse(self.shown)
+
+
+class Upload(Action):
     plan: str = Field(description="The plan file's text, as YAML or JSON.")
     files: dict[str, str] = Field({}, description="The source's text files, by path.")
     files_base64: dict[str, Base64] = Field({}, description="Its other files.")
@@ -45,17 +56,6 @@ class Upload(Request):
     name: str | None = Field(None, description="Overrides the plan's name.")
     yes: bool = Field(False, description="Agrees to redo the orders that changed.")
     keep: list[str] = Field([], description="Steps whose results are kept although they changed.")
-
-
-class Action(Request):
-    dry_run: bool = Field(False, description="Only says what it would do.")
-    shown: str | None = Field(
-        None, description="An effect's `shown`. The action is refused if it would do more."
-    )
-
-    @property
-    def extent(self) -> Extent | None:
-        return None if self.shown is None else Extent.parse(self.shown)
 
 
 class Answer(Action):
@@ -89,6 +89,19 @@ class Job(Reply):
     counts: dict[str, int] = Field(description="Of its orders, by status.")
 
 
+class Recheck(Reply):
+    text: str = Field(description="As in: 121 still pass; 3 fail; redo them for $0.15.")
+    passed: int
+    failed: dict[str, str] = Field(description="The reason, by the id of each order that is redone.")
+    cost: float | None = Field(description="Projected, for redoing those.")
+    restored: list[str] = Field(description="The ids of orders whose failed draft passes.")
+    pending: int = Field(description="Outputs that the workers will check.")
+    waived: int = Field(description="Waived outputs, which are not checked.")
+    spared: int = Field(description="Outputs of `confirm` steps, on which no command is run.")
+    readings: int = Field(description="Outputs that a changed review reads.")
+    readings_cost: float | None
+
+
 class Changes(Reply):
     text: str
     redone: dict[str, list[str]] = Field(description="The ids of orders, by what changed.")
@@ -99,6 +112,7 @@ class Changes(Reply):
     withdrawn: list[str] = Field(description="The same, of orders without a result.")
     cost: float | None = Field(description="Projected, for the redone and new orders.")
     files: dict[str, list[str]] = Field(description="The paths that are added, changed and removed.")
+    recheck: Recheck = Field(description="What changed checks make of the stored outputs.")
 
 
 class Effect(Reply):
@@ -113,6 +127,13 @@ class Steered(Job):
 class Submitted(Job):
     warnings: list[str]
     changes: Changes | None = Field(None, description="Only for a job that existed.")
+
+
+class Preview(Reply):
+    job: str
+    warnings: list[str]
+    changes: Changes
+    effect: Effect
 
 
 class Page(Reply):

@@ -1,6 +1,7 @@
 """Submits a plan and its files, as a program sends them."""
 
 from coordination.actions.plan_diff import PlanDiff
+from coordination.actions.submit import preview
 from coordination.errors import BadInput
 from coordination.queries.versions import ChangedMeanwhile
 from coordination.results import reports
@@ -22,7 +23,7 @@ def submit_upload(sent: shapes.Upload, actor: str) -> Report:
     while True:
         upload = _prepare(sent)
         try:
-            job, changes = uploads.start(upload, actor, agreed=sent.yes, keep=sent.keep)
+            job, changes = uploads.start(upload, actor, agreed=sent.yes, keep=sent.keep, shown=sent.extent)
         except ChangedMeanwhile:
             continue
         warnings = [*upload.warnings, *changes.drops()]
@@ -33,6 +34,19 @@ def submit_upload(sent: shapes.Upload, actor: str) -> Report:
                 warnings.append(CONTINUED.format(job.name))
         report = reports.summary(job) | {"warnings": warnings}
         return report | {"changes": _changes(upload, changes)} if upload.job else report
+
+
+def preview_upload(sent: shapes.Upload) -> Report:
+    """Says what submitting the upload would do, and stores nothing."""
+    upload = _prepare(sent)
+    changes = preview(upload, sent.keep)
+    effect = reports.effect(changes.effect)
+    return {
+        "job": upload.name,
+        "warnings": upload.warnings,
+        "changes": _changes(upload, changes),
+        "effect": effect,
+    }
 
 
 def _prepare(sent: shapes.Upload) -> uploads.Upload:
@@ -57,4 +71,5 @@ def _changes(upload: uploads.Upload, changes: PlanDiff) -> Report:
         "withdrawn": changes.withdrawn,
         "cost": changes.total_cost,
         "files": upload.file_changes,
+        "recheck": changes.recheck.report(),
     }

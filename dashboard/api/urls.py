@@ -17,7 +17,7 @@ from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.plans.errors import PlanError
 from coordination.results import reports
-from dashboard.api import outputs
+from dashboard.api import kept_checks, outputs
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 
@@ -55,6 +55,7 @@ api = NinjaAPI(
 )
 api.add_router("", router)
 api.add_router("", outputs.router)
+api.add_router("", kept_checks.router)
 
 
 @api.exception_handler(Refused)
@@ -69,6 +70,7 @@ def refused(request: HttpRequest, error: Refused) -> HttpResponse:
             body = {"detail": f'{error.revision}\nNothing was changed. Agree with "yes": true.'}
             body |= {"redone": error.revision.redone, "dropped": error.revision.dropped}
             body["removed_files"] = error.revision.removed_files
+            body |= {"recheck": error.revision.recheck.report(), "shown": str(error.revision.effect.extent)}
     status = 404 if isinstance(error, NotFound) else 422 if isinstance(error, BadInput) else 409
     return JsonResponse(body, status=status)
 

@@ -44,6 +44,18 @@ def say_changes(submission: Submission, keep: list[str]) -> None:
         warn(f"This would be refused. {error.with_flags()}")
 
 
+def recheck_report(submission: Submission, keep: list[str]) -> dict[str, object]:
+    """Returns what changed checks make of the job's stored outputs, as JSON. It is empty if none changed."""
+    if not Job.objects.filter(name=submission.name, cancelled=False).exists():
+        return {}
+    try:
+        changes = preview(submission, keep)
+    except Refused as error:
+        warn(f"This would be refused. {error.with_flags()}")
+        return {}
+    return {"recheck": changes.recheck.report()} if changes.amendments else {}
+
+
 def say_trials(submission: Submission, *, as_json: bool) -> int:
     """Prints the preview, and how each check fares on the untouched source. Returns the exit code."""
     from workers.try_checks import try_checks

@@ -70,7 +70,8 @@ def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
             say(f"As the job stood by then:\n{done}")
 
     while True:
-        seen = replace(submission, version=version(Job.objects.filter(name=submission.name).first()))
+        now = version(Job.objects.filter(name=submission.name).first())
+        seen = replace(submission, version=submission.version or now)
         shown = preview(submission, keep).effect
         say(shown.text)
         if not agrees("Go ahead?"):

@@ -23,6 +23,7 @@ from coordination.rules.outcomes import Outcome
 from coordination.rules.text import counted
 from dashboard.onboarding.choosing import as_yaml
 from dashboard.onboarding.files import is_json
+from workers.recheck import check_outputs
 
 ORDER = "draft"
 POLL = 0.1  # seconds
@@ -73,7 +74,9 @@ def prepare(
     plan = Plan.model_validate(
         {"approve": "auto", "timeout": "15m", "agents": {"drafter": agent.dump()}, "steps": [step]}
     )
-    return prepare_plan.prepare(PlanFile(plan, Path.cwd() / name), f"drafting-{secrets.token_hex(3)}")
+    return prepare_plan.prepare(
+        PlanFile(plan, Path.cwd() / name), f"drafting-{secrets.token_hex(3)}", check_outputs
+    )
 
 
 def wait(job: Job, interrupted: threading.Event, announce: Callable[[str], None]) -> None:

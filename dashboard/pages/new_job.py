@@ -15,6 +15,7 @@ from coordination.rules.effects import Extent, Grown
 from coordination.rules.files import digest
 from dashboard import uploads
 from dashboard.accounts.roles import requires
+from dashboard.pages import verdict_memory
 from dashboard.pages.job_form import Entry
 from dashboard.pages.layout import Context
 from dashboard.pages.presenters.waves import waves
@@ -87,6 +88,7 @@ def _prepare(request: HttpRequest, entry: Entry) -> uploads.Upload:
 
 def _preview(upload: uploads.Upload) -> Context:
     changes = preview(upload)
+    verdict_memory.remember(upload)
     usable = capacity.of_plan(upload.file.plan, changes.limits.slots, upload.job)
     context = {"submission": upload, "changes": changes, "capacity": usable, "waves": waves(upload)}
     if upload.job:
@@ -97,6 +99,7 @@ def _preview(upload: uploads.Upload) -> Context:
 
 def _start(request: HttpRequest, entry: Entry, upload: uploads.Upload) -> HttpResponse:
     shown = Extent.parse(request.POST.get("shown", ""))
+    verdict_memory.recall(upload)
     job, changes = uploads.start(upload, request.user.get_username(), agreed=True, shown=shown)
     request.session["started"] = [_press(request), job.pk]
     entry.discard()

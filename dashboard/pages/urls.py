@@ -1,6 +1,18 @@
 from django.urls import path
 
-from dashboard.pages import cards, downloads, fixing, inbox, jobs, new_job, notes, orders, plans, records
+from dashboard.pages import (
+    cards,
+    downloads,
+    fixing,
+    inbox,
+    jobs,
+    keep_check,
+    new_job,
+    notes,
+    orders,
+    plans,
+    records,
+)
 from dashboard.pages.results import views as results
 
 urlpatterns = [
@@ -11,6 +23,7 @@ urlpatterns = [
     path("jobs/<str:name>/history/", jobs.history, name="history"),
     path("jobs/<str:name>/plan/", plans.plan, name="plan"),
     path("jobs/<str:name>/change/", new_job.change_job, name="change-job"),
+    path("jobs/<str:name>/steps/<str:step>/keep-check/", keep_check.keep_check, name="keep-check"),
     path("jobs/<str:name>/steer/", jobs.steer, name="steer"),
     path("jobs/<str:name>/limits/", jobs.limits, name="limits"),
     path("jobs/<str:name>/results.zip", downloads.results, name="results-zip"),

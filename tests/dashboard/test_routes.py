@@ -18,6 +18,7 @@ from tests.support.plans import step
 RANKS = ["anyone", "viewer", "reviewer", "operator", "nobody"]
 SECRET = "heron"  # the job's name, and so in whatever is shown of it
 PLAN = "agents: {a: {command: 'true'}}\nsteps: [{id: a, task: Do it., writes: [a]}]"
+QUERIES = {"api:show_order": "?id=a/1", "keep-check": "?check=absent:%20crane"}
 CATCH_ALLS = {"(?P<url>.*)$", "<path:object_id>/"}  # the admin's: they redirect, or give 404
 
 
@@ -59,6 +60,7 @@ TABLE = {
     "new-job": Rule("operator", "operator", {"plan": PLAN}),
     "plan": Rule(),
     "change-job": Rule("operator", "operator"),
+    "keep-check": action("reviewer", "reviewer", press="keep", shown="9:9:9:9:inf:inf"),
     "fix": Rule("operator", "operator", status=400),
     "record": Rule(),
     "messages": Rule(),
@@ -80,6 +82,9 @@ TABLE = {
     "api:submit_plan": action("operator", "viewer", plan=PLAN),
     "api:job_status": Rule(),
     "api:show_order": Rule(),
+    "api:list_kept_checks": action("reviewer", "viewer", step="a", check={"absent": "crane"}),
+    "api:keep_check": action("reviewer", "viewer", step="a", check={"absent": "crane"}),
+    "api:remove_check": Rule(None, "reviewer", status=404),
     "api:list_cards": Rule(),
     "api:list_events": Rule(),
     "api:list_outputs": Rule(),
@@ -136,7 +141,7 @@ def routes(line):
     lesson = Note.objects.create(kind="lesson", topic="fish", body=SECRET)
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
-    values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a"}
+    values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a", "id": "none"}
     found = []
     for name, parameters in discover():
         if entry(name):
@@ -149,7 +154,7 @@ def routes(line):
             url = reverse(name, kwargs={key: known[key] for key in parameters})
             rule = TABLE[entry(name)]
             data = rule.data if is_call(name) else {"item": item.pk, "_selected_action": pk, **rule.data}
-            found.append((name, rule, url + "?id=a/1" * (name == "api:show_order"), data))
+            found.append((name, rule, url + QUERIES.get(name, ""), data))
     return found
 
 

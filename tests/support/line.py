@@ -52,7 +52,10 @@ class Line:
         return Work(
             Ending(Outcome.FAILED if fails else Outcome.DONE, verdict.reason, verdict.cause),
             output,
-            [Checked(kind, order.digest, digest(output.encode()), verdict) for kind in kinds],
+            [
+                Checked(kind, order.digest, digest(output.encode()), verdict, order.parts.get("checks"))
+                for kind in kinds
+            ],
             log=f"Worked on {order.key}.\n",
             usage=Usage(cost),
             read={digest(data): data for data in files.values() if data is not None}.__getitem__,

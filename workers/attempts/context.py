@@ -58,7 +58,7 @@ class AttemptContext:
             named = guarded_by([check.dump() for check in plan.wave_checks], source.tree)
             self.terms = replace(self.terms, guarded=sorted({*self.terms.guarded, *named}))
         database.release()  # laying can take long, or wait for a slot that needs a connection
-        self._lay(tree)
+        self.lay(tree)
         for path in self.order.cell.literals:
             if "/" in path:
                 (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +90,7 @@ class AttemptContext:
             self.env |= mirror.activate(self.env)
         database.release()
 
-    def _lay(self, tree: Tree) -> None:
+    def lay(self, tree: Tree) -> None:
         """Makes the workbench hold exactly this tree.
 
         In a git job, HEAD is what the attempt started from, so the re-check sees the same diff.
@@ -104,8 +104,9 @@ class AttemptContext:
 
     def _order_env(self) -> dict[str, str]:
         slot, literals = self.slot, self.order.cell.literals
+        checked = self.order.subject if self.order.replay else None  # it stands in for that attempt's order
         return environment.for_variables(self.order.variables) | {
-            "WAVECARD_ORDER": self.order.key,
+            "WAVECARD_ORDER": (checked.order if checked else self.order).key,
             "WAVECARD_ATTEMPT": str(self.number),
             "WAVECARD_BRIEF": str(slot.given / "brief.md"),
             "WAVECARD_REASON": self.brief.reason,
@@ -199,7 +200,7 @@ class AttemptContext:
 
     def measure(self, command: str, changes: Sequence[Change]) -> tuple[Exit, str, str]:
         """Runs a scorer on a clean tree. Returns its exit, its standard output, and all that it said."""
-        self._lay(changed(self.tree, changes))
+        self.lay(changed(self.tree, changes))
         empty(self.slot.scratch)
         out, err = self._new_log(), self._new_log()
         with self.timed() as stop:
@@ -223,13 +224,16 @@ class AttemptContext:
 
     def _rechecked(self, output: Output) -> Checked:
         if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
-            self._lay(changed(self.tree, output.changes))
+            self.lay(changed(self.tree, output.changes))
             empty(self.slot.scratch)
         return self._checked(Check.Kind.RE, Draft(output.changes), output)
 
     def _checked(self, kind: Check.Kind, draft: Draft, output: Output) -> Checked:
         with self.timed() as stop:
-            return Checked(kind, self.order.digest, digest(output.encode()), self.check(draft, stop))
+            verdict = self.check(draft, stop)
+        return Checked(
+            kind, self.order.digest, digest(output.encode()), verdict, self.order.parts.get("checks")
+        )
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Makes these changes in the workbench, as an agent would."""

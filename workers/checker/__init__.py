@@ -10,7 +10,7 @@ from coordination.models import Order
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
 from coordination.rules.files import Change, Read, Tree, digest
-from coordination.rules.outcomes import Verdict
+from coordination.rules.outcomes import STRAYED, UNSTORABLE, Verdict
 from coordination.rules.text import elided, some
 from workers.checker import commands, comparisons, texts
 from workers.checker.subject import Failure, Subject, listed
@@ -96,10 +96,10 @@ def _check_cell(draft: Draft, subject: Subject, guarded: Sequence[str]) -> Itera
         cell = [show(pattern) for pattern in subject.cell.patterns]
         allowed = f"It may write only:{listed(cell)}" if cell else "It may write nothing."
         reason = f"The order changed files outside its cell:{listed(draft.strays)}\n{allowed}"
-        yield Failure("Wrote outside its cell", reason)
+        yield Failure(STRAYED, reason)
     if draft.problems:
         reason = f"The output cannot be handed in:{listed(draft.problems)}"
-        yield Failure("Wrote something that an output cannot hold", reason)
+        yield Failure(UNSTORABLE, reason)
     if touched := [path for path in guarded if path in subject.changes]:
         reason = f"The checks use these files, so they must stay as they were:{listed(touched)}"
         yield Failure("Changed a file that its checks use", reason)

@@ -7,24 +7,16 @@ from math import prod
 from typing import Any
 
 from coordination.plans.errors import Mistake, at
-from coordination.plans.expanding.checks import guarded_by
 from coordination.plans.expanding.expressions import Sandbox
 from coordination.plans.expanding.forms import StepForm
 from coordination.plans.expanding.inputs import Inputs
-from coordination.plans.expanding.planned_orders import (
-    Digester,
-    PlannedOrder,
-    review_terms,
-    role,
-    rules_digest,
-)
+from coordination.plans.expanding.planned_orders import Digester, PlannedOrder, StepRules, role
 from coordination.plans.expanding.templates import Variables
 from coordination.plans.expanding.variables import Variable, key_of, load_variables, spread
 from coordination.plans.paths import Listing
 from coordination.plans.spec import Plan
 from coordination.plans.waves import PlannedStep, plan_steps
 from coordination.rules import limits
-from coordination.rules.cells import escape
 from coordination.rules.files import Read, Tree, canonical, digest
 from coordination.rules.inputs import has_row
 from coordination.rules.reach import step_of
@@ -42,12 +34,10 @@ NO_INPUT = (
 class Shared:
     """What all orders of a step have in common, worked out once."""
 
-    guarded: list[str]
     agent: str
     needs: str
-    rules: str
+    rules: StepRules
     numbered: list[str]  # the variables whose key is only a row's number
-    terms: list[object]  # what `rules` covers, apart from the review
 
 
 class Expander:
@@ -76,14 +66,10 @@ class Expander:
     def build_orders(self, step: PlannedStep, variables: list[Variable]) -> list[PlannedOrder]:
         """Returns one order for each combination of the variables, and keeps them for later steps."""
         form, spec = self.forms[step.id], step.spec
-        scorer = [{"run": spec.improve.score}] if spec.improve else []
-        guarded = guarded_by([*(check.fields for check in form.checks), *scorer], self.snapshot.tree)
-        improve, contents = spec.improve and spec.improve.dump(), self._contents(map(escape, guarded))
-        rules: list[object] = [spec.allow_unchanged, spec.confirm, contents, spec.context, improve]
-        of_rules = rules_digest(review_terms(self.plan, spec), rules)
         numbered = [variable.name for variable in variables if variable.numbered]
         whole_steps = digest(canonical(sorted(step.needs)))
-        shared = Shared(guarded, digest(canonical(role(form.agent))), whole_steps, of_rules, numbered, rules)
+        rules = StepRules(self.plan, spec, self.snapshot)
+        shared = Shared(digest(canonical(role(form.agent))), whole_steps, rules, numbered)
         names = [variable.name for variable in variables]
         pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
         orders = []
@@ -121,22 +107,31 @@ class Expander:
         reads = self._reads(form, variables, needs)
         writes = form.cell(variables)
         checks = [filled for check in form.checks if (filled := check.fill(variables))]
-        compared = self._compared(form, variables, needs, reads, writes)
+        self._require_inputs(form, variables, needs, reads, writes)
         values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
         digests = self.digester.digest_parts(
             task=task,
             agent=shared.agent,
             needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
             cell="\0".join(writes),
-            checks=[shared.rules, checks],
-            inputs=[values, reads, self._contents(reads + writes + compared)],
+            checks=shared.rules.part(checks),
+            inputs=[values, reads, self._contents(reads + writes)],
         )
         if self.digester.size > TEXT_BYTES:
             cause = f"The orders would hold over {TEXT_BYTES // limits.MB} MB of text."
             raise Mistake(f"{cause} Put long texts in files.", *form.location)
         head = (name, form.step.id, form.step.wave, task)
         return PlannedOrder(
-            *head, variables, needs, reads, writes, checks, shared.guarded, pilot, *digests, shared.terms
+            *head,
+            variables,
+            needs,
+            reads,
+            writes,
+            checks,
+            shared.rules.guarded,
+            pilot,
+            *digests,
+            shared.rules,
         )
 
     def _needs(self, form: StepForm, variables: Variables) -> list[str]:
@@ -158,20 +153,18 @@ class Expander:
                 raise Mistake(str(error), *path.template.location) from None
         return list(dict.fromkeys(reads))
 
-    def _compared(
+    def _require_inputs(
         self, form: StepForm, variables: Variables, needs: list[str], reads: list[str], writes: list[str]
-    ) -> list[str]:
-        """Returns the files that the checks name as their input. Refuses a check that would have none."""
-        named = []
+    ) -> None:
+        """Refuses a check that would have no input to compare the output with."""
         for check in form.checks:
             if check.input:
                 with at(*check.location, "input"):
-                    named.append(self.inputs.resolve(check.input(variables), form.step.id, needs))
+                    self.inputs.resolve(check.input(variables), form.step.id, needs)
             elif check.needs_own_input and not (
                 has_row(variables) or self.inputs.has_own(reads, writes, form.step.id, needs)
             ):
                 raise Mistake(NO_INPUT, *check.location)
-        return named
 
     def _contents(self, patterns: Iterable[str]) -> dict[str, str]:
         return {pattern: found for pattern in patterns if (found := self.snapshot.contents(pattern))}

@@ -1,14 +1,53 @@
 """An order as a plan gives it, and the digest that fixes it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from coordination.plans.expanding.checks import guarded_by
+from coordination.plans.paths import Listing
 from coordination.plans.spec import AgentSpec, Plan, StepSpec
+from coordination.rules.cells import escape
 from coordination.rules.files import canonical, digest
+
+Check = dict[str, Any]  # filled in for one order
 
 PART_LENGTH = 12
 ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)  # json.dumps would build one per call
+
+
+class StepRules:
+    """What a step's orders are judged by, under one plan and snapshot: their digests' part `checks`."""
+
+    def __init__(self, plan: Plan, spec: StepSpec, snapshot: Listing) -> None:
+        self.snapshot = snapshot
+        self.review = spec.review and [role(plan.agents[spec.review.agent]), spec.review.ask]
+        scorer = [{"run": spec.improve.score}] if spec.improve else []
+        self.guarded = guarded_by([*(check.dump() for check in spec.checks), *scorer], snapshot.tree)
+        self.improve = spec.improve and spec.improve.dump()
+        terms = [spec.allow_unchanged, spec.confirm, self._contents(self.guarded), spec.context, self.improve]
+        self._digest = digest(canonical([self.review, *terms]))
+
+        # What shapes the work, and does not only judge it. Under other such terms, an output is no use.
+        whole_steps = sorted({need for need in spec.needs if "/" not in need})
+        scored_by = self._contents(guarded_by(scorer, snapshot.tree))
+        self.work = [spec.allow_unchanged, spec.confirm, spec.context, self.improve, scored_by, whole_steps]
+
+    def part(self, checks: Sequence[Check]) -> list[object]:
+        """Returns what the digest's part covers, for an order with these checks."""
+        return [self._digest, checks, *(self._input(check) for check in checks if "input" in check)]
+
+    def files_of(self, check: Check) -> object:
+        """Returns the contents of the files that the check names. With others, it is another check."""
+        schema_or_script = guarded_by([check], self.snapshot.tree) if self.guarded else []
+        return self._contents(schema_or_script), "input" in check and self._input(check)
+
+    def _input(self, check: Check) -> str | None:
+        return self.snapshot.contents(check["input"])
+
+    def _contents(self, paths: Sequence[str]) -> dict[str, str | None]:
+        return {pattern: self.snapshot.contents(pattern) for pattern in map(escape, paths)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +65,7 @@ class PlannedOrder:
     pilot: bool
     digest: str
     parts: dict[str, str]
-    rules: list[object]  # what its `checks` part covers of its step, apart from the review
-
-    def parts_with(self, review: object) -> dict[str, str]:
-        """Returns the parts that it would have with other `review_terms`."""
-        return self.parts | Digester().digest_parts(checks=[rules_digest(review, self.rules), self.checks])[1]
+    rules: StepRules = field(compare=False, repr=False)
 
 
 def role(agent: AgentSpec) -> object:
@@ -39,13 +74,9 @@ def role(agent: AgentSpec) -> object:
     return [agent.command, agent.preset, agent.model, agent.instructions, tools]
 
 
-def review_terms(plan: Plan, step: StepSpec) -> object:
-    """Returns what an order's digest covers of its step's review, or None if it has none."""
-    return step.review and [role(plan.agents[step.review.agent]), step.review.ask]
-
-
-def rules_digest(review: object, rules: list[object]) -> str:
-    return digest(canonical([review, *rules]))
+def short_digest(part: object) -> str:
+    """Returns one part's digest, as an order's `parts` hold it."""
+    return digest(ENCODER.encode(part).encode())[:PART_LENGTH]
 
 
 class Digester:

@@ -69,6 +69,9 @@ class Replay:
                 for serial, seal in data["seals"].items():
                     order = orders.setdefault(int(serial), {"round": 1, "dropped_by": None})
                     order.update(seal=seal, superseded=False)
+            case "orders.amended":
+                for serial, seal in data["seals"].items():
+                    orders[int(serial)]["seal"] = seal
             case "order.reopened":
                 orders[data["serial"]].update(round=data["round"], dropped_by=None)
             case "order.skipped" | "order.cancelled":
@@ -104,6 +107,18 @@ class Replay:
                     self.names["check", key] = f"the {kind} of {self.names['attempt', data['attempt']]}"
             case "attempt.reviewed":
                 attempts[data["attempt"]].update(outcome=data["outcome"], seal=data["reason_seal"])
+                if data.get("unapproved"):
+                    attempts[data["attempt"]]["approval"] = None
+            case "attempt.turned-down":
+                attempts[data["attempt"]].update(outcome="failed", seal=data["reason_seal"])
+            case "attempt.restored":
+                restored = {"outcome": data["outcome"], "round": data["round"], "seal": data["reason_seal"]}
+                attempts[data["attempt"]].update(restored)
+                key = data["attempt"], "re-check"
+                self.expected["check"].setdefault(key, {"passed": True, "seal": data["check_seal"]})
+            case "outputs.rechecked":
+                if any(attempts[int(number)]["output"] != name for number, name in data["outputs"].items()):
+                    self.faults.append(f"Event {event.seq} passes an output that was not handed in.")
             case "outputs.approved":
                 for number, output in data["outputs"].items():
                     attempts[int(number)]["approval"] = data["decision"]

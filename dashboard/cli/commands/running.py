@@ -49,7 +49,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Submit or resume a plan's job, and follow it until it is finished."""
-    from dashboard.cli.previews import say_changes, say_preview, say_trials
+    from dashboard.cli.previews import recheck_report, say_changes, say_preview, say_trials
 
     if as_json and not dry_run:
         raise BadInput("--json goes with --dry-run. For a job's progress, use `wavecard status JOB --json`.")
@@ -60,7 +60,7 @@ def run(
         raise Exit(say_trials(submission, as_json=as_json))
     if dry_run:
         if as_json:
-            say_json(submission.report())
+            say_json(submission.report() | recheck_report(submission, keep or []))
         else:
             say_preview(submission)
             say_changes(submission, keep or [])
