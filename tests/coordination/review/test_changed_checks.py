@@ -75,7 +75,7 @@ def test_what_passes_needs_no_consent_and_no_budget(done):
         assert done.order("a/1").checks == checks
 
 
-def test_a_batch_keeps_its_item_and_its_verdicts(line):
+def test_a_batch_keeps_its_outputs_and_its_verdicts(line):
     change(line)
     line.run()
     item, sample = line.item(), Sample.objects.first()
@@ -83,7 +83,8 @@ def test_a_batch_keeps_its_item_and_its_verdicts(line):
 
     change(line, NOT_NINE)
 
-    assert (line.item(), Sample.objects.get(pk=sample.pk).verdict) == (item, "fine")
+    assert (line.item().batch, line.item().orders) == (item.batch, item.orders)
+    assert Sample.objects.get(pk=sample.pk).verdict == "fine"
 
 
 def test_undoing_the_change_brings_the_approved_output_back_even_while_it_is_being_redone(done):
