@@ -11,6 +11,7 @@ from dashboard.cli.commands import (
     accounts,
     by_hand,
     inspect,
+    judging,
     kept_checks,
     maintenance,
     onboarding,
@@ -57,6 +58,7 @@ PANELS: dict[str, list[Callable[..., object]]] = {
     "Start": [onboarding.demo, onboarding.init, onboarding.plan, onboarding.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [inspect.status, inspect.card, outputs.outputs, inspect.show, inspect.log],
+    "Read": [judging.sample, judging.verdict, judging.draw],
     "Steer": [
         steering.answer,
         outputs.flags,

@@ -90,6 +90,9 @@ TABLE = {
     "api:list_outputs": Rule(),
     "api:answer_flags": action("reviewer", action="redo", orders=["a/2"]),
     "api:answer_item": action("reviewer", answer="yes"),
+    "api:list_samples": Rule(),
+    "api:give_verdict": action("reviewer", order="a/2", verdict="fine"),
+    "api:draw_more": Rule(None, "reviewer", {"size": 3}, status=409),  # its batch is drawn in full
     "api:steer_job": action("operator", action="pause"),
     "api:steer_orders": action("operator", action="retry", orders=["a/1"]),
     # The admin
@@ -142,6 +145,7 @@ def routes(line):
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
     values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a", "id": "none"}
+    values |= {"batch": item.batch_id}
     found = []
     for name, parameters in discover():
         if entry(name):
