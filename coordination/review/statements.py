@@ -19,7 +19,7 @@ def statement(tally: "Tally") -> str:
 
 
 def caveat(tally: "Tally") -> str:
-    if not tally.read:
+    if not any(sample.stands for sample in tally.judged):
         return " unread"
     if tally.tolerance is not None and not tally.shown:
         state = "ruled out" if tally.ruled_out else "not shown yet"
@@ -91,7 +91,7 @@ def _tolerance(tally: "Tally") -> str:
     if tally.shown:
         return f"That is within the tolerance of {tolerance}."
     if tally.ruled_out:
-        return f"The tolerance is ruled out: more than {tolerance} of this batch was bad."
+        return f"The tolerance is ruled out: very likely, more than {tolerance} of this batch was bad."
     more = f"{tally.to_read:,}{' more' * bool(tally.read)}"
     needed = f"To show that at most {tolerance} are bad, {more} must be read and found fine."
     if short := tally.findings.to_draw:

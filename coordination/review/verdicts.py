@@ -132,8 +132,11 @@ class Tally:
 
     @property
     def rests_on_model(self) -> bool:
-        """Whether the statement rests on the reviewer's reading, because that says more than people's."""
-        return bool(self.read_by_model) and self.model.bound < self.person.bound
+        """Whether the statement rests on the reviewer's reading: it says more, and is not refuted."""
+        person, model = self.person, self.model
+        if not self.read_by_model or model.bound >= person.bound:
+            return False
+        return not (person.ruled_out or person.more_bad_than(model.bound + person.defects))
 
     @property
     def findings(self) -> Findings:

@@ -73,11 +73,17 @@ class Findings:
             return False
         if self._known(Mark.DEFECT) > self.allowed:
             return True
+        return self.more_bad_than(self._share_of(self._batch)) and self.to_read > FEW
+
+    def more_bad_than(self, most: int) -> bool:
+        """Returns whether the batch had more bad outputs than this, with 95% confidence.
+
+        Those that were sent back without being counted as defects are left aside.
+        """
         counted = self.ranked[: self.counted]
         found = _count(counted, Mark.DEFECT, Mark.SENT_BACK)
-        excused = self._known(*GONE) - _count(counted, Mark.SENT_BACK)
-        most = self._share_of(self._batch) + excused
-        return bounds.more_bad_than(most, self._batch, self.counted, found) and self.to_read > FEW
+        aside = self._known(*GONE) - _count(counted, Mark.SENT_BACK)
+        return bounds.more_bad_than(most + aside, self._batch, self.counted, found)
 
     @cached_property
     def needed(self) -> int:

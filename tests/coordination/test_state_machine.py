@@ -62,6 +62,7 @@ def plans(draw):
         {"budget": 0.5},
         {"wave_checks": [{"run": "true"}]},
         {"sample": {"reviewer": "critic"}},
+        {"sample": {"reviewer": "critic", "tolerance": 0.3, "min": 1}},
     ):
         keys |= extra if draw(rarely) else {}
     return steps, keys

@@ -70,7 +70,7 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order]) -> ItemSpec
     outputs = Attempt.objects.filter(latest_of__in=orders)
     batch_ids = set(outputs.values_list("batch", flat=True))
     defects = sum(not _put_right(defect) for defect in verdicts.defects_in(batch_ids))
-    read = Sample.objects.filter(attempt__batch__in=batch_ids).exclude(verdict="", model_verdict="").exists()
+    read = Sample.objects.filter(attempt__in=outputs).exclude(verdict="", model_verdict="").exists()
     result = passed(orders) if orders else "nothing is left to approve"
     but = f", but reading found {counted(defects, 'defect')}" if defects else ""
     caveat = " despite a defect" if defects else " unread" if orders and not read else ""

@@ -144,6 +144,16 @@ def test_a_person_who_overrules_the_reviewer_is_counted_apart_and_takes_its_assu
     assert "Where both read, they agreed on 1 of 2." in str(tally())
 
 
+def test_a_reviewer_whose_reading_a_person_refutes_cannot_show_the_tolerance(line):
+    submit(line, tolerance=0.1, reviewer="critic")
+    line.run(files=reviewer_finds([]))
+    judge(line, RANKED[:3], "defect")
+    line.run(files=reviewer_finds([]))
+
+    assert (tally().rests_on_model, tally().shown, tally().ruled_out) == (False, False, True)
+    assert tally().batch.items.pending().get().recommendation == "redo"
+
+
 def test_a_pilot_with_a_defect_recommends_a_redo_until_the_new_output_is_found_fine(line):
     line.submit([step("a", 9, pilot=5, checks=[{"words": {"min": 1}}])])
     line.run()
