@@ -13,7 +13,7 @@ from django.db import connection
 
 from coordination.actions import leases
 from coordination.db import advisory, database, disks
-from workers import takeover
+from workers import check_tests, takeover
 from workers.processes import clock
 from workers.processes.landlock import libc
 from workers.screening import Screener
@@ -51,6 +51,7 @@ class Housekeeping:
         self._worked = time.monotonic()
         self._reported: dict[int, object] = {}
         self._database_up = True
+        self._tested: set[object] = set()
         # A thread for each thing that can hang, so that none of them costs a lease.
         threads = {
             "watch": [PeriodicTask(self.watch_leases), PeriodicTask(obey_signals)],  # waits for nothing
@@ -66,6 +67,7 @@ class Housekeeping:
                 PeriodicTask(trim_memory, 5),
             ],  # for the lock
             "screen": [PeriodicTask(Screener(worker.claimant.job_id).screen_outputs, 1)],  # for a large step
+            "test checks": [PeriodicTask(self.test_checks, 1)],  # for a slow pattern
         }
         self._threads = [
             threading.Thread(target=self._keep_doing, args=[tasks], name=name, daemon=True)
@@ -150,6 +152,9 @@ class Housekeeping:
             self._worked = time.monotonic()
         elif time.monotonic() - self._worked > REST_AFTER:
             worker.workdir.rest()
+
+    def test_checks(self) -> None:
+        check_tests.catch_up(self.worker.claimant.job_id, self._tested)
 
     def report(self) -> None:
         """Stores the running attempts' logs, progress and cost, where they have changed.

@@ -1,6 +1,7 @@
 """The stored state. Models hold facts and read them; the layers above change them."""
 
 from coordination.models.cards import Batch, Decision, Item, Sample
+from coordination.models.check_tests import CheckTest
 from coordination.models.history import Blob, Event
 from coordination.models.jobs import Agent, Job, Step, Wave
 from coordination.models.orders import Attempt, Check, Order
@@ -14,6 +15,7 @@ __all__ = [
     "Batch",
     "Blob",
     "Check",
+    "CheckTest",
     "Decision",
     "Event",
     "Item",

@@ -86,6 +86,7 @@ class Step(models.Model):
         REVIEW = "review"  # reads every output of a step
         READING = "reading"  # reads a sample
         WAVE_CHECK = "wave-check"
+        CHECK_TEST = "check-test"  # reads damaged copies, to test a step's review
 
     WORK = (Kind.PLAN, Kind.REPAIR, Kind.LANE)  # the kinds that work on the job's files
 

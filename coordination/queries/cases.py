@@ -7,13 +7,12 @@ from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job
 from coordination.rules.cells import Cell
 from coordination.rules.files import Output
-from coordination.rules.limits import KB, MB
+from coordination.rules.inputs import INPUT_BYTES, as_texts, own_reads
+from coordination.rules.limits import KB
 from coordination.screening import Case
 
 AT_ONCE = 200  # outputs whose small files are read together
 SMALL = 64 * KB
-MOST_MATCHES = 20  # a pattern in `reads` that matches more files is background, and not one order's input
-INPUT_BYTES = 4 * MB  # so is a larger file
 
 Digests = Mapping[str, str]  # by path
 
@@ -54,9 +53,8 @@ def _given(job: Job, attempt: Attempt, output: Output) -> Digests:
     given = {}
     if reads := attempt.order.reads:
         tree = store.tree(job, attempt.bases)
-        for pattern in reads:
-            if len(paths := Cell([pattern]).select(tree)) <= MOST_MATCHES:
-                given |= {path: tree[path].digest for path in paths}
+        paths = own_reads(reads, lambda pattern: Cell([pattern]).select(tree))
+        given = {path: tree[path].digest for path in paths}
     return given | {change.path: change.before for change in output.changes if change.before}
 
 
@@ -70,4 +68,4 @@ class _Files:
     def texts(self, digests: Digests) -> dict[str, str]:
         """Returns the files by path, but for those that hold a NUL, which are not text."""
         read = ((path, self._small[n] if n in self._small else store.read(n)) for path, n in digests.items())
-        return {path: data.decode("utf-8-sig", "replace") for path, data in read if b"\0" not in data}
+        return as_texts(read)

@@ -9,7 +9,7 @@ from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
 from coordination.queries import capacity, flags, inputs, progress, waiting
-from coordination.results import left_out, listing
+from coordination.results import check_tests, left_out, listing
 from coordination.rules.effects import Effect
 
 Report = dict[str, Any]
@@ -100,6 +100,7 @@ def item(item: Item) -> Report:
         "effects": {answer: effect(each) for answer, each in item.effects.items()},
         "tasks": tasks(item),
         **listing.flags_of(item),
+        "check_tests": check_tests.of_item(item),
     }
 
 

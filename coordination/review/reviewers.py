@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from coordination.db import store
 from coordination.db.events import WAVECARD, record_event
@@ -90,21 +91,26 @@ def _readings(batch: Batch) -> OrderQuerySet:
 
 
 def _issue(step: Step, attempt: Attempt, ask: str) -> None:
-    order, changes = attempt.order, store.output(attempt.output).changes
+    order = attempt.order
+    added_order(
+        step, key=f"{step.kind}:{order.key}", subject=attempt, **reading_terms(order, attempt.output, ask)
+    )
+
+
+def reading_terms(order: Order, output: str, ask: str) -> dict[str, Any]:
+    """Returns the fields of an order that reads this output of `order`."""
+    changes = store.output(output).changes
     written = [escape(change.path) for change in changes if change.after]
     paths = some([change.path if change.after else f"{change.path} (deleted)" for change in changes], 50)
-    added_order(
-        step,
-        key=f"{step.kind}:{order.key}",
-        position=order.position,
-        task=TASK.format(key=order.key, ask=ask and f"{ask}\n", task=order.task, paths=paths or "nothing"),
-        variables=order.variables | {"reviewed": order.key},
-        reads=list(dict.fromkeys([*order.reads, *written])),
-        writes=[VERDICT_FILE],
-        checks=[{"schema": VERDICT_SCHEMA}],
-        bases=[attempt.output],
-        subject=attempt,
-    )
+    return {
+        "position": order.position,
+        "task": TASK.format(key=order.key, ask=ask and f"{ask}\n", task=order.task, paths=paths or "nothing"),
+        "variables": order.variables | {"reviewed": order.key},
+        "reads": list(dict.fromkeys([*order.reads, *written])),
+        "writes": [VERDICT_FILE],
+        "checks": [{"schema": VERDICT_SCHEMA}],
+        "bases": [output],
+    }
 
 
 def conclude(reading: Order) -> Order | None:
@@ -113,7 +119,7 @@ def conclude(reading: Order) -> Order | None:
         return None
     if reading.step.agent_id is None:
         return _checked(reading.subject, reading)
-    verdict, note = _verdict(reading)
+    verdict, note = verdict_of(reading)
     reader = reading.step.agent.name if reading.step.agent else ""
     if reading.step.kind == Step.Kind.REVIEW:
         return _reviewed(reading.subject, reader, verdict, note)
@@ -135,7 +141,7 @@ def conclude_dropped(job: Job) -> bool:
     return bool(dropped)
 
 
-def _verdict(reading: Order) -> tuple[str, str]:
+def verdict_of(reading: Order) -> tuple[str, str]:
     """Returns a reading's verdict and note.
 
     One that is not done has no verdict: what cannot be read is never a pass.

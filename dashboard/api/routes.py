@@ -9,6 +9,7 @@ from coordination.results import reports
 from coordination.results.reports import Report
 from dashboard.api import shapes, submitting
 from dashboard.api.auth import Token
+from workers import check_tests
 
 router = Router(tags=["Jobs and cards"])
 
@@ -45,6 +46,7 @@ def show_order(request: HttpRequest, name: str, id: str) -> Report:
 def list_cards(request: HttpRequest, name: str) -> Report:
     """The items that are open, or put off until later."""
     flags_for_cards(job := steering.find_job(name))
+    check_tests.catch_up(job.pk)
     return reports.cards(job)
 
 

@@ -186,6 +186,16 @@ class FlagGroup(Reply):
     examples: list[FlagExample]
 
 
+class CheckTest(Reply):
+    step: str
+    text: str
+    damage: list[dict[str, str | None]] = Field(
+        description="Each `kind` that was tried. `stopped_by` is built-in, command, reviewer or null."
+    )
+    untried: list[str] = Field(description="What else might stop the damage that got through.")
+    offers: list[dict[str, Any]] = Field(description="Each `check` to add, and the damage that it `stops`.")
+
+
 class Item(Reply):
     id: int
     kind: str
@@ -199,6 +209,7 @@ class Item(Reply):
     effects: dict[str, Effect] = Field(description="What each answer would do.")
     flags: list[FlagGroup] = Field(description="Of an accept or pilot item: at most five, the worst first.")
     unscreened: int = Field(description="Its outputs that `flags` does not cover yet.")
+    check_tests: list[CheckTest] = Field(description="For each step whose pilot or first batch this is.")
 
 
 class Sample(Reply):

@@ -17,7 +17,7 @@ from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.plans.errors import PlanError
 from coordination.results import reports
-from dashboard.api import judging, kept_checks, outputs
+from dashboard.api import check_tests, judging, kept_checks, outputs
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 
@@ -57,6 +57,7 @@ api.add_router("", router)
 api.add_router("", outputs.router)
 api.add_router("", kept_checks.router)
 api.add_router("", judging.router)
+api.add_router("", check_tests.router)
 
 
 @api.exception_handler(Refused)

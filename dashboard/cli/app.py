@@ -10,6 +10,7 @@ from coordination.maintenance.upgrades import ensure_migrated
 from dashboard.cli.commands import (
     accounts,
     by_hand,
+    check_tests,
     inspect,
     judging,
     kept_checks,
@@ -67,6 +68,7 @@ PANELS: dict[str, list[Callable[..., object]]] = {
         steering.cancel,
         steering.retry,
         steering.set_,
+        check_tests.test_checks,
     ],
     "Kept checks": [kept_checks.keep_check, kept_checks.kept_checks, kept_checks.remove_check],
     "Teams": [team.record, team.send],

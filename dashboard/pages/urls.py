@@ -2,6 +2,7 @@ from django.urls import path
 
 from dashboard.pages import (
     cards,
+    check_tests,
     downloads,
     fixing,
     inbox,
@@ -42,6 +43,8 @@ urlpatterns = [
     path("lessons/", notes.lessons, name="lessons"),
     path("lessons/<int:pk>/retire/", notes.retire, name="retire-lesson"),
     path("items/<int:pk>/answer/", cards.answer, name="answer"),
+    path("items/<int:pk>/check-test/", check_tests.part, name="check-test"),
+    path("items/<int:pk>/test-checks/", check_tests.try_the_rest, name="test-checks"),
     path("samples/<int:pk>/verdict/", cards.verdict, name="verdict"),
     path("files/<str:token>/", downloads.file, name="file"),
 ]

@@ -9,7 +9,7 @@ from coordination.models import Job, Order, User
 from coordination.results import left_out
 from coordination.rules import briefs, cells, text
 from coordination.team import records
-from dashboard.pages.presenters import marks, wording
+from dashboard.pages.presenters import check_tests, marks, wording
 from dashboard.pages.rendering import links
 from dashboard.upload_folders import Folder
 
@@ -28,6 +28,7 @@ register.filter("subject", wording.subject)
 register.filter("download", links.download)
 register.filter("left_out", left_out.describe)
 register.filter("left_out_of_item", left_out.of_item)
+register.filter("check_tests", check_tests.check_tests)
 
 
 @register.filter

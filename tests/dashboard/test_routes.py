@@ -54,6 +54,8 @@ TABLE = {
     "file": Rule(),
     "answer": action("reviewer", answer="yes"),
     "verdict": action("reviewer", verdict="fine"),
+    "check-test": Rule(),
+    "test-checks": Rule(None, "reviewer", {"step": "a"}),
     "steer": action("operator", command="pause"),
     "limits": action("operator", slots=2),
     "steer-order": action("operator", command="retry"),
@@ -93,6 +95,8 @@ TABLE = {
     "api:list_samples": Rule(),
     "api:give_verdict": action("reviewer", order="a/2", verdict="fine"),
     "api:draw_more": Rule(None, "reviewer", {"size": 3}, status=409),  # its batch is drawn in full
+    "api:list_check_tests": Rule(),
+    "api:test_checks": Rule(None, "reviewer", {"step": "a"}, status=409),
     "api:steer_job": action("operator", action="pause"),
     "api:steer_orders": action("operator", action="retry", orders=["a/1"]),
     # The admin
@@ -154,6 +158,7 @@ def routes(line):
             pk = {"answer": item, "verdict": sample, "keep-lesson": note, "retire-lesson": lesson}.get(
                 name, row
             ).pk
+            pk = item.pk if name in ("check-test", "test-checks") else pk
             known = values | {"pk": pk, "object_id": pk}
             url = reverse(name, kwargs={key: known[key] for key in parameters})
             rule = TABLE[entry(name)]

@@ -14,6 +14,7 @@ from coordination.queries import heartbeats
 from coordination.results import left_out, reports
 from coordination.review.verdicts import Tally
 from coordination.rules.text import dollars, some, trimmed
+from dashboard.cli.commands import check_tests
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
 from dashboard.cli.wording import flags_line, spending, tally, to_answer, unserved_queues
@@ -64,8 +65,11 @@ def _say_status(job: Job) -> None:
 
 def card(name: JobName, as_json: Json = False) -> None:
     """Show the items that wait for an answer."""
+    from workers.check_tests import catch_up
+
     job = find_job(name)
     flags_for_cards(job)
+    catch_up(job.pk)
     if as_json:
         say_json(reports.cards(job))
         return
@@ -97,6 +101,7 @@ def _say_item(item: Item) -> None:
         say(line, 4)
     if line := flags_line(item):
         say(line, 4)
+    check_tests.say_line(item)
     say(f"Yes: {item.advice}", 4)
     if stop := item.effects.get("stop"):
         say(f"Stop: {stop.text}", 4)

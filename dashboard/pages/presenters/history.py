@@ -39,6 +39,7 @@ SENTENCES = {
     "sample.read": "Read by {actor}: {verdict}",
     "sample.counted": "People had read {read_by_people} of the sample",
     "flags.marked": "{actor} marked flagged outputs as fine",
+    "checks.tested": "{actor} had the commands or the reviewer of {step} tried on damaged copies",
     "item.issued": "Asked: {title}",
     "item.withdrawn": "An item was withdrawn",
     "outputs.approved": "{actor} approved outputs",
