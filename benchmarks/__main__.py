@@ -14,6 +14,7 @@ from functools import partial
 import psutil
 
 from benchmarks.limits import try_each
+from benchmarks.results import measure as measure_results
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
 from tests.support.plans import step
 from tests.support.services import Postgres, Redis, wait_for
@@ -160,6 +161,11 @@ def settling() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.shapes", "settling"], check=True)
 
 
+def results() -> None:
+    for what, figure in measure_results():
+        report(what, figure)
+
+
 def limits() -> None:
     for case, result in try_each():
         report(case, result)
@@ -167,7 +173,7 @@ def limits() -> None:
 
 MEASUREMENTS = {
     each.__name__: each
-    for each in (peers, large_jobs, shapes, settling, large_source, waiting, connections, limits)
+    for each in (peers, large_jobs, shapes, settling, large_source, waiting, connections, results, limits)
 }
 
 if __name__ == "__main__":

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import chain, count
 from typing import Any
 
-from django.db.models import OuterRef, Subquery, Sum
+from django.db.models import Case, FloatField, OuterRef, Subquery, Sum, When
+from django.db.models.functions import Cast, Round
 
 from coordination.db import store
 from coordination.db.bulk import chunks
-from coordination.models import Attempt
+from coordination.models import Attempt, Order
 from coordination.models.orders import OrderQuerySet
+from coordination.queries.summaries import FLAGGED
 from coordination.results.sheets import NULL, Json, Number
 from coordination.rules.files import Output
 from coordination.rules.status import DROPPED, Status
@@ -20,14 +21,23 @@ from coordination.rules.text import storable
 
 AT_A_TIME = 200
 
+# What all of an order's attempts cost, in dollars. It is None while no cost is known.
+COST = Subquery(
+    Attempt.objects.filter(order=OuterRef("pk"))
+    .values("order")
+    .values_list(Cast(Round(Sum("cost"), 6), FloatField()))
+)
+
 
 @dataclass(frozen=True)
 class Result:
+    pk: int
     key: str
     variables: Mapping[str, Any]
     status: str  # an order's, or `unapproved`
     attempts: int
-    cost: Decimal | None
+    cost: float | None
+    flags: str
     fields: Mapping[str, str]  # the keys of the output's JSON objects
     text: str | None  # its other files, if it has any
 
@@ -36,19 +46,34 @@ class Result:
         return self.status in (Status.STUCK, *DROPPED)
 
 
-def with_cost(orders: OrderQuerySet) -> OrderQuerySet:
-    """Adds `cost`, the sum over each order's attempts. It is None while no cost is known."""
-    attempts = Attempt.objects.filter(order=OuterRef("pk")).values("order")
-    return orders.annotate(cost=Subquery(attempts.annotate(total=Sum("cost")).values("total")))
+def read_in_order(order_ids: Iterable[int]) -> Iterator[Result]:
+    """Yields the results of these orders in the order given, approved or not."""
+    for ids in chunks(order_ids, AT_A_TIME):
+        results = {
+            result.pk: result for result in read_results(Order.objects.filter(pk__in=ids), unapproved=True)
+        }
+        yield from (results[pk] for pk in ids if pk in results)
 
 
 def read_results(orders: OrderQuerySet, *, unapproved: bool) -> Iterator[Result]:
     """Yields a result for each order. One whose output may not be exported has neither fields nor text."""
-    names = ("key", "variables", "status", "approved", "held", "started", "cost", "latest__output")
-    rows = with_cost(orders).values_list(*names, named=True).iterator(AT_A_TIME)
+    orders = orders.annotate(cost=COST, flags=Case(When(FLAGGED, then="latest__summary__flags")))
+    names = (
+        "pk",
+        "key",
+        "variables",
+        "status",
+        "approved",
+        "held",
+        "started",
+        "cost",
+        "flags",
+        "latest__output",
+    )
+    rows = orders.values_list(*names, named=True).iterator(AT_A_TIME)
     for chunk in chunks(rows, AT_A_TIME):
         shown = {
-            row.key: row.latest__output
+            row.pk: row.latest__output
             for row in chunk
             if row.approved or (unapproved and row.status == Status.DONE and not row.held)
         }
@@ -56,8 +81,10 @@ def read_results(orders: OrderQuerySet, *, unapproved: bool) -> Iterator[Result]
         files = dict(store.fetch(c.after for output in outputs.values() for c in output.changes if c.after))
         for row in chunk:
             status = "unapproved" if row.status == Status.DONE and not row.approved else row.status
-            output = outputs[shown[row.key]] if row.key in shown else Output()
-            yield Result(row.key, row.variables, status, row.started, row.cost, *_contents(output, files))
+            output = outputs[shown[row.pk]] if row.pk in shown else Output()
+            flags = "\n".join(f"{flag['kind']}: {flag['why']}" for flag in row.flags or ())
+            facts = (row.pk, row.key, row.variables, status, row.started, row.cost, flags)
+            yield Result(*facts, *_contents(output, files))
 
 
 def _contents(output: Output, files: Mapping[str, bytes]) -> tuple[dict[str, str], str | None]:

@@ -49,7 +49,8 @@ def export_table(
         if source:
             counts = _write_beside_rows(source, ending, data, unapproved)
         else:
-            counts = write_orders(step, step.orders.planned().order_by("position"), ending, data, unapproved)
+            results = read_results(step.orders.planned().order_by("position"), unapproved=unapproved)
+            counts = write_orders(step, results, ending, data)
         data.seek(0)
         wanted = {file.name: Change(file.name, None, hashlib.file_digest(data, "sha256").hexdigest())}
         data.seek(0)
@@ -68,10 +69,8 @@ def _find(job: Job, name: str | None) -> Step:
     return job.steps.get(name=name)
 
 
-def write_orders(
-    step: Step, orders: OrderQuerySet, ending: str, file: IO[bytes], unapproved: bool
-) -> Counter[str]:
-    """Writes a row for each of these orders, and returns how many have each status."""
+def write_orders(step: Step, results: Iterable[Result], ending: str, file: IO[bytes]) -> Counter[str]:
+    """Writes a row for each of these results, and returns how many have each status."""
     counts: Counter[str] = Counter()
     given: dict[tuple[str, str], None] = {}
     keys: dict[str | None, None] = {}  # None stands for an output's text
@@ -84,17 +83,18 @@ def write_orders(
 
     def row(result: Result) -> Row:
         variables, outputs = _variables(result), _outputs(result)
-        cost = NULL if result.cost is None else Number(f"{round(result.cost, 6).normalize():f}")
+        cost = NULL if result.cost is None else Number(f"{result.cost:.6f}".rstrip("0").rstrip("."))
         values = [*(variables.get(name, NULL) for name in given), *(outputs.get(key, NULL) for key in keys)]
-        return Row([result.key, *values, Number(result.attempts), cost, result.status], result.failed)
+        ours = [result.flags, Number(result.attempts), cost, result.status]
+        return Row([result.key, *values, *ours], result.failed)
 
-    with _spooled(map(survey, read_results(orders, unapproved=unapproved))) as results:
+    with _spooled(map(survey, results)) as surveyed:
         names = Names()
         # Ours are named first, so that `status` says what is approved whatever the other columns are called.
-        order, *ours = (names.take(name) for name in ("order", "attempts", "cost", "status"))
+        order, *ours = (names.take(name) for name in ("order", "flags", "attempts", "cost", "status"))
         theirs = [names.take(column, variable) for variable, column in given]
         theirs += [names.take("output" if key is None else key, step.name) for key in keys]
-        sheets.write(Sheet([order, *theirs, *ours], map(row, results)), ending, file)
+        sheets.write(Sheet([order, *theirs, *ours], map(row, surveyed)), ending, file)
     return counts
 
 

@@ -15,7 +15,7 @@ def counted(number: int, noun: str) -> str:
 def dollars(amount: Decimal | float | None) -> str:
     if amount is None:
         return "unknown"
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    return f"${amount:.4f}" if 0 < float(amount) < 0.01 else f"${amount:,.2f}"
 
 
 def exact(number: float) -> str:

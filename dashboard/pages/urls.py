@@ -14,6 +14,7 @@ from dashboard.pages import (
     plans,
     records,
 )
+from dashboard.pages.results import acting
 from dashboard.pages.results import views as results
 
 urlpatterns = [
@@ -29,6 +30,9 @@ urlpatterns = [
     path("jobs/<str:name>/limits/", jobs.limits, name="limits"),
     path("jobs/<str:name>/results.zip", downloads.results, name="results-zip"),
     path("jobs/<str:name>/steps/<str:step>/", results.results, name="results"),
+    path("jobs/<str:name>/steps/<str:step>/rows/<int:pk>/", results.row, name="result"),
+    path("jobs/<str:name>/steps/<str:step>/table.<str:ending>", results.download, name="results-table"),
+    path("jobs/<str:name>/outputs/", acting.act, name="act-on-outputs"),
     path("jobs/<str:name>/waves/<int:number>/", cards.card, name="card"),
     path("jobs/<str:name>/orders/<int:pk>/", orders.order, name="order"),
     path("jobs/<str:name>/orders/<int:pk>/steer/", orders.steer, name="steer-order"),

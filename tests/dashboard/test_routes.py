@@ -51,6 +51,9 @@ TABLE = {
     "attempt": Rule(),
     "results-zip": Rule(),
     "results": Rule(),
+    "result": Rule(),
+    "results-table": Rule(),
+    "act-on-outputs": Rule("reviewer", "reviewer", status=409),
     "file": Rule(),
     "answer": action("reviewer", answer="yes"),
     "verdict": action("reviewer", verdict="fine"),
@@ -149,7 +152,7 @@ def routes(line):
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
     values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a", "id": "none"}
-    values |= {"batch": item.batch_id}
+    values |= {"batch": item.batch_id, "ending": "csv"}
     found = []
     for name, parameters in discover():
         if entry(name):

@@ -1,14 +1,105 @@
-"""Shows a step's results."""
+"""Shows a step's results as a table, one of its rows beside its input, and the table as a download."""
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+import tempfile
+
+from django.contrib import messages
+from django.core.cache import cache
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from coordination.errors import Refused
 from coordination.models import Step
+from coordination.queries import summaries
+from coordination.queries.flags import GROUP_KINDS
+from coordination.results import sheets, table_rows, tables
+from dashboard.pages.presenters.work import Work
+from dashboard.pages.results.acting import Chosen
+from dashboard.pages.results.rows import passages, read_rows
+from dashboard.pages.results.selection import Selection
+from dashboard.pages.results.table import Table, page_of
+
+TABS = 12
+
+
+def _find(name: str, step: str) -> Step:
+    steps = Step.objects.select_related("job", "wave").filter(kind__in=Step.WORK)
+    return get_object_or_404(steps, job__name=name, name=step)
 
 
 @require_safe
+@never_cache
 def results(request: HttpRequest, name: str, step: str) -> HttpResponse:
-    found = get_object_or_404(Step, job__name=name, name=step)
-    return redirect(reverse("job", args=[name], query={"q": found.name}))
+    found = _find(name, step)
+    job, selection = found.job, Selection(found, request.GET)
+    steps = job.steps.filter(kind=Step.Kind.PLAN, current=True).order_by("position")
+    context = {
+        "job": job,
+        "step": found,
+        "steps": steps.filter(position__gt=found.position - TABS // 2)[:TABS],
+        "coverage": _coverage(found),
+        "selection": selection,
+        "table": Table(selection, request.GET.get("page"), count_all=request.GET.get("count") == "all"),
+        "chosen": Chosen(job, selection.attempt_ids, selection.note),
+    }
+    return render(request, "results/table.html", context)
+
+
+def _coverage(step: Step) -> summaries.Coverage:
+    """Returns how far workers have screened the step. Once that is all, it stays so until the next event."""
+    key = f"coverage:{step.pk}:{step.job.head}"
+    coverage: summaries.Coverage = cache.get(key) or summaries.coverage(summaries.with_output(step))
+    if coverage.complete:
+        cache.set(key, coverage, None)
+    return coverage
+
+
+@require_safe
+@never_cache
+def row(request: HttpRequest, name: str, step: str, pk: int) -> HttpResponse:
+    found = _find(name, step)
+    order = get_object_or_404(found.orders.select_related("latest"), pk=pk)
+    selection, (row,) = Selection(found, request.GET), read_rows([pk])
+    ids, text = selection.order_ids, selection.filters.get("q")
+    place = ids.index(pk) if pk in ids else -1  # a row that no longer matches stands before the first
+
+    def address(place: int) -> str:
+        known = 0 <= place < len(ids)
+        return reverse("result", args=[name, step, ids[place]]) + selection.query() if known else ""
+
+    page = str(page_of(place))
+    kinds = [GROUP_KINDS[flag["kind"]] for flag in row.flags or () if flag["kind"] in GROUP_KINDS]
+    note = "" if row.marked_fine else " ".join(kind.note for kind in kinds)
+    context = {
+        "job": found.job,
+        "step": found,
+        "selection": selection,
+        "row": row,
+        "number": place + 1,
+        "previous": address(place - 1),
+        "following": address(place + 1),
+        "table": f"{reverse('results', args=[name, step])}{selection.query({'page': page})}#row-{pk}",
+        "passage": text and passages([row], text)[0],
+        "work": Work(order, order.latest if row.attempt_id else None),
+        "chosen": row.attempt_id and Chosen(found.job, [row.attempt_id], note),
+    }
+    return render(request, "results/row.html", context)
+
+
+@require_safe
+def download(request: HttpRequest, name: str, step: str, ending: str) -> HttpResponseBase:
+    if f".{ending}" not in sheets.ENDINGS:
+        raise Http404("There is no such format.")
+    selection = Selection(found := _find(name, step), request.GET)
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    try:
+        tables.write_orders(found, table_rows.read_in_order(selection.order_ids), f".{ending}", spool)
+    except Refused as error:
+        spool.close()
+        messages.error(request, str(error))
+        return redirect(reverse("results", args=[name, step]) + selection.query())
+    spool.seek(0)
+    return FileResponse(spool, as_attachment=True, filename=f"{name}-{step}.{ending}")

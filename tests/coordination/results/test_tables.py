@@ -161,9 +161,9 @@ def test_a_step_over_files_gets_a_row_for_each_order(line):
     line.submit([{"id": "enrich", "each": each, "writes": ["de/{{ page }}"]}], {"a.md": "A", "b.md": "B"})
     line.run(["enrich/b.md/de"], cost=0.25, files=lambda order: {order.writes[0]: "=Ä\n"})
     assert exported(line, "out.csv", unapproved=True) == [
-        ["order", "page", "status (status)", "output", "attempts", "cost", "status"],
-        ["enrich/a.md/de", "a.md", "de", "'=Ä", "1", "0.25", "unapproved"],
-        ["enrich/b.md/de", "b.md", "de", "", "3", "0.75", "stuck"],
+        ["order", "page", "status (status)", "output", "flags", "attempts", "cost", "status"],
+        ["enrich/a.md/de", "a.md", "de", "'=Ä", "", "1", "0.25", "unapproved"],
+        ["enrich/b.md/de", "b.md", "de", "", "", "3", "0.75", "stuck"],
     ]
     assert "output" not in exported(line, "out.xlsx")[0]
 

@@ -1,9 +1,10 @@
 """Jobs in the states that pages have to show, for tests with and without a browser."""
 
+import json
 from base64 import b64decode
 from dataclasses import replace
 
-from coordination.actions import by_hand
+from coordination.actions import by_hand, screen
 from coordination.actions.hand_in import hand_in
 from coordination.models import User
 from tests.support.plans import step
@@ -68,3 +69,43 @@ def hostile(line):
     hand_in(claim.attempt.pk, replace(work, log=TRAP))
     line.answer("failure", "later", TRAP)
     return line.item("accept"), line.item("failure")
+
+
+def translated(line, count=20):
+    """Pages in two languages, screened. One is cut off, and one is a refusal."""
+    text = "# Command {n}\n\nThe command number {n} copies the files of a folder, and keeps their dates. "
+    text += "It asks before it replaces a file, and it says how many files it has copied."
+    made = {
+        "de": "# Befehl {n}\n\nDer Befehl Nummer {n} kopiert die Dateien eines Ordners mit ihrer Größe. "
+        "Er fragt, bevor er eine Datei ersetzt, und sagt, wie viele Dateien er kopiert hat.",
+        "fr": "# Commande {n}\n\nLa commande numéro {n} copie les fichiers d'un dossier avec leurs dates. "
+        "Elle demande avant de remplacer un fichier, et dit combien elle en a copiés.",
+    }
+    faults = {
+        (3, "de"): "# Befehl 3\n\nDer Befehl",
+        (7, "fr"): "I'm sorry, but I can't help with that request.",
+    }
+
+    def files(order):
+        n, to = int(order.variables["page"][3:5]), order.variables["to"]
+        return {order.writes[0]: faults.get((n, to), made[to].format(n=n))}
+
+    each = {"page": {"files": "en/*.md"}, "to": ["de", "fr"]}
+    translate = step("translate", each=each, reads=["{{ page }}"], writes=["{{ to }}/{{ page }}"])
+    translate["task"] = "Translate {{ page }} into {{ to }}."
+    line.submit([translate], {f"en/{n:02}.md": text.format(n=n) for n in range(count)}, name="manual")
+    line.run(cost=0.01, files=files)
+    screen.catch_up(line.job, eager=True)
+
+
+def extracted(line, results, failing=()):
+    """A row for each of these JSON objects, with the ids 1, 2 and so on."""
+    table = "id,supplier\n" + "".join(f"{n},Supplier {n}\n" for n in range(1, len(results) + 1))
+    each = {"row": {"rows": "in.csv", "key": "id"}}
+    line.submit([step("read", each=each, writes=["{{ row.id }}.json"])], {"in.csv": table}, attempts=1)
+
+    def files(order):
+        return {order.writes[0]: json.dumps(results[int(order.variables["row"]["id"]) - 1])}
+
+    line.run(failing, cost=0.1, files=files)
+    screen.catch_up(line.job, eager=True)

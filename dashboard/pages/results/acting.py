@@ -1,0 +1,112 @@
+"""Acts on a set of outputs: redoes them with a note, or marks their flags as fine.
+
+To offer that on a page, include `results/act.html` with a `Chosen` and the address to go `back` to. The form
+names its outputs, so it acts on those that the page showed, whatever has come to match since.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from django.contrib import messages
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
+
+from coordination.actions import answers, flags
+from coordination.db.bulk import chunks
+from coordination.errors import BadInput, Refused
+from coordination.models import Job
+from coordination.queries import summaries
+from coordination.rules.effects import Effect
+from dashboard.accounts.roles import Role, demand, requires
+from dashboard.pages.forms import shown
+from dashboard.pages.presenters.marks import number
+
+SALT = "outputs"
+
+
+@dataclass
+class Chosen:
+    job: Job
+    attempt_ids: Collection[int]
+    note: str = ""  # to start the field with
+
+    @property
+    def token(self) -> str:
+        """The outputs as one field of a form. The gaps between their ids pack into a few kilobytes."""
+        gaps = [later - earlier for earlier, later in pairwise([0, *sorted(self.attempt_ids)])]
+        return signing.dumps(gaps, salt=SALT, compress=True)
+
+    @cached_property
+    def fine(self) -> Effect:
+        try:
+            return flags.fine_effect(self.job, self.attempt_ids)
+        except Refused as error:
+            return Effect(str(error), refused=True)
+
+    @cached_property
+    def redo(self) -> Effect:
+        try:
+            return flags.redo_effect(self.job, self.attempt_ids)
+        except Refused as error:
+            return Effect(str(error), refused=True)
+
+    @cached_property
+    def redo_role(self) -> Role:
+        """A reviewer may send back what is up for approval. To undo an approval takes an operator."""
+        return "operator" if self._among(approved=True) else "reviewer"
+
+    def still_current(self) -> "Chosen":
+        """Returns the same choice, without the outputs that were sent back or replaced."""
+        return Chosen(self.job, self._among(), self.note)
+
+    def _among(self, **conditions: object) -> list[int]:
+        rows = summaries.with_output(self.job).filter(**conditions).values_list("latest", flat=True)
+        return [pk for ids in chunks(self.attempt_ids) for pk in rows.filter(latest__in=ids)]
+
+
+@require_http_methods(["GET", "POST"])
+@requires("reviewer")
+def act(request: HttpRequest, name: str) -> HttpResponse:
+    """Carries out an action whose effect the form showed. Otherwise it shows that effect, and asks."""
+    job, back = get_object_or_404(Job, name=name), request.POST.get("back", "")
+    if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
+        back = reverse("job", args=[job.name])
+    if request.method == "GET":  # the question leaves the browser at this address
+        return redirect(back)
+    action, actor, refusal = request.POST.get("action", ""), request.user.get_username(), ""
+    chosen = Chosen(job, [], request.POST.get("note", ""))
+    try:
+        if action not in ("fine", "redo"):
+            raise BadInput("The action is fine or redo.")
+        chosen.attempt_ids = _sent(request)
+        if action == "redo":
+            demand(request, chosen.redo_role)
+        if extent := shown(request, action):
+            if action == "fine":
+                decision = flags.mark_fine(job, chosen.attempt_ids, actor, extent)
+            else:
+                decision = flags.redo(job, chosen.attempt_ids, actor, chosen.note, extent)
+            messages.success(request, answers.report(decision))
+            return redirect(back)
+    except Refused as error:
+        refusal = str(error)
+    current = chosen.still_current()
+    context = {"job": job, "chosen": current, "only": action, "back": back, "refusal": refusal}
+    context["gone"] = len(chosen.attempt_ids) - len(current.attempt_ids)
+    return render(request, "results/confirm.html", context, status=409 if refusal else 200)
+
+
+def _sent(request: HttpRequest) -> set[int]:
+    """Returns the ticked outputs or, if none is ticked, all that the form names."""
+    if ticked := request.POST.getlist("ticked"):
+        return set(map(number, ticked))
+    try:
+        return set(accumulate(signing.loads(request.POST.get("outputs", ""), salt=SALT)))
+    except signing.BadSignature:
+        raise BadInput("This form does not say which outputs it means. Load the page again.") from None

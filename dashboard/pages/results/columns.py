@@ -1,0 +1,111 @@
+"""The columns of the results table: what each is called, and where its values come from."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Case, Expression, F, Func, TextField, Value, When
+
+from coordination.queries.summaries import FLAGGED
+from coordination.results.table_rows import COST
+from coordination.rules.status import WITH_RESULT
+from dashboard.pages.presenters import marks
+from dashboard.pages.results.rows import Row
+from dashboard.pages.results.values import LONGEST
+
+MOST = 24  # columns of fields, and as many of variables
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str  # its name in an address
+    title: str
+    group: str
+    expression: Expression | F  # its value in a query of orders
+    read: Callable[[Row], object]  # the same value in a row
+
+
+class Member(Func):
+    """A value of a JSON object by its key, or by a variable's name and then a key.
+
+    Django's own lookup takes a key of digits for an index, and on SQLite finds no key that holds a quote.
+    """
+
+    output_field = TextField()
+
+    def __init__(self, field: str, *keys: str) -> None:
+        super().__init__(F(field))
+        self.keys = keys
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        column, _ = compiler.compile(self.get_source_expressions()[0])
+        value = f"WHEN 'true' THEN type WHEN 'false' THEN type WHEN 'text' THEN substr(value, 1, {LONGEST})"
+        sql = f"(SELECT CASE type {value} ELSE value END FROM json_each({column}, %s) WHERE key = %s)"
+        return sql, [".".join(["$", *self.keys[:-1]]), self.keys[-1]]
+
+    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        column, _ = compiler.compile(self.get_source_expressions()[0])
+        return f"left({column} #>> %s, {LONGEST})", [list(self.keys)]
+
+
+def _of_output(expression: Expression | F) -> Case:
+    return Case(When(status__in=WITH_RESULT, then=expression))
+
+
+MARK = Case(When(marks.having(marks.APPROVED), then=Value(marks.APPROVED)), default=F("status"))
+SEVERITY = Case(When(FLAGGED, status__in=WITH_RESULT, then=-F("latest__summary__severity")))
+
+ORDER = Column("order", "Order", "", F("position"), lambda row: row.name)
+FLAGS = Column("flags", "Flags", "", SEVERITY, lambda row: row.flags)
+OUTPUT = Column(
+    "output", "First words", "output", _of_output(F("latest__summary__start")), lambda row: row.start
+)
+STATUS = Column("status", "Status", "", MARK, lambda row: row.mark)
+ATTEMPTS = Column("attempts", "Attempts", "", F("started"), lambda row: row.attempts)
+PRICE = Column("cost", "Cost", "", COST, lambda row: row.cost)
+FIXED = {column.key: column for column in (ORDER, FLAGS, OUTPUT, STATUS, ATTEMPTS, PRICE)}
+
+
+def find_column(key: str) -> Column | None:
+    """Returns the column that a key names: `field.NAME`, `var.NAME`, `var.NAME.COLUMN` or a fixed one."""
+    kind, dot, name = key.partition(".")
+    if dot and kind == "field":
+        return _field(name)
+    if kind == "var" and (keys := name.split(".", 1))[0].isidentifier():
+        return _variable(*keys)
+    return FIXED.get(key)
+
+
+def _field(name: str) -> Column:
+    expression = _of_output(Member("latest__summary__fields", name))
+    return Column(f"field.{name}", name, "output", expression, lambda row: (row.fields or {}).get(name))
+
+
+def _variable(name: str, column: str | None = None) -> Column:
+    if column is None:
+        return Column(
+            f"var.{name}", name, "input", Member("variables", name), lambda row: row.variables.get(name)
+        )
+
+    def read(row: Row) -> object:
+        values = row.variables.get(name)
+        return values.get(column) if isinstance(values, dict) else None
+
+    return Column(f"var.{name}.{column}", column, "input", Member("variables", name, column), read)
+
+
+def columns_of(rows: Sequence[Row]) -> tuple[list[Column], int]:
+    """Returns the columns that these rows fill, and how many more there would be."""
+    fields = Counter(name for row in rows for name in row.names or ())
+    common = dict(fields.most_common(MOST))
+    variables = [
+        _variable(name, column)
+        for name, value in (rows[0].variables if rows else {}).items()
+        for column in (value if isinstance(value, dict) else [None])
+        if column != "_key"
+    ]
+    text = [OUTPUT] if not fields or any(row.start and not row.names for row in rows) else []
+    outputs = [*(_field(name) for name in fields if name in common), *text]
+    columns = [ORDER, FLAGS, *outputs, *variables[:MOST], STATUS, ATTEMPTS, PRICE]
+    return columns, len(fields) - len(common) + len(variables[MOST:])
