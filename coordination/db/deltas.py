@@ -90,7 +90,7 @@ def _chains(digests: Collection[str], columns: str, using: str = DEFAULT_DB_ALIA
 def _chain(digest: str | None, blobs: Mapping[str, Blob]) -> Iterator[Blob]:
     """Yields the blob, then its base, and so on. A circle, which only damage can make, ends it."""
     seen = set()
-    while digest in blobs and digest not in seen:
+    while digest and digest in blobs and digest not in seen:
         seen.add(digest)
         yield blobs[digest]
         digest = blobs[digest].base

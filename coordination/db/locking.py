@@ -49,6 +49,8 @@ def locked(*jobs: Job | int, durable: bool = False) -> Iterator[None]:
         return set(ids)
 
     if change.under_way():
+        if not jobs and change.current().jobs is not None:
+            raise RuntimeError("A change to some jobs cannot go on to lock everything.")
         change.current().require(ids)
         yield
     else:
@@ -58,6 +60,8 @@ def locked(*jobs: Job | int, durable: bool = False) -> Iterator[None]:
 
 def locked_by_name(name: str) -> AbstractContextManager[None]:
     """Begins a durable change to the job of this name. If it makes that job, it must `try_lock` it."""
+    if change.under_way():
+        raise RuntimeError("A name is locked before any job, so this change cannot be nested.")
     return _new_change(name, lambda: advisory.take_name(name), durable=True)
 
 
@@ -67,9 +71,8 @@ def locked_for(
     """Is `locked` for the jobs of these rows, which may be gone. `job` is the path from a row to its job."""
     if connection.vendor == "sqlite" or change.under_way():  # there is no lock to choose
         return locked(NO_JOB, durable=durable)
-    return locked(
-        NO_JOB, *model._default_manager.filter(pk__in=ids).values_list(job, flat=True), durable=durable
-    )
+    job_ids = model._default_manager.filter(pk__in=ids).values_list(job, flat=True)
+    return locked(NO_JOB, *job_ids, durable=durable)
 
 
 def try_lock(job_ids: Collection[int]) -> set[int]:

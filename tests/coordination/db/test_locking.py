@@ -130,3 +130,5 @@ def test_a_change_cannot_reach_a_job_that_it_did_not_name(aside, line):
             record_event(two, "noted")
         with pytest.raises(RuntimeError, match=f"lock of job {two.pk}"), locked(two):
             pass
+        with pytest.raises(RuntimeError, match="lock everything"), locked():
+            pass
