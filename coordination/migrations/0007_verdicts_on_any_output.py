@@ -1,8 +1,10 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 
-def mark_sent_back(apps, schema_editor):
+def mark_sent_back(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Nothing says with which others these were sent back, so the bound has to take them as bad."""
     samples = apps.get_model('coordination', 'Sample').objects.using(schema_editor.connection.alias)
     samples.filter(attempt__latest_of=None).update(singled_out=True)

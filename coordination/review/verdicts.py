@@ -11,9 +11,9 @@ from coordination.db import store
 from coordination.db.events import record_event
 from coordination.models import Attempt, Batch, Order, Sample
 from coordination.orders import transitions
-from coordination.review import statements
 from coordination.rules import sampling
 from coordination.rules.findings import Findings, Mark
+from coordination.rules.statements import Statement, percent
 from coordination.rules.status import Status
 
 
@@ -53,7 +53,8 @@ def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_m
 
 def with_standing(samples: QuerySet[Sample]) -> QuerySet[Sample]:
     """Sets `stands` on each: whether its output is still its order's result."""
-    return samples.annotate(stands=Exists(_results().filter(latest=OuterRef("attempt"))))
+    stands = Exists(_results().filter(latest=OuterRef("attempt")))
+    return samples.annotate(stands=stands)  # type: ignore[no-redef]
 
 
 def _results() -> QuerySet[Order]:
@@ -171,7 +172,12 @@ class Tally:
     @property
     def caveat(self) -> str:
         """The words that end "Approves 10 outputs", if accepting would go beyond the evidence."""
-        return statements.caveat(self)
+        if not any(sample.stands for sample in self.judged):
+            return " unread"
+        if self.tolerance is not None and not self.shown:
+            state = "ruled out" if self.ruled_out else "not shown yet"
+            return f", although the tolerance of {percent(self.tolerance)} is {state}"
+        return "" if self.read_by_people else " on the reviewer's reading alone"
 
     @property
     def unread(self) -> list[Sample]:
@@ -187,7 +193,17 @@ class Tally:
         return Findings(self.rest, marks(self.samples[:top]), marks(others), self.tolerance)
 
     def __str__(self) -> str:
-        return statements.statement(self)
+        statement = Statement(
+            size=self.size,
+            findings=self.findings,
+            rests_on_model=self.rests_on_model,
+            read_by_people=self.read_by_people,
+            read_by_model=self.read_by_model,
+            defects=self.defects,
+            compared=self.compared,
+            agreed=self.agreed,
+        )
+        return str(statement)
 
 
 def _mark(sample: Sample, verdict: str) -> Mark:

@@ -99,7 +99,8 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
                 )
             else:
                 onward = "is approved" if find(name, pk).approved else "goes on the card"
-                messages.success(request, f"{effect.report} It passed the checks, and {onward}.")
+                checked = "passed the checks" if order.checks else "has no checks"
+                messages.success(request, f"{effect.report} It {checked}, and {onward}.")
             return redirect("order", name, pk)
         ensure_open(order)
     except Overtaken as error:

@@ -45,7 +45,8 @@ def hand_in(folder: Folder) -> None:
             f"What {order} starts from was replaced after you took it, so it runs again, with your work as "
             "its draft. To finish it yourself, take it again into a new folder."
         )
-    say(f"{order} passed its checks, and is {'approved' if order.approved else 'done'}.")
+    checked = "passed its checks" if order.checks else "has no checks"
+    say(f"{order} {checked}, and is {'approved' if order.approved else 'done'}.")
     say(effect.report)
     if not order.approved:
         say(f"It goes on its wave's card like any output: {command('card', order.job)}")
