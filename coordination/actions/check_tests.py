@@ -58,9 +58,11 @@ def effect_of(result: Result) -> Effect:
         return Effect(f"{step} has no command or reviewer left to try.", refused=True)
     effect = Effect()
     if result.commands_untried:
-        effect += Effect(f"Runs the commands on {_copies(len(result.through))}, and on one real output.")
+        effect += Effect(f"Tries the commands on {_copies(len(result.through))}, and on one real output.")
     if (review := result.spec.review) and (count := len(result.to_read)):
-        sentence = f"Gives {review.agent} {'up to ' * result.commands_untried}{_copies(count)} to read"
+        sentence = f"Gives {review.agent} {_copies(count)} to read"
+        if result.commands_untried:
+            sentence = f"Then {review.agent} reads those that get through"
         name, agent = f"{Step.Kind.REVIEW}:{step}", step.job.agents.get(name=review.agent)
         priced = step.job.steps.filter(name=name, agent=agent).first() or agent.steps.first()
         unknown = Effect(f"{sentence}, at a cost that is not known yet.", Extent(starts=count, cost=math.inf))

@@ -31,6 +31,7 @@ PAST = {
     "Runs": "Started",
     "Sends": "Sent",
     "Skips": "Skipped",
+    "Tries": "Tried",
     "Waives": "Waived",
 }
 
