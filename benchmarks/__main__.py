@@ -166,6 +166,25 @@ def results() -> None:
         report(what, figure)
 
 
+def summaries() -> None:
+    """Processor time: of a whole run with its agents, and of making its summaries and flags again."""
+    count = 1000
+    with rig() as fresh:
+        fresh.plan([step("a", count, checks=CHECKS)], slots=8)
+        fresh("submit", "plan.json")
+        run, listing = _cpu(fresh.run), partial(fresh, "outputs", "job", "--flagged")
+        fresh.query("UPDATE coordination_summary SET version = 0")
+        making = _cpu(listing) - _cpu(listing)
+        report("A trivial order, with its summary and its agent", f"{run / count * 1000:.1f} ms")
+        report("Its summary and flags alone", f"{making / count * 1000:.2f} ms")
+
+
+def _cpu(command: Callable[[], object]) -> float:
+    before = sum(os.times()[2:4])
+    command()
+    return sum(os.times()[2:4]) - before
+
+
 def limits() -> None:
     for case, result in try_each():
         report(case, result)
@@ -173,7 +192,18 @@ def limits() -> None:
 
 MEASUREMENTS = {
     each.__name__: each
-    for each in (peers, large_jobs, shapes, settling, large_source, waiting, connections, results, limits)
+    for each in (
+        peers,
+        large_jobs,
+        shapes,
+        settling,
+        large_source,
+        waiting,
+        connections,
+        results,
+        summaries,
+        limits,
+    )
 }
 
 if __name__ == "__main__":

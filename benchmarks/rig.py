@@ -23,7 +23,9 @@ class Rig(Cli):
         with closing(
             psycopg.connect(url) if url else sqlite3.connect(self.home / "wavecard.sqlite3")
         ) as database:
-            return database.execute(sql).fetchall()
+            rows = database.execute(sql).fetchall()
+            database.commit()
+            return rows
 
     def spans(self) -> list[tuple[float, float]]:
         """When each attempt that is done started and ended."""

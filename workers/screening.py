@@ -1,6 +1,7 @@
 """Keeps the summaries and flags of a worker's jobs up to date."""
 
 import logging
+import time
 from dataclasses import dataclass
 
 from django.db.models import Max
@@ -13,7 +14,7 @@ from coordination.queries import progress
 logger = logging.getLogger(__name__)
 
 GROWTH = 1.1
-SECONDS = 2  # for one job, before the next has its turn
+SECONDS = 2  # at a time, so that a worker that is told to stop need not finish a backlog
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,17 @@ class Screener:
         self._looks: dict[int, Look] = {}
 
     def screen_outputs(self) -> None:
+        """Catches up on the jobs that have changed, the latest first."""
+        deadline = time.monotonic() + SECONDS
         for pk, seq in self._jobs.order_by("-changed_at").values_list("pk", "seq"):
+            if (seconds := deadline - time.monotonic()) <= 0:
+                return
             last = self._looks.get(pk)
             if (last is None or last.seq != seq) and (job := self._jobs.filter(pk=pk).first()):
-                self._look(job, last)
+                self._look(job, last, seconds)
 
-    def _look(self, job: Job, last: Look | None) -> None:
-        """Catches up on a job that has changed.
+    def _look(self, job: Job, last: Look | None, seconds: float) -> None:
+        """Catches up on one job, if that is worth it yet.
 
         Finding out what is new reads all its outputs. So while the job runs, that waits for a new batch or
         for a history that is a tenth longer, and the work stays linear.
@@ -46,7 +51,7 @@ class Screener:
         if little and not job.paused and progress.first_active_wave(job) is not None:
             return
         try:
-            if catch_up(job, seconds=SECONDS):
+            if catch_up(job, seconds=seconds):
                 self._looks[job.pk] = now
         except database.DOWN:
             raise

@@ -28,7 +28,7 @@ def mark_fine(job: Job, attempt_ids: Collection[int], actor: str, shown: Extent 
         effect = _fine_effect(job, orders)
         effect.bind(shown)
         decision = transitions.decide(job, "fine", actor, effect=effect.report)
-        marked = [order.latest_id for order in orders]
+        marked = [order.latest_id for order in orders if order.latest_id]
         for ids in chunks(marked):
             Attempt.objects.filter(pk__in=ids).update(marked_fine=decision)
         record_event(job, "flags.marked", actor=actor, decision=decision.pk, attempts=marked)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coordination.db.bulk import chunks
-from coordination.errors import NotFound
+from coordination.errors import BadInput, NotFound
 from coordination.models import Item, Job, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import cases, flags, summaries
@@ -12,6 +12,7 @@ from coordination.rules.status import WITH_RESULT
 from coordination.rules.text import storable, suggest
 from coordination.screening.fields import fields_of
 
+LONGEST_SEARCH = 1000
 COLUMNS = ("key", "step__name", "status", "approved", "latest__output", "latest__marked_fine")
 
 
@@ -27,6 +28,8 @@ def of_step(job: Job, step: str | None) -> OrderQuerySet:
 
 
 def matching(orders: OrderQuerySet, *, flagged: bool, search: str) -> OrderQuerySet:
+    if len(search) > LONGEST_SEARCH:
+        raise BadInput(f"A search holds at most {LONGEST_SEARCH:,} characters.")
     orders = summaries.flagged(orders) if flagged else orders
     return summaries.containing(orders.filter(status__in=WITH_RESULT), search) if search else orders
 

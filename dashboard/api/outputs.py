@@ -22,7 +22,7 @@ router = Router(tags=["Outputs and flags"])
 class Filters(shapes.Paging):
     step: str | None = None
     flagged: bool = False
-    search: str = Field("", max_length=1000, description="Text inside the output, in any case.")
+    search: str = Field("", description="Text inside the output, in any case.")
 
 
 class Flag(shapes.Reply):

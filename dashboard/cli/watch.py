@@ -14,7 +14,7 @@ from coordination.actions.screen import catch_up
 from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.models import Item, Job
-from coordination.queries import heartbeats
+from coordination.queries import flags, heartbeats
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.terminal import command, say
@@ -132,7 +132,8 @@ class Bar:
         said, self.unserved = self.unserved, unserved_queues(job)
         if self.unserved not in ("", said):
             say(self.unserved)
-        before_items, self.items = self.items, list(job.items.filter(state=Item.State.OPEN).defer("orders"))
+        asked = job.items.filter(state=Item.State.OPEN).exclude(pk__in=[i.pk for i in flags.awaited(job)])
+        before_items, self.items = self.items, list(asked.defer("orders"))
         news = [item for item in self.items if not any(map(item.asks_the_same, before_items))]
         for item in news:
             say(f"Card for {item.wave}: {item.title}")

@@ -162,3 +162,22 @@ def test_an_output_that_cannot_be_read_is_left_to_a_person(line):
     catch_up(job)
     assert line.approved() == ["a/1", "a/3"]
     assert [(group.kind, group.keys) for group in groups(line)] == [("unmeasured", ["a/2"])]
+
+
+def test_approve_unflagged_keeps_the_conditions_of_auto_and_takes_a_redone_output(line):
+    job = line.submit([step("a", 4, pilot=1)], approve="unflagged", wave_checks=[{"run": "true"}])
+    bad = {"a/2": REFUSAL}
+
+    def work():
+        line.run(files=lambda order: writing(bad)(order) if order.key.startswith("a/") else {})
+        catch_up(job)
+
+    work()
+    assert (line.approved(), line.state()) == ([], "waiting")
+    line.answer("pilot")
+    work()
+    assert line.approved() == ["a/1", "a/3", "a/4"]
+    actions.redo(job, groups(line)[0].attempt_ids, "ann", bad.pop("a/2"))
+    work()
+    assert line.state() == "finished"
+    assert verify_job(line.job) == []
