@@ -72,7 +72,9 @@ class History:
             if (key := (version.plan, version.source, step)) not in self._rules:
                 plan = store.plan(version)
                 spec = next((spec for spec in plan.steps if spec.id == step), None)
-                self._rules[key] = spec and StepRules(plan, spec, Listing(store.source(version).tree))
+                self._rules[key] = (
+                    StepRules(plan, spec, Listing(store.source(version).tree)) if spec else None
+                )
             if rules := self._rules[key]:
                 yield rules
 

@@ -101,4 +101,4 @@ def _can_amend(order: Order, planned: "PlannedOrder", history: History) -> bool:
 def _checks_apply(order: Order, planned: "PlannedOrder") -> bool:
     """Returns whether the planned checks suit the order. One that `keep` holds may be of another row."""
     same_values = order.parts.get("inputs") == planned.parts["inputs"] or order.variables == planned.variables
-    return same_values and order.writes == planned.writes
+    return bool(same_values and order.writes == planned.writes)

@@ -192,7 +192,8 @@ def overrule(attempt: Attempt, outcome: Outcome, cause: str, note: str, actor: s
     )
     facts = {"attempt": attempt.pk, "outcome": outcome, "note": note, "reason_seal": seal([attempt.reason])}
     if attempt.approval_id and outcome == Outcome.UNREAD:  # or it would count as waived
-        attempt.approval, facts["unapproved"] = None, True
+        attempt.approval_id = None
+        facts["unapproved"] = True
     attempt.save(update_fields=["outcome", "cause", "reason", "approval"])
     record_event(order.job, "attempt.reviewed", order, actor, **facts)
     statuses.refresh_status(order)

@@ -27,14 +27,15 @@ GROWN = "Nothing was changed, because the job has moved on, and this now does mo
 @requires("reviewer")
 def keep_check(request: HttpRequest, name: str, step: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
-    context: Context = {"job": job, "step": step, "back": _back(request, job)}
+    back = _back(request, job)
+    context: dict[str, object] = {"job": job, "step": step, "back": back}
     try:
         check = read_check(store.plan(job), step, request.GET.get("check", ""))
         demand(request, "operator" if check.is_command else "reviewer")
         if (press := request.POST.get("press")) in ("keep", "remove"):
             try:
                 messages.success(request, _change(request, job, check, remove=press == "remove"))
-                return redirect(context["back"])
+                return redirect(back)
             except Grown:
                 context["not_changed"] = GROWN
         kept = check in kept_checks(job)

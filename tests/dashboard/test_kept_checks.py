@@ -5,6 +5,7 @@ import re
 
 import pytest
 from django.urls import reverse
+from typer.testing import CliRunner
 
 from coordination.actions.submit import submit
 from coordination.db import store
@@ -13,6 +14,7 @@ from coordination.plans.formats.documents import parse
 from coordination.plans.kept_checks import read_check
 from coordination.queries.kept_checks import kept_checks
 from coordination.results.verify import verify_job
+from dashboard.cli.app import app
 from tests.dashboard.conftest import browser, program
 from tests.support.plans import step, write_plan
 from workers.validate_plan import prepare
@@ -107,6 +109,25 @@ def test_the_api_previews_asks_for_consent_and_lists(done):
     (listed,) = program("viewer").get(ROUTE).json()["checks"]
     assert (listed["check"], listed["line"]) == (NOT_TWO, '- absent: ["a/2"]')
     assert post(f"{ROUTE}/{listed['id']}/remove").json()["recheck"]["restored"] == ["a/2"]
+
+
+def test_the_commands_preview_keep_list_and_remove(done):
+    def wavecard(*arguments):
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    told, keeping = "2 still pass; 1 fails; redo it for $0.05.", ("keep-check", "job", "a", "absent: a/2")
+    changed = write_plan(done.folder, [step("a", 3, checks=[NOT_TWO])], approve="auto")
+    assert told in wavecard("run", str(changed), "--dry-run")
+    assert json.loads(wavecard("run", str(changed), "--dry-run", "--json"))["recheck"]["text"] == told
+    assert told in wavecard(*keeping, "--dry-run")
+    with pytest.raises(Refused, match="Nothing was changed"):
+        wavecard(*keeping)
+
+    assert wavecard(*keeping, "--yes").endswith('- absent: ["a/2"]\n')
+
+    (listed,) = json.loads(wavecard("kept-checks", "job", "--json"))["checks"]
+    wavecard("remove-check", "job", listed["id"])
+    assert (kept_checks(done.job), len(done.approved())) == ([], 3)
 
 
 def test_it_survives_a_rerun_and_passes_to_the_plan_once_its_line_is_pasted(done):
