@@ -52,6 +52,7 @@ TABLE = {
     "results-zip": Rule(),
     "results": Rule(),
     "result": Rule(),
+    "find-others": Rule(),
     "results-table": Rule(),
     "act-on-outputs": Rule("reviewer", "reviewer", status=409),
     "file": Rule(),
