@@ -57,6 +57,7 @@ class Case:
         return (
             [path for path in self.inputs if path in values]
             or [path for path in self.outputs if path in self.inputs]
+            or [path for path in self.inputs if path.rpartition("/")[2] in values]
             or [path for path in self.inputs if _stem(path) in stems & values]
             or [path for path in self.inputs if _stem(path) in stems]
         )

@@ -32,6 +32,7 @@ CLASSES = {
     "numbers": Class("number", "lost", "numbers", 0.25),
     "small-numbers": Class("number", "lost", "numbers", 0.03),
     "paragraphs": Class("paragraph", "lost", "", 0.12),
+    "lines": Class("line", "lost", "", 0.12),
 }
 
 
@@ -46,6 +47,8 @@ def _all(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[s
         names = set(kept)
         gone = [name for name in wanted if name not in names]
         yield "definitions", len(wanted), gone[: max(0, len(wanted) - len(kept))]  # the others were renamed
+        count, written = (sum(1 for line in text.split("\n") if line.strip()) for text in (source, output))
+        yield "lines", count, [""] * (count - written if count - written > max(3, count / 20) else 0)
         return
     if blocks := parts.code_blocks(source):
         changed = parts.lacking("code-blocks", blocks, output)

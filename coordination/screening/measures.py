@@ -23,9 +23,7 @@ LONGEST_VALUE = 1000
 MOST_LABELS = 20
 LONGEST_LABEL = 40
 COMMONEST = 40  # words that stand for a text's language
-CODE = re.compile(
-    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|cc|cpp|cs|h|hpp|php|sh|sql|css|toml|ya?ml)$"
-)
+CODE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|cc|cpp|cs|h|hpp|php|sh|sql|css|toml)$")
 
 
 @dataclass(slots=True)
@@ -131,7 +129,7 @@ def _measure_fields(measures: Measures, case: Case) -> None:
 
 def _measure_layout(measures: Measures, source: str, output: str) -> None:
     # A lost code block is a fault of its own, so it must not make the page look short as well.
-    has_code = measures.form == "prose" and len(parts.prose(source)) in range(200, len(source))
+    has_code = measures.form == "prose" and len(parts.prose(source)) in range(60, len(source))
     measures.size, measures.source_size = (size(parts.prose(t) if has_code else t) for t in (output, source))
     if measures.form in ("object", "list"):
         return

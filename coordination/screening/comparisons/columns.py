@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from coordination.rules.text import quote, some
 from coordination.screening.comparisons.normal import Found, Peers, is_rare, others, sample
@@ -60,17 +60,17 @@ def columns(peers: Peers) -> Found:
 def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
     yield from _blanks(name, column, filled, peers)
     types = {key: "a list" if name in peers[key].lists else _type(value) for key, value in filled.items()}
-    for key, usual, subject in _exceptions(types, 0.25, lambda usual: True):
+    for key, usual, subject in _exceptions(types, 0.25):
         yield key, flag("field-shape", f"Its {quote(name)} is {types[key]}; for {subject} it is {usual}.")
     yield from out_of_range(name, filled)
     texts = {key: value for key, value in filled.items() if isinstance(value, str) and types[key] == "text"}
     yield from spellings(name, texts, peers)
     known = {text: _mask(text) for text in set(texts.values())}
+    examples = {known[text]: text for text in texts.values()}
     masks = {key: known[text] for key, text in texts.items()}
-    for key, usual, subject in _exceptions(masks, 0.2, lambda usual: "9" in usual):
-        if usual in ("9999-99-99", "9") or name in peers[key].absent:
-            example = next(texts[each] for each in texts if masks[each] == usual)
-            why = f"Its {quote(name)} is {shown(texts[key])}; {subject} are written like {shown(example)}."
+    for key, usual, subject in _exceptions(masks, 0.2):
+        if usual in ("9999-99-99", "9") or ("9" in usual and name in peers[key].absent):
+            why = f"Its {quote(name)} is {shown(texts[key])}; {subject} are written like {shown(examples[usual])}."
             yield key, flag("field-shape", why, 0.2)
     yield from _invented(name, filled, peers)
 
@@ -113,12 +113,10 @@ def _invented(name: str, filled: Column, peers: Peers) -> Found:
             yield key, flag("field-invented", f"{why}; {subject} took theirs from their input.")
 
 
-def _exceptions(
-    classes: dict[int, str], share: float, counts: Callable[[str], bool]
-) -> Iterator[tuple[int, str, str]]:
+def _exceptions(classes: dict[int, str], share: float) -> Iterator[tuple[int, str, str]]:
     """Yields those that are not of the usual class, with that class and who has it."""
     for usual, count in Counter(classes.values()).most_common(1):
-        if counts(usual) and is_rare(len(classes) - count, len(classes), share):
+        if is_rare(len(classes) - count, len(classes), share):
             subject = others(count, len(classes) - 1)
             yield from ((key, usual, subject) for key, own in classes.items() if own != usual)
 

@@ -2,50 +2,57 @@
 
 from collections import Counter
 from statistics import median
-from typing import Any
 
 from coordination.rules.text import counted, quote
-from coordination.screening.comparisons.normal import Found, Peers, others
+from coordination.screening.comparisons.normal import Found, Peers, allowed, others
 from coordination.screening.kinds import flag
 from coordination.screening.losses import CLASSES
+from coordination.screening.measures import Measures
 
 PRIOR = 2  # A part that few inputs have is judged as if this many more outputs did as the step does.
 
 
 def keeping(peers: Peers) -> Found:
     # JSON that is much shorter than its input picks from it, and is not meant to keep the rest.
-    peers = {
-        key: m
-        for key, m in peers.items()
-        if not m.signs and (m.form != "object" or m.size > 0.6 * m.source_size)
-    }
-    having = Counter(part for m in peers.values() for part in m.parts)
-    losing = Counter(part for m in peers.values() for part, (_, lost, _) in m.parts.items() if lost)
+    peers = {key: m for key, m in peers.items() if not m.signs and (m.form != "object" or _ratio(m) > 0.6)}
+    losses = {key: [name for name, (_, lost, _) in m.parts.items() if lost] for key, m in peers.items()}
+    if not (losing := Counter(name for names in losses.values() for name in names)):
+        return
+    having = Counter(name for m in peers.values() for name in m.parts)
     faithful = sum(
-        (m.aligned and 0.5 < m.size / max(m.source_size, 1) < 2) or bool(m.parts and not _lost(m.parts))
-        for m in peers.values()
+        bool(m.parts and not losses[key]) or (m.aligned and 0.5 < _ratio(m) < 2) for key, m in peers.items()
     )
-    usual = median([m.size / max(m.source_size, 1) for m in peers.values()] or [1])
     prior = 1 - faithful / max(len(peers) - 1, 1)
+    kept = [name for name in CLASSES if _is_kept(name, losing[name] - 1, having[name] - 1, prior)]
+    usual = median(map(_ratio, peers.values()))
     for key, m in peers.items():
-        for name in _lost(m.parts):
-            part, (wanted, lost, first) = CLASSES[name], m.parts[name]
-            rest, also = having[name] - 1, losing[name] - 1
-            if (also + PRIOR * prior) / (rest + PRIOR) <= part.common and (part.common > 0.2 or rest >= 4):
-                what = (
-                    f"its input's {part.noun}"
-                    if wanted == 1
-                    else f"{lost:,} of its input's {counted(wanted, part.noun)}"
-                )
-                example = f" ({quote(first)}{', …' * (lost > 1)})" if first else ""
-                kept = f"; {others(rest - also, rest)} kept theirs" if rest > 1 else ""
-                degree = 1 - list(CLASSES).index(name) / len(CLASSES) - 0.1 * (1 - lost / wanted)
-                if m.breaks_off and m.size < m.source_size * usual:
-                    yield key, flag("too-short", f"It breaks off, and so {part.verb} {what}{example}.", 0.2)
-                else:
-                    yield key, flag("lost-parts", f"It {part.verb} {what}{example}{kept}.", degree)
-                break
+        if not (name := next((name for name in kept if name in losses[key]), "")):
+            continue
+        if m.breaks_off and _ratio(m) < usual:
+            yield key, flag("too-short", f"It breaks off, and so {_loss(m, name)}.", 0.2)
+        else:
+            rest = having[name] - 1
+            unlike = f"; {others(having[name] - losing[name], rest)} kept theirs" if rest > 1 else ""
+            degree = 1 - list(CLASSES).index(name) / len(CLASSES)
+            yield key, flag("lost-parts", f"It {_loss(m, name)}{unlike}.", degree)
 
 
-def _lost(parts: dict[str, list[Any]]) -> list[str]:
-    return [name for name in CLASSES if name in parts and parts[name][1]]
+def _is_kept(name: str, losing: int, having: int, prior: float) -> bool:
+    """Returns whether the others keep a class of part. A doubtful class needs four of them."""
+    common = CLASSES[name].common
+    if having < (0 if common > 0.2 else 4):
+        return False
+    return (losing + PRIOR * prior) / (having + PRIOR) <= allowed(common, having)
+
+
+def _loss(m: Measures, name: str) -> str:
+    part, (wanted, lost, first) = CLASSES[name], m.parts[name]
+    what = (
+        f"{lost:,} of its input's {counted(wanted, part.noun)}" if wanted > 1 else f"its input's {part.noun}"
+    )
+    example = f" ({quote(first)}{', …' * (lost > 1)})" if first else ""
+    return f"{part.verb} {what}{example}"
+
+
+def _ratio(m: Measures) -> float:
+    return m.size / max(m.source_size, 1)

@@ -29,7 +29,12 @@ def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
 
 def is_rare(count: int, among: int, share: float) -> bool:
     """Returns whether so many are an exception. One among three or more always is."""
-    return count <= share * among or (count == 1 and among >= 3)
+    return count <= allowed(share, among) * among or (count == 1 and among >= 3)
+
+
+def allowed(share: float, among: int) -> float:
+    """Widens a large share for a small group, into which chance puts more than its part of a common fault."""
+    return min(0.45, share + 0.6 / among**0.5) if 0.25 <= share < 0.45 and among > PILOT else share
 
 
 def sample(values: Sequence[T], most: int = SAMPLE) -> Sequence[T]:

@@ -59,7 +59,7 @@ def unchanged(peers: Peers) -> Found:
     worded = {key: m for key, m in peers.items() if m.word_count >= 2}
     copies = {key for key, m in worded.items() if "copy" in m.signs}
     shares = sorted(m.copied for key, m in worded.items() if key not in copies) or [0]
-    usual, high = quantile(shares, 0.4), quantile(shares, 0.7)
+    usual, high = quantile(shares, 0.35), quantile(shares, 0.6)
     rewrites = usual < 0.3
     if (rewrites and len(peers) <= PILOT) or is_rare(len(copies), len(worded), 0.5 if rewrites else 0.3):
         unlike = f", unlike {others(len(worded) - len(copies), len(worded) - 1)}" * (
@@ -70,7 +70,7 @@ def unchanged(peers: Peers) -> Found:
     if len(shares) < 3 or not rewrites:
         return
     for key, m in worded.items():
-        least = max(0.35 + 3 / m.word_count, high + 4 * (high - usual) + 0.25) if m.form == "prose" else 2
+        least = max(0.25 + 6 / m.word_count, high + 5 * (high - usual) + 0.2) if m.form == "prose" else 2
         if key not in copies and m.word_count >= 4 and m.copied >= min(least, 0.95 + high):
             why = f"{m.copied:.0%} of its wording is its input's; about {usual:.0%} is usual."
             yield key, flag("unchanged", why, m.copied * _weight(m) - 0.1)
@@ -82,20 +82,23 @@ def duplicates(peers: Peers) -> Found:
     for key, m in peers.items():
         if m.size >= SHORT_ANSWER:
             alike[m.digest].append(key)
-    sets = [keys for keys in alike.values() if len({peers[key].source_digest for key in keys}) > 1]
+    # Equal inputs may rightly give equal outputs, unless all have one input and differ in their tasks.
+    sources = {key: m.source_digest for key, m in peers.items()}
+    if len(set(sources.values())) == 1:
+        sources = {key: str(key) for key in peers}
+    sets = [keys for keys in alike.values() if len({sources[key] for key in keys}) > 1]
     if not is_rare(sum(len(keys) - 1 for keys in sets), len(peers), 0.25):
         return
     for keys in sets:
-        ranked = sorted(keys, key=lambda key: -_fit(peers[key]))
-        best = peers[ranked[0]]
-        rivals = [peers[key] for key in ranked if peers[key].source_digest != best.source_digest]
-        clear = _fit(best) > _fit(rivals[0]) + 0.05
-        if all(peers[key].shared > 0.97 and "copy" not in peers[key].signs for key in keys):
+        fits = {key: _fit(peers[key]) for key in keys}
+        best = max(fits, key=fits.__getitem__)
+        rivals = [key for key in keys if sources[key] != sources[best]]
+        clear = fits[best] > max(fits[key] for key in rivals) + 0.05
+        if all(peers[key].shared == 1 and "copy" not in peers[key].signs for key in keys):
             continue  # each input holds these very words
-        why = f"It is the same as the output of {counted(len(keys) - 1, 'other order')}, whose input differs."
-        for key in keys:
-            if not clear or peers[key].source_digest != best.source_digest:
-                yield key, flag("duplicate", why, 0.7 if clear else 0.3)
+        why = f"It is the same as the output of {counted(len(keys) - 1, 'other order')}."
+        for key in rivals if clear else keys:
+            yield key, flag("duplicate", why, 0.7 if clear else 0.3)
 
 
 def _weight(m: Measures) -> float:
