@@ -233,7 +233,8 @@ def code(planter: Planter) -> Iterator[tuple[Case, str]]:
         p for p in sorted([*root.glob("*.py"), *root.glob("*/*.py")]) if 1500 < p.stat().st_size < 30_000
     ]
     cases = []
-    for path in planter.mine([p for p in paths if p.parent.name not in ("encodings", "site-packages", "test")]):
+    others = ("encodings", "site-packages", "test")
+    for path in planter.mine([p for p in paths if p.parent.name not in others]):
         text, name = path.read_text(errors="replace"), str(path.relative_to(root))
         hinted = re.sub(
             r"(?m)^( *def .*\)):$", lambda m: m[1] + planter.random.choice([":", " -> Any:"]), text

@@ -37,7 +37,7 @@ class Case:
     @cached_property
     def cells(self) -> dict[str, str]:
         """The variables as texts, with a row's columns under names such as "row.city"."""
-        cells = {}
+        cells: dict[str, str] = {}
         for name, value in self.variables.items():
             if isinstance(value, dict):
                 cells |= {f"{name}.{column}": str(cell) for column, cell in value.items() if column != "_key"}

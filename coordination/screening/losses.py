@@ -47,8 +47,10 @@ def _all(source: str, output: str, form: str) -> Iterator[tuple[str, int, list[s
         names = set(kept)
         gone = [name for name in wanted if name not in names]
         yield "definitions", len(wanted), gone[: max(0, len(wanted) - len(kept))]  # the others were renamed
-        count, written = (sum(1 for line in text.split("\n") if line.strip()) for text in (source, output))
-        yield "lines", count, [""] * (count - written if count - written > max(3, count / 20) else 0)
+        before, after = ([line for line in text.split("\n") if line.strip()] for text in (source, output))
+        if len(set(before) & set(after)) > len(set(after)) / 2:  # an edit
+            fewer = len(before) - len(after)
+            yield "lines", len(before), [""] * (fewer if fewer > max(3, len(before) / 20) else 0)
         return
     if blocks := parts.code_blocks(source):
         changed = parts.lacking("code-blocks", blocks, output)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from coordination.rules.text import quote, some
 from coordination.screening.comparisons.normal import Found, Peers, is_rare, others, sample
-from coordination.screening.comparisons.values import Column, out_of_range, shown, spellings
+from coordination.screening.comparisons.values import Column, out_of_range, spellings
 from coordination.screening.fields import Value
 from coordination.screening.grounding import DATE, NUMERAL, sort_of
 from coordination.screening.kinds import flag
@@ -70,7 +70,8 @@ def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
     masks = {key: known[text] for key, text in texts.items()}
     for key, usual, subject in _exceptions(masks, 0.2):
         if usual in ("9999-99-99", "9") or ("9" in usual and name in peers[key].absent):
-            why = f"Its {quote(name)} is {shown(texts[key])}; {subject} are written like {shown(examples[usual])}."
+            example = quote(examples[usual])
+            why = f"Its {quote(name)} is {quote(texts[key])}; {subject} are written like {example}."
             yield key, flag("field-shape", why, 0.2)
     yield from _invented(name, filled, peers)
 

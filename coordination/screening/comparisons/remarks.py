@@ -62,16 +62,19 @@ def unchanged(peers: Peers) -> Found:
     usual, high = quantile(shares, 0.35), quantile(shares, 0.6)
     rewrites = usual < 0.3
     if (rewrites and len(peers) <= PILOT) or is_rare(len(copies), len(worded), 0.5 if rewrites else 0.3):
-        unlike = f", unlike {others(len(worded) - len(copies), len(worded) - 1)}" * (
-            len(worded) > len(copies)
-        )
+        rest = len(worded) - len(copies)
+        unlike = f", unlike {others(rest, len(worded) - 1)}" if rest else ""
         for key in copies:
             yield key, flag("unchanged", f"It is the same as its input{unlike}.", _weight(worded[key]))
     if len(shares) < 3 or not rewrites:
         return
     for key, m in worded.items():
-        least = max(0.25 + 6 / m.word_count, high + 5 * (high - usual) + 0.2) if m.form == "prose" else 2
-        if key not in copies and m.word_count >= 4 and m.copied >= min(least, 0.95 + high):
+        if key in copies or m.word_count < 4 or m.size < m.source_size / 2:
+            continue
+        partly = m.form == "prose" and m.copied >= max(
+            0.25 + 6 / m.word_count, high + 5 * (high - usual) + 0.2
+        )
+        if partly or m.copied >= 0.95 + high:
             why = f"{m.copied:.0%} of its wording is its input's; about {usual:.0%} is usual."
             yield key, flag("unchanged", why, m.copied * _weight(m) - 0.1)
 
@@ -87,8 +90,9 @@ def duplicates(peers: Peers) -> Found:
     if len(set(sources.values())) == 1:
         sources = {key: str(key) for key in peers}
     sets = [keys for keys in alike.values() if len({sources[key] for key in keys}) > 1]
-    if not is_rare(sum(len(keys) - 1 for keys in sets), len(peers), 0.25):
-        return
+    answers = {(m.digest, sources[key]) for key, m in peers.items() if m.length and not m.signs}
+    if not is_rare(len(answers) - len({digest for digest, _ in answers}), len(peers), 0.25):
+        return  # as a classifier's answers are
     for keys in sets:
         fits = {key: _fit(peers[key]) for key in keys}
         best = max(fits, key=fits.__getitem__)

@@ -20,17 +20,12 @@ def number(value: Value) -> float | None:
     """Returns the number that a value is, or that a text is. A code such as 007 is none."""
     if isinstance(value, str):
         return float(value) if NUMERAL.fullmatch(value) and (value[0] != "0" or value[1:2] == ".") else None
-    return None if value is None or isinstance(value, bool) else float(max(-1e300, min(value, 1e300)))
+    return None if value is None or isinstance(value, bool) else float(max(-1e200, min(value, 1e200)))
 
 
-def shown(value: Value) -> str:
-    if isinstance(value, str):
-        return quote(value)
-    return (
-        f"{value:,.15g}"
-        if value and abs(value) >= 10_000 and abs(value) < 1e300
-        else str(value)[:40].removesuffix(".0")
-    )
+def shown(value: float) -> str:
+    """Groups the digits of a large number, but not those of a year."""
+    return f"{value:,.15g}" if abs(value) >= 10_000 else f"{value:.15g}"
 
 
 def out_of_range(name: str, column: Column) -> Found:
@@ -39,21 +34,15 @@ def out_of_range(name: str, column: Column) -> Found:
         return
     low, high = _bounds(sorted(numbers.values()))
     normal = [value for value in numbers.values() if low <= value <= high]
-    if not is_rare(len(numbers) - len(normal), len(numbers), 0.25):
+    if not normal or not is_rare(len(numbers) - len(normal), len(numbers), 0.25):
         return
     least, most = min(normal), max(normal)
     usual = f"the others are {shown(least)}" + f" to {shown(most)}" * (most > least)
     for key, value in numbers.items():
         if not low <= value <= high:
             times = max(abs(value), 1e-9) / max(abs(most if value > most else least), 1e-9)
-            yield (
-                key,
-                flag(
-                    "field-range",
-                    f"Its {quote(name)} is {shown(value)}; {usual}.",
-                    abs(math.log10(times)) / 4,
-                ),
-            )
+            why = f"Its {quote(name)} is {shown(value)}; {usual}."
+            yield key, flag("field-range", why, abs(math.log10(times)) / 4)
 
 
 def spellings(name: str, texts: dict[int, str], peers: Peers) -> Found:
@@ -88,20 +77,27 @@ def spellings(name: str, texts: dict[int, str], peers: Peers) -> Found:
 def _bounds(ordered: list[float]) -> tuple[float, float]:
     """Returns the least and the greatest normal value. Amounts are compared by their ratios."""
     first, third = quantile(ordered, 0.25), quantile(ordered, 0.7)
-    if first < 0:
-        reach = _ceiling(sorted(math.log(abs(value)) for value in ordered if value))
-        return -math.exp(reach), math.exp(reach)
-    if not (logs := [math.log(value) for value in ordered if value > 0]) or len(logs) < 3:
+    if 1500 < first < third < first + 40 < 2200 and len(ordered) > PILOT:  # years
+        reach = 100 + 15 * (third - first)
+        return first - reach, third + reach
+    if len(logs := sorted(math.log(abs(value)) for value in ordered if value)) < 3:
         return -math.inf, math.inf
-    if len(ordered) > PILOT and first < third < 1.02 * first:  # such as years
-        return first - 15 * (third - first) - first / 20, third + 15 * (third - first) + first / 20
-    high = math.exp(min(_ceiling(logs), 700)) * 1.000001
-    if sum(value <= 0 for value in ordered) > len(ordered) / 5 or (
-        ordered[0] == 0 and math.exp(logs[0]) <= first / 2
-    ):
-        negative = sum(value < 0 for value in ordered)
-        return (0 if is_rare(negative, len(ordered), 0.03) else -high), high
+    high = math.exp(_ceiling(logs)) * 1.000001
+    if ordered[0] < 0 and _has_signs(ordered):
+        return -high, high
+    if (zeros := ordered.count(0)) and (logs[0] <= 0 or not is_rare(zeros, len(ordered), 0.05)):
+        return 0, high
     return math.exp(-_ceiling([-value for value in reversed(logs)], 2)) * 0.999999, high
+
+
+def _has_signs(ordered: list[float]) -> bool:
+    """Returns whether negative values are normal: many, on a short scale, or a tail just below zero."""
+    negative = [value for value in ordered if value < 0]
+    return (
+        len(negative) > 0.08 * len(ordered)
+        or len(set(ordered)) <= 7
+        or -quantile(negative, 0.5) < quantile(ordered, 0.25) / 2
+    )
 
 
 def _ceiling(logs: list[float], caution: float = 1) -> float:

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -142,6 +143,23 @@ def test_amounts_are_compared_within_the_variable_that_explains_them():
     cases |= {n: priced(n, "IDR", 9_000 * n) for n in range(50, 62)}
 
     assert kinds(cases | {1: priced(1, "EUR", 500_000)}) == {1: ["field-range"]}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda random: int(random.random() < 0.9),
+        lambda random: random.choices([-1, 0, 1], [1, 2, 17])[0],
+        lambda random: round(random.gauss(12, 7), 1),
+        lambda random: round(random.lognormvariate(5, 2), 2),
+        lambda random: random.random(),
+        lambda random: random.choices([1, 2, 3, 12], [90, 5, 3, 2])[0],
+    ],
+)
+def test_numbers_of_any_natural_spread_are_in_range(value):
+    random = Random(1)
+
+    assert kinds({n: row(n, "", json.dumps({"x": value(random)})) for n in range(200)}) == {}
 
 
 def test_a_blank_is_normal_where_the_input_has_nothing_to_give():
