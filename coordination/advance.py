@@ -56,18 +56,16 @@ def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bo
         yield partial(amending.fan_out, job, resolution)
         yield partial(_reopen_stale, job, resolution)
         yield partial(reviewers.conclude_dropped, job)
-    yield from [
-        partial(circuit_breakers.resume_steps, job),
-        # Reads are judged once a wave has settled, and before an output that rests on a stale one is sampled.
-        partial(stale_reads.redo_due, job),
-        # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
-        # first because a wave check is a ready order, with which its wave no longer counts as settled.
-        partial(batches.read_on, job),
-        partial(batches.freeze_due, job),
-        partial(wave_checks.issue_due, job),
-        # The cards show what all of the above left.
-        partial(_update_cards, job),
-    ]
+    yield partial(circuit_breakers.resume_steps, job)
+    # Reads are judged once a wave has settled, and before an output that rests on a stale one is sampled.
+    yield partial(stale_reads.redo_due, job)
+    # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
+    # first because a wave check is a ready order, with which its wave no longer counts as settled.
+    yield partial(batches.read_on, job)
+    yield partial(batches.freeze_due, job)
+    yield partial(wave_checks.issue_due, job)
+    # The cards show what all of the above left.
+    yield partial(_update_cards, job)
 
 
 def _reopen_stale(job: Job, resolution: Resolution) -> bool:

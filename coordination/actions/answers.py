@@ -115,7 +115,7 @@ def _put_off(item: Item, actor: str, note: str) -> Decision:
     item.save(update_fields=["state"])
     decision = transitions.decide(item.job, "later", actor, note, item, effect=LATER.report)
     if item.kind == Item.Kind.QUESTION:  # another may be waiting for its place
-        advance(item.job)
+        advance(item.job, whole=False)
     return decision
 
 

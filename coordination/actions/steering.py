@@ -148,7 +148,7 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
         job.budget = job.budget if budget is None else money(budget)
         job.save(update_fields=["slots", "budget"])
         record_event(job, "job.set", actor=actor, slots=job.slots, budget=job.budget and float(job.budget))
-        advance(job)
+        advance(job, whole=False)
 
 
 def _ensure_not_cancelled(job: Job) -> None:

@@ -10,7 +10,7 @@ from coordination.team.records import Write, try_write
 def write_as_person(job: Job, write: Write, actor: str) -> RecordVersion:
     with locked(job, durable=True):
         result = try_write(job, write, actor, None)
-        advance(job)
+        advance(job, whole=False)
     if isinstance(result, Refused):  # raised out here, so that the refusal stays on record
         raise result
     return result

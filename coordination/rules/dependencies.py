@@ -103,9 +103,8 @@ def resolve(steps: Iterable[StepEntry], entries: Iterable[Entry], known: Iterabl
     for child in reversed(children):  # the youngest first, since a parent waits for its children
         resolution.places[child.id] = _place_child(child, by_id[child.parent or 0])
     queues: dict[int, list[Entry | Known]] = defaultdict(list)
-    for member in sorted(
-        [*known, *(entry for entry in by_id.values() if not entry.parent)], key=_queue_place
-    ):
+    members: list[Entry | Known] = [*known, *(entry for entry in by_id.values() if not entry.parent)]
+    for member in sorted(members, key=_queue_place):
         queues[member.step.wave].append(member)
 
     orders: dict[str, Link] = {}
