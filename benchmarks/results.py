@@ -4,6 +4,7 @@
 """
 
 import json
+import math
 import os
 import random
 import re
@@ -139,17 +140,24 @@ def pages() -> None:
     """Prints the processor time of each page. SQLite runs in this process, so its time is counted."""
     from django.test import Client
 
+    from dashboard.pages.results.selection import remembered
     from tests.dashboard.pages.scenes import person
 
     client, figures = Client(headers={"Host": "localhost"}), {}
     client.force_login(person("ada"), "django.contrib.auth.backends.ModelBackend")
-    for name, address in PAGES.items():
+
+    def p95(address: str, *, new: bool) -> str:
         times = []
         for _ in range(REQUESTS + 1):
+            if new:
+                remembered.cache_clear()
             start = time.process_time()
             assert client.get(f"/jobs/job/steps/{address}").status_code == 200
             times.append(time.process_time() - start)
-        figures[name] = f"{sorted(times[1:])[int(REQUESTS * 0.95) - 1] * 1000:.0f} ms"
+        return f"{sorted(times[1:])[math.ceil(REQUESTS * 0.95) - 1] * 1000:.0f} ms"
+
+    for name, address in PAGES.items():
+        figures[name] = f"{p95(address, new=True)} for a new list | {p95(address, new=False)} within it"
     print(json.dumps(figures))
 
 

@@ -59,8 +59,8 @@ def orders_of(job: Job, attempt_ids: Collection[int]) -> list[Order]:
     """Returns the orders whose outputs these are. Refuses if one of them has been replaced or sent back."""
     if not (wanted := set(attempt_ids)):
         raise BadInput("Choose at least one output.")
-    rows = summaries.with_output(job).light().prefetch_related("step").order_by("position")
-    orders = [order for ids in chunks(sorted(wanted)) for order in rows.filter(latest__in=ids)]
+    found = (rows.light().prefetch_related("step") for rows in summaries.of_attempts(job, wanted))
+    orders = sorted((order for rows in found for order in rows), key=lambda order: order.position)
     if gone := len(wanted) - len(orders):
         raise Refused(
             f"Nothing was done, because {gone:,} of these outputs {'was' if gone == 1 else 'were'} "
@@ -80,7 +80,8 @@ def outputs_named(job: Job, keys: Sequence[str]) -> list[int]:
 
 def _flagged(job: Job, attempt_ids: Collection[int]) -> list[Order]:
     orders = orders_of(job, attempt_ids)
-    flagged = set(summaries.flagged(job.orders.all()).values_list("pk", flat=True))
+    found = map(summaries.flagged, summaries.of_attempts(job, attempt_ids))
+    flagged = {pk for rows in found for pk in rows.values_list("pk", flat=True)}
     if not (orders := [order for order in orders if order.pk in flagged]):
         raise Refused("None of these outputs has a flag that is still to be answered.")
     return orders

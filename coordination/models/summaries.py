@@ -31,6 +31,7 @@ class Summary(models.Model):
         indexes = [
             models.Index("step", "screened", name="summary_screened"),
             models.Index("step", condition=models.Q(severity__isnull=False), name="summary_flagged"),
+            models.Index("step", condition=models.Q(cut=True), name="summary_cut"),
         ]
 
     def __str__(self) -> str:

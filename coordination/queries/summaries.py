@@ -1,10 +1,12 @@
 """Finds a job's outputs by their summaries. Each filter takes a queryset of orders, and returns one."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from django.db.models import Count, Q
 
-from coordination.models import Job, Step
+from coordination.db.bulk import chunks
+from coordination.models import Attempt, Job, Order, Step, Summary
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import cases
 from coordination.rules import search
@@ -35,6 +37,14 @@ def with_output(scope: Job | Step) -> OrderQuerySet:
     return scope.orders.planned().filter(status__in=WITH_RESULT)
 
 
+def of_attempts(job: Job, attempt_ids: Iterable[int]) -> Iterator[OrderQuerySet]:
+    """Yields, in parts, the orders whose results these attempts are. It finds them by id, without a scan."""
+    for ids in chunks(attempt_ids):
+        owners = Attempt.objects.filter(pk__in=ids).values_list("order", "job")
+        order_ids = [order_id for order_id, job_id in owners if job_id == job.pk]
+        yield Order.objects.planned().filter(pk__in=order_ids, latest__in=ids, status__in=WITH_RESULT)
+
+
 def coverage(orders: OrderQuerySet) -> Coverage:
     """Counts, in one query, the outputs of these orders."""
     counts = orders.filter(status__in=WITH_RESULT).aggregate(
@@ -62,7 +72,10 @@ def containing(orders: OrderQuerySet, text: str) -> OrderQuerySet:
 def mentions(orders: OrderQuerySet, text: str) -> Q:
     """Returns the condition of `containing`. An output too long for its summary is read from its files."""
     wanted = search.fold(text)
+    held = Q(latest__summary__body__text__contains=wanted)
+    if not Summary.objects.filter(cut=True).exists():  # as usual, which saves a pass over the orders
+        return held
     long = dict(orders.filter(latest__summary__cut=True).values_list("pk", "latest__output"))
     files = zip(long, cases.texts_of(list(long.values())), strict=True)
     found = [pk for pk, texts in files if wanted in search.searchable(texts.values())]
-    return Q(latest__summary__body__text__contains=wanted) | Q(pk__in=found)
+    return held | Q(pk__in=found)

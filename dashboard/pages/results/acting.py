@@ -4,10 +4,11 @@ To offer that on a page, include `results/act.html` with a `Chosen` and the addr
 names its outputs, so it acts on those that the page showed, whatever has come to match since.
 """
 
+import operator
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from django.contrib import messages
 from django.core import signing
@@ -18,7 +19,6 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from coordination.actions import answers, flags
-from coordination.db.bulk import chunks
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.queries import summaries
@@ -39,8 +39,8 @@ class Chosen:
     @property
     def token(self) -> str:
         """The outputs as one field of a form. The gaps between their ids pack into a few kilobytes."""
-        gaps = [later - earlier for earlier, later in pairwise([0, *sorted(self.attempt_ids)])]
-        return signing.dumps(gaps, salt=SALT, compress=True)
+        ids = sorted(self.attempt_ids)
+        return signing.dumps(list(map(operator.sub, ids, [0, *ids])), salt=SALT, compress=True)
 
     @cached_property
     def fine(self) -> Effect:
@@ -66,8 +66,8 @@ class Chosen:
         return Chosen(self.job, self._among(), self.note)
 
     def _among(self, **conditions: object) -> list[int]:
-        rows = summaries.with_output(self.job).filter(**conditions).values_list("latest", flat=True)
-        return [pk for ids in chunks(self.attempt_ids) for pk in rows.filter(latest__in=ids)]
+        found = summaries.of_attempts(self.job, self.attempt_ids)
+        return [pk for rows in found for pk in rows.filter(**conditions).values_list("latest", flat=True)]
 
 
 @require_http_methods(["GET", "POST"])

@@ -1,11 +1,13 @@
 """Finds the rows that an address asks for, in the order that it asks for."""
 
 import operator
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
+from django.core.cache import cache
 from django.db.models import Case, F, When
 from django.http import QueryDict
 from django.utils.http import urlencode
@@ -52,9 +54,17 @@ class Condition:
     column: Column
     value: Value
 
-    def keeps(self, value: Value) -> bool:
-        comparable = isinstance(value, str) == isinstance(self.value, str)
-        return comparable and TESTS[self.test](value, self.value)
+    def among(self, rows: Iterable[Sequence[Any]], index: int) -> Iterator[Sequence[Any]]:
+        """Yields the rows that it keeps. They hold its column at this index."""
+        test, textual = TESTS[self.test], isinstance(self.value, str)
+        for row in rows:
+            if isinstance(value := value_of(row[index]), str) == textual and test(value, self.value):
+                yield row
+
+
+class Matches(NamedTuple):
+    order_ids: Sequence[int]
+    attempt_ids: Sequence[int]  # of those that have an output
 
 
 @dataclass(frozen=True)
@@ -108,33 +118,52 @@ class Selection:
         return kind.note if kind else ""
 
     @cached_property
-    def matches(self) -> list[tuple[Any, ...]]:
-        """Each matching order's id and its output's, and then whatever was read to filter and sort it.
+    def coverage(self) -> summaries.Coverage:
+        """How far workers have screened the step. Once that is all, it stays so until the next event."""
+        key = f"coverage:{self.step.pk}:{self.step.job.head}"
+        found: summaries.Coverage = cache.get(key) or summaries.coverage(summaries.with_output(self.step))
+        if found.complete:
+            cache.set(key, found, None)
+        return found
 
-        One pass over the step gives the count, any page, a row's neighbours and the outputs to act on.
-        """
-        step = self.step
-        orders = OrderFilter(
-            self.filters, step.job.orders.filter(step=step, superseded=False, parent=None)
-        ).qs
+    @cached_property
+    def matches(self) -> Matches:
+        """The list, which gives the count, any page, a row's neighbours and the outputs to act on."""
+        if self.coverage.complete:
+            return remembered(self.step, self.step.job.head, self.query())
+        return self.find()
+
+    def find(self) -> Matches:
+        """Makes the list, in one pass over the step."""
+        orders = OrderFilter(self.filters, self.step.orders.filter(superseded=False, parent=None)).qs
         columns = {each.column.key: each.column for each in self.conditions.values()}
         columns |= {} if self.sort is ORDER else {self.sort.key: self.sort}
         place = {key: index for index, key in enumerate(columns, 2)}
         expressions = [column.expression for column in columns.values()]
-        found = list(orders.order_by("position", "pk").values_list("pk", OUTPUT_ID, *expressions))
+        found = orders.order_by("position", "pk").values_list("pk", OUTPUT_ID, *expressions).iterator()
         for condition in self.conditions.values():
-            index = place[condition.column.key]
-            found = [each for each in found if condition.keeps(value_of(each[index]))]
-        if self.sort is ORDER:
-            return found[::-1] if self.descending else found
-        index = place[self.sort.key]
-        values = [value_of(each[index]) for each in found]
-        return [found[each] for each in ranking(values, descending=self.descending)]
+            found = condition.among(found, place[condition.column.key])
+        if self.sort is not ORDER:
+            found, index = list(found), place[self.sort.key]
+            values = [value_of(each[index]) for each in found]
+            found = map(found.__getitem__, ranking(values, descending=self.descending))
+        order_ids, attempt_ids = array("q"), array("q")
+        for each in found:
+            order_ids.append(each[0])
+            if each[1]:
+                attempt_ids.append(each[1])
+        return Matches(order_ids[::-1] if self.descending and self.sort is ORDER else order_ids, attempt_ids)
 
-    @cached_property
-    def order_ids(self) -> list[int]:
-        return [each[0] for each in self.matches]
+    @property
+    def order_ids(self) -> Sequence[int]:
+        return self.matches.order_ids
 
-    @cached_property
-    def attempt_ids(self) -> list[int]:
-        return [each[1] for each in self.matches if each[1]]
+    @property
+    def attempt_ids(self) -> Sequence[int]:
+        return self.matches.attempt_ids
+
+
+@lru_cache(maxsize=16)
+def remembered(step: Step, head: str, query: str) -> Matches:
+    """Returns the list of a step that is screened. It holds for as long as the job's last event is `head`."""
+    return Selection(step, QueryDict(query.removeprefix("?"))).find()

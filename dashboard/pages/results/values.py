@@ -12,6 +12,8 @@ Value = str | float  # a blank is ""
 
 def value_of(stored: object) -> Value:
     """Returns a number for whatever spells one, since a source table has only texts, and else a text."""
+    if type(stored) is float or type(stored) is int:
+        return stored
     if isinstance(stored, str):
         text = stored[:LONGEST].strip()
         if found := NUMBER.fullmatch(text):
@@ -19,8 +21,6 @@ def value_of(stored: object) -> Value:
         return text
     if isinstance(stored, bool):
         return "true" if stored else "false"
-    if isinstance(stored, int | float):
-        return stored
     return "" if stored is None else value_of(str(stored))
 
 

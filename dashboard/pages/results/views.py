@@ -3,7 +3,6 @@
 import tempfile
 
 from django.contrib import messages
-from django.core.cache import cache
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,7 +12,6 @@ from django.views.decorators.http import require_safe
 
 from coordination.errors import Refused
 from coordination.models import Step
-from coordination.queries import summaries
 from coordination.queries.flags import GROUP_KINDS
 from coordination.results import sheets, table_rows, tables
 from dashboard.pages.presenters.work import Work
@@ -23,6 +21,7 @@ from dashboard.pages.results.selection import Selection
 from dashboard.pages.results.table import Table, page_of
 
 TABS = 12
+LARGE = 5000  # outputs. Past this, a redo's cost takes too long to work out for every row that is opened.
 
 
 def _find(name: str, step: str) -> Step:
@@ -40,21 +39,12 @@ def results(request: HttpRequest, name: str, step: str) -> HttpResponse:
         "job": job,
         "step": found,
         "steps": steps.filter(position__gt=found.position - TABS // 2)[:TABS],
-        "coverage": _coverage(found),
+        "coverage": selection.coverage,
         "selection": selection,
         "table": Table(selection, request.GET.get("page"), count_all=request.GET.get("count") == "all"),
         "chosen": Chosen(job, selection.attempt_ids, selection.note),
     }
     return render(request, "results/table.html", context)
-
-
-def _coverage(step: Step) -> summaries.Coverage:
-    """Returns how far workers have screened the step. Once that is all, it stays so until the next event."""
-    key = f"coverage:{step.pk}:{step.job.head}"
-    coverage: summaries.Coverage = cache.get(key) or summaries.coverage(summaries.with_output(step))
-    if coverage.complete:
-        cache.set(key, coverage, None)
-    return coverage
 
 
 @require_safe
@@ -84,6 +74,7 @@ def row(request: HttpRequest, name: str, step: str, pk: int) -> HttpResponse:
         "table": f"{reverse('results', args=[name, step])}{selection.query({'page': page})}#row-{pk}",
         "passage": text and passages([row], text)[0],
         "work": Work(order, order.latest if row.attempt_id else None),
+        "ask_first": selection.coverage.outputs > LARGE,
         "chosen": row.attempt_id and Chosen(found.job, [row.attempt_id], note),
     }
     return render(request, "results/row.html", context)
