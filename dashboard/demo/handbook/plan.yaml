@@ -14,7 +14,8 @@ agents:
 
 steps:
   # Wave 1: one order for each row of the table. A page that is too long is cut
-  # on the retry. A module without a docstring needs a person.
+  # on the retry. A module without a docstring needs a person. Five pages go
+  # wrong on purpose and still pass these checks: the card has to find them.
   - id: page
     agent: page-script
     each:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from order import BRIEF, MODULE, escaped, hand_in, note, quoted_note
+from slips import slip
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -21,7 +22,7 @@ def main() -> None:
             draft = page(module, names[:count], methods=False)
             if len(" ".join(draft).split()) <= int(complaint[1]):
                 break
-    hand_in(draft)
+    hand_in(slip(MODULE, draft))
 
 
 def page(module: ast.Module, names: list[Definition], *, methods: bool) -> list[str]:
