@@ -59,22 +59,6 @@ def judge(
         return decision
 
 
-def give_verdict(
-    sample_id: int,
-    verdict: str,
-    actor: str,
-    note: str = "",
-    *,
-    note_for: NoteFor = NoteFor.ORDERS,
-    shown: Extent | None = None,
-) -> Decision | None:
-    """Judges the output that this row of a sample is about."""
-    sample = Sample.objects.filter(pk=sample_id).first()
-    if sample is None:
-        raise NotFound(f"There is no sample {sample_id}.")
-    return judge(sample.attempt_id, verdict, actor, note, note_for=note_for, shown=shown)
-
-
 def output_of(order: Order, number: int | None = None) -> Attempt:
     """Returns the attempt that holds the order's output. `number` is that of the attempt which was read."""
     if order.status != Status.DONE or order.latest is None:

@@ -7,6 +7,7 @@ once: the one that comes second finds it stored, and stores nothing.
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from coordination.db import sql, store
 from coordination.db.bulk import chunks, create_all, insert_all, update_rows
@@ -15,7 +16,7 @@ from coordination.models import Attempt, Job, Step, Summary, SummaryBody
 from coordination.queries import cases, summaries
 from coordination.queries.flags import UNMEASURED
 from coordination.rules import search
-from coordination.screening import VERSION, Case, Flag, Measures, measure, screen
+from coordination.screening import VERSION, Case, Flag, Measures, measure, screen, suggest_check
 from coordination.screening.fields import Value
 
 logger = logging.getLogger(__name__)
@@ -132,6 +133,14 @@ def screen_step(step: Step) -> Screening:
         logger.exception("Could not screen the outputs of %s", step)
         flags = {key: [NOT_MEASURED] for key in ids}
     return Screening(step, fresh, set(ids.values()), {ids[key]: found for key, found in flags.items()})
+
+
+def check_for(step: Step, kind: str) -> dict[str, Any] | None:
+    """Returns a check that would fail the step's outputs with this kind of flag, and pass the unflagged."""
+    outputs = summaries.with_output(step).filter(summaries.SUMMARISED)
+    stored = outputs.values_list("key", "latest__summary__body__measures")
+    measures = {key: Measures.load(each) for key, each in stored if each}
+    return suggest_check(kind, measures, list(summaries.flagged(outputs, kind).values_list("key", flat=True)))
 
 
 def store_flags(screening: Screening) -> bool:

@@ -7,6 +7,17 @@ from coordination.screening.cases import Case
 from coordination.screening.flags import screen
 from coordination.screening.kinds import KINDS, Flag, Kind
 from coordination.screening.measures import VERSION, Measures, measure
-from coordination.screening.suggestions import suggest_check
+from coordination.screening.suggestions import CHECKABLE, suggest_check
 
-__all__ = ["KINDS", "VERSION", "Case", "Flag", "Kind", "Measures", "measure", "screen", "suggest_check"]
+__all__ = [
+    "CHECKABLE",
+    "KINDS",
+    "VERSION",
+    "Case",
+    "Flag",
+    "Kind",
+    "Measures",
+    "measure",
+    "screen",
+    "suggest_check",
+]

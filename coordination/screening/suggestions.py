@@ -9,6 +9,7 @@ import regex
 from coordination.screening import schemas
 from coordination.screening.comparisons.languages import main_script
 from coordination.screening.flags import Id, screen
+from coordination.screening.kinds import KINDS
 from coordination.screening.losses import CLASSES
 from coordination.screening.measures import Measures
 from coordination.screening.signs import SIGNS
@@ -17,6 +18,7 @@ Check = dict[str, Any]
 Candidates = Iterator[tuple[Check, Callable[[Measures], bool]]]  # each with whether it fails an output
 
 MOST = 0.75  # of the flagged outputs, which a check must fail to be worth offering
+CHECKABLE = KINDS.keys() - {"unread-input", "duplicate"}  # a check sees one output, and not how it was made
 LETTERS = {"Chinese": r"\p{Han}", "Japanese": r"[\p{Hiragana}\p{Katakana}]"}
 
 

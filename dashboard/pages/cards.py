@@ -1,4 +1,4 @@
-"""Shows a wave's card, and takes an answer to an item or a verdict on an output of the sample."""
+"""Shows a wave's card, and takes an answer to an item."""
 
 from collections.abc import Sequence
 
@@ -8,29 +8,36 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
-from coordination.actions import answers, judging
+from coordination.actions import answers
+from coordination.actions.screen import catch_up
 from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput, Refused
-from coordination.models import Decision, Item, Sample, Wave
+from coordination.models import Decision, Item, Summary, Wave
+from coordination.queries import flags, summaries
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
 from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters import wording
 from dashboard.pages.presenters.answering import Answering
-from dashboard.pages.presenters.card import Card, address, current_item
+from dashboard.pages.presenters.card import Card
 from dashboard.pages.presenters.evidence import Evidence
 from dashboard.pages.presenters.marks import number as whole_number
+from dashboard.pages.presenters.reading import address
+
+SCREENING = 1  # seconds
 
 
 @require_safe
 def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     wave = get_object_or_404(Wave.objects.select_related("job"), job__name=name, number=number)
+    if "HX-Request" not in request.headers:
+        _screen(wave)
     asked = wave.items.filter(pk=whole_number(request.GET.get("item"))).first()
     try:
         ticked = _ticked(request.GET, asked) if asked else []
     except BadInput:
         ticked = []
-    return _show(request, wave, asked, whole_number(request.GET.get("sample")), ticked)
+    return show(request, wave, asked, whole_number(request.GET.get("sample")), ticked)
 
 
 @require_http_methods(["GET", "POST"])
@@ -50,7 +57,7 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
         extent = shown(request, chosen)
         on_screen = item.renewed() if extent else item  # a live page shows the newest figures
         decision = answers.answer(
-            on_screen.pk, choice, actor, note, ticked, note_for=_note_for(request), shown=extent
+            on_screen.pk, choice, actor, note, ticked, note_for=note_for(request), shown=extent
         )
     except answers.Outdated as error:
         repeated = error.item.decisions.filter(actor=actor, answer=chosen, note=answers.clean_note(note))
@@ -59,10 +66,10 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
         refusal = f"Your answer was not taken. {wording.gone(error.item)}"
         if error.successor:
             refusal += " This is what is asked now."
-        return _show(request, item.wave, error.successor or error.item, 0, ticked, refusal=refusal, note=note)
+        return show(request, item.wave, error.successor or error.item, 0, ticked, refusal=refusal, note=note)
     except Refused as error:
         item.refresh_from_db()
-        return _show(request, item.wave, item, 0, ticked, refusal=str(error), note=note)
+        return show(request, item.wave, item, 0, ticked, refusal=str(error), note=note)
     return _go_on(request, decision, decision.item or item)
 
 
@@ -72,36 +79,11 @@ def _go_on(request: HttpRequest, decision: Decision, item: Item) -> HttpResponse
     return redirect(address(Card(item.wave, item).next_open or item))
 
 
-@require_http_methods(["GET", "POST"])
-@requires("reviewer")
-def verdict(request: HttpRequest, pk: int) -> HttpResponse:
-    sample = get_object_or_404(Sample.objects.select_related("attempt__order__step__wave__job"), pk=pk)
-    wave, note = sample.attempt.order.step.wave, request.POST.get("note", "")
-    if request.method == "GET":
-        return redirect("card", wave.job.name, wave.number)
-    item = get_object_or_404(wave.items, pk=whole_number(request.POST.get("item")))
-    try:
-        decision = judging.give_verdict(
-            sample.pk,
-            request.POST.get("verdict", ""),
-            request.user.get_username(),
-            note,
-            note_for=_note_for(request) or NoteFor.ORDERS,
-            shown=shown(request, "defect"),
-        )
-    except Refused as error:
-        return _show(request, wave, current_item(item), sample.pk, refusal=str(error), verdict_note=note)
-    if decision:
-        messages.success(request, answers.report(decision))
-    item.refresh_from_db()
-    now = current_item(item)
-    if now.recommendation != item.recommendation:
-        messages.warning(request, f"The recommendation has changed, to {now.recommendation}.")
-    unread = Sample.objects.filter(batch=sample.attempt.batch_id, verdict="", attempt__approval=None).exclude(
-        attempt__latest_of=None
-    )
-    following = unread.filter(rank__gt=sample.rank).first() or unread.first()
-    return redirect(address(now) + (f"&sample={following.pk}#sample" if following else ""))
+def _screen(wave: Wave) -> None:
+    """Screens the outputs that the card asks about, for a moment at most, if no worker has yet."""
+    items = wave.items.pending().defer("orders")
+    if any(summaries.unscreened(flags.asked_about(item)).exists() for item in items):
+        catch_up(wave.job, seconds=SCREENING)
 
 
 def _ticked(sent: QueryDict, item: Item) -> list[str]:
@@ -115,7 +97,7 @@ def _ticked(sent: QueryDict, item: Item) -> list[str]:
         raise BadInput("One of the ticked orders is not part of this item.") from None
 
 
-def _note_for(request: HttpRequest) -> NoteFor | None:
+def note_for(request: HttpRequest) -> NoteFor | None:
     """Returns the person's choice. A new tick keeps only a choice that differs from the usual one."""
     sent = (request.POST or request.GET).get("note_for")
     if sent == request.GET.get("usual"):
@@ -123,7 +105,7 @@ def _note_for(request: HttpRequest) -> NoteFor | None:
     return next((each for each in NoteFor if each == sent), None)
 
 
-def _show(
+def show(
     request: HttpRequest,
     wave: Wave,
     asked: Item | None,
@@ -136,7 +118,7 @@ def _show(
     An open page polls the item that its ticks are places in, and shows that one's newest figures.
     """
     polled = "HX-Request" in request.headers
-    card = Card(wave, asked and asked.renewed(), choose=not polled)
+    card = Card(wave, asked and asked.renewed(), sample, choose=not polled)
 
     def build() -> Context:
         item = card.item
@@ -144,12 +126,12 @@ def _show(
             "job": wave.job,
             "card": card,
             "item": item,
-            "evidence": item and Evidence(item, sample, request.GET.get("page")),
-            "form": item and item.state in Item.PENDING and Answering(item, ticked, _note_for(request) or ""),
+            "evidence": item and Evidence(card.reading(item), request.GET),
+            "form": item and item.state in Item.PENDING and Answering(item, ticked, note_for(request) or ""),
             **refused,
         }
 
     url = address(asked) if asked and polled else card.url
-    return live(
-        request, "pages/card.html", (wave.job.seq, ticked), build, url=url, status=409 if refused else 200
-    )
+    screened = Summary.objects.filter(step__wave=wave, screened=True).count()  # which makes no event
+    facts = (wave.job.seq, ticked, screened)
+    return live(request, "pages/card.html", facts, build, url=url, status=409 if refused else 200)

@@ -11,7 +11,8 @@ from coordination.errors import Refused
 from coordination.models import Item
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
-from dashboard.pages.presenters.card import address, current_item
+from dashboard.pages.presenters.card import current_item
+from dashboard.pages.presenters.reading import address
 from workers import check_tests
 
 

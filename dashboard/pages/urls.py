@@ -13,6 +13,7 @@ from dashboard.pages import (
     notes,
     orders,
     plans,
+    reading,
     records,
 )
 from dashboard.pages.results import acting
@@ -51,6 +52,10 @@ urlpatterns = [
     path("items/<int:pk>/answer/", cards.answer, name="answer"),
     path("items/<int:pk>/check-test/", check_tests.part, name="check-test"),
     path("items/<int:pk>/test-checks/", check_tests.try_the_rest, name="test-checks"),
-    path("samples/<int:pk>/verdict/", cards.verdict, name="verdict"),
+    path("samples/<int:pk>/verdict/", reading.verdict, name="verdict"),
+    path("outputs/<int:pk>/verdict/", reading.judge, name="judge"),
+    path("items/<int:pk>/read-on/", reading.read_on, name="read-on"),
+    path("items/<int:pk>/draw/", reading.draw, name="draw"),
+    path("items/<int:pk>/check-for/<str:step>/<str:kind>/", reading.check_for_flag, name="check-for-flag"),
     path("files/<str:token>/", downloads.file, name="file"),
 ]

@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from dashboard.pages.presenters.card import address
+from dashboard.pages.presenters.reading import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.test_new_job import PLAN
 from tests.dashboard.pages.test_order import url_of

@@ -37,7 +37,7 @@ def test_a_card_is_decided_with_the_keyboard_alone(line, visit):
     expect(page.locator(".item h2")).to_contain_text("could not be finished")
     go(page, "k")
 
-    page.keyboard.press("s")
+    go(page, "r")
     go(page, "f")
     expect(page.locator("#sample")).to_contain_text("1 of 3 read, by ada")
     places = [entry.bounding_box()["y"] for entry in page.locator(".rail .entry").all()]

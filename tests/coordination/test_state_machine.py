@@ -24,7 +24,7 @@ from hypothesis.stateful import (
 from coordination.actions import answers, claims, leases, steering
 from coordination.actions.by_hand import effect_of
 from coordination.actions.hand_in import hand_in_all
-from coordination.actions.judging import defect_effect, give_verdict
+from coordination.actions.judging import defect_effect, judge
 from coordination.advance import advance
 from coordination.cards.forecast import Forecast
 from coordination.db import store
@@ -191,7 +191,7 @@ class JobMachine(RuleBasedStateMachine):
                     hand_in(self.line, order.key, dict.fromkeys(order.cell.literals, f"by hand {number}\n"))
             elif sample := pick(Sample.objects.all(), number):
                 with self.within(defect_effect(sample)):
-                    give_verdict(sample.pk, "defect", "owner", "Wrong.")
+                    judge(sample.attempt_id, "defect", "owner", "Wrong.")
 
     @rule(number=picks)
     def change_the_plan(self, number):

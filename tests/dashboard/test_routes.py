@@ -58,6 +58,10 @@ TABLE = {
     "file": Rule(),
     "answer": action("reviewer", answer="yes"),
     "verdict": action("reviewer", verdict="fine"),
+    "judge": action("reviewer", verdict="fine"),
+    "read-on": Rule(),
+    "draw": Rule("reviewer", "reviewer"),
+    "check-for-flag": Rule("reviewer"),
     "check-test": Rule(),
     "test-checks": Rule(None, "reviewer", {"step": "a"}),
     "steer": action("operator", command="pause"),
@@ -153,7 +157,7 @@ def routes(line):
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
     values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a", "id": "none"}
-    values |= {"batch": item.batch_id, "ending": "csv"}
+    values |= {"batch": item.batch_id, "ending": "csv", "kind": "chat"}
     found = []
     for name, parameters in discover():
         if entry(name):
@@ -162,11 +166,16 @@ def routes(line):
             pk = {"answer": item, "verdict": sample, "keep-lesson": note, "retire-lesson": lesson}.get(
                 name, row
             ).pk
-            pk = item.pk if name in ("check-test", "test-checks") else pk
+            pk = item.pk if name in ("check-test", "test-checks", "read-on", "draw", "check-for-flag") else pk
+            pk = sample.attempt_id if name == "judge" else pk
             known = values | {"pk": pk, "object_id": pk}
             url = reverse(name, kwargs={key: known[key] for key in parameters})
             rule = TABLE[entry(name)]
-            data = rule.data if is_call(name) else {"item": item.pk, "_selected_action": pk, **rule.data}
+            data = (
+                rule.data
+                if is_call(name)
+                else {"item": item.pk, "batch": item.batch_id, "_selected_action": pk, **rule.data}
+            )
             found.append((name, rule, url + QUERIES.get(name, ""), data))
     return found
 

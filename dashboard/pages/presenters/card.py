@@ -1,6 +1,5 @@
-"""Presents a wave's card: what the wave did, what passed, what needs a decision, and what we recommend."""
+"""Presents a wave's card: what the wave did, and its items."""
 
-from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +9,11 @@ from django.urls import reverse
 from coordination.models import Decision, Item, Order, Step, Wave
 from coordination.rules.status import Status
 from coordination.rules.text import some
-from dashboard.pages.presenters import wording
-from dashboard.pages.presenters.figures import FirstTries, count_by, first_tries, in_steps
+from dashboard.pages.presenters.figures import count_by, in_steps
 from dashboard.pages.presenters.marks import Counts
+from dashboard.pages.presenters.reading import Reading, address
 
 REMEMBERED = 12  # answered items that stay on the card
-UNCOUNTED = (Item.Kind.BUDGET, Item.Kind.OUTAGE, Item.Kind.WAVE_CHECK, Item.Kind.QUESTION, Item.Kind.CONFIRM)
-
-
-def address(item: Item) -> str:
-    return reverse("card", args=[item.wave.job.name, item.wave.number], query={"item": item.pk})
 
 
 def current_item(item: Item) -> Item:
@@ -29,9 +23,17 @@ def current_item(item: Item) -> Item:
 
 
 class Card:
-    def __init__(self, wave: Wave, item: Item | None = None, *, choose: bool = True) -> None:
+    def __init__(self, wave: Wave, item: Item | None = None, sample: int = 0, *, choose: bool = True) -> None:
         """Opens the card at `item` or, unless `choose` is off, at the first item that waits."""
-        self.wave, self._asked, self._choose = wave, item, choose
+        self.wave, self._asked, self._sample, self._choose = wave, item, sample, choose
+        self._readings: dict[Item, Reading] = {}
+
+    def reading(self, item: Item) -> Reading:
+        return self._readings.setdefault(item, Reading(item, self._sample))
+
+    @property
+    def entries(self) -> list[tuple[Item, Reading]]:
+        return [(item, self.reading(item)) for item in self.items]
 
     @cached_property
     def items(self) -> list[Item]:
@@ -153,17 +155,3 @@ class Card:
         tried = self._orders.alias(ended=ended).filter(ended__gt=0)
         work = tried.aggregate(orders=Count("pk"), attempts=Sum(ended, default=0))
         return work | self.wave.steps.aggregate(spent=Sum("spent"), unpriced=Sum("unpriced"))
-
-    @cached_property
-    def first_tries(self) -> FirstTries:
-        return first_tries(self.wave.job.attempts.filter(order__step__wave=self.wave), self.counts)
-
-    @property
-    def recommendation(self) -> str:
-        """The recommendations of all waiting items, such as "Accept 98, retry 6"."""
-        counts: Counter[str] = Counter()
-        for item in self.open + self.later:
-            counts[wording.verb(item.recommendation).lower()] += 0 if item.kind in UNCOUNTED else item.count
-        return ", ".join(
-            f"{verb} {count:,}" if count else verb for verb, count in counts.items()
-        ).capitalize()

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from coordination.actions import answers, steering
-from coordination.actions.judging import give_verdict
+from coordination.actions.judging import judge
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.results import reports
@@ -217,7 +217,7 @@ def test_the_person_chooses_who_gets_a_note_on_a_pilot(line, way, note_for, read
     if way == "ticked":
         decision = answers.answer(item.pk, "redo", "owner", "Shorter.", item.orders[:1], **options)
     else:
-        decision = give_verdict(item.batch.samples.first().pk, "defect", "owner", "Shorter.", **options)
+        decision = judge(item.batch.samples.first().attempt_id, "defect", "owner", "Shorter.", **options)
     assert f"Your note goes to {'1 order.' if readers == 1 else '3 orders, and stays'}" in answers.report(
         decision
     )
@@ -271,7 +271,7 @@ def test_outputs_that_were_sent_back_return_under_their_names(line):
     line.run()
     samples = list(line.item().batch.samples.all()[:2])
     for sample in samples:
-        give_verdict(sample.pk, "defect", "owner", "Wrong.")
+        judge(sample.attempt_id, "defect", "owner", "Wrong.")
         line.run()
 
     titles = {item.title for item in line.items() if item.count == 1}

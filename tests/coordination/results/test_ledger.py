@@ -24,7 +24,7 @@ def job(line):
     steps = [step("page", 5), step("index", needs=["page"]), step("extra", needs=["page"])]
     line.submit(steps, {"notes.md": "Hello\n"}, attempts=1)
     line.run(failing=["page/5"], cost=0.1)
-    judging.give_verdict(Sample.objects.first().pk, "fine", "ana")
+    judging.judge(Sample.objects.first().attempt_id, "fine", "ana")
     line.answer("failure", "skip")
     line.answer("accept", note="Keep it short.")
     line.run(failing=["extra"])
@@ -82,7 +82,7 @@ def test_a_job_verifies_at_every_moment_of_its_life(line, tmp_path):
     work()
     line.answer("pilot")
     work()
-    judging.give_verdict(Sample.objects.last().pk, "defect", "ana", "Wrong.")
+    judging.judge(Sample.objects.last().attempt_id, "defect", "ana", "Wrong.")
     work()
     for changed in (steps, [step("page", 7, task="Other."), *steps[1:]], steps):
         line.submit(changed, agreed=True, **keys)

@@ -79,7 +79,7 @@ def test_a_batch_keeps_its_outputs_and_its_verdicts(line):
     change(line)
     line.run()
     item, sample = line.item(), Sample.objects.first()
-    judging.give_verdict(sample.pk, "fine", "owner")
+    judging.judge(sample.attempt_id, "fine", "owner")
 
     change(line, NOT_NINE)
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from coordination.actions import answers
-from coordination.actions.judging import give_verdict
+from coordination.actions.judging import judge
 from coordination.errors import BadInput, Refused
 from coordination.models import Batch
 from coordination.review import reviewers
@@ -34,7 +34,7 @@ def judging(defective):
 def test_fine_verdicts_state_the_bound_and_an_answer_to_the_first_item_still_counts(line, batch):
     item = line.item()
     for sample in batch.samples.all():
-        give_verdict(sample.pk, "fine", "owner")
+        judge(sample.attempt_id, "fine", "owner")
 
     assert str(Tally.of(batch)) == (
         "Of 40 outputs, a person read 4, and found no defect. "
@@ -51,13 +51,13 @@ def test_a_yes_without_reading_is_recorded_as_such(line, batch):
 def test_a_defect_redoes_its_order_and_doubles_the_sample_once_down_the_same_ranking(line, batch):
     ranked = sampling.ranking("s", [f"a/{n}" for n in range(1, 41)])
     first, second = batch.samples.all()[:2]
-    give_verdict(first.pk, "defect", "owner", "The title is wrong.")
+    judge(first.attempt_id, "defect", "owner", "The title is wrong.")
 
     assert [sample.key for sample in batch.samples.all()] == ranked[:8]
     assert (line.item().count, line.item().recommendation) == (39, "accept")
     assert line.claim().brief.reason == "The title is wrong."
 
-    give_verdict(second.pk, "defect", "owner", "So is this one.")
+    judge(second.attempt_id, "defect", "owner", "So is this one.")
     assert batch.samples.count() == 8
     assert (line.item().count, line.item().recommendation) == (38, "redo")
     line.answer("accept")
@@ -68,12 +68,12 @@ def test_a_defect_redoes_its_order_and_doubles_the_sample_once_down_the_same_ran
 def test_a_defect_needs_a_note_and_cannot_be_taken_back(line, batch):
     sample = batch.samples.first()
     with pytest.raises(BadInput, match="needs a note"):
-        give_verdict(sample.pk, "defect", "owner", " ")
+        judge(sample.attempt_id, "defect", "owner", " ")
 
-    give_verdict(sample.pk, "defect", "owner", "Wrong.")
+    judge(sample.attempt_id, "defect", "owner", "Wrong.")
     line.run()
     with pytest.raises(Refused, match="no longer up for approval"):
-        give_verdict(sample.pk, "fine", "owner")
+        judge(sample.attempt_id, "fine", "owner")
     assert Tally.of(batch).defects == 1
 
 
@@ -130,7 +130,7 @@ def test_an_unreadable_review_puts_the_draft_to_a_person_without_rewriting_it(li
 def test_a_yes_never_approves_the_redo_of_what_the_reviewer_has_just_turned_down(line):
     line.submit([step("a", 40, agent="script")], agents=AGENTS, sample={"reviewer": "critic"})
     line.run(files=lambda order: judging([])(order) if order.subject_id else None)
-    give_verdict(Batch.objects.get().samples.first().pk, "defect", "owner", "Wrong.")
+    judge(Batch.objects.get().samples.first().attempt_id, "defect", "owner", "Wrong.")
     shown = line.item("accept")
     claims = list(iter(line.claim, None))
     reading = next(claim for claim in claims if claim.attempt.order.subject_id)

@@ -3,7 +3,7 @@ import pytest
 from coordination.actions import hand_in, steering
 from coordination.models import Decision
 from coordination.rules.outcomes import Outcome
-from dashboard.pages.presenters.card import address
+from dashboard.pages.presenters.reading import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.conftest import hidden, words
 from tests.support.plans import step
@@ -19,14 +19,13 @@ def judge(visitor, item, sample, verdict, note=""):
     return visitor.post(f"/samples/{sample.pk}/verdict/", {"item": item.pk, "verdict": verdict, "note": note})
 
 
-def test_a_card_says_what_the_wave_did_what_passed_what_is_asked_and_what_is_recommended(line, grace):
+def test_a_card_says_what_the_wave_did_and_what_is_recommended(line, grace):
     scenes.settled(line)
     page = grace.read(CARD)
-    assert "What this wave did Ran 6 orders 8 attempts at “draft”, for $2.00" in page
-    assert "What passed 4 of 6 are done, 66% at first try" in page
-    assert "What needs a decision 2 items 2 orders stuck" in page
-    assert "What we recommend Accept 4, retry 2" in page
-    assert f"Recommended: Accept {line.item('accept').advice}" in page
+    assert "Ran 6 orders of “draft” in 8 attempts, for $2.00: 4 done, 2 stuck." in page
+    assert "Recommended: read first" in page
+    assert "Recommended: retry" in page
+    assert f"If you accept now: {line.item('accept').advice}" in page
     assert f"with the seed {line.job.seed}" in page
 
 
@@ -35,15 +34,15 @@ def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, g
     line.run(cost=1)
     line.answer("accept")
     first, _ = line.claim(), line.claim()
-    assert "Ran 0 orders 0 attempts at “polish” What passed" in grace.read("/jobs/job/waves/2/")
+    assert "Ran 0 orders of “polish” in 0 attempts: 0 done" in grace.read("/jobs/job/waves/2/")
     hand_in.hand_in(first.attempt.pk, line.work_of(first, cost=0.25))
-    assert "Ran 1 order 1 attempt at “polish”, for $0.25" in grace.read("/jobs/job/waves/2/")
+    assert "Ran 1 order of “polish” in 1 attempt, for $0.25" in grace.read("/jobs/job/waves/2/")
 
 
 def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
     line.submit([step("draft")])
     line.run(cost=None)
-    assert "1 attempt at “draft”, at an unknown cost" in grace.read(CARD)
+    assert "in 1 attempt, at an unknown cost" in grace.read(CARD)
     assert "Spent Unknown 1 attempt of unknown cost" in grace.read("/jobs/job/")
 
 
@@ -194,9 +193,9 @@ def test_after_a_defect_in_a_pilot_the_note_and_the_first_sample_stay_in_sight(l
 
     page = grace.read(address(line.item("pilot")))
     assert "grace had sent it back: Wrong tone" in page
-    assert "The sample from before the redo: Of 3 outputs, a person read 1, and found 1 defect." in page
+    assert "Of 3 outputs, a person read 1, and found 1 defect." in page
     following = grace.get(judge(grace, first, second, "fine").url)
-    assert following.context["evidence"].reader.sample == third
+    assert following.context["evidence"].reading.reader.sample == third
 
 
 def test_opening_the_address_that_a_refusal_was_shown_at_leads_to_the_card(line, grace):

@@ -13,7 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from coordination.models import Attempt, Order
 from coordination.rules.outcomes import Outcome
 from dashboard.pages.presenters import figures
-from dashboard.pages.presenters.card import address
+from dashboard.pages.presenters.reading import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.conftest import words
 from tests.support.plans import step

@@ -6,7 +6,7 @@ from coordination.actions.hand_in import hand_in
 from coordination.db import blobs
 from coordination.models import Attempt
 from dashboard.pages.presenters import timeline
-from dashboard.pages.presenters.card import address
+from dashboard.pages.presenters.reading import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.conftest import words
 from tests.support.plans import step

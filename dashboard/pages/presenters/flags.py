@@ -1,0 +1,62 @@
+"""Presents a group of flagged outputs, opened at one of its worst."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.urls import reverse
+
+from coordination.models import Attempt, Job
+from coordination.queries.flags import OTHER, Flagged, Group
+from coordination.rules.reach import step_of
+from coordination.screening import CHECKABLE
+from dashboard.pages.presenters.work import Work
+from dashboard.pages.results.acting import Chosen
+
+STRIP = 10  # the worst of a group. The rest are in the results table.
+
+
+@dataclass
+class FlagReader:
+    job: Job
+    group: Group
+    asked: int = 0  # an attempt
+
+    @property
+    def examples(self) -> Sequence[Flagged]:
+        return self.group.outputs[:STRIP]
+
+    @cached_property
+    def example(self) -> Flagged:
+        return next((each for each in self.examples if each.attempt_id == self.asked), self.examples[0])
+
+    @property
+    def previous(self) -> Flagged:
+        return self.examples[self.examples.index(self.example) - 1]
+
+    @property
+    def following(self) -> Flagged:
+        return self.examples[(self.examples.index(self.example) + 1) % len(self.examples)]
+
+    @cached_property
+    def work(self) -> Work:
+        attempt = Attempt.objects.select_related("order__job").get(pk=self.example.attempt_id)
+        return Work(attempt.order, attempt)
+
+    @cached_property
+    def chosen(self) -> Chosen:
+        return Chosen(self.job, self.group.attempt_ids, self.group.note)
+
+    @property
+    def step(self) -> str:
+        """The step of the output that is open. A check and a table each belong to one step."""
+        return step_of(self.example.key)
+
+    @property
+    def table(self) -> str:
+        flag = "any" if self.group.kind == OTHER else self.group.kind
+        return reverse("results", args=[self.job.name, self.step], query={"flag": flag})
+
+    @property
+    def checkable(self) -> bool:
+        return self.group.kind in CHECKABLE

@@ -1,0 +1,100 @@
+"""Says what needs a look before an item's outputs are accepted: first the flagged, and then the sample."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.urls import reverse
+
+from coordination.models import Batch, Item, Sample
+from coordination.queries import flags, summaries
+from coordination.review import verdicts
+from coordination.rules.text import counted
+from dashboard.pages.presenters.sample import SampleReader
+
+ABOUT_OUTPUTS = (Item.Kind.ACCEPT, Item.Kind.PILOT)
+DEFECTS = 3
+
+
+def address(item: Item, anchor: str | None = None, **query: object) -> str:
+    place = [item.wave.job.name, item.wave.number]
+    return reverse("card", args=place, query={"item": item.pk, **query}, fragment=anchor)
+
+
+@dataclass(frozen=True)
+class Look:
+    """The next thing to read."""
+
+    label: str
+    url: str
+
+
+@dataclass
+class Reading:
+    item: Item
+    asked: int = 0  # a sample
+
+    @property
+    def _live(self) -> bool:
+        return self.item.kind in ABOUT_OUTPUTS and self.item.state in Item.PENDING
+
+    @cached_property
+    def groups(self) -> list[flags.Group]:
+        return flags.groups(flags.asked_about(self.item)) if self._live else []
+
+    @cached_property
+    def unscreened(self) -> int:
+        return summaries.unscreened(flags.asked_about(self.item)).count() if self._live else 0
+
+    @cached_property
+    def steps(self) -> list[str]:
+        names = flags.asked_about(self.item).order_by("step__position").values_list("step__name", flat=True)
+        return list(names.distinct()[:3]) if self._live else []
+
+    @cached_property
+    def readers(self) -> list[SampleReader]:
+        """One for each of the item's samples, the newest first. A partly redone pilot has several."""
+        item = self.item
+        batches = Batch.objects.filter(pk=item.batch_id or 0)
+        if item.kind == Item.Kind.PILOT:
+            batches = item.wave.batches.filter(pilot=True, attempts__order__step__name=item.topic)
+        found = Batch.objects.filter(pk__in=batches.values("pk")).defer("members").order_by("-pk")
+        readers = (SampleReader(batch, self.asked) for batch in found.select_related("wave__job"))
+        return [reader for reader in readers if reader.samples]
+
+    @cached_property
+    def reader(self) -> SampleReader | None:
+        """The sample that was asked for, or else the one that has most need of a reader."""
+        asked = [reader for reader in self.readers if reader.sample.pk == self.asked]
+        return next(iter(asked or [each for each in self.readers if each.unread] or self.readers), None)
+
+    @property
+    def other_readers(self) -> list[SampleReader]:
+        return [reader for reader in self.readers if reader is not self.reader]
+
+    @cached_property
+    def defects(self) -> list[Sample]:
+        """The latest defects that reading found. Each may have others of its kind."""
+        found = verdicts.defects_in({reader.batch.pk for reader in self.readers}) if self._live else []
+        return found[-DEFECTS:]
+
+    @cached_property
+    def next(self) -> Look | None:
+        """What to read before accepting. Nothing, if the evidence already speaks for a redo."""
+        if not self._live or self.item.recommendation != "accept":
+            return None
+        if self.groups:
+            flagged = sum(group.count for group in self.groups)
+            url = address(self.item, "flags", flag=self.groups[0].kind)
+            return Look(f"Look at {counted(flagged, 'flagged output')}", url)
+        if unread := [sample for reader in self.readers for sample in reader.unread]:
+            more = "more " * any(reader.read for reader in self.readers)
+            url = address(self.item, "sample", sample=unread[0].pk)
+            return Look(f"Read {counted(len(unread), f'{more}output')}", url)
+        return None
+
+    @property
+    def unread(self) -> bool:
+        """Whether yes would accept outputs of which none was read, or whose flags nobody has seen."""
+        if not self._live or self.item.recommendation != "accept" or not self.item.count:
+            return False
+        return bool(self.groups or self.unscreened or self.item.facts.get("caveat") == " unread")

@@ -1,0 +1,100 @@
+"""What a card says needs a look, and how a person gets through it."""
+
+import json
+from urllib.parse import parse_qs, urlsplit
+
+from coordination.models import Summary
+from dashboard.pages.presenters.reading import address
+from tests.dashboard.pages import scenes
+from tests.dashboard.pages.conftest import hidden, words
+from tests.dashboard.pages.test_card import judge
+from tests.support.plans import step
+
+CARD = "/jobs/manual/waves/1/"
+
+
+def act(visitor, page, action, **fields):
+    return visitor.post("/jobs/manual/outputs/", hidden(page) | {"action": action, **fields}, follow=True)
+
+
+def test_the_flagged_come_first_then_the_sample_and_only_then_is_accept_advised(line, grace):
+    scenes.translated(line)
+    page = grace.get(CARD)
+    said = words(page)
+    assert said.index("1 flagged A refusal") < said.index("1 flagged Cut off") < said.index("0 of 3 read")
+    assert "Look at 2 flagged outputs r Yes: Accept unread" in said
+
+    page = act(grace, page, "redo", note="Translate it.")
+    assert line.statuses()["translate/en/07.md/fr"] == "ready"
+    assert page.context["evidence"].flagged.group.keys == ["translate/en/03.md/de"]
+
+    page = act(grace, page, "fine")
+    assert "Read 3 outputs r Yes: Accept unread" in words(page)
+    for sample in line.item().batch.samples.all():
+        page = grace.get(judge(grace, line.item(), sample, "fine").url)
+    assert "Recommended: Accept Approves 39 outputs. Yes, accept" in words(page)
+
+
+def test_yes_still_says_unread_while_a_flag_is_unseen(line, grace):
+    scenes.translated(line)
+    for sample in line.item().batch.samples.all():
+        judge(grace, line.item(), sample, "fine")
+    assert "Look at 2 flagged outputs r Yes: Accept unread" in grace.read(CARD)
+
+
+def test_a_card_screens_what_no_worker_has_and_an_open_one_learns_of_it(line, grace):
+    scenes.translated(line)
+    Summary.objects.all().delete()
+    before = grace.get(address(line.item()), headers={"HX-Request": "true"})
+    assert "40 outputs must still be screened" in words(before)
+
+    assert "A refusal instead of the work" in grace.read(CARD)
+    assert "A refusal instead of the work" in words(grace.poll(before))
+
+
+def test_a_group_of_flags_leads_to_the_check_that_stops_it(line, grace):
+    scenes.translated(line)
+    onward = grace.get(f"/items/{line.item().pk}/check-for/translate/refusal/").url
+    assert json.loads(parse_qs(urlsplit(onward).query)["check"][0]) == {"avoids": ["refusal"]}
+    assert "39 still pass; 1 fail" in grace.read(onward)
+
+    nowhere = grace.get(f"/items/{line.item().pk}/check-for/translate/loop/", follow=True)
+    assert "No built-in check can tell these outputs from the others." in words(nowhere)
+
+
+def test_a_person_who_has_read_the_sample_can_read_on_and_a_second_press_adds_nothing(line, grace):
+    line.submit([step("draft", 30)])
+    line.run()
+    batch = line.item().batch
+    for sample in batch.samples.all():
+        page = grace.get(judge(grace, line.item(), sample, "fine").url)
+    assert "Read 10 more" in words(page)
+
+    for _ in range(2):
+        after = grace.post(
+            f"/items/{page.context['item'].pk}/draw/", hidden(page) | {"size": 13}, follow=True
+        )
+    assert batch.samples.count() == 13
+    assert "Read 10 more outputs" in words(after)
+
+
+def test_a_defect_offers_to_find_its_like(line, grace):
+    line.submit([step("draft", 30)])
+    line.run()
+    sample = line.item().batch.samples.first()
+    page = grace.get(judge(grace, line.item(), sample, "defect", "Too formal.").url)
+    assert f"Defect {sample.key}: Too formal. Find others like this" in words(page)
+    assert f"?like={sample.attempt_id}" in page.text
+
+
+def test_a_defect_in_any_output_of_a_pilot_turns_the_advice(line, grace):
+    line.submit([step("draft", 20, pilot=6)])
+    line.run()
+    undrawn = line.item().batch.attempts.filter(sample=None).first()
+    url = f"/outputs/{undrawn.pk}/verdict/"
+    assert url in grace.get(address(line.item())).text
+
+    page = grace.post(url, {"item": line.item().pk, "verdict": "defect", "note": "Wrong."}, follow=True)
+
+    assert "Recommended: Redo" in words(page)
+    assert line.statuses()[undrawn.order.key] == "ready"
