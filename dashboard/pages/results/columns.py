@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Case, Expression, F, Func, TextField, Value, When
+from django.db.models.expressions import Combinable
 
 from coordination.queries.summaries import FLAGGED
 from coordination.results.table_rows import COST
@@ -22,7 +23,7 @@ class Column:
     key: str  # its name in an address
     title: str
     group: str
-    expression: Expression | F  # its value in a query of orders
+    expression: Combinable  # its value in a query of orders
     read: Callable[[Row], object]  # the same value in a row
 
 
