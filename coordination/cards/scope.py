@@ -49,7 +49,7 @@ def outlines_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
 
 def batches_of(item: Item) -> set[int]:
     """Returns the ids of the batches that an item's outputs are in. Only a pilot can have several."""
-    return {*item.facts.get("batches", ()), item.batch_id} - {None}
+    return set(filter(None, [*item.facts.get("batches", ()), item.batch_id]))
 
 
 def defects_of(item: Item) -> list[Sample]:

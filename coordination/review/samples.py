@@ -1,5 +1,7 @@
 """Draws a batch's sample, and draws on: after a defect, for a tolerance, or because a person asks."""
 
+from typing import Any
+
 from coordination.db import store
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Batch, Sample
@@ -28,7 +30,7 @@ def draw(batch: Batch, count: int, actor: str = WAVECARD, **cause: object) -> li
     Sample.objects.bulk_create(sample for sample in added if not sample.pk)
     batch.drawn = count
     batch.save(update_fields=["drawn"])
-    facts = {"batch": batch.pk, "seed": batch.seed, "drawn": count, "orders": keys, **cause}
+    facts: dict[str, Any] = {"batch": batch.pk, "seed": batch.seed, "drawn": count, "orders": keys, **cause}
     record_event(
         batch.wave.job, "sample.drawn", actor=actor, judged={s.key: s.attempt_id for s in judged}, **facts
     )

@@ -10,8 +10,8 @@ from coordination.models import Attempt, Job
 from coordination.queries.flags import OTHER, Flagged, Group
 from coordination.rules.reach import step_of
 from coordination.screening import CHECKABLE
+from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.work import Work
-from dashboard.pages.results.acting import Chosen
 
 STRIP = 10  # the worst of a group. The rest are in the results table.
 

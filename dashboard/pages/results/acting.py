@@ -4,10 +4,6 @@ To offer that on a page, include `results/act.html` with a `Chosen` and the addr
 names its outputs, so it acts on those that the page showed, whatever has come to match since.
 """
 
-import operator
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate
 
 from django.contrib import messages
@@ -21,53 +17,10 @@ from django.views.decorators.http import require_http_methods
 from coordination.actions import answers, flags
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
-from coordination.queries import summaries
-from coordination.rules.effects import Effect
-from dashboard.accounts.roles import Role, demand, requires
+from dashboard.accounts.roles import demand, requires
 from dashboard.pages.forms import shown
+from dashboard.pages.presenters.chosen import SALT, Chosen
 from dashboard.pages.presenters.marks import number
-
-SALT = "outputs"
-
-
-@dataclass
-class Chosen:
-    job: Job
-    attempt_ids: Collection[int]
-    note: str = ""  # to start the field with
-
-    @property
-    def token(self) -> str:
-        """The outputs as one field of a form. The gaps between their ids pack into a few kilobytes."""
-        ids = sorted(self.attempt_ids)
-        return signing.dumps(list(map(operator.sub, ids, [0, *ids])), salt=SALT, compress=True)
-
-    @cached_property
-    def fine(self) -> Effect:
-        try:
-            return flags.fine_effect(self.job, self.attempt_ids)
-        except Refused as error:
-            return Effect(str(error), refused=True)
-
-    @cached_property
-    def redo(self) -> Effect:
-        try:
-            return flags.redo_effect(self.job, self.attempt_ids)
-        except Refused as error:
-            return Effect(str(error), refused=True)
-
-    @cached_property
-    def redo_role(self) -> Role:
-        """A reviewer may send back what is up for approval. To undo an approval takes an operator."""
-        return "operator" if self._among(approved=True) else "reviewer"
-
-    def still_current(self) -> "Chosen":
-        """Returns the same choice, without the outputs that were sent back or replaced."""
-        return Chosen(self.job, self._among(), self.note)
-
-    def _among(self, **conditions: object) -> list[int]:
-        found = summaries.of_attempts(self.job, self.attempt_ids)
-        return [pk for rows in found for pk in rows.filter(**conditions).values_list("latest", flat=True)]
 
 
 @require_http_methods(["GET", "POST"])

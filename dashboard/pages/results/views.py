@@ -14,8 +14,8 @@ from coordination.errors import Refused
 from coordination.models import Step
 from coordination.queries.flags import GROUP_KINDS
 from coordination.results import sheets, table_rows, tables
+from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.work import Work
-from dashboard.pages.results.acting import Chosen
 from dashboard.pages.results.rows import passages, read_rows
 from dashboard.pages.results.selection import Selection
 from dashboard.pages.results.table import Table, page_of

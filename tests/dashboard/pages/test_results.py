@@ -10,8 +10,8 @@ from django.utils.http import urlencode
 
 from coordination.actions import screen
 from coordination.models import Decision
+from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.results import table
-from dashboard.pages.results.acting import Chosen
 from dashboard.pages.results.charts import chart_of
 from dashboard.pages.results.selection import Selection
 from tests.dashboard.pages import scenes

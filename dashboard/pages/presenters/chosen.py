@@ -1,0 +1,57 @@
+"""Presents a set of outputs that a person can act on, and what each action would do."""
+
+import operator
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.core import signing
+
+from coordination.actions import flags
+from coordination.errors import Refused
+from coordination.models import Job
+from coordination.queries import summaries
+from coordination.rules.effects import Effect
+from dashboard.accounts.roles import Role
+
+SALT = "outputs"
+
+
+@dataclass
+class Chosen:
+    job: Job
+    attempt_ids: Collection[int]
+    note: str = ""  # to start the field with
+
+    @property
+    def token(self) -> str:
+        """The outputs as one field of a form. The gaps between their ids pack into a few kilobytes."""
+        ids = sorted(self.attempt_ids)
+        return signing.dumps(list(map(operator.sub, ids, [0, *ids])), salt=SALT, compress=True)
+
+    @cached_property
+    def fine(self) -> Effect:
+        try:
+            return flags.fine_effect(self.job, self.attempt_ids)
+        except Refused as error:
+            return Effect(str(error), refused=True)
+
+    @cached_property
+    def redo(self) -> Effect:
+        try:
+            return flags.redo_effect(self.job, self.attempt_ids)
+        except Refused as error:
+            return Effect(str(error), refused=True)
+
+    @cached_property
+    def redo_role(self) -> Role:
+        """A reviewer may send back what is up for approval. To undo an approval takes an operator."""
+        return "operator" if self._among(approved=True) else "reviewer"
+
+    def still_current(self) -> "Chosen":
+        """Returns the same choice, without the outputs that were sent back or replaced."""
+        return Chosen(self.job, self._among(), self.note)
+
+    def _among(self, **conditions: object) -> list[int]:
+        found = summaries.of_attempts(self.job, self.attempt_ids)
+        return [pk for rows in found for pk in rows.filter(**conditions).values_list("latest", flat=True)]
