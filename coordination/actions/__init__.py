@@ -14,6 +14,7 @@ by_hand         a person hands in their own version
 screen          outputs are summarised, and screened for flags
 flags           a person marks flagged outputs as fine, or has them redone
 judging         a person gives a verdict on an output, or draws more of a sample
+searching       a person looks for the outputs that share a fault
 check_tests     a step's checks are tried on damaged copies of its outputs
 answers         a person answers an item of the card
 steering        a person pauses, cancels, retries or sets limits

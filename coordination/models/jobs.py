@@ -87,6 +87,7 @@ class Step(models.Model):
         READING = "reading"  # reads a sample
         WAVE_CHECK = "wave-check"
         CHECK_TEST = "check-test"  # reads damaged copies, to test a step's review
+        SEARCH = "search"  # runs a command on each output, or asks a question of it
 
     WORK = (Kind.PLAN, Kind.REPAIR, Kind.LANE)  # the kinds that work on the job's files
 

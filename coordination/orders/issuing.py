@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import Max
 
 from coordination.db import store
-from coordination.db.bulk import chunks, insert_all, update_rows
+from coordination.db.bulk import chunks, create_all, insert_all, update_rows
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Item, Job, Order, Step, Wave
 from coordination.orders import statuses, transitions
@@ -177,10 +177,21 @@ def added_step(wave: Wave, kind: Step.Kind, agent: str = "", subject: str = "") 
 
 def added_order(step: Step, **fields: Any) -> Order:
     """Issues an order that the plan does not list, such as a reading, a child or a repair."""
-    fixed = [fields.get(name) for name in ("task", "writes", "checks", "bases")]
-    order = Order.objects.create(
-        job=step.job, step=step, digest=digest(canonical(fixed)), urgent=True, **fields
-    )
+    order = _unlisted(step, {"urgent": True, **fields})
+    order.save()
     statuses.refresh_status(order, [])
     record_event(step.job, "order.issued", order, digest=order.digest, seals=sealed([order.pk]))
     return order
+
+
+def added_orders(step: Step, each: Iterable[dict[str, Any]]) -> None:
+    """Issues many such orders. The caller advances the job, which gives them their statuses."""
+    orders = [_unlisted(step, fields) for fields in each]
+    create_all(orders)
+    seals = sealed(order.pk for order in orders)
+    record_event(step.job, "orders.issued", new=len(orders), kept=0, moved=0, seals=seals)
+
+
+def _unlisted(step: Step, fields: dict[str, Any]) -> Order:
+    fixed = [fields.get(name) for name in ("task", "writes", "checks", "bases")]
+    return Order(job=step.job, step=step, digest=digest(canonical(fixed)), **fields)

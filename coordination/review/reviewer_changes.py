@@ -43,6 +43,7 @@ def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:
     pending = job.orders.unfinished().filter(
         superseded=False, subject__isnull=False, step__agent__isnull=False
     )
+    pending = pending.exclude(step__kind=Step.Kind.SEARCH)
     pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
     pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
     return [reading for reading in pending if _is_stale(reading, before, plan)]

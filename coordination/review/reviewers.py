@@ -97,14 +97,14 @@ def _issue(step: Step, attempt: Attempt, ask: str) -> None:
     )
 
 
-def reading_terms(order: Order, output: str, ask: str) -> dict[str, Any]:
+def reading_terms(order: Order, output: str, ask: str, task: str = TASK) -> dict[str, Any]:
     """Returns the fields of an order that reads this output of `order`."""
     changes = store.output(output).changes
     written = [escape(change.path) for change in changes if change.after]
     paths = some([change.path if change.after else f"{change.path} (deleted)" for change in changes], 50)
     return {
         "position": order.position,
-        "task": TASK.format(key=order.key, ask=ask and f"{ask}\n", task=order.task, paths=paths or "nothing"),
+        "task": task.format(key=order.key, ask=ask and f"{ask}\n", task=order.task, paths=paths or "nothing"),
         "variables": order.variables | {"reviewed": order.key},
         "reads": list(dict.fromkeys([*order.reads, *written])),
         "writes": [VERDICT_FILE],
@@ -116,6 +116,8 @@ def reading_terms(order: Order, output: str, ask: str) -> dict[str, Any]:
 def conclude(reading: Order) -> Order | None:
     """Applies a reading that has ended. Returns the order whose status that changes, if any."""
     if reading.status not in (Status.DONE, Status.STUCK, *DROPPED) or reading.subject is None:
+        return None
+    if reading.step.kind == Step.Kind.SEARCH:  # it only informs a person
         return None
     if reading.step.agent_id is None:
         return _checked(reading.subject, reading)
@@ -135,7 +137,8 @@ def conclude_dropped(job: Job) -> bool:
 
     Returns whether there were any.
     """
-    dropped = list(job.orders.filter(status__in=DROPPED, subject__outcome=Outcome.IN_REVIEW))
+    reviews = job.orders.exclude(step__kind=Step.Kind.SEARCH)
+    dropped = list(reviews.filter(status__in=DROPPED, subject__outcome=Outcome.IN_REVIEW))
     for reading in dropped:
         conclude(reading)
     return bool(dropped)

@@ -17,7 +17,7 @@ from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.plans.errors import PlanError
 from coordination.results import reports
-from dashboard.api import check_tests, judging, kept_checks, outputs
+from dashboard.api import check_tests, judging, kept_checks, outputs, searching
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 
@@ -58,6 +58,7 @@ api.add_router("", outputs.router)
 api.add_router("", kept_checks.router)
 api.add_router("", judging.router)
 api.add_router("", check_tests.router)
+api.add_router("", searching.router)
 
 
 @api.exception_handler(Refused)

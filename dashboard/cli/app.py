@@ -19,6 +19,7 @@ from dashboard.cli.commands import (
     outputs,
     results,
     running,
+    searching,
     steering,
     team,
 )
@@ -59,7 +60,7 @@ PANELS: dict[str, list[Callable[..., object]]] = {
     "Start": [onboarding.demo, onboarding.init, onboarding.plan, onboarding.doctor],
     "Run": [running.run, running.submit, running.serve, running.worker],
     "Look": [inspect.status, inspect.card, outputs.outputs, inspect.show, inspect.log],
-    "Read": [judging.sample, judging.verdict, judging.draw],
+    "Read": [judging.sample, judging.verdict, judging.draw, searching.find],
     "Steer": [
         steering.answer,
         outputs.flags,

@@ -19,6 +19,8 @@ RANKS = ["anyone", "viewer", "reviewer", "operator", "nobody"]
 SECRET = "heron"  # the job's name, and so in whatever is shown of it
 PLAN = "agents: {a: {command: 'true'}}\nsteps: [{id: a, task: Do it., writes: [a]}]"
 QUERIES = {"api:show_order": "?id=a/1", "keep-check": "?check=absent:%20crane"}
+QUERIES |= dict.fromkeys(["api:show_search", "api:act_on_search"], "?step=a&by=text&text=heron")
+SEARCH = {"step": "a", "by": "question", "text": "Is it a bird?", "action": "try"}
 CATCH_ALLS = {"(?P<url>.*)$", "<path:object_id>/"}  # the admin's: they redirect, or give 404
 
 
@@ -52,7 +54,7 @@ TABLE = {
     "results-zip": Rule(),
     "results": Rule(),
     "result": Rule(),
-    "find-others": Rule(),
+    "find-others": Rule(post="reviewer"),
     "results-table": Rule(),
     "act-on-outputs": Rule("reviewer", "reviewer", status=409),
     "file": Rule(),
@@ -103,6 +105,8 @@ TABLE = {
     "api:list_samples": Rule(),
     "api:give_verdict": action("reviewer", order="a/2", verdict="fine"),
     "api:draw_more": Rule(None, "reviewer", {"size": 3}, status=409),  # its batch is drawn in full
+    "api:show_search": Rule(post="reviewer", data=SEARCH),
+    "api:act_on_search": Rule(post="reviewer", data=SEARCH),
     "api:list_check_tests": Rule(),
     "api:test_checks": Rule(None, "reviewer", {"step": "a"}, status=409),
     "api:steer_job": action("operator", action="pause"),

@@ -40,6 +40,8 @@ SENTENCES = {
     "sample.counted": "People had read {read_by_people} of the sample",
     "flags.marked": "{actor} marked flagged outputs as fine",
     "checks.tested": "{actor} had the commands or the reviewer of {step} tried on damaged copies",
+    "search.started": "{actor} searched {step} by a {by}: {text}",
+    "search.stopped": "{actor} stopped a search of {step}: {text}",
     "item.issued": "Asked: {title}",
     "item.withdrawn": "An item was withdrawn",
     "outputs.approved": "{actor} approved outputs",
