@@ -105,8 +105,8 @@ TABLE = {
     "api:list_samples": Rule(),
     "api:give_verdict": action("reviewer", order="a/2", verdict="fine"),
     "api:draw_more": Rule(None, "reviewer", {"size": 3}, status=409),  # its batch is drawn in full
-    "api:show_search": Rule(post="reviewer", data=SEARCH),
-    "api:act_on_search": Rule(post="reviewer", data=SEARCH),
+    "api:show_search": action("reviewer", "viewer", **SEARCH),
+    "api:act_on_search": action("reviewer", "viewer", **SEARCH),
     "api:list_check_tests": Rule(),
     "api:test_checks": Rule(None, "reviewer", {"step": "a"}, status=409),
     "api:steer_job": action("operator", action="pause"),
