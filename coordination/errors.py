@@ -4,19 +4,19 @@
 class Refused(Exception):
     """The request is well formed, but the present state does not allow it.
 
-    The text suits a page, the API and a terminal alike. A sentence that names command-line flags goes in
-    `flags`, which only the command line adds.
+    The text suits a page, the API and a terminal alike. A sentence that names a command or an option goes in
+    `cli_hint`, which only the command line adds.
     """
 
     exit_code = 1
 
-    def __init__(self, *args: object, flags: str = "") -> None:
+    def __init__(self, *args: object, cli_hint: str = "") -> None:
         super().__init__(*args)
-        self.flags = flags
+        self.cli_hint = cli_hint
 
-    def with_flags(self) -> str:
+    def with_cli_hint(self) -> str:
         """Returns the text for the command line."""
-        return f"{self} {self.flags}" if self.flags else str(self)
+        return f"{self} {self.cli_hint}" if self.cli_hint else str(self)
 
 
 class BadInput(Refused):

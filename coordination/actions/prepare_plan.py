@@ -164,5 +164,5 @@ def _expand_with(
         cause = error.problems[0].cause if isinstance(error, PlanError) else error
         raise BadInput(
             f"A check that is kept on the job does not fit this plan, so remove that first. {cause}",
-            flags="`wavecard kept-checks JOB` lists them.",
+            cli_hint="`wavecard kept-checks JOB` lists them.",
         ) from None

@@ -42,7 +42,7 @@ def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = Fals
         turn.release()
 
 
-def flags_for_cards(job: Job) -> None:
+def screen_for_cards(job: Job) -> None:
     """Catches up for a while before cards are shown. They do not wait for it, and say what is missing."""
     if job.items.pending().filter(kind__in=[Item.Kind.ACCEPT, Item.Kind.PILOT]).exists():
         with suppress(*database.DOWN):  # a full disk must not hide a card

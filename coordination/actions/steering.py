@@ -154,7 +154,7 @@ def set_limits(job: Job, actor: str, slots: int | None = None, budget: float | D
 def _ensure_not_cancelled(job: Job) -> None:
     if job.cancelled:
         raise Refused(
-            f"{job} was cancelled. To start again, run its plan under another name.", flags="Use --name."
+            f"{job} was cancelled. To start again, run its plan under another name.", cli_hint="Use --name."
         )
 
 

@@ -30,7 +30,7 @@ class NeedsConsent(Refused):
     def __init__(self, diff: PlanDiff) -> None:
         self.revision = diff
         keep = "" if diff.kept_checks else ", or keep a step's results with --keep"
-        super().__init__(f"{diff}\nNothing was changed.", flags=f"Agree with --yes{keep}.")
+        super().__init__(f"{diff}\nNothing was changed.", cli_hint=f"Agree with --yes{keep}.")
 
 
 def preview(submission: Submission, keep: Collection[str] = ()) -> PlanDiff:
@@ -86,11 +86,11 @@ def submit(
 def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
     """Returns the job of the submission's name, if there is one and the submission may change it."""
     if unknown := sorted(set(keep) - {step.id for step in submission.file.plan.steps}):
-        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", flags="Check --keep.")
+        raise BadInput(f"This plan has no such step to keep: {some(unknown)}.", cli_hint="Check --keep.")
     job = Job.objects.filter(name=submission.name).first()
     if job and job.origin != submission.origin:
         raise Refused(
-            f"The job {job} came from {job.origin}. Give this one another name.", flags="Use --name."
+            f"The job {job} came from {job.origin}. Give this one another name.", cli_hint="Use --name."
         )
     if submission.version is not None and submission.version != version(job):
         raise ChangedMeanwhile(submission.name, job)

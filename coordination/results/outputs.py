@@ -48,7 +48,7 @@ def ensure_results(job: Job, *, unapproved: bool) -> None:
 def no_results(job: Job, cause: str, unapproved: bool) -> Refused:
     """Builds an export's refusal, with the way out if outputs were left out for want of approval."""
     if not unapproved and job.orders.unapproved().exists():
-        return Refused(f"{cause} Answer its card first.", flags="Or add --unapproved.")
+        return Refused(f"{cause} Answer its card first.", cli_hint="Or add --unapproved.")
     return Refused(cause)
 
 

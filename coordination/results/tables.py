@@ -65,7 +65,7 @@ def _find(job: Job, name: str | None) -> Step:
     if name is None and len(usual := list(tables_of(job)) or steps) == 1:
         (name,) = usual
     if name not in steps:
-        raise BadInput(f"Name a step of {job}: {some(steps, 20)}.", flags="Use --step.")
+        raise BadInput(f"Name a step of {job}: {some(steps, 20)}.", cli_hint="Use --step.")
     return job.steps.get(name=name)
 
 

@@ -16,7 +16,7 @@ def make(user: User, name: str) -> str:
     _, made = Token.objects.get_or_create(user=user, name=name, defaults={"digest": digest(secret.encode())})
     if not made:
         raise Refused(
-            f"{user} already has a token named {name!r}. Revoke it.", flags="Or choose another --name."
+            f"{user} already has a token named {name!r}. Revoke it.", cli_hint="Or choose another --name."
         )
     return secret
 

@@ -2,7 +2,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 
 from coordination.actions import answers, steering
-from coordination.actions.screen import flags_for_cards
+from coordination.actions.screen import screen_for_cards
 from coordination.cards.forecast import Forecast
 from coordination.models import Job
 from coordination.results import reports
@@ -45,7 +45,7 @@ def show_order(request: HttpRequest, name: str, id: str) -> Report:
 @router.get("/jobs/{name}/cards", response=shapes.Cards)
 def list_cards(request: HttpRequest, name: str) -> Report:
     """The items that are open, or put off until later."""
-    flags_for_cards(job := steering.find_job(name))
+    screen_for_cards(job := steering.find_job(name))
     check_tests.catch_up(job.pk)
     return reports.cards(job)
 

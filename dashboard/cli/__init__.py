@@ -52,7 +52,7 @@ def _run() -> int:
         if os.environ.get("WAVECARD_DEBUG"):
             raise
         if isinstance(error, Refused):
-            complain(error.with_flags())
+            complain(error.with_cli_hint())
             return error.exit_code
         if isinstance(error, DatabaseError | InterfaceError):
             complain(f"The database failed: {error}")

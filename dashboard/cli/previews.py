@@ -41,7 +41,7 @@ def say_changes(submission: Submission, keep: list[str]) -> None:
     try:
         say(f"\n{was_cancelled(job) if job.cancelled else preview(submission, keep)}")
     except Refused as error:
-        warn(f"This would be refused. {error.with_flags()}")
+        warn(f"This would be refused. {error.with_cli_hint()}")
 
 
 def recheck_report(submission: Submission, keep: list[str]) -> dict[str, object]:
@@ -51,7 +51,7 @@ def recheck_report(submission: Submission, keep: list[str]) -> dict[str, object]
     try:
         changes = preview(submission, keep)
     except Refused as error:
-        warn(f"This would be refused. {error.with_flags()}")
+        warn(f"This would be refused. {error.with_cli_hint()}")
         return {}
     return {"recheck": changes.recheck.report()} if changes.amendments else {}
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from coordination.actions import leases
-from coordination.actions.screen import flags_for_cards
+from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.models import Item, Job
 from coordination.queries import heartbeats
@@ -68,7 +68,7 @@ def card(name: JobName, as_json: Json = False) -> None:
     from workers.check_tests import catch_up
 
     job = find_job(name)
-    flags_for_cards(job)
+    screen_for_cards(job)
     catch_up(job.pk)
     if as_json:
         say_json(reports.cards(job))

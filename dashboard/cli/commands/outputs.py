@@ -77,7 +77,7 @@ def flags(
         ids := list(summaries.flagged(listing.of_step(job, step), kind).values_list("latest", flat=True))
     ):
         raise Refused(
-            f"No output has a flag of the kind {kind!r}.", flags="See `wavecard outputs --flagged`."
+            f"No output has a flag of the kind {kind!r}.", cli_hint="See `wavecard outputs --flagged`."
         )
     if dry_run:
         say((actions.fine_effect if answer == Answer.FINE else actions.redo_effect)(job, ids).text)

@@ -41,7 +41,7 @@ def test_only_approved_outputs_go_out_unless_more_are_asked_for(line, out):
         Refused, match=r"Nothing of job is approved yet.* Answer its card first\.$"
     ) as refusal:
         export(line, out)
-    assert refusal.value.with_flags().endswith("Answer its card first. Or add --unapproved.")
+    assert refusal.value.with_cli_hint().endswith("Answer its card first. Or add --unapproved.")
     assert not out.exists()
     assert export(line, out, unapproved=True).written == ["page/1.txt"]
     assert files_in(out) == {"page/1.txt": b"page/1\n"}
