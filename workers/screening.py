@@ -18,7 +18,7 @@ SECONDS = 2  # at a time, so that a worker that is told to stop need not finish 
 
 
 @dataclass(frozen=True)
-class Look:
+class Checkpoint:
     """Where a job stood when nothing was left to do for it."""
 
     seq: int
@@ -28,7 +28,7 @@ class Look:
 class Screener:
     def __init__(self, job_id: int | None) -> None:
         self._jobs = Job.objects.filter(pk=job_id) if job_id else Job.objects.all()
-        self._looks: dict[int, Look] = {}
+        self._checkpoints: dict[int, Checkpoint] = {}
 
     def screen_outputs(self) -> None:
         """Catches up on the jobs that have changed, the latest first."""
@@ -36,25 +36,25 @@ class Screener:
         for pk, seq in self._jobs.order_by("-changed_at").values_list("pk", "seq"):
             if (seconds := deadline - time.monotonic()) <= 0:
                 return
-            last = self._looks.get(pk)
+            last = self._checkpoints.get(pk)
             if (last is None or last.seq != seq) and (job := self._jobs.filter(pk=pk).first()):
-                self._look(job, last, seconds)
+                self._catch_up(job, last, seconds)
 
-    def _look(self, job: Job, last: Look | None, seconds: float) -> None:
+    def _catch_up(self, job: Job, last: Checkpoint | None, seconds: float) -> None:
         """Catches up on one job, if that is worth it yet.
 
         Finding out what is new reads all its outputs. So while the job runs, that waits for a new batch or
         for a history that is a tenth longer, and the work stays linear.
         """
-        now = Look(job.seq, Batch.objects.filter(wave__job=job).aggregate(newest=Max("pk"))["newest"])
+        now = Checkpoint(job.seq, Batch.objects.filter(wave__job=job).aggregate(newest=Max("pk"))["newest"])
         little = last and last.batch == now.batch and now.seq < last.seq * GROWTH
         if little and not job.paused and progress.first_active_wave(job) is not None:
             return
         try:
             if catch_up(job, seconds=seconds):
-                self._looks[job.pk] = now
+                self._checkpoints[job.pk] = now
         except database.DOWN:
             raise
         except Exception:  # it must not keep the other jobs from being screened
             logger.exception("Could not screen %s. It is tried again when it changes.", job)
-            self._looks[job.pk] = now
+            self._checkpoints[job.pk] = now

@@ -14,7 +14,7 @@ from coordination.db.locking import locked_for
 from coordination.models import Attempt, Check, Order
 from coordination.models.fields import money
 from coordination.queries import drafts, progress
-from coordination.review import reviewers, second_looks
+from coordination.review import late_checks, reviewers
 from coordination.rules import seals
 from coordination.rules.files import Output, Read
 from coordination.rules.outcomes import CANNOT_START, Ending, Outcome, Usage, Verdict
@@ -136,7 +136,7 @@ def close(works: Mapping[Attempt, Work]) -> None:
     for attempt, work in works.items():
         amended = any(each.rules not in (None, attempt.order.parts.get("checks")) for each in work.checks)
         if amended and attempt.outcome in (Outcome.DONE, Outcome.IN_REVIEW):
-            second_looks.issue_check(attempt)
+            late_checks.issue_check(attempt)
 
 
 def _end(attempt: Attempt, work: Work) -> None:

@@ -41,7 +41,7 @@ def judge(
     with locked_for(Attempt, attempt_id, durable=True):
         sample = _open_to(attempt_id, verdict)
         order, batch, decision = sample.attempt.order, sample.attempt.batch, None
-        before = _standpoint(batch)
+        before = _basis_of_advice(batch)
         if verdict == Sample.Verdict.DEFECT:
             effect, lasting = defect_effect(sample), note_for == NoteFor.STEP
             effect.bind(shown)
@@ -54,7 +54,7 @@ def judge(
             transitions.attach_note_to_steps(decision, [order.step] if decision.lasting else [])
         reviewers.issue_readings(order.job, samples.widen(sample))
         fills_gap = sample.attempt.readings.exclude(status=Status.DONE).exists()
-        if decision or fills_gap or order.step.piloting or _standpoint(batch) != before:
+        if decision or fills_gap or order.step.piloting or _basis_of_advice(batch) != before:
             advance(order.job)
         return decision
 
@@ -100,7 +100,7 @@ def _open_to(attempt_id: int, verdict: str) -> Sample:
     return sample
 
 
-def _standpoint(batch: Batch | None) -> object:
+def _basis_of_advice(batch: Batch | None) -> object:
     """Returns all that an item takes from the batch's verdicts. Advancing waits until this changes."""
     tally = batch and Tally.of(batch)
     return tally and (tally.bad, tally.caveat, tally.shown)
@@ -120,9 +120,9 @@ def _size_after_defect(batch: Batch, sample: Sample) -> int:
     if not samples.has_tolerance(batch):
         return samples.size_after_defect(batch)
     tally, faulty = Tally.of(batch), copy(sample)
-    if not any(each == sample and each.stands for each in tally.samples):
+    if not any(each == sample and each.current for each in tally.samples):
         return batch.drawn
-    faulty.verdict, faulty.stands = Sample.Verdict.DEFECT, False
+    faulty.verdict, faulty.current = Sample.Verdict.DEFECT, False
     drawn = [faulty if each == sample else each for each in tally.samples]
     return samples.size_for_tolerance(replace(tally, samples=drawn, rest=tally.rest - 1))
 

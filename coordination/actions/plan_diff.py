@@ -62,7 +62,7 @@ class PlanDiff:
     removed_files: list[str] = field(default_factory=list)
     recheck: RecheckReport = field(default_factory=RecheckReport)  # its failures are among those redone
     amendments: list[Amendment] = field(default_factory=list, repr=False)
-    findings: rechecks.Findings = field(default_factory=rechecks.Findings, repr=False)
+    rechecked: rechecks.RecheckResults = field(default_factory=rechecks.RecheckResults, repr=False)
     kept_checks: list[str] = field(default_factory=list)  # a sentence for each that comes or goes
     needs_consent: bool = False  # work that was paid for is paid for again, or gives way to new orders
 
@@ -209,12 +209,12 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
             redone[" and ".join(changed) or "its settings"].append(order.key)
 
     plan = submission.file.plan
-    findings = rechecks.judge(matching.amendments, submission.verdicts)
-    recheck = RecheckReport.of(findings, job, plan)
-    failed = [each.amendment.order for each, _ in findings.failed]
+    rechecked = rechecks.judge(matching.amendments, submission.verdicts)
+    recheck = RecheckReport.of(rechecked, job, plan)
+    failed = [each.amendment.order for each, _ in rechecked.failed]
     if failed:
         redone[PARTS["checks"]] += recheck.failed
-    rejoining = [order for each in findings.restored if (order := each.amendment.order).turn is None]
+    rejoining = [order for each in rechecked.restored if (order := each.amendment.order).turn is None]
 
     outdated = {order.key for order in matching.outdated}
     restored = [o for o in planned_orders if o.id in matching.kept and matching.kept[o.id].superseded]
@@ -258,7 +258,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         readings_withdrawn=withdrawn,
         recheck=recheck,
         amendments=matching.amendments,
-        findings=findings,
+        rechecked=rechecked,
         needs_consent=needs_consent,
     )
 

@@ -10,7 +10,7 @@ from coordination.actions.projections import cost_of, cost_of_readings
 from coordination.models import Job
 from coordination.plans.spec import Plan
 from coordination.queries.estimates import at_cost
-from coordination.review.rechecks import Findings
+from coordination.review.rechecks import RecheckResults
 from coordination.rules.text import counted, dollars, elided, some
 
 REASONS = 3  # in the text
@@ -31,24 +31,24 @@ class RecheckReport:
     readings_cost: Decimal | None = Decimal(0)
 
     @classmethod
-    def of(cls, findings: Findings, job: Job, plan: Plan) -> Self:
-        failed = {each.amendment.planned.id: verdict.reason for each, verdict in findings.failed}
-        unread = Counter(each.amendment.planned.step for each in findings.unread)
-        checked = (each for each in findings.passed if each.checks or each.amendment.loosened)
+    def of(cls, rechecked: RecheckResults, job: Job, plan: Plan) -> Self:
+        failed = {each.amendment.planned.id: verdict.reason for each, verdict in rechecked.failed}
+        unread = Counter(each.amendment.planned.step for each in rechecked.unread)
+        checked = (each for each in rechecked.passed if each.checks or each.amendment.loosened)
         return cls(
             passed=sum(1 for _ in checked),
             failed=failed,
             cost=cost_of(job, plan, failed),
-            restored=[each.amendment.planned.id for each in findings.restored],
-            pending=len(findings.untried) + findings.running,
-            waived=findings.waived,
-            spared=findings.spared,
+            restored=[each.amendment.planned.id for each in rechecked.restored],
+            pending=len(rechecked.untried) + rechecked.running,
+            waived=rechecked.waived,
+            spared=rechecked.spared,
             readings=unread.total(),
             readings_cost=cost_of_readings(job, plan, unread),
         )
 
     @property
-    def summary(self) -> str:
+    def sentence(self) -> str:
         """As in "121 still pass; 3 fail; redo them for $0.15." Empty if no output was checked."""
         passing = f"{self.passed:,} still {'passes' if self.passed == 1 else 'pass'}"
         if not self.failed:
@@ -66,12 +66,12 @@ class RecheckReport:
         return (
             asdict(self)
             | {name: None if x is None else float(x) for name, x in costs.items()}
-            | {"text": self.summary}
+            | {"text": self.sentence}
         )
 
     def told(self) -> Iterator[str]:
-        """Yields the summary, the first reasons, and a sentence on everything else that happens."""
-        yield from filter(None, [self.summary])
+        """Yields the sentence, the first reasons, and a line on everything else that happens."""
+        yield from filter(None, [self.sentence])
         for key, reason in self.reasons[:REASONS]:
             yield f"  {key}: {elided(' '.join(reason.split()), 200)}"
         yield from self.others()

@@ -183,7 +183,7 @@ def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Colle
     repairs = broken_repairs(job, before, submission, matching.outdated)
     transitions.supersede(job, list(job.orders.current().filter(step__in=repairs)))
     repairs.update(current=False)
-    amending.amend(job, changes.amendments, changes.findings)
+    amending.amend(job, changes.amendments, changes.rechecked)
     while keep and amending.fan_out(job, statuses.refresh_job(job), keep):
         pass
 

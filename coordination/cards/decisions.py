@@ -58,7 +58,7 @@ def _passes(tally: Tally, reviewer: str | None) -> bool:
     A tolerance must be shown, and leave no output with a known defect. Without one, any defect is too many.
     """
     if tally.tolerance is not None:
-        if any(sample.defect and sample.stands for sample in tally.judged):
+        if any(sample.defect and sample.current for sample in tally.judged):
             return False
         return tally.shown and not reviewers.being_read(tally.batch)
     unread = any(not (sample.model_verdict or sample.passed_over) for sample in tally.samples)

@@ -39,7 +39,7 @@ class Sample(models.Model):
     It has no batch if a person judged it without its being drawn. It gets one if the draw reaches it.
     """
 
-    stands: bool  # set by `verdicts.with_standing`
+    current: bool  # set by `verdicts.with_current`
 
     class Verdict(models.TextChoices):
         FINE = "fine"
@@ -78,7 +78,7 @@ class Sample(models.Model):
     @property
     def passed_over(self) -> bool:
         """Whether it left its batch for a cause that has nothing to do with the sample, such as a flag."""
-        return not (self.stands or self.defect or self.singled_out)
+        return not (self.current or self.defect or self.singled_out)
 
 
 class ItemQuerySet(models.QuerySet["Item"]):

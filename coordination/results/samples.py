@@ -3,7 +3,7 @@
 from coordination.models import Job, Sample
 from coordination.results.reports import Report, open_batches
 from coordination.review.verdicts import Tally
-from coordination.rules.findings import Findings
+from coordination.rules.inference import Inference
 
 
 def tallies(job: Job) -> list[Tally]:
@@ -29,8 +29,8 @@ def _sample(tally: Tally) -> Report:
         "bound": tally.bound,
         "rests_on": "model" if tally.rests_on_model else "person",
         "defects": tally.defects,
-        "person": _findings(tally.person, tally.read_by_people),
-        "model": _findings(tally.model, tally.read_by_model) if tally.read_by_model else None,
+        "person": _inference(tally.person, tally.read_by_people),
+        "model": _inference(tally.model, tally.read_by_model) if tally.read_by_model else None,
         "compared": tally.compared,
         "agreed": tally.agreed,
         "tolerance": tally.tolerance,
@@ -41,15 +41,15 @@ def _sample(tally: Tally) -> Report:
     }
 
 
-def _findings(findings: Findings, read: int) -> Report:
-    return {"read": read, "counted": findings.counted, "bound": findings.bound}
+def _inference(inference: Inference, read: int) -> Report:
+    return {"read": read, "counted": inference.counted, "bound": inference.bound}
 
 
 def _output(sample: Sample) -> Report:
     return {
         "id": sample.key,
         "drawn": sample.batch_id is not None,
-        "sent_back": not sample.stands,
+        "sent_back": not sample.current,
         "verdict": sample.verdict or None,
         "note": sample.note,
         "reader": sample.reader or None,

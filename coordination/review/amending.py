@@ -7,27 +7,27 @@ from coordination.db.events import record_event
 from coordination.models import Attempt, Check, Job, Order, Step
 from coordination.orders import fanout, issuing, transitions
 from coordination.orders.amendments import Amendment
-from coordination.review import rechecks, reviewers, second_looks
-from coordination.review.rechecks import Findings, Recheck
+from coordination.review import late_checks, rechecks, reviewers
+from coordination.review.rechecks import Recheck, RecheckResults
 from coordination.rules import seals
 from coordination.rules.dependencies import Resolution
 from coordination.rules.outcomes import Outcome
 
 
-def amend(job: Job, amendments: Sequence[Amendment], findings: Findings) -> None:
+def amend(job: Job, amendments: Sequence[Amendment], rechecked: RecheckResults) -> None:
     """Gives the orders their new checks, keeps what passes, and sends back what fails."""
     if not amendments:
         return
     _set_checks(job, amendments)
-    _withdraw_checks(job, [*findings.passed, *findings.untried])
-    if passed := {each.attempt.pk: each.attempt.output for each in findings.passed if each.checks}:
+    _withdraw_checks(job, [*rechecked.passed, *rechecked.untried])
+    if passed := {each.attempt.pk: each.attempt.output for each in rechecked.passed if each.checks}:
         record_event(job, "outputs.rechecked", count=len(passed), outputs=passed)
-    failed = _loaded([each for each, _ in findings.failed])
-    second_looks.turn_down(job, {failed[each.attempt.pk]: verdict for each, verdict in findings.failed})
-    _restore(job, list(_loaded(findings.restored).values()))
-    for attempt in _loaded(findings.untried).values():
-        second_looks.issue_check(attempt)
-    for attempt in _loaded(findings.unread).values():
+    failed = _loaded([each for each, _ in rechecked.failed])
+    late_checks.turn_down(job, {failed[each.attempt.pk]: verdict for each, verdict in rechecked.failed})
+    _restore(job, list(_loaded(rechecked.restored).values()))
+    for attempt in _loaded(rechecked.untried).values():
+        late_checks.issue_check(attempt)
+    for attempt in _loaded(rechecked.unread).values():
         reviewers.issue_review(attempt)
 
 
@@ -68,7 +68,7 @@ def _loaded(these: Sequence[Recheck]) -> dict[int, Attempt]:
 
 def _restore(job: Job, attempts: Sequence[Attempt]) -> None:
     """Makes each draft the output of a new round. It keeps any approval and verdict that it once had."""
-    transitions.reopen(job, [attempt.order for attempt in attempts], why=second_looks.AMENDED)
+    transitions.reopen(job, [attempt.order for attempt in attempts], why=late_checks.AMENDED)
     update_rows(Order, ["turn"], ([each.order.turn or each.pk, each.order_id] for each in attempts))
     for attempt in attempts:
         order = attempt.order

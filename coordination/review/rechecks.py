@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Check, Order, Step
 from coordination.orders.amendments import Amendment
-from coordination.review import second_looks
+from coordination.review import late_checks
 from coordination.rules.files import canonical, digest
 from coordination.rules.outcomes import NOT_IN_OUTPUT, Outcome, Verdict
 from coordination.rules.status import DROPPED, Status
@@ -35,7 +35,7 @@ class Recheck:
 
 
 @dataclass
-class Findings:
+class RecheckResults:
     """What becomes of the amended orders. Each is in at most one of the first four."""
 
     passed: list[Recheck] = field(default_factory=list)
@@ -51,48 +51,51 @@ class Findings:
 def due(amendments: Sequence[Amendment]) -> list[Recheck]:
     """Returns the outputs that the amendments put in doubt, and the drafts that they may let pass."""
     changed = [a for a in amendments if (a.added or a.loosened or a.new_review) and not _left_alone(a.order)]
-    standing = [a for a in changed if _stands(a.order) and not a.excused]
-    unsure = _being_read(standing, by_agent=False)
+    passing = [a for a in changed if _has_passed(a.order) and not a.excused]
+    unsure = _being_read(passing, by_agent=False)
     found = [
         Recheck(
             a,
             a.order.latest,
-            second_looks.harmless(a.order, a.planned.checks if a.order.latest_id in unsure else _new(a)),
+            late_checks.harmless(a.order, a.planned.checks if a.order.latest_id in unsure else _new(a)),
         )
-        for a in standing
+        for a in passing
         if a.order.latest
     ]
-    return [*found, *_drafts([a for a in changed if (a.loosened or a.new_review) and not _stands(a.order)])]
+    return [
+        *found,
+        *_drafts([a for a in changed if (a.loosened or a.new_review) and not _has_passed(a.order)]),
+    ]
 
 
-def judge(amendments: Sequence[Amendment], verdicts: Mapping[str, Verdict]) -> Findings:
+def judge(amendments: Sequence[Amendment], verdicts: Mapping[str, Verdict]) -> RecheckResults:
     """Sorts the outputs by these verdicts, which are filed under the names of their re-checks."""
-    findings, by_order = Findings(), defaultdict(list)
+    rechecked, by_order = RecheckResults(), defaultdict(list)
     for recheck in due(amendments):
         verdict = verdicts.get(recheck.name) if recheck.checks else PASSED
         by_order[recheck.attempt.order_id].append((recheck, None if verdict and verdict.broken else verdict))
     for tried in by_order.values():
         recheck, verdict = next((pair for pair in tried if pair[1] and pair[1].passed), tried[-1])
         if verdict and verdict.passed:
-            (findings.restored if recheck.is_draft else findings.passed).append(recheck)
+            (rechecked.restored if recheck.is_draft else rechecked.passed).append(recheck)
         elif verdict and (not recheck.is_draft or recheck.amendment.order.status == Status.STUCK):
-            findings.failed.append((recheck, verdict))
+            rechecked.failed.append((recheck, verdict))
         elif not recheck.is_draft:
-            findings.untried.append(recheck)
+            rechecked.untried.append(recheck)
 
-    kept = [each for each in [*findings.passed, *findings.untried] if each.amendment.new_review]
+    kept = [each for each in [*rechecked.passed, *rechecked.untried] if each.amendment.new_review]
     waiting = _being_read([each.amendment for each in kept], by_agent=True)  # their readings follow the plan
-    findings.unread = [
+    rechecked.unread = [
         each
-        for each in [*(each for each in kept if each.attempt.pk not in waiting), *findings.restored]
+        for each in [*(each for each in kept if each.attempt.pk not in waiting), *rechecked.restored]
         if each.amendment.planned.rules.review and not each.attempt.author
     ]
     for amendment in (each for each in amendments if each.added):
         order = amendment.order
-        findings.waived += order.status == Status.WAIVED
-        findings.running += order.status == Status.RUNNING
-        findings.spared += order.confirm and _stands(order) and any("run" in c for c in amendment.added)
-    return findings
+        rechecked.waived += order.status == Status.WAIVED
+        rechecked.running += order.status == Status.RUNNING
+        rechecked.spared += order.confirm and _has_passed(order) and any("run" in c for c in amendment.added)
+    return rechecked
 
 
 def _left_alone(order: Order) -> bool:
@@ -100,11 +103,11 @@ def _left_alone(order: Order) -> bool:
     return order.status in (Status.WAIVED, *DROPPED)
 
 
-def _stands(order: Order) -> bool:
+def _has_passed(order: Order) -> bool:
     """Returns whether its output has passed the checker, and nothing has turned it down since."""
     latest = order.latest
     if latest and latest.outcome == Outcome.UNREAD:
-        return latest.cause.startswith(second_looks.REVIEWER)
+        return latest.cause.startswith(late_checks.REVIEWER)
     return bool(latest and latest.outcome in (Outcome.DONE, Outcome.IN_REVIEW))
 
 
@@ -142,10 +145,10 @@ def _drafts(amendments: Sequence[Amendment]) -> Iterator[Recheck]:
     for attempt in last.values():
         amendment = by_order[attempt.order_id]
         order, wanted = amendment.order, amendment.planned.checks
-        recent = order.round - attempt.round <= (order.reopened == second_looks.AMENDED)
+        recent = order.round - attempt.round <= (order.reopened == late_checks.AMENDED)
         hopeful = (
-            amendment.new_review if attempt.cause.startswith(second_looks.REVIEWER) else amendment.loosened
+            amendment.new_review if attempt.cause.startswith(late_checks.REVIEWER) else amendment.loosened
         )
         fits = sorted(attempt.bases) == sorted(order.bases)
-        if recent and hopeful and fits and second_looks.harmless(order, wanted) == wanted:
+        if recent and hopeful and fits and late_checks.harmless(order, wanted) == wanted:
             yield Recheck(amendment, attempt, wanted, is_draft=True)

@@ -12,7 +12,7 @@ from coordination.orders import circuit_breakers, statuses
 from coordination.orders.issuing import added_order, added_step
 from coordination.plans.spec import ReviewSpec
 from coordination.review import samples, verdicts
-from coordination.review.second_looks import REVIEWER, turn_down
+from coordination.review.late_checks import REVIEWER, turn_down
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.outcomes import CANNOT_START, Outcome, Verdict
@@ -76,7 +76,7 @@ def issue_next_readings(tally: verdicts.Tally) -> None:
         return
     ranked = [sample for sample in tally.samples[: batch.drawn] if not sample.passed_over]
     needed = ranked[: max(0 if tally.shown else tally.model.needed, spec.min)]
-    wanted = [each for each in (*tally.samples[batch.drawn :], *needed) if each.stands and not each.read]
+    wanted = [each for each in (*tally.samples[batch.drawn :], *needed) if each.current and not each.read]
     tried = set(_readings(batch).filter(superseded=False).values_list("subject", flat=True))
     if tried.isdisjoint(sample.attempt_id for sample in wanted):
         issue_readings(batch.wave.job, wanted[: max(FIRST_STEP, tally.read_by_model // 2)])
@@ -172,7 +172,7 @@ def _reviewed(attempt: Attempt, reader: str, verdict: str, note: str) -> Order:
 
 
 def _checked(attempt: Attempt, reading: Order) -> Order | None:
-    """Applies the end of an order that `second_looks.issue_check` issued."""
+    """Applies the end of an order that `late_checks.issue_check` issued."""
     ended = reading.latest
     if attempt.outcome == Outcome.FAILED:  # its reviewer was quicker
         return None

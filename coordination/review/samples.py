@@ -59,7 +59,7 @@ def has_tolerance(batch: Batch) -> bool:
 def size_for_tolerance(tally: Tally) -> int:
     """Returns the size that the sample needs to show its tolerance, within the plan's `max`."""
     batch = tally.batch
-    more = 0 if tally.ruled_out else tally.findings.to_draw
+    more = 0 if tally.ruled_out else tally.inference.to_draw
     most = min(store.plan(batch.wave.job).sample.max, batch.size)
     return max(batch.drawn, min(batch.drawn + more, most))
 

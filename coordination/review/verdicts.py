@@ -12,7 +12,7 @@ from coordination.db.events import record_event
 from coordination.models import Attempt, Batch, Order, Sample
 from coordination.orders import transitions
 from coordination.rules import sampling
-from coordination.rules.findings import Findings, Mark
+from coordination.rules.inference import Inference, OutputState
 from coordination.rules.statements import Statement, percent
 from coordination.rules.status import Status
 
@@ -51,10 +51,10 @@ def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_m
             transitions.reopen(order.job, [order], why=f"The reviewer {reader} found a defect: {note}")
 
 
-def with_standing(samples: QuerySet[Sample]) -> QuerySet[Sample]:
-    """Sets `stands` on each: whether its output is still its order's result."""
-    stands = Exists(_results().filter(latest=OuterRef("attempt")))
-    return samples.annotate(stands=stands)  # type: ignore[no-redef]
+def with_current(samples: QuerySet[Sample]) -> QuerySet[Sample]:
+    """Sets `current` on each: whether its output is still its order's result."""
+    current = Exists(_results().filter(latest=OuterRef("attempt")))
+    return samples.annotate(current=current)  # type: ignore[no-redef]
 
 
 def _results() -> QuerySet[Order]:
@@ -78,8 +78,8 @@ class Tally:
     def of(cls, batch: Batch) -> Self:
         return cls(
             batch,
-            list(with_standing(Sample.objects.filter(batch=batch))),
-            list(with_standing(Sample.objects.filter(batch=None, attempt__batch=batch)).order_by("pk")),
+            list(with_current(Sample.objects.filter(batch=batch))),
+            list(with_current(Sample.objects.filter(batch=None, attempt__batch=batch)).order_by("pk")),
             _results().filter(latest__batch=batch).count(),
             None if batch.pilot else store.plan(batch.wave.job).sample.tolerance,
         )
@@ -120,14 +120,14 @@ class Tally:
         return sum(sample.verdict == sample.model_verdict for sample in self.judged)
 
     @cached_property
-    def person(self) -> Findings:
+    def person(self) -> Inference:
         """What people's verdicts show. What the reviewer sent back counts as bad, as nobody can judge it."""
-        return self._findings(lambda sample: sample.verdict)
+        return self._inference(lambda sample: sample.verdict)
 
     @cached_property
-    def model(self) -> Findings:
+    def model(self) -> Inference:
         """What the reviewer's verdicts show. A person's defect overrides one, and any verdict fills a gap."""
-        return self._findings(
+        return self._inference(
             lambda sample: Sample.Verdict.DEFECT if sample.defect else sample.model_verdict or sample.verdict
         )
 
@@ -140,26 +140,26 @@ class Tally:
         return not (person.ruled_out or person.more_bad_than(model.bound + person.defects))
 
     @property
-    def findings(self) -> Findings:
-        """Those that the statement rests on."""
+    def inference(self) -> Inference:
+        """The one that the statement rests on."""
         return self.model if self.rests_on_model else self.person
 
     @property
     def bound(self) -> int:
-        return self.findings.bound
+        return self.inference.bound
 
     @property
     def shown(self) -> bool:
-        return self.findings.shown
+        return self.inference.shown
 
     @property
     def ruled_out(self) -> bool:
-        return self.findings.ruled_out
+        return self.inference.ruled_out
 
     @property
     def to_read(self) -> int:
         """How many more must be read to show the tolerance, if they are fine. 0 once it is decided."""
-        return 0 if self.ruled_out else self.findings.to_read
+        return 0 if self.ruled_out else self.inference.to_read
 
     @property
     def bad(self) -> bool:
@@ -172,7 +172,7 @@ class Tally:
     @property
     def caveat(self) -> str:
         """The words that end "Approves 10 outputs", if accepting would go beyond the evidence."""
-        if not any(sample.stands for sample in self.judged):
+        if not any(sample.current for sample in self.judged):
             return " unread"
         if self.tolerance is not None and not self.shown:
             state = "ruled out" if self.ruled_out else "not shown yet"
@@ -182,20 +182,20 @@ class Tally:
     @property
     def unread(self) -> list[Sample]:
         """The drawn outputs that a person can still judge. Reading them in this order leaves no gap."""
-        return [sample for sample in self.samples if sample.stands and not sample.verdict]
+        return [sample for sample in self.samples if sample.current and not sample.verdict]
 
-    def _findings(self, verdict_of: Callable[[Sample], str]) -> Findings:
-        def marks(samples: Sequence[Sample]) -> list[Mark]:
-            return [_mark(sample, verdict_of(sample)) for sample in samples if not sample.passed_over]
+    def _inference(self, verdict_of: Callable[[Sample], str]) -> Inference:
+        def states(samples: Sequence[Sample]) -> list[OutputState]:
+            return [_state(sample, verdict_of(sample)) for sample in samples if not sample.passed_over]
 
         top = self.batch.drawn  # what follows is there for a step that would have gone unread
         others = [*self.samples[top:], *self.picked]
-        return Findings(self.rest, marks(self.samples[:top]), marks(others), self.tolerance)
+        return Inference(self.rest, states(self.samples[:top]), states(others), self.tolerance)
 
     def __str__(self) -> str:
         statement = Statement(
             size=self.size,
-            findings=self.findings,
+            inference=self.inference,
             rests_on_model=self.rests_on_model,
             read_by_people=self.read_by_people,
             read_by_model=self.read_by_model,
@@ -206,10 +206,10 @@ class Tally:
         return str(statement)
 
 
-def _mark(sample: Sample, verdict: str) -> Mark:
-    if not sample.stands:
-        return Mark.SENT_BACK if sample.defect else Mark.SINGLED_OUT
-    return {"": Mark.UNREAD, "fine": Mark.FINE, "defect": Mark.DEFECT}[verdict]
+def _state(sample: Sample, verdict: str) -> OutputState:
+    if not sample.current:
+        return OutputState.SENT_BACK if sample.defect else OutputState.SINGLED_OUT
+    return {"": OutputState.UNREAD, "fine": OutputState.FINE, "defect": OutputState.DEFECT}[verdict]
 
 
 def defects_in(batch_ids: set[int]) -> list[Sample]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from coordination.rules.findings import Findings, Mark
+from coordination.rules.inference import Inference, OutputState
 from coordination.rules.text import counted
 
 WEAK = 0.2  # a bound above this share of the outputs is said to be no assurance
@@ -14,7 +14,7 @@ class Statement:
     """Says who read how much, what that shows about the rest, and what is still needed."""
 
     size: int
-    findings: Findings
+    inference: Inference
     rests_on_model: bool
     read_by_people: int
     read_by_model: int
@@ -36,28 +36,28 @@ class Statement:
         return f"Of {counted(self.size, 'output')}, {who}, and found {found}."
 
     def _bound(self) -> str:
-        rest, bound = self.findings.rest, self.findings.bound
+        rest, bound = self.inference.rest, self.inference.bound
         if not rest:
             return ""
         whose = "by the agent's reading, " * self.rests_on_model
-        if self.findings.complete:
+        if self.inference.complete:
             bad = f"{bound:,} {'is' if bound == 1 else 'are'} bad" if bound else "none is bad"
             return f"Nothing{' that is left' * (rest < self.size)} is unread: {whose}{bad}."
         these = f"of the {rest:,}{' left' * (rest < self.size)}"
         if not bound:
             return f"So {whose}it is unlikely that any {these} is bad (95% confidence)."
         could = f"{whose}as many as {bound:,} {these} ({_rounded_up(bound / rest)}) could be bad"
-        if bound > WEAK * rest and not self.findings.shown:
+        if bound > WEAK * rest and not self.inference.shown:
             return f"That is no assurance: {could}."
         return f"So {could}, but more is unlikely (95% confidence)."
 
     def _uncounted(self) -> str:
         """Explains why the bound rests on fewer outputs, or on more defects, than the reading found."""
-        findings, said = self.findings, []
-        if findings.complete:
+        inference, said = self.inference, []
+        if inference.complete:
             return ""
-        singled_out = findings.ranked[: findings.counted].count(Mark.SINGLED_OUT)
-        in_order = findings.counted - singled_out
+        singled_out = inference.ranked[: inference.counted].count(OutputState.SINGLED_OUT)
+        in_order = inference.counted - singled_out
         if in_order < (self.read_by_model if self.rests_on_model else self.read_by_people):
             said.append(f"That rests only on what was read in the order of the random draw: {in_order:,}.")
         if singled_out:
@@ -68,17 +68,17 @@ class Statement:
         return f"Where both read, they agreed on {self.agreed:,} of {self.compared:,}." * bool(self.compared)
 
     def _tolerance(self) -> str:
-        findings = self.findings
-        if findings.tolerance is None or not findings.rest:
+        inference = self.inference
+        if inference.tolerance is None or not inference.rest:
             return ""
-        tolerance = percent(findings.tolerance)
-        if findings.shown:
+        tolerance = percent(inference.tolerance)
+        if inference.shown:
             return f"That is within the tolerance of {tolerance}."
-        if findings.ruled_out:
+        if inference.ruled_out:
             return f"The tolerance is ruled out: very likely, more than {tolerance} of this batch was bad."
-        more = f"{findings.to_read:,}{' more' * bool(findings.counted)}"
+        more = f"{inference.to_read:,}{' more' * bool(inference.counted)}"
         needed = f"To show that at most {tolerance} are bad, {more} must be read and found fine."
-        if short := findings.to_draw:
+        if short := inference.to_draw:
             return f"{needed} The sample has reached its max, so {short:,} of them must be drawn first."
         return needed
 

@@ -138,7 +138,7 @@ def test_a_half_typed_note_survives_live_updates_and_its_items_withdrawal(line, 
     expect(page).to_have_title(re.compile(r"^\(1\)"))
     page.keyboard.type(" thought")
     steering.steer_orders(line.job, [line.order("draft/3")], "retry", "grace")
-    expect(page.locator("#standing")).to_contain_text("This item was withdrawn")
+    expect(page.locator("#item-state")).to_contain_text("This item was withdrawn")
     expect(page.get_by_label("Note")).to_be_focused()
     expect(page.get_by_role("button", name=re.compile("Yes|Later|Redo"))).to_have_count(0)
     page.get_by_role("link", name="See what is asked now").click()
@@ -295,7 +295,7 @@ def test_ticks_stay_with_their_note_through_later_and_a_withdrawal(line, visit):
     page.get_by_label("draft/3").check()
     page.get_by_label("Note").fill("Only for the third.")
     page.get_by_role("button", name="Later").click()
-    expect(page.locator("#standing")).to_contain_text("Put off")
+    expect(page.locator("#item-state")).to_contain_text("Put off")
     steering.steer_orders(line.job, [line.order("draft/1")], "skip", "grace")
     page.get_by_role("link", name="See what is asked now").click()
 

@@ -58,11 +58,11 @@ def try_the_rest(step: Step, actor: str, shown: Extent | None = None) -> tuple[R
 
 def _test(step: Step) -> tuple[list[Finding], list[Offer], list[bytes]]:
     """Returns the findings, the offers, and the files of the copies that got through."""
+    from workers.check_tests.examples import damaged_copies, real_outputs
     from workers.check_tests.offers import offers_for  # Jinja is slow to import
-    from workers.check_tests.specimens import damaged_copies, real_outputs
 
     real = real_outputs(step)
-    originals = {specimen.order: specimen for specimen in real}
+    originals = {example.order: example for example in real}
     copies = list(damaged_copies(real))
     through = [copy for copy in copies if copy.passes()]
     findings, files = [], []

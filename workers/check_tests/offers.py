@@ -16,7 +16,7 @@ from coordination.plans.spec import CheckSpec, StepSpec
 from coordination.review.check_tests import Offer
 from coordination.rules.damage import Damage
 from coordination.screening.parts import PARTS
-from workers.check_tests.specimens import Specimen, longest_cell
+from workers.check_tests.examples import Example, longest_cell
 
 Check = dict[str, Any]
 
@@ -25,7 +25,7 @@ CUT = (Damage.EMPTY, Damage.HALF)
 MOST_CHOICES = 5  # of inputs, and of values to look for
 
 
-def offers_for(step: StepSpec, real: Sequence[Specimen], through: Sequence[Specimen]) -> list[Offer]:
+def offers_for(step: StepSpec, real: Sequence[Example], through: Sequence[Example]) -> list[Offer]:
     """Returns few checks that stop the most kinds of damage among the copies in `through`."""
     offers, search = [], _Search(step, real)
     while through:
@@ -39,21 +39,21 @@ def offers_for(step: StepSpec, real: Sequence[Specimen], through: Sequence[Speci
 
 
 class _Search:
-    def __init__(self, step: StepSpec, real: Sequence[Specimen]) -> None:
+    def __init__(self, step: StepSpec, real: Sequence[Example]) -> None:
         self.step, self.real, self.sandbox = step, real, Sandbox()
 
-    def candidates(self, through: Sequence[Specimen]) -> Iterator[Check]:
+    def candidates(self, through: Sequence[Example]) -> Iterator[Check]:
         """Yields checks that the real outputs pass, the best kind first."""
         yield from filter(self._is_passed, self._schemas())
         yield from filter(None, (self._comparison(choice, through) for choice in self._inputs()))
         others = [*self._words(through), *self._own_values()]
         yield from (check for check in others if self.stopped(check, through) and self._is_passed(check))
 
-    def stopped(self, check: Check, specimens: Sequence[Specimen]) -> list[Specimen]:
+    def stopped(self, check: Check, examples: Sequence[Example]) -> list[Example]:
         form = self._form(check)
-        return [each for each in specimens if not each.passes(self._filled(form, each))]
+        return [each for each in examples if not each.passes(self._filled(form, each))]
 
-    def kinds_stopped(self, check: Check, through: Sequence[Specimen]) -> list[str]:
+    def kinds_stopped(self, check: Check, through: Sequence[Example]) -> list[str]:
         """Returns the kinds of damage of which the check stops every copy."""
         stopped = set(map(id, self.stopped(check, through)))
         left = {copy.damage for copy in through if id(copy) not in stopped}
@@ -63,7 +63,7 @@ class _Search:
         form = self._form(check)
         return all(each.passes(self._filled(form, each)) for each in self.real)
 
-    def _comparison(self, choice: Check, through: Sequence[Specimen]) -> Check:
+    def _comparison(self, choice: Check, through: Sequence[Example]) -> Check:
         """Returns one check with this input, merged from all the parts that help."""
         check: Check = {}
         for lapse, damage in (("refusal", Damage.REFUSAL), ("copy", Damage.UNCHANGED)):
@@ -80,7 +80,7 @@ class _Search:
             check["keeps"] = kept
         return check and check | choice
 
-    def _loosest(self, checks: Sequence[Check], cut: Sequence[Specimen]) -> Check | None:
+    def _loosest(self, checks: Sequence[Check], cut: Sequence[Example]) -> Check | None:
         """Returns the first of these ever stricter checks that stops as much as any does."""
         best = max(checks, key=lambda check: len(self.kinds_stopped(check, cut)), default=None)
         return best if best and self.kinds_stopped(best, cut) and self._is_passed(best) else None
@@ -98,7 +98,7 @@ class _Search:
         least = min((len(case.output) / len(case.source) for case in cases if case.source), default=0)
         return [float(f"{least * margin:.2g}") for margin in MARGINS if least]
 
-    def _words(self, through: Sequence[Specimen]) -> list[Check]:
+    def _words(self, through: Sequence[Example]) -> list[Check]:
         least = min(len(each.main[1].split()) for each in self.real)
         checks = [{"words": {"min": max(math.floor(least * margin), 1)}} for margin in MARGINS]
         found = self._loosest(checks, [copy for copy in through if copy.damage in CUT])
@@ -132,8 +132,8 @@ class _Search:
 
         return CheckForm(CheckSpec.model_validate(check), (), template, path)
 
-    def _filled(self, form: CheckForm, specimen: Specimen) -> list[CheckSpec]:
-        filled = form.fill(specimen.order.variables)
+    def _filled(self, form: CheckForm, example: Example) -> list[CheckSpec]:
+        filled = form.fill(example.order.variables)
         return [CheckSpec.model_validate(filled)] if filled else []
 
 

@@ -36,7 +36,7 @@ def sample(name: JobName, as_json: Json = False) -> None:
 def _state(sample: Sample) -> str:
     verdicts = [(sample.verdict, sample.reader), (sample.model_verdict, f"the agent {sample.model_reader}")]
     said = [f"{verdict}, by {reader}" for verdict, reader in verdicts if verdict] or ["unread"]
-    return "; ".join(said + ["sent back"] * (not sample.stands) + ["not drawn"] * (sample.batch_id is None))
+    return "; ".join(said + ["sent back"] * (not sample.current) + ["not drawn"] * (sample.batch_id is None))
 
 
 def draw(

@@ -21,7 +21,7 @@ def address(item: Item, anchor: str | None = None, **query: object) -> str:
 
 
 @dataclass(frozen=True)
-class Look:
+class NextRead:
     """The next thing to read."""
 
     label: str
@@ -78,18 +78,18 @@ class Reading:
         return found[-DEFECTS:]
 
     @cached_property
-    def next(self) -> Look | None:
+    def next(self) -> NextRead | None:
         """What to read before accepting. Nothing, if the evidence already speaks for a redo."""
         if not self._live or self.item.recommendation != "accept":
             return None
         if self.groups:
             flagged = sum(group.count for group in self.groups)
             url = address(self.item, "flags", flag=self.groups[0].kind)
-            return Look(f"Look at {counted(flagged, 'flagged output')}", url)
+            return NextRead(f"Look at {counted(flagged, 'flagged output')}", url)
         if unread := [sample for reader in self.readers for sample in reader.unread]:
             more = "more " * any(reader.read for reader in self.readers)
             url = address(self.item, "sample", sample=unread[0].pk)
-            return Look(f"Read {counted(len(unread), f'{more}output')}", url)
+            return NextRead(f"Read {counted(len(unread), f'{more}output')}", url)
         return None
 
     @property

@@ -104,7 +104,7 @@ class SampleReader:
         if self.unread or self.tally.shown or self.tally.bad:
             return None
         batch = self.batch
-        wanted = self.tally.findings.to_draw or max(batch.drawn, LEAST_DRAW)
+        wanted = self.tally.inference.to_draw or max(batch.drawn, LEAST_DRAW)
         more = min(wanted, batch.size - batch.drawn, MOST_DRAWN_AT_ONCE)
         try:
             return Draw(more, batch.drawn + more, draw_effect(batch, batch.drawn + more))

@@ -7,9 +7,14 @@ from functools import cache
 import pytest
 
 from coordination.rules import bounds
-from coordination.rules.findings import Findings, Mark
+from coordination.rules.inference import Inference, OutputState
 
-FINE, UNREAD, DEFECT, SENT_BACK = Mark.FINE, Mark.UNREAD, Mark.DEFECT, Mark.SENT_BACK
+FINE, UNREAD, DEFECT, SENT_BACK = (
+    OutputState.FINE,
+    OutputState.UNREAD,
+    OutputState.DEFECT,
+    OutputState.SENT_BACK,
+)
 
 
 def miss_rate(batch, bad, is_wrong):
@@ -63,7 +68,7 @@ def test_a_share_is_wrongly_ruled_out_at_most_one_time_in_twenty(batch):
 def test_the_statement_about_the_rest_holds_as_often_when_each_defect_is_sent_back():
     @cache
     def bound_with_those_sent_back(read, defects):
-        return defects + Findings(60 - defects, [SENT_BACK] * defects + [FINE] * (read - defects)).bound
+        return defects + Inference(60 - defects, [SENT_BACK] * defects + [FINE] * (read - defects)).bound
 
     assert Fraction(3, 100) < worst_miss_rate(60, bound_with_those_sent_back) <= Fraction(5, 100)
 
@@ -79,24 +84,24 @@ def test_the_bound_agrees_with_whole_number_arithmetic():
     ("batch", "tolerance", "needed"), [(600, 0.03, 93), (200_000, 0.03, 106), (3, 0.03, 3)]
 )
 def test_a_clean_batch_shows_its_tolerance_after_just_the_stated_readings(batch, tolerance, needed):
-    assert Findings(batch, [], tolerance=tolerance).to_read == needed
-    assert not Findings(batch, [FINE] * (needed - 1), tolerance=tolerance).shown
-    assert Findings(batch, [FINE] * needed, tolerance=tolerance).shown
+    assert Inference(batch, [], tolerance=tolerance).to_read == needed
+    assert not Inference(batch, [FINE] * (needed - 1), tolerance=tolerance).shown
+    assert Inference(batch, [FINE] * needed, tolerance=tolerance).shown
 
 
 def test_nothing_behind_a_gap_counts_but_a_defect_there_raises_what_must_be_read():
-    before = Findings(600, [FINE] * 10, tolerance=0.03)
-    behind = Findings(600, [FINE] * 10 + [UNREAD] + [FINE] * 50, [FINE] * 100, 0.03)
-    faulty = Findings(599, [FINE] * 10 + [UNREAD, SENT_BACK], tolerance=0.03)
+    before = Inference(600, [FINE] * 10, tolerance=0.03)
+    behind = Inference(600, [FINE] * 10 + [UNREAD] + [FINE] * 50, [FINE] * 100, 0.03)
+    faulty = Inference(599, [FINE] * 10 + [UNREAD, SENT_BACK], tolerance=0.03)
 
     assert (behind.bound, behind.to_read) == (before.bound, before.to_read - 50)
     assert faulty.to_read > before.to_read + 50
 
 
 def test_defects_found_by_looking_for_them_neither_flatter_the_rest_nor_hide():
-    clean = Findings(600, [FINE] * 94, tolerance=0.03)
-    hunted = Findings(600, [FINE] * 94, [SENT_BACK] * 18, 0.03)
-    standing = Findings(600, [FINE] * 94, [DEFECT] * 25, 0.03)
+    clean = Inference(600, [FINE] * 94, tolerance=0.03)
+    hunted = Inference(600, [FINE] * 94, [SENT_BACK] * 18, 0.03)
+    standing = Inference(600, [FINE] * 94, [DEFECT] * 25, 0.03)
 
     assert (hunted.bound, hunted.shown) == (clean.bound, True)
     assert (standing.bound, standing.shown, standing.ruled_out) == (25, False, True)

@@ -26,7 +26,7 @@ OWN_INPUT = CheckSpec(avoids=["copy"])
 
 
 @dataclass(frozen=True)
-class Specimen:
+class Example:
     """An output of an order: a real one, or a damaged copy."""
 
     order: Order
@@ -73,7 +73,7 @@ class Specimen:
         return self.files[name] if name in self.files else self.read(name)
 
 
-def real_outputs(step: Step) -> list[Specimen]:
+def real_outputs(step: Step) -> list[Example]:
     """Returns passing outputs from all over the step, without those that a verdict or a flag doubts.
 
     A check that would have caught a real fault is the very one to offer.
@@ -85,19 +85,19 @@ def real_outputs(step: Step) -> list[Specimen]:
     for order in done.filter(pk__in=spread).select_related("latest"):
         output = store.output(order.latest.output if order.latest else "")
         if _size(output.changes) <= LARGEST:
-            specimen = Specimen(order, output, store.tree(step.job, output.bases), read)
-            if specimen.main[1].strip() and specimen.passes():
-                found.append(specimen)
-    flagged = screen({n: measure(specimen.case()) for n, specimen in enumerate(found)})
-    return [specimen for n, specimen in enumerate(found) if n not in flagged] or found
+            example = Example(order, output, store.tree(step.job, output.bases), read)
+            if example.main[1].strip() and example.passes():
+                found.append(example)
+    flagged = screen({n: measure(example.case()) for n, example in enumerate(found)})
+    return [example for n, example in enumerate(found) if n not in flagged] or found
 
 
-def damaged_copies(real: Sequence[Specimen]) -> Iterator[Specimen]:
+def damaged_copies(real: Sequence[Example]) -> Iterator[Example]:
     for place in sorted({n * len(real) // DAMAGED for n in range(DAMAGED)} if real else ()):
-        specimen, others = real[place], [*real[place + 1 :], *real[:place]]
-        other = next((each.main[1] for each in others if each.main[1] != specimen.main[1]), None)
-        for damage, text in damaged(specimen.main[1], other, _given(specimen, others)):
-            yield specimen.with_text(damage, text)
+        example, others = real[place], [*real[place + 1 :], *real[:place]]
+        other = next((each.main[1] for each in others if each.main[1] != example.main[1]), None)
+        for damage, text in damaged(example.main[1], other, _given(example, others)):
+            yield example.with_text(damage, text)
 
 
 def longest_cell(order: Order) -> tuple[str, str, str] | None:
@@ -109,13 +109,13 @@ def longest_cell(order: Order) -> tuple[str, str, str] | None:
     return max(sorted(cells), key=lambda cell: len(cell[2]), default=None)
 
 
-def _given(specimen: Specimen, others: Sequence[Specimen]) -> str | None:
+def _given(example: Example, others: Sequence[Example]) -> str | None:
     """Returns the input that could be handed in as the output, if there is one of that form."""
-    path, inputs = specimen.main[0], specimen.case().inputs
-    if specimen.edits:
-        return None if specimen.order.allow_unchanged else inputs.get(path)
+    path, inputs = example.main[0], example.case().inputs
+    if example.edits:
+        return None if example.order.allow_unchanged else inputs.get(path)
     if not inputs:
-        cell = longest_cell(specimen.order)
+        cell = longest_cell(example.order)
         return cell[2] if cell and _form(path) == "prose" else None
     common = others[-1].case().inputs if others else {}  # such as a glossary
     alike = [name for name in inputs if _form(name) == _form(path)]

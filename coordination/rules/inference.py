@@ -13,7 +13,7 @@ from coordination.rules import bounds
 FEW = 10  # so few readings are always worth more than a redo of the batch
 
 
-class Mark(Enum):
+class OutputState(Enum):
     """What is known of one output."""
 
     UNREAD = auto()
@@ -23,23 +23,25 @@ class Mark(Enum):
     SINGLED_OUT = auto()  # sent back without a defect on record, perhaps for one that somebody saw
 
 
-GONE = (Mark.SENT_BACK, Mark.SINGLED_OUT)
-BAD = (Mark.DEFECT, *GONE)
+GONE = (OutputState.SENT_BACK, OutputState.SINGLED_OUT)
+BAD = (OutputState.DEFECT, *GONE)
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The bound that follows from one reader's marks, and how it compares with the tolerance."""
+class Inference:
+    """The bound that follows from one reader's verdicts, and how it compares with the tolerance."""
 
     rest: int  # the batch's outputs that were not sent back
-    ranked: Sequence[Mark]  # the top of the ranking, in order
-    others: Sequence[Mark] = ()  # outputs further down, which somebody chose
+    ranked: Sequence[OutputState]  # the top of the ranking, in order
+    others: Sequence[OutputState] = ()  # outputs further down, which somebody chose
     tolerance: float | None = None
 
     @cached_property
     def counted(self) -> int:
         """How far the ranking was read without a gap. The bound rests on these alone."""
-        return self.ranked.index(Mark.UNREAD) if Mark.UNREAD in self.ranked else len(self.ranked)
+        return (
+            self.ranked.index(OutputState.UNREAD) if OutputState.UNREAD in self.ranked else len(self.ranked)
+        )
 
     @cached_property
     def defects(self) -> int:
@@ -49,13 +51,13 @@ class Findings:
     @cached_property
     def bound(self) -> int:
         """The most bad outputs that the rest can have, with 95% confidence."""
-        unread = self.rest - self._known(Mark.FINE, Mark.DEFECT)
-        return min(self._bound_after(self.counted, self.defects), unread + self._known(Mark.DEFECT))
+        unread = self.rest - self._known(OutputState.FINE, OutputState.DEFECT)
+        return min(self._bound_after(self.counted, self.defects), unread + self._known(OutputState.DEFECT))
 
     @property
     def complete(self) -> bool:
         """Whether all of the rest was read, in whatever order."""
-        return self._known(Mark.FINE, Mark.DEFECT) == self.rest
+        return self._known(OutputState.FINE, OutputState.DEFECT) == self.rest
 
     @property
     def allowed(self) -> int:
@@ -71,7 +73,7 @@ class Findings:
         """Whether the batch, as it was made, had more bad outputs than the tolerance allows."""
         if self.tolerance is None or self.shown:
             return False
-        if self._known(Mark.DEFECT) > self.allowed:
+        if self._known(OutputState.DEFECT) > self.allowed:
             return True
         return self.more_bad_than(self._share_of(self._batch)) and self.to_read > FEW
 
@@ -81,8 +83,8 @@ class Findings:
         Those that were sent back without being counted as defects are left aside.
         """
         counted = self.ranked[: self.counted]
-        found = _count(counted, Mark.DEFECT, Mark.SENT_BACK)
-        aside = self._known(*GONE) - _count(counted, Mark.SENT_BACK)
+        found = _count(counted, OutputState.DEFECT, OutputState.SENT_BACK)
+        aside = self._known(*GONE) - _count(counted, OutputState.SENT_BACK)
         return bounds.more_bad_than(most + aside, self._batch, self.counted, found)
 
     @cached_property
@@ -98,7 +100,7 @@ class Findings:
     @property
     def to_read(self) -> int:
         """How many more must be read to show the tolerance, if they are fine."""
-        return self.ranked[: self.needed].count(Mark.UNREAD) + self.to_draw
+        return self.ranked[: self.needed].count(OutputState.UNREAD) + self.to_draw
 
     @property
     def to_draw(self) -> int:
@@ -119,7 +121,7 @@ class Findings:
         """
         whole = bounds.most_bad(self._batch, read, defects) - self._known(*GONE)
         clean = bounds.most_bad(self.rest, min(read - defects, self.rest), 0)
-        return max(whole, clean, self._known(Mark.DEFECT))
+        return max(whole, clean, self._known(OutputState.DEFECT))
 
     def _share_of(self, count: int) -> int:
         return math.floor(Fraction(str(self.tolerance or 0)) * count)
@@ -128,13 +130,13 @@ class Findings:
     def _batch(self) -> int:
         return self.rest + self._known(*GONE)
 
-    def _known(self, *marks: Mark) -> int:
-        return sum(self._totals[mark] for mark in marks)
+    def _known(self, *states: OutputState) -> int:
+        return sum(self._totals[state] for state in states)
 
     @cached_property
-    def _totals(self) -> dict[Mark, int]:
-        return {mark: self.ranked.count(mark) + self.others.count(mark) for mark in Mark}
+    def _totals(self) -> dict[OutputState, int]:
+        return {state: self.ranked.count(state) + self.others.count(state) for state in OutputState}
 
 
-def _count(marks: Sequence[Mark], *wanted: Mark) -> int:
-    return sum(map(marks.count, wanted))
+def _count(states: Sequence[OutputState], *wanted: OutputState) -> int:
+    return sum(map(states.count, wanted))
