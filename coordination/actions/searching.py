@@ -64,7 +64,7 @@ def faulty_output(step: Step, key: str) -> Attempt:
 def readers(step: Step) -> list[str]:
     """Returns the agents that may be asked, the likeliest first. One that needs a yes to run may not."""
     plan, review = store.plan(step.job), spec_of(step).review
-    usual = [review and review.agent, plan.sample.reviewer]
+    usual = [review.agent if review else None, plan.sample.reviewer]
     names = [*filter(None, usual), *sorted(plan.agents, key=lambda name: bool(plan.agents[name].command))]
     acting = {spec.agent for spec in plan.steps if spec.confirm} - set(usual)
     return [name for name in dict.fromkeys(names) if name not in acting]
@@ -153,7 +153,7 @@ def start(search: Search, actor: str, *, trial: bool, shown: Extent | None = Non
             raise Refused(effect.text)
         effect.bind(shown)
         said = {"by": query.by, "text": query.text, "agent": query.agent, "effect": effect.report}
-        record_event(job, "search.started", actor=actor, step=search.step.name, **said)
+        record_event(job, "search.started", None, actor, step=search.step.name, **said)
         step = added_step(search.step.wave, Step.Kind.SEARCH, query.agent, search.name)
         step.timeout = search.step.timeout
         step.save(update_fields=["timeout"])
@@ -188,10 +188,12 @@ def _orders(search: Search, attempt_ids: Sequence[int], trial: bool) -> Iterator
     """Yields the fields of an order for each output. Only a trial and the faulty one jump the queue."""
     query, checks = search.query, [search.query.check]
     guarded = guarded_by(checks, store.source(search.step.job).tree)
-    for attempt in Attempt.objects.filter(pk__in=attempt_ids).select_related("order").order_by("pk"):
+    attempts = Attempt.objects.filter(pk__in=attempt_ids).select_related("order").order_by("pk")
+    outputs = store.outputs(attempt.output for attempt in attempts)
+    for attempt in attempts:
         order = attempt.order
         if query.by == Way.QUESTION:
-            terms = reviewers.reading_terms(order, attempt.output, query.text, TASK)
+            terms = reviewers.reading_terms(order, attempt.output, query.text, TASK, outputs.__getitem__)
         else:
             same = ("position", "task", "variables", "reads", "writes", "allow_unchanged")
             terms = {name: getattr(order, name) for name in same}

@@ -1,7 +1,7 @@
 """Has agents read outputs. A reading is an order like any other: it takes a slot, retries and is paid for."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from coordination.db import store
@@ -15,6 +15,7 @@ from coordination.review import samples, verdicts
 from coordination.review.late_checks import REVIEWER, turn_down
 from coordination.rules import limits
 from coordination.rules.cells import escape
+from coordination.rules.files import Output
 from coordination.rules.outcomes import CANNOT_START, Outcome, Verdict
 from coordination.rules.seals import seal
 from coordination.rules.status import DROPPED, Status
@@ -97,9 +98,11 @@ def _issue(step: Step, attempt: Attempt, ask: str) -> None:
     )
 
 
-def reading_terms(order: Order, output: str, ask: str, task: str = TASK) -> dict[str, Any]:
+def reading_terms(
+    order: Order, output: str, ask: str, task: str = TASK, read: Callable[[str], Output] = store.output
+) -> dict[str, Any]:
     """Returns the fields of an order that reads this output of `order`."""
-    changes = store.output(output).changes
+    changes = read(output).changes
     written = [escape(change.path) for change in changes if change.after]
     paths = some([change.path if change.after else f"{change.path} (deleted)" for change in changes], 50)
     return {

@@ -132,12 +132,11 @@ class Search:
         total, answered, count = len(self.outputs), self.answered, len(self.matches)
         if not answered:
             return "" if total else f"{self.step} has no output to look at."
-        of = counted(total, "output") if answered == total else f"the {answered:,} looked at"
-        return (
-            f"{count:,} of {of} {'matches' if count == 1 else 'match'}."
-            + f" For {len(self.unknown):,} the answer is unknown." * bool(self.unknown)
-            + f" Not looked at yet: {total - answered:,}." * (answered < total)
-        )
+        said = f"{count:,} of {counted(total, 'output')} {'matches' if count == 1 else 'match'}."
+        if answered < total:
+            so_far = {0: "No match", 1: "1 match"}.get(count, f"{count:,} matches")
+            said = f"{so_far} so far, with {answered:,} of {counted(total, 'output')} looked at."
+        return said + f" For {len(self.unknown):,} the answer is unknown." * bool(self.unknown)
 
     @property
     def like_sentence(self) -> str:

@@ -17,7 +17,7 @@ from dashboard.accounts.roles import demand
 from dashboard.api import kept_checks, shapes
 from dashboard.api.auth import Token
 from dashboard.pages.find_others import role_for
-from dashboard.pages.results.acting import Chosen
+from dashboard.pages.presenters.chosen import Chosen
 
 router = Router(tags=["Outputs and flags"])
 

@@ -23,9 +23,9 @@ from coordination.rules.searches import LONGEST, Query, Way
 from dashboard.accounts.roles import Role, demand
 from dashboard.pages.forms import shown
 from dashboard.pages.layout import Context, live
+from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.marks import number
 from dashboard.pages.presenters.work import Work
-from dashboard.pages.results.acting import Chosen
 
 TEMPLATE = "results/find.html"
 EXAMPLES = 8  # on a page
