@@ -14,7 +14,7 @@ from functools import partial
 import psutil
 
 from benchmarks.limits import try_each
-from benchmarks.results import measure as measure_results
+from benchmarks.results import measure_exports, measure_pages
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
 from tests.support.plans import step
 from tests.support.services import Postgres, Redis, wait_for
@@ -162,7 +162,12 @@ def settling() -> None:
 
 
 def results() -> None:
-    for what, figure in measure_results():
+    for what, figure in measure_pages():
+        report(what, figure)
+
+
+def exports() -> None:
+    for what, figure in measure_exports():
         report(what, figure)
 
 
@@ -201,6 +206,7 @@ MEASUREMENTS = {
         waiting,
         connections,
         results,
+        exports,
         summaries,
         limits,
     )

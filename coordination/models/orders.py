@@ -108,16 +108,11 @@ class Order(models.Model):
             models.Index("job", "status", condition=models.Q(confirm=True), name="order_confirm"),
             models.Index("job", "position", name="order_position"),
             models.Index("job", "key", name="order_key"),
-            # Counts and the grid are read from this alone, without the wide rows.
+            # Counts, the grid and a step's results are read from this alone, without the wide rows.
             models.Index(
-                "job",
-                "step",
-                "status",
-                "approved",
-                "superseded",
-                "position",
-                "started",
-                name="order_standing",
+                *("job", "step", "status", "approved", "superseded", "position", "started"),
+                *("latest", "parent"),
+                name="order_counts",
             ),
             *(
                 where_set("order", name)

@@ -1,4 +1,4 @@
-"""Finds a job's outputs by their summaries. Each filter takes a queryset of orders, and returns one."""
+"""Finds a job's outputs by their summaries."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,18 +14,26 @@ from coordination.rules.status import WITH_RESULT
 from coordination.screening import VERSION
 
 # Conditions on an order.
+HAS_OUTPUT = Q(status__in=WITH_RESULT)
 SUMMARISED = Q(latest__summary__version=VERSION)
 SCREENED = SUMMARISED & Q(latest__summary__screened=True)
 FLAGGED = Q(latest__summary__severity__isnull=False, latest__marked_fine=None)
+
+# The fields of a `Coverage`, as aggregates over orders that have an output.
+COVERAGE = {
+    "outputs": Count("*"),
+    "summarised": Count("pk", filter=SUMMARISED),
+    "screened": Count("pk", filter=SCREENED),
+}
 
 
 @dataclass(frozen=True)
 class Coverage:
     """How many outputs there are, and how far their summaries have come."""
 
-    outputs: int
-    summarised: int
-    screened: int
+    outputs: int = 0
+    summarised: int = 0
+    screened: int = 0
 
     @property
     def complete(self) -> bool:
@@ -34,7 +42,7 @@ class Coverage:
 
 def with_output(scope: Job | Step) -> OrderQuerySet:
     """Returns the orders whose `latest` attempt is their result. Only those get a summary."""
-    return scope.orders.planned().filter(status__in=WITH_RESULT)
+    return scope.orders.planned().filter(HAS_OUTPUT)
 
 
 def of_attempts(job: Job, attempt_ids: Iterable[int]) -> Iterator[OrderQuerySet]:
@@ -47,35 +55,33 @@ def of_attempts(job: Job, attempt_ids: Iterable[int]) -> Iterator[OrderQuerySet]
 
 def coverage(orders: OrderQuerySet) -> Coverage:
     """Counts, in one query, the outputs of these orders."""
-    counts = orders.filter(status__in=WITH_RESULT).aggregate(
-        outputs=Count("pk"), summarised=Count("pk", filter=SUMMARISED), screened=Count("pk", filter=SCREENED)
-    )
-    return Coverage(**counts)
+    return Coverage(**orders.filter(HAS_OUTPUT).aggregate(**COVERAGE))
 
 
 def unscreened(orders: OrderQuerySet) -> OrderQuerySet:
     """Keeps the orders that have an output which screening has not got to."""
-    return orders.filter(status__in=WITH_RESULT).exclude(SCREENED)
+    return orders.filter(HAS_OUTPUT).exclude(SCREENED)
 
 
 def flagged(orders: OrderQuerySet, kind: str = "") -> OrderQuerySet:
-    """Keeps the orders whose output has a flag, of this kind or of any, and was not marked as fine."""
-    orders = orders.filter(FLAGGED, status__in=WITH_RESULT)
-    return orders.filter(latest__summary__kinds__contains=f" {kind} ") if kind else orders
+    return orders.filter(has_flag(kind))
 
 
-def containing(orders: OrderQuerySet, text: str) -> OrderQuerySet:
-    """Keeps the orders whose output holds this text, in any case. It sees only outputs with a summary."""
-    return orders.filter(mentions(orders, text))
+def has_flag(kind: str = "") -> Q:
+    """Returns the condition that an order's output has an unanswered flag, of this kind or of any."""
+    return HAS_OUTPUT & FLAGGED & (Q(latest__summary__kinds__contains=f" {kind} ") if kind else Q())
 
 
 def mentions(orders: OrderQuerySet, text: str) -> Q:
-    """Returns the condition of `containing`. An output too long for its summary is read from its files."""
+    """Returns the condition that the output of one of these orders holds this text, in any case.
+
+    It sees only outputs with a summary. One that is too long for its summary is read from its files.
+    """
     wanted = search.fold(text)
-    held = Q(latest__summary__body__text__contains=wanted)
+    held = HAS_OUTPUT & Q(latest__summary__body__text__contains=wanted)
     if not Summary.objects.filter(cut=True).exists():  # as usual, which saves a pass over the orders
         return held
-    long = dict(orders.filter(latest__summary__cut=True).values_list("pk", "latest__output"))
+    long = dict(orders.filter(HAS_OUTPUT, latest__summary__cut=True).values_list("pk", "latest__output"))
     files = zip(long, cases.texts_of(list(long.values())), strict=True)
     found = [pk for pk, texts in files if wanted in search.searchable(texts.values())]
     return held | Q(pk__in=found)

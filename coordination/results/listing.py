@@ -31,7 +31,7 @@ def matching(orders: OrderQuerySet, *, flagged: bool, search: str) -> OrderQuery
     if len(search) > LONGEST_SEARCH:
         raise BadInput(f"A search holds at most {LONGEST_SEARCH:,} characters.")
     orders = summaries.flagged(orders) if flagged else orders
-    return summaries.containing(orders.filter(status__in=WITH_RESULT), search) if search else orders
+    return orders.filter(summaries.mentions(orders, search)) if search else orders
 
 
 def outputs(orders: OrderQuerySet) -> Iterator[dict[str, Any]]:

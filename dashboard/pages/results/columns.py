@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from django.db.models import Case, Expression, F, Func, TextField, Value, When
+from django.db.models import Case, Expression, F, Value, When
 from django.db.models.expressions import Combinable
 
 from coordination.queries.summaries import FLAGGED
 from coordination.results.table_rows import COST
 from coordination.rules.status import WITH_RESULT
 from dashboard.pages.presenters import marks
+from dashboard.pages.results.expressions import Member
 from dashboard.pages.results.rows import Row
-from dashboard.pages.results.values import LONGEST
 
 MOST = 24  # columns of fields, and as many of variables
 
@@ -25,29 +24,6 @@ class Column:
     group: str
     expression: Combinable  # its value in a query of orders
     read: Callable[[Row], object]  # the same value in a row
-
-
-class Member(Func):
-    """A value of a JSON object by its key, or by a variable's name and then a key.
-
-    Django's own lookup takes a key of digits for an index, and on SQLite finds no key that holds a quote.
-    """
-
-    output_field = TextField()
-
-    def __init__(self, field: str, *keys: str) -> None:
-        super().__init__(F(field))
-        self.keys = keys
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        column, _ = compiler.compile(self.get_source_expressions()[0])
-        value = f"WHEN 'true' THEN type WHEN 'false' THEN type WHEN 'text' THEN substr(value, 1, {LONGEST})"
-        sql = f"(SELECT CASE type {value} ELSE value END FROM json_each({column}, %s) WHERE key = %s)"
-        return sql, [".".join(["$", *self.keys[:-1]]), self.keys[-1]]
-
-    def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        column, _ = compiler.compile(self.get_source_expressions()[0])
-        return f"left({column} #>> %s, {LONGEST})", [list(self.keys)]
 
 
 def _of_output(expression: Expression | F) -> Case:

@@ -1,19 +1,19 @@
 """Finds the rows that an address asks for, in the order that it asks for."""
 
-import operator
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
 
-from django.core.cache import cache
-from django.db.models import Case, F, When
+from django.db.models import F, Q, QuerySet
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
 from django.http import QueryDict
 from django.utils.http import urlencode
-from django_filters import CharFilter, FilterSet
 
-from coordination.models import Step
+from coordination.models import Order, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import summaries
 from coordination.queries.flags import GROUP_KINDS, OTHER
@@ -21,29 +21,14 @@ from coordination.rules.status import WITH_RESULT
 from coordination.rules.text import storable
 from dashboard.pages.presenters import marks
 from dashboard.pages.results.columns import ORDER, Column, find_column
-from dashboard.pages.results.values import LONGEST, Value, ranking, value_of, worded
+from dashboard.pages.results.expressions import AsNumber, AsText, Joined, SortKey
+from dashboard.pages.results.values import LONGEST, Value, value_of, worded
 
 ANY = "any"
+FILTERS = ("flag", "status", "q")
 MOST_CONDITIONS = 20
-TESTS: dict[str, Callable[[Any, Any], bool]] = {"is": operator.eq, "from": operator.ge, "below": operator.lt}
-OUTPUT_ID = Case(When(status__in=WITH_RESULT, then=F("latest")))
-
-
-class OrderFilter(FilterSet):  # type: ignore[misc]
-    """The filters that the database applies."""
-
-    flag = CharFilter(method="flagged")
-    status = CharFilter(method="marked")
-    q = CharFilter(method="containing")
-
-    def flagged(self, orders: OrderQuerySet, name: str, kind: str) -> OrderQuerySet:
-        return summaries.flagged(orders, "" if kind in (ANY, OTHER) else kind)
-
-    def marked(self, orders: OrderQuerySet, name: str, mark: str) -> OrderQuerySet:
-        return orders.filter(marks.having(mark))
-
-    def containing(self, orders: OrderQuerySet, name: str, text: str) -> OrderQuerySet:
-        return summaries.containing(orders.filter(status__in=WITH_RESULT), text)
+SHORT = 10_000  # rows. A list up to this length is sorted by its ids, so that its filters run only once.
+TESTS = {"is": Exact, "from": GreaterThanOrEqual, "below": LessThan}
 
 
 @dataclass(frozen=True)
@@ -54,17 +39,23 @@ class Condition:
     column: Column
     value: Value
 
-    def among(self, rows: Iterable[Sequence[Any]], index: int) -> Iterator[Sequence[Any]]:
-        """Yields the rows that it keeps. They hold its column at this index."""
-        test, textual = TESTS[self.test], isinstance(self.value, str)
-        for row in rows:
-            if isinstance(value := value_of(row[index]), str) == textual and test(value, self.value):
-                yield row
+    def as_q(self) -> Q:
+        value, expression = self.value, self.column.expression
+        rounded = isinstance(value, int) and abs(value) > 2**53  # such as a long id
+        if self.test == "is" and (isinstance(value, str) or rounded):
+            return Q(Exact(AsText(expression), str(value)))
+        if isinstance(value, str):  # only numbers have ranges
+            return Q(pk=None)
+        return Q(TESTS[self.test](AsNumber(expression), float(value)))
 
 
-class Matches(NamedTuple):
+@dataclass(frozen=True)
+class Matches:
+    """What one pass over a step finds. The ids are in no order."""
+
     order_ids: Sequence[int]
     attempt_ids: Sequence[int]  # of those that have an output
+    coverage: summaries.Coverage  # of the whole step
 
 
 @dataclass(frozen=True)
@@ -81,9 +72,7 @@ class Selection:
     def __init__(self, step: Step, query: QueryDict) -> None:
         self.step = step
         sent = {storable(key): storable(str(text)) for key, text in query.dict().items()}
-        self.filters = {
-            key: text for key in OrderFilter.base_filters if (text := sent.get(key, "").strip()[:LONGEST])
-        }
+        self.filters = {key: text for key in FILTERS if (text := sent.get(key, "").strip()[:LONGEST])}
         self.conditions: dict[str, Condition] = {}
         for key, text in sent.items():
             test, _, name = key.partition(".")
@@ -117,53 +106,55 @@ class Selection:
         kind = GROUP_KINDS.get(self.filters.get("flag", ""))
         return kind.note if kind else ""
 
+    @property
+    def of_step(self) -> OrderQuerySet:
+        """The step's rows, before any filter. Naming the job lets the index `order_counts` answer."""
+        return self.step.job.orders.filter(step=self.step, superseded=False, parent=None)
+
     @cached_property
-    def coverage(self) -> summaries.Coverage:
-        """How far workers have screened the step. Once that is all, it stays so until the next event."""
-        key = f"coverage:{self.step.pk}:{self.step.job.head}"
-        found: summaries.Coverage = cache.get(key) or summaries.coverage(summaries.with_output(self.step))
-        if found.complete:
-            cache.set(key, found, None)
+    def condition(self) -> Q:
+        """All the filters, as one condition on an order. Those that cost least come first."""
+        found = Q()
+        if mark := self.filters.get("status"):
+            found &= marks.having(mark)
+        if kind := self.filters.get("flag"):
+            found &= summaries.has_flag("" if kind in (ANY, OTHER) else kind)
+        for condition in self.conditions.values():
+            found &= condition.as_q()
+        if text := self.filters.get("q"):
+            found &= summaries.mentions(self.of_step, text)
         return found
 
     @cached_property
     def matches(self) -> Matches:
-        """The list, which gives the count, any page, a row's neighbours and the outputs to act on."""
-        if self.coverage.complete:
-            return remembered(self.step, self.step.job.head, self.query())
-        return self.find()
+        """Counts and lists in one pass. Grouping by status saves testing each row for an output."""
+        pairs = Joined("pk", Coalesce("latest", 0), filter=self.condition or None)
+        order_ids, attempt_ids, counts = [], [], Counter[str]()
+        for group in self.of_step.values("status").annotate(pairs=pairs, **summaries.COVERAGE):
+            ids = json.loads(f"[{group['pairs'] or ''}]")
+            order_ids += ids[::2]
+            if group["status"] in WITH_RESULT:
+                attempt_ids += ids[1::2]
+                counts.update({name: group[name] for name in summaries.COVERAGE})
+        return Matches(order_ids, attempt_ids, summaries.Coverage(**counts))
 
-    def find(self) -> Matches:
-        """Makes the list, in one pass over the step."""
-        orders = OrderFilter(self.filters, self.step.orders.filter(superseded=False, parent=None)).qs
-        columns = {each.column.key: each.column for each in self.conditions.values()}
-        columns |= {} if self.sort is ORDER else {self.sort.key: self.sort}
-        place = {key: index for index, key in enumerate(columns, 2)}
-        expressions = [column.expression for column in columns.values()]
-        found = orders.order_by("position", "pk").values_list("pk", OUTPUT_ID, *expressions).iterator()
-        for condition in self.conditions.values():
-            found = condition.among(found, place[condition.column.key])
-        if self.sort is not ORDER:
-            found, index = list(found), place[self.sort.key]
-            values = [value_of(each[index]) for each in found]
-            found = map(found.__getitem__, ranking(values, descending=self.descending))
-        order_ids, attempt_ids = array("q"), array("q")
-        for each in found:
-            order_ids.append(each[0])
-            if each[1]:
-                attempt_ids.append(each[1])
-        return Matches(order_ids[::-1] if self.descending and self.sort is ORDER else order_ids, attempt_ids)
+    def sorted_ids(self) -> list[int]:
+        """Returns the ids of all the list's orders."""
+        # The sum keeps SQLite from walking the whole job by position, which suits only a page.
+        return list(self._sorted(self.of_step.filter(self.condition), F("position") + 0))
 
-    @property
-    def order_ids(self) -> Sequence[int]:
-        return self.matches.order_ids
+    def ids_between(self, start: int, stop: int) -> list[int]:
+        """Returns the ids of the orders at these places of the list."""
+        ids = self.matches.order_ids
+        orders = (
+            Order.objects.filter(pk__in=ids) if len(ids) <= SHORT else self.of_step.filter(self.condition)
+        )
+        return list(self._sorted(orders, F("position"))[start:stop])
 
-    @property
-    def attempt_ids(self) -> Sequence[int]:
-        return self.matches.attempt_ids
-
-
-@lru_cache(maxsize=16)
-def remembered(step: Step, head: str, query: str) -> Matches:
-    """Returns the list of a step that is screened. It holds for as long as the job's last event is `head`."""
-    return Selection(step, QueryDict(query.removeprefix("?"))).find()
+    def _sorted(self, orders: OrderQuerySet, position: Combinable) -> "QuerySet[Order, int]":
+        if self.sort is ORDER:
+            orders = orders.order_by(position, "pk")
+            return (orders.reverse() if self.descending else orders).values_list("pk", flat=True)
+        key = SortKey(self.sort.expression)
+        first = key.desc(nulls_last=True) if self.descending else key.asc(nulls_last=True)
+        return orders.order_by(first, position, "pk").values_list("pk", flat=True)

@@ -45,17 +45,14 @@ class Line:
 
 class Table:
     def __init__(self, selection: Selection, page: str | None, *, count_all: bool = False) -> None:
-        self.selection, self.count = selection, len(selection.order_ids)
-        self.page: Page[int] = Paginator(selection.order_ids, PAGE).get_page(page)
+        ids = selection.matches.order_ids
+        self.selection, self.count = selection, len(ids)
+        self.page: Page[int] = Paginator(range(self.count), PAGE).get_page(page)
         self.estimated = self.count > EXACT and not count_all
-        self._rows = read_rows(list(self.page))
-        self.counted = read_rows(self._draw() if self.estimated else selection.order_ids)
+        start = (self.page.number - 1) * PAGE
+        self._rows = read_rows(selection.ids_between(start, start + PAGE))
+        self.counted = read_rows(_draw(sorted(ids)) if self.estimated else sorted(ids))
         self._columns, self.more_columns = columns.columns_of([*self._rows, *self.counted])
-
-    def _draw(self) -> list[int]:
-        """Returns rows from all over the list. Every nth row could meet only one of a step's languages."""
-        places = {int(self.count * (number * GOLDEN % 1)) for number in range(DRAWN)}
-        return [self.selection.order_ids[place] for place in sorted(places)]
 
     @cached_property
     def headings(self) -> list[Heading]:
@@ -87,7 +84,7 @@ class Table:
         found = Summary.objects.filter(
             step=self.selection.step, severity__isnull=False, attempt__marked_fine=None
         )
-        outputs = set(self.selection.attempt_ids)
+        outputs = set(self.selection.matches.attempt_ids)
         return [kinds for attempt, kinds in found.values_list("attempt", "kinds") if attempt in outputs]
 
     @property
@@ -102,6 +99,11 @@ class Table:
             Line(row, passage, [_shown(column, row) for column in self._columns[2:]])
             for row, passage in zip(self._rows, found, strict=True)
         ]
+
+
+def _draw(ids: list[int]) -> list[int]:
+    """Returns ids from all over the list. Every nth row could meet only one of a step's languages."""
+    return [ids[place] for place in sorted({int(len(ids) * (n * GOLDEN % 1)) for n in range(DRAWN)})]
 
 
 def _in_dollars(value: Value) -> str:

@@ -1,11 +1,12 @@
-"""Compares a table's values. Python does it, so that every database sorts and filters alike."""
+"""Reads a table's values as numbers or texts, and words them."""
 
 import re
 
 from coordination.rules.text import exact
 
 LONGEST = 200  # characters of a value that are compared
-NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")  # so 007 is a text
+SPACE = " \t\r\n"  # around a value, it does not count
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")  # so 007 is a text
 
 Value = str | float  # a blank is ""
 
@@ -15,7 +16,7 @@ def value_of(stored: object) -> Value:
     if type(stored) is float or type(stored) is int:
         return stored
     if isinstance(stored, str):
-        text = stored[:LONGEST].strip()
+        text = stored[:LONGEST].strip(SPACE)
         if found := NUMBER.fullmatch(text):
             return float(text) if found[2] or found[3] else int(text)
         return text
@@ -34,16 +35,3 @@ def worded(value: Value) -> str:
     if isinstance(value, str):
         return value or "blank"
     return f"{value:,}".removesuffix(".0") if abs(value) >= 10_000 else spelled(value)
-
-
-def ranking(values: list[Value], *, descending: bool) -> list[int]:
-    """Returns the values' places in sorted order: numbers, then texts in any case, and blanks last."""
-    numbers = [place for place, value in enumerate(values) if not isinstance(value, str)]
-    texts = {
-        place: value.casefold() for place, value in enumerate(values) if isinstance(value, str) and value
-    }
-    return [
-        *sorted(numbers, key=values.__getitem__, reverse=descending),
-        *sorted(texts, key=texts.__getitem__, reverse=descending),
-        *(place for place, value in enumerate(values) if value == ""),
-    ]

@@ -21,7 +21,7 @@ from dashboard.pages.results.selection import Selection
 from dashboard.pages.results.table import Table, page_of
 
 TABS = 12
-LARGE = 5000  # outputs. Past this, a redo's cost takes too long to work out for every row that is opened.
+LARGE = 5000  # orders. Past this, a redo's cost takes too long to work out for every row that is opened.
 
 
 def _find(name: str, step: str) -> Step:
@@ -39,10 +39,10 @@ def results(request: HttpRequest, name: str, step: str) -> HttpResponse:
         "job": job,
         "step": found,
         "steps": steps.filter(position__gt=found.position - TABS // 2)[:TABS],
-        "coverage": selection.coverage,
+        "coverage": selection.matches.coverage,
         "selection": selection,
         "table": Table(selection, request.GET.get("page"), count_all=request.GET.get("count") == "all"),
-        "chosen": Chosen(job, selection.attempt_ids, selection.note),
+        "chosen": Chosen(job, selection.matches.attempt_ids, selection.note),
     }
     return render(request, "results/table.html", context)
 
@@ -53,7 +53,7 @@ def row(request: HttpRequest, name: str, step: str, pk: int) -> HttpResponse:
     found = _find(name, step)
     order = get_object_or_404(found.orders.select_related("latest"), pk=pk)
     selection, (row,) = Selection(found, request.GET), read_rows([pk])
-    ids, text = selection.order_ids, selection.filters.get("q")
+    ids, text = selection.sorted_ids(), selection.filters.get("q")
     place = ids.index(pk) if pk in ids else -1  # a row that no longer matches stands before the first
 
     def address(place: int) -> str:
@@ -69,12 +69,13 @@ def row(request: HttpRequest, name: str, step: str, pk: int) -> HttpResponse:
         "selection": selection,
         "row": row,
         "number": place + 1,
+        "count": len(ids),
         "previous": address(place - 1),
         "following": address(place + 1),
         "table": f"{reverse('results', args=[name, step])}{selection.query({'page': page})}#row-{pk}",
         "passage": text and passages([row], text)[0],
         "work": Work(order, order.latest if row.attempt_id else None),
-        "ask_first": selection.coverage.outputs > LARGE,
+        "ask_first": selection.of_step[LARGE:].exists(),
         "chosen": row.attempt_id and Chosen(found.job, [row.attempt_id], note),
     }
     return render(request, "results/row.html", context)
@@ -87,7 +88,7 @@ def download(request: HttpRequest, name: str, step: str, ending: str) -> HttpRes
     selection = Selection(found := _find(name, step), request.GET)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     try:
-        tables.write_orders(found, table_rows.read_in_order(selection.order_ids), f".{ending}", spool)
+        tables.write_orders(found, table_rows.read_in_order(selection.sorted_ids()), f".{ending}", spool)
     except Refused as error:
         spool.close()
         messages.error(request, str(error))

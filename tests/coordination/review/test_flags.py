@@ -52,7 +52,7 @@ def groups(line):
 )
 def test_search_finds_text_however_it_is_spelt(line, written, sought):
     job = run(line, {"a/2": written, "a/3": "100 of aXb"})
-    assert keys(summaries.containing(job.orders.all(), sought)) == ["a/2"]
+    assert keys(job.orders.filter(summaries.mentions(job.orders.all(), sought))) == ["a/2"]
 
 
 def test_fine_is_for_the_output_that_was_shown_and_outlives_the_cache(line):

@@ -11,6 +11,7 @@ from django.utils.http import urlencode
 from coordination.actions import screen
 from coordination.models import Decision
 from dashboard.pages.presenters.chosen import Chosen
+from dashboard.pages.results import selection as selection_module
 from dashboard.pages.results import table
 from dashboard.pages.results.charts import chart_of
 from dashboard.pages.results.selection import Selection
@@ -40,7 +41,7 @@ def send(visitor, response, action, **more):
 def test_numbers_sort_as_numbers_then_texts_in_any_case_and_blanks_last(line, viewer):
     scenes.extracted(line, [{"v": v} for v in (10, "b", None, 9.5, "Ä", "100", "C", -1, 0)], ["read/9"])
     assert names(viewer.get(READ, {"sort": "field.v"})) == list("841627539")
-    assert names(viewer.get(READ, {"sort": "-field.v"})) == list("614857239")
+    assert names(viewer.get(READ, {"sort": "-field.v"})) == list("572614839")
     assert names(viewer.get(READ, {"sort": "-var.row.id", "status": "done"})) == list("87654321")
 
 
@@ -57,8 +58,24 @@ def test_every_bar_keeps_as_many_rows_as_it_says_whatever_its_column_is_called(l
     assert len(bars) > 30
     for bar in bars:
         query = QueryDict(urlencode(bar.filters))
-        assert len(Selection(page.context["step"], query).order_ids) == bar.count, bar
+        selection = Selection(page.context["step"], query)
+        assert len(selection.matches.order_ids) == len(selection.sorted_ids()) == bar.count, bar
     assert names(viewer.get(READ + link(page, 'title="007"'))) == ["8"]
+
+
+@pytest.mark.parametrize("short", [0, 100])
+def test_the_database_reads_a_value_as_the_charts_do(line, viewer, monkeypatch, short):
+    monkeypatch.setattr(selection_module, "SHORT", short)
+    values = ["-2", " 1.50\n", 1.5, "1E2", 10**17, str(10**17 + 1), "+1", "007", "1.", "1e999", "[1]", " "]
+    scenes.extracted(line, [{"v": value} for value in values])
+    assert names(viewer.get(READ, {"sort": "field.v"})) == [str(n) for n in range(1, 13)]
+    assert names(viewer.get(READ, {"is.field.v": "1.5"})) == ["2", "3"]
+    assert names(viewer.get(READ, {"is.field.v": 10**17 + 1})) == ["6"]
+    assert names(viewer.get(READ, {"from.field.v": 0, "below.field.v": 101, "sort": "-field.v"})) == list(
+        "423"
+    )
+    for column in ("flags", "output", "status", "attempts", "cost"):
+        assert len(names(viewer.get(READ, {"sort": f"-{column}"}))) == 12
 
 
 @pytest.mark.parametrize(
