@@ -154,7 +154,7 @@ class Housekeeping:
             worker.workdir.rest()
 
     def test_checks(self) -> None:
-        check_tests.catch_up(self.worker.claimant.job_id, self._tested)
+        check_tests.try_due(self.worker.claimant.job_id, self._tested)
 
     def report(self) -> None:
         """Stores the running attempts' logs, progress and cost, where they have changed.

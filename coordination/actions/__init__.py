@@ -3,7 +3,8 @@
 An order's life reads in this order:
 
 prepare_plan    a plan file is read, snapshotted and expanded
-plan_diff       what submitting it would redo, add, keep and drop
+compare_plan    what submitting it would redo, add, keep and drop
+plan_diff       that, in figures and in words
 submit          it becomes a job, or changes one
 claims          a worker claims a ready order, and gets a lease
 build_brief     what that attempt is told

@@ -14,7 +14,7 @@ from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Batch, Decision, Order, Sample, Step
 from coordination.orders import transitions
 from coordination.review import reviewers, samples, verdicts
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import Status
 from coordination.rules.text import counted

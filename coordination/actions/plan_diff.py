@@ -1,41 +1,18 @@
-"""Works out what submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
+"""Says what submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain
 
-from django.db.models import QuerySet
-
-from coordination.actions.affected import affected_results
-from coordination.actions.job_limits import Limits, limits_after
-from coordination.actions.prepare_plan import Submission
-from coordination.actions.projections import cost_of
+from coordination.actions.job_limits import Limits
 from coordination.actions.recheck_report import RecheckReport
-from coordination.errors import BadInput
-from coordination.models import Job, Order, Step
-from coordination.orders import fanout, issuing
 from coordination.orders.amendments import Amendment
-from coordination.orders.matching import match
-from coordination.plans.expand import PlannedOrder
-from coordination.plans.kept_checks import with_kept
 from coordination.queries.estimates import at_cost
-from coordination.review import rechecks, reviewer_changes
+from coordination.review import rechecks
 from coordination.rules.effects import Effect, Extent
-from coordination.rules.reach import step_of
-from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, some
-
-PARTS = {
-    "task": "its task",
-    "agent": "its agent",
-    "needs": "what it needs",
-    "cell": "its cell",
-    "checks": "its checks",
-    "inputs": "its input files",
-}
 
 
 @dataclass(frozen=True)
@@ -104,7 +81,7 @@ class PlanDiff:
         return "\n".join(chain(*parts, self.limits.told(self.total_cost)))
 
     def consequences(self) -> Iterator[str]:
-        """Yields what a change of checks alone does, beyond what its re-check's summary says."""
+        """Yields what a change of checks alone does, beyond what `recheck.sentence` says."""
         yield from chain(self.recheck.others(), self._restoring(), self._readings())
         if self.downstream:
             results = counted(self.downstream, "result")
@@ -159,129 +136,3 @@ class PlanDiff:
                 f"{self.downstream:,} of those kept will be redone if what they start from comes out changed"
                 f"{at_cost(self.downstream_cost)}."
             )
-
-
-def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = ()) -> PlanDiff:
-    """Describes what the submission would do to this job, or to none."""
-    plan = submission.file.plan
-    limits = limits_after(job, plan)
-    if job is None:
-        keys = [order.id for order in submission.expansion.orders]
-        later = [step.id for step in submission.expansion.steps if step.deferred]
-        cost = cost_of(None, plan, keys)
-        return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
-    blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
-    if not submission.changes(job):
-        return replace(blank, kept=job.orders.planned().count())
-    blank = replace(
-        blank, opening="The plan or its inputs changed", kept_checks=list(_kept_checks(submission))
-    )
-    return _count_orders(blank, job, submission, keep)
-
-
-def _kept_checks(submission: Submission) -> Iterator[str]:
-    before, after, plan = submission.kept_before, submission.kept, submission.written
-    yield from (f"Keeps a check on {each.step}: {each}" for each in after if each not in before)
-    for each in (each for each in before if each not in after):
-        pasted = any(step.id == each.step for step in plan.steps) and not with_kept(plan, [each])[1]
-        yield f"{'The plan takes over' if pasted else 'Removes'} the check kept on {each.step}: {each}"
-
-
-def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Collection[str]) -> PlanDiff:
-    issued, unfinished = _steps_with(job.orders.planned()), _steps_with(job.orders.planned().unfinished())
-    deferred = {step.id: set(step.sources) for step in submission.expansion.steps if step.deferred}
-    due = {name for name in deferred.keys() - issued if deferred[name] <= issued - unfinished}
-    fanned = _fan_out(job, submission, issued | due)
-    planned_orders = [*submission.expansion.orders, *(order for order in fanned if order.step not in due)]
-    stored = issuing.issued(job.steps.filter(kind=Step.Kind.PLAN))
-    matching = match(stored, planned_orders, keep)
-    fanning = match(
-        (order for order in stored if step_of(order.key) in due), [o for o in fanned if o.step in due]
-    )
-    fresh = {order.id: order for order in matching.fresh}
-
-    redone = defaultdict(list)
-    for order in filter(_worked_on, matching.outdated):
-        if planned := fresh.get(order.key):
-            changed = [
-                name for part, name in PARTS.items() if order.parts.get(part) != planned.parts.get(part)
-            ]
-            redone[" and ".join(changed) or "its settings"].append(order.key)
-
-    plan = submission.file.plan
-    rechecked = rechecks.judge(matching.amendments, submission.verdicts)
-    recheck = RecheckReport.of(rechecked, job, plan)
-    failed = [each.amendment.order for each, _ in rechecked.failed]
-    if failed:
-        redone[PARTS["checks"]] += recheck.failed
-    rejoining = [order for each in rechecked.restored if (order := each.amendment.order).turn is None]
-
-    outdated = {order.key for order in matching.outdated}
-    restored = [o for o in planned_orders if o.id in matching.kept and matching.kept[o.id].superseded]
-    reverted = [order.id for order in restored if order.id in outdated]
-    gone = sorted((o for o in matching.outdated if o.key not in fresh), key=lambda order: order.position)
-    # Work that goes while new orders come may be the same work under new ids, and so paid for twice.
-    replaces = any(map(_worked_on, gone)) and not outdated.issuperset(fresh)
-
-    # A step that fans out over unfinished work keeps its orders until that is approved.
-    leaving = {order.key for order in gone}.difference(reverted)
-    gone = [order for order in gone if order.key in leaving]
-    dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(step_of(order.key), ()))]
-    again = {key for keys in redone.values() for key in keys}
-    new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
-
-    # Undoing a change takes no consent of its own, but what was built without its results is still counted.
-    at_stake = affected_results(job, submission, matching, [*failed, *rejoining])
-    needs_consent = bool(redone or replaces or at_stake or recheck.readings)
-    if restored:
-        returning = replace(matching, fresh=[*matching.fresh, *restored])
-        at_stake = affected_results(job, submission, returning, [*failed, *rejoining])
-    restarted, withdrawn = reviewer_changes.count(job, plan, [*matching.outdated, *failed])
-    return replace(
-        blank,
-        redone=dict(redone),
-        cost=cost_of(job, plan, again),
-        new=len(new),
-        new_cost=cost_of(job, plan, new),
-        uncounted=sorted(deferred.keys() - issued - due),
-        kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
-        + len(gone)
-        - len(dropped),
-        reverted=reverted,
-        returned=[*(order.id for order in restored if order.id not in outdated), *fanning.kept],
-        dropped=[order.key for order in dropped if order.status in WITH_RESULT],
-        dropped_approved=sum(order.approved for order in dropped),
-        withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
-        downstream=len(at_stake),
-        downstream_cost=cost_of(job, plan, at_stake),
-        readings_restarted=restarted,
-        readings_withdrawn=withdrawn,
-        recheck=recheck,
-        amendments=matching.amendments,
-        rechecked=rechecked,
-        needs_consent=needs_consent,
-    )
-
-
-def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[PlannedOrder]:
-    """Returns the orders that these deferred steps would get, if their sources stayed as they are."""
-    plan, tree = submission.file.plan, submission.source.tree
-    known = {order.id: order.digest for order in submission.expansion.orders}
-    orders: list[PlannedOrder] = []
-    for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
-        if step.deferred and step.id in names:
-            try:
-                new = fanout.expand_deferred(job, plan, step.id, tree, submission.read, known)
-            except BadInput:
-                continue  # it goes on the card when its turn comes
-            known |= {order.id: order.digest for order in new}
-            orders += new
-    return orders
-
-
-def _worked_on(order: Order) -> bool:
-    return order.status in (*WITH_RESULT, Status.RUNNING) or order.used > 0
-
-
-def _steps_with(orders: QuerySet[Order]) -> set[str]:
-    return set(orders.values_list("step__name", flat=True).distinct())

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict
 
 from coordination.actions.affected import broken_repairs
-from coordination.actions.plan_diff import PlanDiff, diff_plan
+from coordination.actions.compare_plan import diff_plan
+from coordination.actions.plan_diff import PlanDiff
 from coordination.actions.prepare_plan import Submission
 from coordination.actions.try_outputs import try_outputs
 from coordination.advance import advance

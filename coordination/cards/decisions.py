@@ -13,7 +13,7 @@ from coordination.orders import circuit_breakers, releasing, statuses, transitio
 from coordination.queries import drafts, flags, progress, summaries
 from coordination.queries.dependents import Dependents
 from coordination.review import reviewers, wave_checks
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.status import Status
 
 Handler = Callable[[Item, Sequence[Order], Decision], None]

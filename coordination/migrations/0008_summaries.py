@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('measures', models.JSONField(blank=True, help_text='Empty if measuring failed.', null=True)),
-                ('text', models.TextField(blank=True, help_text='As `coordination.rules.search.fold` leaves it.')),
+                ('text', models.TextField(blank=True, help_text='As `coordination.rules.folding.fold` leaves it.')),
             ],
         ),
         migrations.AddField(

@@ -39,7 +39,7 @@ class Sample(models.Model):
     It has no batch if a person judged it without its being drawn. It gets one if the draw reaches it.
     """
 
-    current: bool  # set by `verdicts.with_current`
+    current: bool  # set by `Tally.of`
 
     class Verdict(models.TextChoices):
         FINE = "fine"

@@ -43,7 +43,7 @@ class SummaryBody(models.Model):
 
     summary = models.OneToOneField(Summary, models.CASCADE, related_name="body")
     measures = models.JSONField(null=True, blank=True, help_text="Empty if measuring failed.")
-    text = models.TextField(blank=True, help_text="As `coordination.rules.search.fold` leaves it.")
+    text = models.TextField(blank=True, help_text="As `coordination.rules.folding.fold` leaves it.")
 
     def __str__(self) -> str:
         return f"body of summary {self.summary_id}"

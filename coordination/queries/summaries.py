@@ -9,7 +9,7 @@ from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job, Order, Step, Summary
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import cases
-from coordination.rules import search
+from coordination.rules import folding
 from coordination.rules.status import WITH_RESULT
 from coordination.screening import VERSION
 
@@ -77,11 +77,11 @@ def mentions(orders: OrderQuerySet, text: str) -> Q:
 
     It sees only outputs with a summary. One that is too long for its summary is read from its files.
     """
-    wanted = search.fold(text)
+    wanted = folding.fold(text)
     held = HAS_OUTPUT & Q(latest__summary__body__text__contains=wanted)
     if not Summary.objects.filter(cut=True).exists():  # as usual, which saves a pass over the orders
         return held
     long = dict(orders.filter(HAS_OUTPUT, latest__summary__cut=True).values_list("pk", "latest__output"))
     files = zip(long, cases.texts_of(list(long.values())), strict=True)
-    found = [pk for pk, texts in files if wanted in search.searchable(texts.values())]
+    found = [pk for pk, texts in files if wanted in folding.searchable(texts.values())]
     return held | Q(pk__in=found)

@@ -2,7 +2,7 @@
 
 from coordination.models import Job, Sample
 from coordination.results.reports import Report, open_batches
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.inference import Inference
 
 

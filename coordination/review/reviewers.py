@@ -13,6 +13,7 @@ from coordination.orders.issuing import added_order, added_step
 from coordination.plans.spec import ReviewSpec
 from coordination.review import samples, verdicts
 from coordination.review.late_checks import REVIEWER, turn_down
+from coordination.review.tallies import Tally
 from coordination.rules import limits
 from coordination.rules.cells import escape
 from coordination.rules.files import Output
@@ -65,7 +66,7 @@ def issue_readings(job: Job, drawn: Iterable[Sample]) -> None:
             _issue(added_step(order.step.wave, Step.Kind.READING, spec.reviewer), sample.attempt, spec.ask)
 
 
-def issue_next_readings(tally: verdicts.Tally) -> None:
+def issue_next_readings(tally: Tally) -> None:
     """Issues the next step of readings towards a tolerance, once the last has ended and left it open.
 
     A reading that ended without a verdict leaves a gap, and nothing behind that would count. So the reviewer

@@ -5,7 +5,7 @@ from typing import Any
 from coordination.db import store
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Batch, Sample
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules import sampling
 from coordination.rules.files import digest
 

@@ -15,7 +15,7 @@ from coordination.db.locking import locked
 from coordination.models import Attempt, Job, Step, Summary, SummaryBody
 from coordination.queries import cases, summaries
 from coordination.queries.flags import UNMEASURED
-from coordination.rules import search
+from coordination.rules import folding
 from coordination.screening import VERSION, Case, Flag, Measures, measure, screen, suggest_check
 from coordination.screening.fields import Value
 
@@ -78,7 +78,7 @@ def _summary(attempt: Attempt, case: Case | None) -> SummaryBody:
         measures = None
     case = case or Case({})
     fields = {name: _short(value) for name, value in measures.fields.items()} if measures else {}
-    text = search.searchable(case.outputs.values())
+    text = folding.searchable(case.outputs.values())
     summary = Summary(
         attempt_id=attempt.pk,
         step_id=attempt.order.step_id,

@@ -46,7 +46,7 @@ def show_order(request: HttpRequest, name: str, id: str) -> Report:
 def list_cards(request: HttpRequest, name: str) -> Report:
     """The items that are open, or put off until later."""
     screen_for_cards(job := steering.find_job(name))
-    check_tests.catch_up(job.pk)
+    check_tests.try_due(job.pk)
     return reports.cards(job)
 
 

@@ -14,7 +14,7 @@ from coordination.cards.scope import NoteFor
 from coordination.errors import Refused
 from coordination.models import Attempt, Item, Sample
 from coordination.review.summaries import check_for
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from dashboard.accounts.roles import requires
 from dashboard.pages.cards import note_for, show
 from dashboard.pages.forms import shown

@@ -53,7 +53,7 @@ def translated(line, files=german, plan=(), **keys):
 
 
 def shown(line, kind="accept"):
-    check_tests.catch_up()
+    check_tests.try_due()
     return reports.item(line.item(kind))["check_tests"]
 
 

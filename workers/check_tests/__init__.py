@@ -16,7 +16,7 @@ from coordination.rules.files import digest
 logger = logging.getLogger(__name__)
 
 
-def catch_up(job_id: int | None = None, seen: set[object] | None = None) -> None:
+def try_due(job_id: int | None = None, seen: set[object] | None = None) -> None:
     """Tries the built-in checks of every step whose pilot or first batch is on a card.
 
     A caller that comes again passes `seen`, so that a card which waits for days costs one query a time.

@@ -9,7 +9,7 @@ from coordination.models import Agent, Attempt, Batch, Item, Job, Order, Sample,
 from coordination.queries import outlines, progress
 from coordination.review import reviewers, verdicts, wave_checks
 from coordination.review.batches import pilot_settled
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.outcomes import CANNOT_START
 from coordination.rules.status import Status
 from coordination.rules.text import counted, listed

@@ -12,7 +12,7 @@ from coordination.actions.steering import find_job, find_order
 from coordination.models import Item, Job
 from coordination.queries import heartbeats
 from coordination.results import left_out, reports
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.text import dollars, some, trimmed
 from dashboard.cli.commands import check_tests
 from dashboard.cli.options import JobName, Json, OrderId
@@ -65,11 +65,11 @@ def _say_status(job: Job) -> None:
 
 def card(name: JobName, as_json: Json = False) -> None:
     """Show the items that wait for an answer."""
-    from workers.check_tests import catch_up
+    from workers.check_tests import try_due
 
     job = find_job(name)
     screen_for_cards(job)
-    catch_up(job.pk)
+    try_due(job.pk)
     if as_json:
         say_json(reports.cards(job))
         return

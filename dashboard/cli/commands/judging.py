@@ -10,7 +10,7 @@ from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput
 from coordination.models import Job, Sample
 from coordination.results import samples
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.text import some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.commands.steering import Audience, DryRun, warn_without_worker

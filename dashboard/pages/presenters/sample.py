@@ -7,7 +7,7 @@ from functools import cached_property
 from coordination.actions.judging import MOST_DRAWN_AT_ONCE, defect_effect, draw_effect
 from coordination.errors import Refused
 from coordination.models import Batch, Sample
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules.effects import Effect
 from dashboard.pages.presenters.work import Work
 

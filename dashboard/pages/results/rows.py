@@ -12,7 +12,7 @@ from coordination.db.bulk import chunks
 from coordination.models import Order
 from coordination.queries import cases
 from coordination.results.table_rows import COST
-from coordination.rules import search
+from coordination.rules import folding
 from coordination.rules.status import WITH_RESULT
 from dashboard.pages.presenters.marks import mark
 
@@ -72,8 +72,8 @@ def passages(rows: Sequence[Row], text: str) -> list[Passage | None]:
 
 def _passage(files: Sequence[str], text: str) -> Passage | None:
     """Looks in the output as it was written and then as it is searched, where ß is ss and JSON is decoded."""
-    wanted = re.compile(f"{re.escape(_one_line(text))}|{re.escape(search.fold(text))}", re.IGNORECASE)
-    found = wanted.search(_one_line(" ".join(files))) or wanted.search(search.searchable(files))
+    wanted = re.compile(f"{re.escape(_one_line(text))}|{re.escape(folding.fold(text))}", re.IGNORECASE)
+    found = wanted.search(_one_line(" ".join(files))) or wanted.search(folding.searchable(files))
     if not found:
         return None
     whole, (start, end) = found.string, found.span()

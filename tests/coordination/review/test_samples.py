@@ -7,7 +7,7 @@ from coordination.actions.judging import judge
 from coordination.errors import BadInput, Refused
 from coordination.models import Batch
 from coordination.review import reviewers
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules import sampling
 from tests.support.plans import step
 

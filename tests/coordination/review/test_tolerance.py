@@ -6,7 +6,7 @@ from coordination.errors import Refused
 from coordination.models import Batch, Sample
 from coordination.plans.errors import PlanError
 from coordination.results.ledger import database, layout, verifier
-from coordination.review.verdicts import Tally
+from coordination.review.tallies import Tally
 from coordination.rules import sampling
 from tests.coordination.review.test_samples import AGENTS
 from tests.coordination.review.test_samples import judging as reviewer_finds
