@@ -5,21 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache, partial
-from typing import Any
 
 from django.db import connections
 
 from coordination.actions.prepare_plan import StoredOutput
 from coordination.db import store
 from coordination.db.bulk import chunks
-from coordination.models import Step
-from coordination.plans.expand import guarded_by
-from coordination.plans.spec import CheckSpec, Plan
+from coordination.plans.spec import Plan
 from coordination.rules.briefs import Brief
 from coordination.rules.files import Change, Output, Read, Tree, changed, history
-from coordination.rules.limits import KB
 from coordination.rules.outcomes import Verdict
-from coordination.rules.status import WITH_RESULT
 from workers.attempts.context import AttemptContext
 from workers.checker import Terms, check_built_in
 from workers.manual.corrections import kept_alive
@@ -28,27 +23,6 @@ from workers.workbench import BlobCache, Draft
 from workers.workdir import Slot, WorkDir
 
 AT_ONCE = 200  # outputs
-SMALL = 256 * KB
-
-
-def try_on_outputs(step: Step, checks: Sequence[dict[str, Any]]) -> dict[str, Verdict]:
-    """Returns what these checks say of each of the step's results, by the order's id. It changes nothing.
-
-    The checks are entries of a plan's `checks`, taken as they are: no {{ }} is filled in. A command is
-    run, so the caller must have been asked to. If a check cannot start, the verdicts are `broken`.
-    """
-    step = Step.objects.select_related("job", "agent").get(pk=step.pk)
-    job = step.job
-    source = store.source(job)
-    specs = [CheckSpec.model_validate(check).dump() for check in checks]
-    guarded, outputs = guarded_by(specs, source.tree), []
-    results = step.orders.planned().filter(status__in=WITH_RESULT).select_related("latest")
-    for order in results.order_by("position"):
-        assert order.latest is not None
-        order.job, order.step, order.checks, order.guarded = job, step, specs, guarded
-        outputs.append(StoredOutput(order, order.latest))
-    verdicts = check_outputs(outputs, store.plan(job), source, store.read)
-    return {output.order.key: verdict for output, verdict in zip(outputs, verdicts, strict=True)}
 
 
 def check_outputs(
@@ -83,6 +57,9 @@ class _Files:
         yield from store.fetch(stored)
         yield from ((digest, self.read(digest)) for digest in digests if digest not in stored)
 
+    def read_one(self, digest: str) -> bytes:
+        return next(self.fetch([digest]))[1]
+
     def _load(self, names: list[str]) -> Mapping[str, Output]:
         self._outputs |= (found := store.outputs(names))
         return found
@@ -95,12 +72,7 @@ def _built_in(outputs: Sequence[StoredOutput], files: _Files) -> dict[int, Verdi
     """Runs checks that only read bytes. The small files that they are likely to read are fetched together."""
     likely = {change.after for output in outputs for change in files.changes(output) if change.after}
     inputs = (files.snapshot.get(path) for output in outputs for path in output.order.reads)
-    sizes = store.sizes(likely | {file.digest for file in inputs if file})
-    fetched = dict(store.fetch(digest for digest, size in sizes.items() if size <= SMALL))
-
-    def read(digest: str) -> bytes:
-        return fetched[digest] if digest in fetched else next(files.fetch([digest]))[1]
-
+    read = store.Prefetched(likely | {file.digest for file in inputs if file}, files.read_one).read
     return {
         each.attempt.pk: check_built_in(files.tree(each), files.changes(each), Terms.of(each.order), read)
         for each in outputs

@@ -10,12 +10,12 @@ from coordination.cards.forecast import Forecast
 from coordination.db import store
 from coordination.db.events import record_event
 from coordination.db.locking import locked
-from coordination.errors import NotFound, Refused
+from coordination.errors import Refused
 from coordination.models import CheckTest, Job, Step
 from coordination.queries import check_tests
+from coordination.queries.steps import find_step
 from coordination.review.check_tests import COMMAND, Finding, Offer, Result
 from coordination.rules.effects import Effect, Extent
-from coordination.rules.text import quote, suggest
 
 
 def find_steps(job: Job, name: str | None = None) -> list[Step]:
@@ -23,11 +23,9 @@ def find_steps(job: Job, name: str | None = None) -> list[Step]:
     steps = check_tests.testable(job.steps.all())
     if name is None:
         return steps
-    if name not in (names := [spec.id for spec in store.plan(job).steps]):
-        raise NotFound(f"{job} has no step {quote(name)}.{suggest(name, names)}")
-    if not (named := [step for step in steps if step.name == name]):
+    if (step := find_step(job, name)) not in steps:
         raise Refused(f"{name} has no output that passed its checks, so there is nothing to damage.")
-    return named
+    return [step]
 
 
 def keep(

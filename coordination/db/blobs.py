@@ -17,6 +17,8 @@ from coordination.errors import Refused
 from coordination.models import Blob
 from coordination.rules import files, limits
 
+SMALL = 64 * limits.KB  # files up to this size are read many at a time
+
 
 class Missing(Refused):
     def __init__(self, digest: str) -> None:
@@ -109,7 +111,7 @@ def fetch_found(digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         wanted.remove(name)
         yield name, _read_pending(name)
     known = sizes(wanted) if len(wanted) > 1 else {}
-    large = {name for name in wanted if known.get(name, 0) > 64 * limits.KB}
+    large = {name for name in wanted if known.get(name, 0) > SMALL}
     for group in [*chunks(wanted - large, 200), *chunks(large, 1)]:
         rows = list(Blob.objects.filter(pk__in=group).values_list("pk", "base", "data"))
         yield from ((name, bytes(data)) for name, base, data in rows if base is None)
@@ -118,6 +120,17 @@ def fetch_found(digests: Iterable[str]) -> Iterator[tuple[str, bytes]]:
 
 def read(digest: str) -> bytes:
     return next(fetch([digest]))[1]
+
+
+class Prefetched:
+    """Reads the small ones of these files together, and any other file when it is asked for."""
+
+    def __init__(self, digests: Iterable[str], read_other: files.Read = read) -> None:
+        self.sizes, self._read_other = sizes(digests), read_other
+        self._small = dict(fetch(name for name, size in self.sizes.items() if size <= SMALL))
+
+    def read(self, digest: str) -> bytes:
+        return self._small[digest] if digest in self._small else self._read_other(digest)
 
 
 def head(digest: str, size: int) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 
 from coordination.db.blobs import Missing as Missing
+from coordination.db.blobs import Prefetched as Prefetched
 from coordination.db.blobs import fetch as fetch
 from coordination.db.blobs import fetch_found as fetch_found
 from coordination.db.blobs import head as head

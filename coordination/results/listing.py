@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from coordination.db.bulk import chunks
-from coordination.errors import BadInput, NotFound
+from coordination.errors import BadInput
 from coordination.models import Item, Job, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import cases, flags, summaries
+from coordination.queries.steps import find_step
 from coordination.rules.status import WITH_RESULT
-from coordination.rules.text import storable, suggest
 from coordination.screening.fields import fields_of
 
 LONGEST_SEARCH = 1000
@@ -19,12 +19,7 @@ COLUMNS = ("key", "step__name", "status", "approved", "latest__output", "latest_
 def of_step(job: Job, step: str | None) -> OrderQuerySet:
     """Returns the orders of this step, or else of every step, in the order of the plan."""
     orders = job.orders.planned().order_by("position", "pk")
-    if step is None:
-        return orders
-    if not (found := job.steps.filter(name=storable(step), current=True).first()):
-        names = job.steps.filter(current=True, kind__in=Step.WORK).values_list("name", flat=True)
-        raise NotFound(f"{job} has no step {step!r}.{suggest(step, names)}")
-    return orders.filter(step=found)
+    return orders if step is None else orders.filter(step=find_step(job, step, Step.WORK))
 
 
 def matching(orders: OrderQuerySet, *, flagged: bool, search: str) -> OrderQuerySet:

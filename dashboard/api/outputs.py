@@ -15,6 +15,7 @@ from coordination.results.reports import Report
 from dashboard.accounts import roles
 from dashboard.api import shapes
 from dashboard.api.auth import Token
+from dashboard.pages.presenters.chosen import Chosen
 
 router = Router(tags=["Outputs and flags"])
 
@@ -80,8 +81,8 @@ def answer_flags(request: HttpRequest, name: str, command: FlagsCommand) -> Repo
     """For reviewers and operators, but only an operator may redo an approved output."""
     job, actor = find_job(name), request.user.get_username()
     ids = command.outputs or flags.outputs_named(job, command.orders or ())
-    if command.action == "redo" and any(order.approved for order in flags.orders_of(job, ids)):
-        roles.demand(request, "operator")
+    if command.action == "redo":
+        roles.demand(request, Chosen(job, ids).redo_role)
     if command.dry_run:
         describe = flags.fine_effect if command.action == "fine" else flags.redo_effect
         return reports.summary(job) | {"effect": reports.effect(describe(job, ids))}

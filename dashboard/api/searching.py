@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from coordination.actions import answers, flags, searching
 from coordination.actions.steering import find_job
 from coordination.errors import Refused
+from coordination.queries.steps import find_step
 from coordination.results import reports
 from coordination.results.reports import Report
 from coordination.review.searches import Search
@@ -82,7 +83,7 @@ def act_on_search(request: HttpRequest, name: str, sent: SearchAction) -> Report
 
 
 def _search(name: str, terms: SearchTerms) -> Search:
-    step = searching.find_step(find_job(name), terms.step)
+    step = find_step(find_job(name), terms.step)
     query = searching.read_query(step, terms.by, terms.text, absent=terms.absent, agent=terms.agent)
     return Search(step, query, searching.faulty_output(step, terms.like) if terms.like else None)
 

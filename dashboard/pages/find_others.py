@@ -17,6 +17,7 @@ from coordination.actions import searching
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Job, Step
 from coordination.queries import progress
+from coordination.queries.steps import find_step
 from coordination.review import searches
 from coordination.review.searches import Search
 from coordination.rules.searches import LONGEST, Query, Way
@@ -43,7 +44,7 @@ def find_others(request: HttpRequest, name: str, step: str) -> HttpResponse:
         demand(request, "reviewer")
     job, asked = get_object_or_404(Job, name=name), request.GET
     try:
-        found = searching.find_step(job, step)
+        found = find_step(job, step)
     except NotFound as error:
         raise Http404(str(error)) from None
     outputs = Attempt.objects.filter(order__step=found).exclude(output="").select_related("order")

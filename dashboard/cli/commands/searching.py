@@ -10,6 +10,7 @@ from typer import Argument, Option
 from coordination.actions import answers, flags, searching
 from coordination.actions.steering import find_job
 from coordination.errors import BadInput
+from coordination.queries.steps import find_step
 from coordination.review.searches import Search
 from coordination.rules.searches import Way
 from coordination.rules.text import counted, elided
@@ -45,7 +46,7 @@ def find(
     as_json: Json = False,
 ) -> None:
     """Find the outputs of a step that share a fault, and redo them or keep the search as a check."""
-    found = searching.find_step(find_job(name), step)
+    found = find_step(find_job(name), step)
     query = searching.read_query(found, by, text, absent=absent, agent=agent)
     search = Search(found, query, searching.faulty_output(found, like) if like else None)
     if note and do != Action.REDO:

@@ -12,7 +12,6 @@ from coordination.results.verify import verify_folder, verify_job
 from coordination.rules.effects import Grown
 from tests.coordination.review.test_samples import judging as reading
 from tests.support.plans import step, write_plan
-from workers.recheck import try_on_outputs
 from workers.validate_plan import prepare
 
 NOT_TWO = {"absent": ["a/2"]}  # each output holds its order's id
@@ -262,14 +261,3 @@ def test_verify_sees_checks_and_outcomes_that_were_put_back(done):
     ]
     order.update(checks=[NOT_TWO])
     failed.update(outcome="failed")
-
-
-def test_trying_checks_changes_nothing(done):
-    events = done.job.seq
-    verdicts = try_on_outputs(done.job.steps.get(name="a"), [{"run": '! grep 2 "$WAVECARD_OUTPUT"'}])
-    assert {key: verdict.passed for key, verdict in verdicts.items()} == {
-        "a/1": True,
-        "a/2": False,
-        "a/3": True,
-    }
-    assert done.job.seq == events
