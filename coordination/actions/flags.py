@@ -24,7 +24,7 @@ def mark_fine(job: Job, attempt_ids: Collection[int], actor: str, shown: Extent 
     """Marks the flags of these outputs as seen and fine. Outputs without a flag are left as they are."""
     with locked(job, durable=True):
         job.refresh_from_db()
-        orders = _flagged(job, attempt_ids)
+        orders = _flagged(orders_of(job, attempt_ids))
         effect = _fine_effect(job, orders)
         effect.bind(shown)
         decision = transitions.decide(job, "fine", actor, effect=effect.report)
@@ -37,9 +37,9 @@ def mark_fine(job: Job, attempt_ids: Collection[int], actor: str, shown: Extent 
         return decision
 
 
-def fine_effect(job: Job, attempt_ids: Collection[int]) -> Effect:
-    """Returns what `mark_fine` would do now, and refuses what that would refuse."""
-    return _fine_effect(job, _flagged(job, attempt_ids))
+def fine_effect(job: Job, orders: Sequence[Order]) -> Effect:
+    """Returns what `mark_fine` would do to these orders, and refuses what that would refuse."""
+    return _fine_effect(job, _flagged(orders))
 
 
 def redo(
@@ -50,9 +50,9 @@ def redo(
         return steering.steer_orders(job, orders_of(job, attempt_ids), "retry", actor, note, shown)
 
 
-def redo_effect(job: Job, attempt_ids: Collection[int]) -> Effect:
-    """Returns what `redo` would do now, and refuses what that would refuse."""
-    return steering.orders_effect(Forecast(job), orders_of(job, attempt_ids), "retry")
+def redo_effect(job: Job, orders: Sequence[Order]) -> Effect:
+    """Returns what `redo` would do to these orders, and refuses what that would refuse."""
+    return steering.orders_effect(Forecast(job), orders, "retry")
 
 
 def orders_of(job: Job, attempt_ids: Collection[int]) -> list[Order]:
@@ -78,9 +78,8 @@ def outputs_named(job: Job, keys: Sequence[str]) -> list[int]:
     return list(found.values())
 
 
-def _flagged(job: Job, attempt_ids: Collection[int]) -> list[Order]:
-    orders = orders_of(job, attempt_ids)
-    found = map(summaries.flagged, summaries.of_attempts(job, attempt_ids))
+def _flagged(orders: Sequence[Order]) -> list[Order]:
+    found = (summaries.flagged(Order.objects.filter(pk__in=ids)) for ids in chunks(o.pk for o in orders))
     flagged = {pk for rows in found for pk in rows.values_list("pk", flat=True)}
     if not (orders := [order for order in orders if order.pk in flagged]):
         raise Refused("None of these outputs has a flag that is still to be answered.")

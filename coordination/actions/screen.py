@@ -12,9 +12,9 @@ from coordination.advance import advance
 from coordination.db import database, store
 from coordination.db.bulk import chunks
 from coordination.db.locking import locked
-from coordination.models import Item, Job, Step
+from coordination.models import Job, Step, Wave
 from coordination.models.orders import OrderQuerySet
-from coordination.queries import progress
+from coordination.queries import flags, progress
 from coordination.queries.summaries import SCREENED, SUMMARISED, with_output
 from coordination.review import summaries
 
@@ -42,11 +42,11 @@ def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = Fals
         turn.release()
 
 
-def screen_for_cards(job: Job) -> None:
+def screen_for_cards(scope: Job | Wave, seconds: float = PATIENCE) -> None:
     """Catches up for a while before cards are shown. They do not wait for it, and say what is missing."""
-    if job.items.pending().filter(kind__in=[Item.Kind.ACCEPT, Item.Kind.PILOT]).exists():
+    if any(map(flags.unscreened, scope.items.pending().defer("orders"))):
         with suppress(*database.DOWN):  # a full disk must not hide a card
-            catch_up(job, seconds=PATIENCE)
+            catch_up(scope if isinstance(scope, Job) else scope.job, seconds=seconds)
 
 
 def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool) -> bool:

@@ -10,7 +10,7 @@ from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
 from coordination.models import Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, releasing, statuses, transitions
-from coordination.queries import drafts, flags, progress, summaries
+from coordination.queries import drafts, flags, progress
 from coordination.queries.dependents import Dependents
 from coordination.review import reviewers, wave_checks
 from coordination.review.tallies import Tally
@@ -67,10 +67,9 @@ def _passes(tally: Tally, reviewer: str | None) -> bool:
 
 def _unflagged(item: Item) -> list[Order]:
     """Returns the item's orders without an open flag, but none until all of them are screened."""
-    orders = flags.asked_about(item)
-    if summaries.unscreened(orders).exists():
+    if flags.unscreened(item):
         return []
-    flagged = set(summaries.flagged(orders).values_list("key", flat=True))
+    flagged = {key for group in flags.groups(item) for key in group.keys}
     keys = [key for key in item.orders if key not in flagged]
     return scope.orders_of(item, keys) if keys else []
 

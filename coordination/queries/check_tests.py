@@ -5,6 +5,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from coordination.db import store
 from coordination.models import Attempt, CheckTest, Item, Order, Step
 from coordination.plans.spec import StepSpec
+from coordination.queries import flags
 from coordination.rules.files import canonical, digest
 from coordination.rules.status import Status
 
@@ -27,10 +28,12 @@ def steps_of(item: Item) -> list[Step]:
     """Returns the steps whose pilot or first batch a pending item asks about."""
     if item.kind not in KINDS or item.state not in Item.PENDING or item.batch_id is None:
         return []
-    outputs = Attempt.objects.filter(order__step=OuterRef("pk"), order__superseded=False)
-    steps = Step.objects.filter(Exists(outputs.filter(batch=item.batch_id)), wave=item.wave_id)
+    steps = item.wave.steps.filter(name__in=flags.steps_of(item))
     if item.kind == Item.Kind.ACCEPT:
-        steps = steps.exclude(Exists(outputs.filter(batch__lt=item.batch_id)))
+        outputs = Attempt.objects.filter(order__step=OuterRef("pk"), order__superseded=False)
+        steps = steps.exclude(
+            Exists(outputs.filter(batch__in=item.wave.batches.filter(pk__lt=item.batch_id)))
+        )
     return testable(steps)
 
 

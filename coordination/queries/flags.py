@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import Exists, OuterRef
+
 from coordination.db import store
-from coordination.models import Item, Job
+from coordination.models import Attempt, Item, Job, Order, Summary
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import summaries
-from coordination.screening import KINDS, Kind
+from coordination.screening import KINDS, VERSION, Kind
 
 MOST_GROUPS = 5
 EXAMPLES = 3
@@ -67,21 +69,39 @@ class Group:
         return [output.attempt_id for output in self.outputs]
 
 
-def asked_about(item: Item) -> OrderQuerySet:
-    """Returns the unapproved orders of an accept or pilot item. Other items show no flags."""
-    job: Job = item.job
+def asked_about(item: Item, among: OrderQuerySet | None = None) -> OrderQuerySet:
+    """Returns the unapproved orders of an accept or pilot item. Other items show no flags.
+
+    `among` is a part of the job's orders that the database finds more quickly than all of them.
+    """
+    orders = (item.job.orders.all() if among is None else among).unapproved()
     if item.kind == Item.Kind.PILOT:
-        return job.orders.unapproved().filter(step__name=item.topic, pilot=True).exclude(latest__batch=None)
-    if item.kind == Item.Kind.ACCEPT:
-        return job.orders.unapproved().filter(latest__batch=item.batch_id)
-    return job.orders.none()
+        return orders.filter(step__name=item.topic, pilot=True).exclude(latest__batch=None)
+    return orders.filter(latest__batch=item.batch_id) if item.kind == Item.Kind.ACCEPT else orders.none()
 
 
-def groups(orders: OrderQuerySet) -> list[Group]:
-    """Groups the flagged among these orders by their first flag, the worst group first.
+def steps_of(item: Item) -> list[str]:
+    """Returns the names of the steps whose outputs an item asks about."""
+    asked = asked_about(item).filter(step=OuterRef("pk"))
+    return list(item.wave.steps.filter(Exists(asked)).order_by("position").values_list("name", flat=True))
+
+
+def unscreened(item: Item) -> int:
+    """Counts the item's outputs that screening has not got to."""
+    if item.kind == Item.Kind.ACCEPT:  # its attempts say sooner than its orders that there are none
+        screened = Summary.objects.filter(attempt=OuterRef("pk"), version=VERSION, screened=True)
+        if not Attempt.objects.filter(~Exists(screened), batch=item.batch_id).exists():
+            return 0
+    return summaries.unscreened(asked_about(item)).count()
+
+
+def groups(item: Item) -> list[Group]:
+    """Groups an item's flagged outputs by their first flag, the worst group first.
 
     The last of `MOST_GROUPS` takes all the kinds that are left, so that no flagged output is hidden.
     """
+    with_flags = Summary.objects.filter(step__in=item.wave.steps.all(), severity__isnull=False)
+    orders = asked_about(item, Order.objects.filter(pk__in=with_flags.values("attempt__order")))
     rows = summaries.flagged(orders).order_by("-latest__summary__severity", "position")
     outputs = [
         Flagged(pk, key, attempt, **flags[0])
@@ -100,4 +120,4 @@ def awaited(job: Job) -> list[Item]:
     if store.plan(job).approve != "unflagged":
         return []
     items = job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN).defer("orders")
-    return [item for item in items if summaries.unscreened(asked_about(item)).exists()]
+    return [item for item in items if unscreened(item)]

@@ -48,7 +48,6 @@ def outputs(orders: OrderQuerySet) -> Iterator[dict[str, Any]]:
 
 def flags_of(item: Item) -> dict[str, Any]:
     """Returns the keys that tell of an item's flags."""
-    orders = flags.asked_about(item)
     groups = [
         {
             "kind": group.kind,
@@ -58,6 +57,6 @@ def flags_of(item: Item) -> dict[str, Any]:
             "outputs": group.attempt_ids,
             "examples": [{"id": output.key, "why": output.why} for output in group.examples],
         }
-        for group in flags.groups(orders)
+        for group in flags.groups(item)
     ]
-    return {"flags": groups, "unscreened": summaries.unscreened(orders).count()}
+    return {"flags": groups, "unscreened": flags.unscreened(item)}

@@ -1,5 +1,7 @@
 """Records verdicts on outputs, and finds the defects among them."""
 
+from django.db.models import Exists, OuterRef, Q
+
 from coordination.db.events import record_event
 from coordination.models import Attempt, Sample
 from coordination.orders import transitions
@@ -41,6 +43,6 @@ def record_verdict(sample: Sample, verdict: str, note: str, reader: str, *, by_m
 
 def defects_in(batch_ids: set[int]) -> list[Sample]:
     """Returns the outputs of these batches in which anyone found a defect."""
-    samples = Sample.objects.filter(attempt__batch__in=batch_ids).order_by("pk")
-    defect = Sample.Verdict.DEFECT
-    return list(samples.filter(verdict=defect) | samples.filter(model_verdict=defect))
+    theirs = Exists(Attempt.objects.filter(pk=OuterRef("attempt"), batch__in=batch_ids))  # a join is slower
+    defect = Q(verdict=Sample.Verdict.DEFECT) | Q(model_verdict=Sample.Verdict.DEFECT)
+    return list(Sample.objects.filter(defect, theirs).order_by("pk"))

@@ -85,7 +85,7 @@ def answer_flags(request: HttpRequest, name: str, command: FlagsCommand) -> Repo
         roles.demand(request, Chosen(job, ids).redo_role)
     if command.dry_run:
         describe = flags.fine_effect if command.action == "fine" else flags.redo_effect
-        return reports.summary(job) | {"effect": reports.effect(describe(job, ids))}
+        return reports.summary(job) | {"effect": reports.effect(describe(job, flags.orders_of(job, ids)))}
     if command.action == "fine":
         decision = flags.mark_fine(job, ids, actor, command.extent)
     else:

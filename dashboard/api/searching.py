@@ -94,7 +94,7 @@ def _act(request: HttpRequest, search: Search, sent: SearchAction) -> Any:
         ids, note = searching.redoing(search, sent.note)
         demand(request, Chosen(job, ids).redo_role)
         if sent.dry_run:
-            return reports.effect(flags.redo_effect(job, ids))
+            return reports.effect(flags.redo_effect(job, flags.orders_of(job, ids)))
         return {"text": answers.report(flags.redo(job, ids, actor, note, sent.extent))}
     demand(request, role_for(search.query))
     if sent.action == "keep":

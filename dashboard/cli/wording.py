@@ -4,7 +4,7 @@ from collections import Counter
 
 from coordination.db import store
 from coordination.models import Item, Job, User
-from coordination.queries import flags, queues, summaries
+from coordination.queries import flags, queues
 from coordination.rules.status import Status
 from coordination.rules.text import counted, dollars
 from dashboard.cli.terminal import command
@@ -40,9 +40,8 @@ def to_answer(job: Job) -> str:
 
 def flags_line(item: Item) -> str:
     """Returns a line on the flags of an item's outputs, or "" if all are screened and none has one."""
-    orders = flags.asked_about(item)
-    parts = [f"{group.count:,} {group.kind}" for group in flags.groups(orders)]
-    if left := summaries.unscreened(orders).count():
+    parts = [f"{group.count:,} {group.kind}" for group in flags.groups(item)]
+    if left := flags.unscreened(item):
         parts.append(f"{left:,} not screened yet")
     return f"Flags: {', '.join(parts)}. See: {command('outputs', item.job, '--flagged')}" if parts else ""
 

@@ -9,11 +9,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from coordination.actions import answers
-from coordination.actions.screen import catch_up
+from coordination.actions.screen import screen_for_cards
 from coordination.cards.scope import NoteFor
 from coordination.errors import BadInput, Refused
 from coordination.models import Decision, Item, Summary, Wave
-from coordination.queries import flags, summaries
 from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
 from dashboard.pages.layout import Context, live
@@ -31,7 +30,7 @@ SCREENING = 1  # seconds
 def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     wave = get_object_or_404(Wave.objects.select_related("job"), job__name=name, number=number)
     if "HX-Request" not in request.headers:
-        _screen(wave)
+        screen_for_cards(wave, SCREENING)
     asked = wave.items.filter(pk=whole_number(request.GET.get("item"))).first()
     try:
         ticked = _ticked(request.GET, asked) if asked else []
@@ -77,13 +76,6 @@ def _go_on(request: HttpRequest, decision: Decision, item: Item) -> HttpResponse
     """Reports a decision, and redirects to the card's next open item."""
     messages.success(request, answers.report(decision))
     return redirect(address(Card(item.wave, item).next_open or item))
-
-
-def _screen(wave: Wave) -> None:
-    """Screens the outputs that the card asks about, for a moment at most, if no worker has yet."""
-    items = wave.items.pending().defer("orders")
-    if any(summaries.unscreened(flags.asked_about(item)).exists() for item in items):
-        catch_up(wave.job, seconds=SCREENING)
 
 
 def _ticked(sent: QueryDict, item: Item) -> list[str]:

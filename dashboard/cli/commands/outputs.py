@@ -80,7 +80,8 @@ def flags(
             f"No output has a flag of the kind {kind!r}.", cli_hint="See `wavecard outputs --flagged`."
         )
     if dry_run:
-        say((actions.fine_effect if answer == Answer.FINE else actions.redo_effect)(job, ids).text)
+        describe = actions.fine_effect if answer == Answer.FINE else actions.redo_effect
+        say(describe(job, actions.orders_of(job, ids)).text)
         return
     if answer == Answer.FINE:
         say(actions.mark_fine(job, ids, owner_name()).effect)

@@ -75,7 +75,7 @@ def _act(search: Search, action: Action, note: str, dry_run: bool) -> str:
     if action == Action.REDO:
         ids, note = searching.redoing(search, note)
         if dry_run:
-            return flags.redo_effect(job, ids).text
+            return flags.redo_effect(job, flags.orders_of(job, ids)).text
         return answers.report(flags.redo(job, ids, owner_name(), note))
     if dry_run:
         return searching.effect_of(search, trial=trial).text

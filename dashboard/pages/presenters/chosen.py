@@ -1,7 +1,7 @@
 """Presents a set of outputs that a person can act on, and what each action would do."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from django.core import signing
 
 from coordination.actions import flags
 from coordination.errors import Refused
-from coordination.models import Job
+from coordination.models import Job, Order
 from coordination.queries import summaries
 from coordination.rules.effects import Effect
 from dashboard.accounts.roles import Role
@@ -31,17 +31,11 @@ class Chosen:
 
     @cached_property
     def fine(self) -> Effect:
-        try:
-            return flags.fine_effect(self.job, self.attempt_ids)
-        except Refused as error:
-            return Effect(str(error), refused=True)
+        return self._effect(flags.fine_effect)
 
     @cached_property
     def redo(self) -> Effect:
-        try:
-            return flags.redo_effect(self.job, self.attempt_ids)
-        except Refused as error:
-            return Effect(str(error), refused=True)
+        return self._effect(flags.redo_effect)
 
     @cached_property
     def redo_role(self) -> Role:
@@ -51,6 +45,16 @@ class Chosen:
     def still_current(self) -> "Chosen":
         """Returns the same choice, without the outputs that were sent back or replaced."""
         return Chosen(self.job, self._among(), self.note)
+
+    @cached_property
+    def _orders(self) -> list[Order]:
+        return flags.orders_of(self.job, self.attempt_ids)
+
+    def _effect(self, describe: Callable[[Job, Sequence[Order]], Effect]) -> Effect:
+        try:
+            return describe(self.job, self._orders)
+        except Refused as error:
+            return Effect(str(error), refused=True)
 
     def _among(self, **conditions: object) -> list[int]:
         found = summaries.of_attempts(self.job, self.attempt_ids)

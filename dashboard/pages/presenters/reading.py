@@ -6,7 +6,7 @@ from functools import cached_property
 from django.urls import reverse
 
 from coordination.models import Batch, Item, Sample
-from coordination.queries import flags, summaries
+from coordination.queries import flags
 from coordination.review import verdicts
 from coordination.rules.text import counted
 from dashboard.pages.presenters.sample import SampleReader
@@ -39,16 +39,15 @@ class Reading:
 
     @cached_property
     def groups(self) -> list[flags.Group]:
-        return flags.groups(flags.asked_about(self.item)) if self._live else []
+        return flags.groups(self.item) if self._live else []
 
     @cached_property
     def unscreened(self) -> int:
-        return summaries.unscreened(flags.asked_about(self.item)).count() if self._live else 0
+        return flags.unscreened(self.item) if self._live else 0
 
     @cached_property
     def steps(self) -> list[str]:
-        names = flags.asked_about(self.item).order_by("step__position").values_list("step__name", flat=True)
-        return list(names.distinct()[:3]) if self._live else []
+        return flags.steps_of(self.item)[:3] if self._live else []
 
     @cached_property
     def readers(self) -> list[SampleReader]:

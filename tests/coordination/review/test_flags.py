@@ -34,7 +34,7 @@ def keys(orders):
 
 
 def groups(line):
-    return flags.groups(flags.asked_about(line.item("accept")))
+    return flags.groups(line.item("accept"))
 
 
 @pytest.mark.parametrize(
