@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 
 from dashboard.pages.results.values import Value, spelled, worded
@@ -31,7 +32,7 @@ class Chart:
     unlisted: int = 0
     all_different: bool = False
 
-    @property
+    @cached_property
     def most(self) -> int:
         return max(bar.count for bar in [*self.bins, *self.values])
 

@@ -24,23 +24,25 @@ class Column:
     group: str
     expression: Combinable  # its value in a query of orders
     read: Callable[[Row], object]  # the same value in a row
+    numeric: bool = False  # the expression is never a text
 
 
 def _of_output(expression: Expression | F) -> Case:
     return Case(When(status__in=WITH_RESULT, then=expression))
 
 
+POSITION = F("position") + 0  # or SQLite walks all of the job's wide rows by their position
 MARK = Case(When(marks.having(marks.APPROVED), then=Value(marks.APPROVED)), default=F("status"))
 SEVERITY = Case(When(FLAGGED, status__in=WITH_RESULT, then=-F("latest__summary__severity")))
 
-ORDER = Column("order", "Order", "", F("position"), lambda row: row.name)
-FLAGS = Column("flags", "Flags", "", SEVERITY, lambda row: row.flags)
+ORDER = Column("order", "Order", "", POSITION, lambda row: row.name, numeric=True)
+FLAGS = Column("flags", "Flags", "", SEVERITY, lambda row: row.flags, numeric=True)
 OUTPUT = Column(
     "output", "First words", "output", _of_output(F("latest__summary__start")), lambda row: row.start
 )
 STATUS = Column("status", "Status", "", MARK, lambda row: row.mark)
-ATTEMPTS = Column("attempts", "Attempts", "", F("started"), lambda row: row.attempts)
-PRICE = Column("cost", "Cost", "", COST, lambda row: row.cost)
+ATTEMPTS = Column("attempts", "Attempts", "", F("started"), lambda row: row.attempts, numeric=True)
+PRICE = Column("cost", "Cost", "", COST, lambda row: row.cost, numeric=True)
 FIXED = {column.key: column for column in (ORDER, FLAGS, OUTPUT, STATUS, ATTEMPTS, PRICE)}
 
 

@@ -10,7 +10,8 @@ from django.db.models import Aggregate, F, FloatField, Func, TextField
 from dashboard.pages.results.values import LONGEST, NUMBER, SPACE
 
 # Each reads a value that is called v. SQLite has no patterns, but knows a JSON number.
-SQLITE_NUMBER = """CASE WHEN typeof(v) <> 'text' THEN v WHEN NOT json_valid(v) THEN NULL
+# The colon follows the digits, so most texts need no parsing.
+SQLITE_NUMBER = """CASE WHEN typeof(v) <> 'text' THEN v WHEN v > ':' OR NOT json_valid(v) THEN NULL
     WHEN json_type(v) IN ('integer', 'real') AND v NOT GLOB '*[eE]*[0-9][0-9][0-9]*'
     THEN CAST(v AS REAL) END"""
 POSTGRESQL_NUMBER = f"CASE WHEN v ~ '^{NUMBER.pattern}$' THEN v::float8 END"

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import F, Q, QuerySet
-from django.db.models.expressions import Combinable
+from django.db.models import OrderBy, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
 from django.http import QueryDict
@@ -46,7 +45,7 @@ class Condition:
             return Q(Exact(AsText(expression), str(value)))
         if isinstance(value, str):  # only numbers have ranges
             return Q(pk=None)
-        return Q(TESTS[self.test](AsNumber(expression), float(value)))
+        return Q(TESTS[self.test](expression if self.column.numeric else AsNumber(expression), float(value)))
 
 
 @dataclass(frozen=True)
@@ -140,8 +139,7 @@ class Selection:
 
     def sorted_ids(self) -> list[int]:
         """Returns the ids of all the list's orders."""
-        # The sum keeps SQLite from walking the whole job by position, which suits only a page.
-        return list(self._sorted(self.of_step.filter(self.condition), F("position") + 0))
+        return list(self._sorted(self.of_step.filter(self.condition)))
 
     def ids_between(self, start: int, stop: int) -> list[int]:
         """Returns the ids of the orders at these places of the list."""
@@ -149,12 +147,9 @@ class Selection:
         orders = (
             Order.objects.filter(pk__in=ids) if len(ids) <= SHORT else self.of_step.filter(self.condition)
         )
-        return list(self._sorted(orders, F("position"))[start:stop])
+        return list(self._sorted(orders)[start:stop])
 
-    def _sorted(self, orders: OrderQuerySet, position: Combinable) -> "QuerySet[Order, int]":
-        if self.sort is ORDER:
-            orders = orders.order_by(position, "pk")
-            return (orders.reverse() if self.descending else orders).values_list("pk", flat=True)
-        key = SortKey(self.sort.expression)
-        first = key.desc(nulls_last=True) if self.descending else key.asc(nulls_last=True)
-        return orders.order_by(first, position, "pk").values_list("pk", flat=True)
+    def _sorted(self, orders: OrderQuerySet) -> "QuerySet[Order, int]":
+        key = self.sort.expression if self.sort.numeric else SortKey(self.sort.expression)
+        first = OrderBy(key, descending=self.descending, nulls_last=True)
+        return orders.order_by(first, "position", "pk").values_list("pk", flat=True)
