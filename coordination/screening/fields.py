@@ -12,6 +12,13 @@ from coordination.screening.cases import clean
 Value = str | int | float | bool | None
 OPENS = re.compile(r"\ufeff?\s*+[{\[]")
 DEPTH = 3  # of nested objects that get columns of their own
+BLANKS = {"", "[]", "{}", "-", "?", "n/a", "null", "tbd", "todo", "..."}
+NUMERAL = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.A)
+CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|[A-Z]{3} )?"
+AMOUNT = re.compile(
+    rf"(?P<sign>-?){CURRENCY}\s?(?P<whole>[1-9]\d{{0,2}}(?:[,.'\s]\d{{3}}){{1,5}}|[1-9]\d{{0,17}}|0)"
+    r"(?:(?P<mark>[.,])(?P<fraction>\d{1,18}))?\s?(?:[$€£¥₹₩円元%]| [A-Z]{3})?"
+)
 
 
 def fields_of(outputs: Mapping[str, str]) -> dict[str, Value]:
@@ -28,7 +35,7 @@ def values_of(outputs: Mapping[str, str]) -> dict[str, Any]:
     taken: dict[str, int] = {}
     for text in outputs.values():
         if isinstance(document := parse(text), dict):
-            for name, value in _flatten(document, "", DEPTH):
+            for name, value in flatten(document, "", DEPTH):
                 taken[name] = taken.get(name, 0) + 1
                 values[name if taken[name] == 1 else f"{name} ({taken[name]})"] = value
     return values
@@ -68,14 +75,29 @@ def cell(value: Any) -> Value:
     return storable(value) if isinstance(value, str) else value
 
 
+def is_blank(value: Value) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in BLANKS)
+
+
+def number(value: Value) -> float | None:
+    """Returns the number that a value is, or a text such as "€1,250.50". A code such as 007 is none."""
+    if not isinstance(value, str):
+        return None if value is None or isinstance(value, bool) else float(max(-1e200, min(value, 1e200)))
+    if not (found := AMOUNT.fullmatch(value := value.strip())):
+        return None
+    if NUMERAL.fullmatch(value):  # 1.250 has a fraction
+        return float(value)
+    return float(f"{found['sign']}{''.join(filter(str.isdigit, found['whole']))}.{found['fraction'] or 0}")
+
+
 def _finite(text: str) -> float | str:
-    return number if math.isfinite(number := float(text)) else text
+    return value if math.isfinite(value := float(text)) else text
 
 
-def _flatten(document: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def flatten(document: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     for key, value in document.items():
         if isinstance(value, dict) and value and depth:
-            yield from _flatten(value, f"{prefix}{key}.", depth - 1)
+            yield from flatten(value, f"{prefix}{key}.", depth - 1)
         else:
             yield storable(prefix + key), value
 

@@ -23,7 +23,9 @@ IN_A_GROUP = [
     lengths.endings,
     keeping.keeping,
     columns.documents,
+    columns.names,
     columns.columns,
+    columns.records,
 ]
 
 

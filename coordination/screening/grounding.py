@@ -8,14 +8,13 @@ from itertools import islice, pairwise
 from typing import Any
 
 from coordination.screening import parts
-from coordination.screening.fields import leaves
+from coordination.screening.fields import NUMERAL, leaves
 from coordination.screening.words import folded
 
 MOST_VALUES = 20  # of one list
 LONGEST = 300
 DATE = re.compile(r"(\d{4})-\d\d-(\d\d)(?:[T ][\d:.+Z-]+)?")
 VALUE = re.compile(rf"{parts.URL.pattern}|@[\w-]++\.[\w.]++|\d(?:[-.,/ ]?\d)*+")
-NUMERAL = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.A)
 
 
 def absent(values: Mapping[str, Any], given: str) -> dict[str, str]:

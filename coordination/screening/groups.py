@@ -8,7 +8,7 @@ from statistics import fmean
 
 from coordination.screening.comparisons.languages import main_script
 from coordination.screening.comparisons.normal import Peers
-from coordination.screening.comparisons.values import number
+from coordination.screening.fields import number
 from coordination.screening.measures import Measures
 
 SMALLEST = 4  # A smaller group cannot say what is normal for it.

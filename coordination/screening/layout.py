@@ -4,6 +4,7 @@ import math
 import re
 
 from coordination.screening.fields import parse
+from coordination.screening.parts import FRONT_MATTER
 from coordination.screening.words import size
 
 BREAK = re.compile(r"\n(?:[ \t]*+\n)++")
@@ -13,6 +14,7 @@ DEFINITION = re.compile(
     r"\n[ \t]*+(?:(?:export|default|pub|async) )*+(?:def|class|function|func|fn) +(\w++)"
     r"(?: ?[(:<{]| extends| implements)"
 )
+TITLES = re.compile(r"(?:\s*+(?:#{1,6} .*+|.++\n(?:={3,}+|-{3,}+)|<h1\b.*+|<!--.*-->)\n){0,3}\s*+")
 CLOSERS = "\"'”“’»«」』)）]*_` "
 COLONS = (":", "：")
 STOPS = tuple(".!?…。！？।॥۔؟։።។။")
@@ -22,13 +24,24 @@ def paragraphs(text: str) -> list[str]:
     return [each for each in BREAK.split(text.strip()) if each]
 
 
+def body(text: str) -> str:
+    """Returns a page without its front matter and its title, which a model may write before it speaks."""
+    text = text[front.end() :] if (front := FRONT_MATTER.match(text)) else text
+    return text[titles.end() :] if (titles := TITLES.match(text)) else text
+
+
 def definitions(text: str) -> list[str]:
     """Returns the names of the functions and classes in source code."""
     return DEFINITION.findall(f"\n{text}")
 
 
-def remark(given: list[str], written: list[str]) -> str:
-    """Returns a sentence before or after the output's paragraphs that has no counterpart in the input."""
+def remark(source: str, output: str) -> str:
+    """Returns a sentence before or after the work, or under its title, that the input has no match for."""
+    found = _remark(paragraphs(source), paragraphs(output))
+    return found or _remark(paragraphs(body(source)), paragraphs(body(output)))
+
+
+def _remark(given: list[str], written: list[str]) -> str:
     if not given or len(written) <= len(given):
         return ""
     for theirs, ours in (given[:6], written[:8]), (given[:-7:-1], written[:-9:-1]):

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, Self
 
 from coordination.rules.inputs import has_row
 from coordination.rules.text import storable
-from coordination.screening import layout, losses, parts
+from coordination.screening import layout, losses, parts, records
 from coordination.screening.cases import Case, clean
 from coordination.screening.fields import Value, cell, parse, plain, values_of
 from coordination.screening.grounding import absent, unused
 from coordination.screening.signs import SIGNS
 from coordination.screening.words import excerpt, scripts, size, wording, words
 
-VERSION = 3  # Raise it when `measure` changes, so that stored measures are made again.
+VERSION = 4  # Raise it when `measure` changes, so that stored measures are made again.
 MOST_FIELDS = 100
 LONGEST_VALUE = 1000
 MOST_LABELS = 20
@@ -33,11 +33,12 @@ class Measures:
     fields: dict[str, Value] = field(default_factory=dict)
     """The first fields, with long texts cut. `fields.fields_of` gives them whole."""
     lists: list[str] = field(default_factory=list)  # the fields whose text stands for a list
+    columns: dict[str, list[Value]] = field(default_factory=dict)  # of its lists and tables
     absent: dict[str, str] = field(default_factory=dict)  # by field, a value that is not in the input
     unused: list[str] = field(default_factory=list)  # the sorts of value that the input has left
     one_object: bool = False  # a JSON Schema can name its fields
 
-    form: str = ""  # "prose", "code", "object" or "list"; "" without any text
+    form: str = ""  # "prose", "code", "object", "list" or "table"; "" without any text
     labels: dict[str, str] = field(default_factory=dict)  # the variables that might group outputs
     unread: list[str] = field(default_factory=list)
     signs: dict[str, str] = field(default_factory=dict)
@@ -77,7 +78,7 @@ def measure(case: Case) -> Measures:
     measures = Measures(labels=_labels(case), unread=[storable(path) for path in case.unread[:10]])
     if not case.outputs:
         return measures
-    source, output = plain(case.source), "\n\n".join(map(plain, case.outputs.values())).strip()
+    source, output = plain(case.source), "\n\n".join(starmap(records.said, case.outputs.items())).strip()
     measures.form = _form(case)
     measures.signs = {
         name: _snippet(found) for name, sign in SIGNS.items() if (found := sign(case.source, case.output))
@@ -96,6 +97,8 @@ def measure(case: Case) -> Measures:
 
 
 def _form(case: Case) -> str:
+    if all(records.table(path, text) is not None for path, text in case.outputs.items()):
+        return "table"
     documents = [parse(text) for text in case.outputs.values()]
     if any(isinstance(document, dict) for document in documents):
         return "object"
@@ -115,7 +118,8 @@ def _labels(case: Case) -> dict[str, str]:
 
 
 def _measure_fields(measures: Measures, case: Case) -> None:
-    if measures.form != "object":
+    measures.columns = records.columns_of(case.outputs)
+    if measures.form != "object" and not measures.columns:
         return
     values = dict(islice(values_of(case.outputs).items(), MOST_FIELDS))
     given = "\n".join([*map(_readable, case.inputs.values()), *case.inputs, *case.cells.values(), *case.keys])
@@ -123,7 +127,8 @@ def _measure_fields(measures: Measures, case: Case) -> None:
     document = parse(case.output)
     measures.one_object = isinstance(document, dict) and not any("." in key for key in document)
     measures.lists = [name for name, value in values.items() if isinstance(value, list)]
-    measures.absent = {name: _snippet(value) for name, value in absent(values, given or case.task).items()}
+    missing = absent(measures.columns | values, given or case.task)
+    measures.absent = {name: _snippet(value) for name, value in missing.items()}
     measures.unused = unused(excerpt(case.source), excerpt(plain(case.output)))
 
 
@@ -131,11 +136,11 @@ def _measure_layout(measures: Measures, source: str, output: str) -> None:
     # A lost code block is a fault of its own, so it must not make the page look short as well.
     has_code = measures.form == "prose" and len(parts.prose(source)) in range(60, len(source))
     measures.size, measures.source_size = (size(parts.prose(t) if has_code else t) for t in (output, source))
-    if measures.form in ("object", "list"):
+    if measures.form in ("object", "list", "table"):
         return
     given, written = layout.paragraphs(source), layout.paragraphs(output)
     measures.aligned = len(given) == len(written) or bool(given[1:] and set(given) & set(written))
-    measures.remark = _snippet(layout.remark(given, written))
+    measures.remark = _snippet(layout.remark(source, output))
     if around := layout.around_json(output) if measures.form == "prose" else "":
         measures.signs["around-json"] = _snippet(around)
     measures.stops, measures.breaks_off = layout.stops(output), layout.breaks_off(source, output)

@@ -7,7 +7,7 @@ Flags and the `avoids` check both use these, so they agree.
 import re
 from collections.abc import Callable, Iterator
 
-from coordination.screening import parts, phrases
+from coordination.screening import layout, parts, phrases
 from coordination.screening.cases import clean
 from coordination.screening.fields import parse, plain
 from coordination.screening.words import excerpt, size, words
@@ -24,13 +24,16 @@ STUTTER = re.compile(r"([^\W\d_]{1,12}?)\1{19}")
 
 
 def refusal(source: str, output: str) -> str:
-    """Finds a refusal in the first sentences, or in those of a JSON field."""
-    for text in plain(output).split("\n\n", 20)[: 20 if parse(output) else 1]:
+    """Finds a refusal in the first sentences, in those under the title, or in those of a JSON field."""
+    said = plain(output)
+    firsts = [text.partition("\n\n")[0] for text in (said, layout.body(said))]
+    for text in said.split("\n\n", 20)[:20] if parse(output) else dict.fromkeys(firsts):
         start = text[:EDGE]
         found = phrases.REFUSAL.search(_lower(QUOTED.sub(" ", start)).lstrip("#/*_ "))
         if found and found.start() < EDGE / 2 and not start.startswith((">", "```")):
-            given = _lower(plain(source)[: 4 * EDGE])
-            if found[0] not in given and not _may_be_rendered(given[:EDGE], source, output):
+            given = plain(source)
+            opening = _lower(given[:EDGE] + layout.body(given)[:EDGE])
+            if found[0] not in _lower(given) and not _may_be_rendered(opening, source, output):
                 return start
     return ""
 
@@ -40,10 +43,9 @@ def chat(source: str, output: str) -> str:
     source, output = clean(source).strip(), clean(output).strip()
     if not output or parse(output) is not None:
         return ""
-    first, given = _first_line(output), _first_line(source)
-    announced = given.endswith((":", "：")) and output.count("\n") <= source.count("\n")
-    if phrases.OPENING.search(_lower(first)) and not phrases.OPENING.search(_lower(given)) and not announced:
-        return first
+    if opening := _opening(source, output) or _opening(layout.body(source), layout.body(output)):
+        return opening
+    first = _first_line(output)
     last = output[-EDGE:].rpartition("\n\n")[2]
     found = phrases.CLOSING.search(_lower(last))
     if found and not last.endswith("```") and not phrases.OFFER.search(_lower(source[-2 * EDGE :])):
@@ -64,14 +66,14 @@ def elision(source: str, output: str) -> str:
 
 def loop(source: str, output: str) -> str:
     """Finds words that are repeated on end, far more than any of the input's."""
-    tokens = words(excerpt(plain(output)))
+    tokens = words(text := excerpt(plain(output)))
     for word in (token for token in tokens if len(token) >= 20):
         if (stutter := STUTTER.search(word)) and stutter[1] * 5 not in source.lower():
             return f"{stutter[1] * 3}…"
     times, unit = _longest_repeat(tokens)
     if not times or times < 2 * _longest_repeat(words(excerpt(plain(source))))[0]:
         return ""
-    return f"{' '.join(unit)[:80]} ({times:,} times)"
+    return _as_written(unit, text)
 
 
 def copy(source: str, output: str) -> str:
@@ -96,6 +98,14 @@ def _lower(text: str) -> str:
 
 def _first_line(text: str) -> str:
     return text[:EDGE].partition("\n")[0].strip("*_ ")
+
+
+def _opening(source: str, output: str) -> str:
+    """Returns a first line that announces the work, unless the input has such a line of its own."""
+    first, given = _first_line(output), _first_line(source)
+    announced = given.endswith((":", "：")) and output.count("\n") <= source.count("\n")
+    is_own = phrases.OPENING.search(_lower(first)) and not phrases.OPENING.search(_lower(given))
+    return first if is_own and not announced and first not in source else ""
 
 
 def _may_be_rendered(opening: str, source: str, output: str) -> bool:
@@ -145,6 +155,12 @@ def _longest_repeat(tokens: list[str]) -> tuple[int, list[str]]:
             period, run = at - seen.get(three, at), 3
         seen[three] = at
     return best
+
+
+def _as_written(unit: list[str], text: str) -> str:
+    """Returns the start of a loop with its own case and punctuation."""
+    pattern = r"[\W_]{0,20}+".join(map(re.escape, (unit * 3)[:30]))
+    return f"{found[0]}…" if (found := re.search(pattern, text, re.I)) else " ".join(unit)
 
 
 def _is_loop(times: int, unit: list[str]) -> bool:

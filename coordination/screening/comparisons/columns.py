@@ -3,40 +3,54 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from coordination.rules.text import quote, some
-from coordination.screening.comparisons.normal import Found, Peers, is_rare, others, sample
+from coordination.screening.comparisons.normal import PILOT, Found, Peers, is_rare, is_slip, others, sample
 from coordination.screening.comparisons.values import Column, out_of_range, spellings
-from coordination.screening.fields import Value
-from coordination.screening.grounding import DATE, NUMERAL, sort_of
-from coordination.screening.kinds import flag
+from coordination.screening.fields import AMOUNT, NUMERAL, Value, is_blank
+from coordination.screening.grounding import DATE, sort_of
+from coordination.screening.kinds import Flag, flag
 
-BLANKS = {"", "[]", "{}", "-", "?", "n/a", "null", "tbd", "todo", "..."}
-JSON = {"object": "a JSON object", "list": "a JSON list"}
+JSON = {"object": "a JSON object", "list": "a JSON list", "table": "a table"}
+DIGITS = ("whole", "fraction")
 RUNS = re.compile(r"(\d+)|[^\W\d_]+")
 
 
 def documents(peers: Peers) -> Found:
-    """Flags an output that is not JSON where its peers are, or that has other fields."""
+    """Flags an output that is not JSON, or not a table, where its peers are."""
     forms = Counter(m.form for m in peers.values())
     usual, count = forms.most_common(1)[0]
     if usual in JSON and is_rare(len(peers) - count, len(peers), 0.35):
         for key, m in peers.items():
             if m.form != usual:
-                what = JSON.get(m.form, "not valid JSON")
+                what = JSON.get(m.form, "not a valid table" if usual == "table" else "not valid JSON")
                 subject = others(count, len(peers) - 1)
                 yield key, flag("field-shape", f"It is {what}; {subject} are {JSON[usual]}.", 1)
-    objects = {key: m.fields for key, m in peers.items() if m.form == "object"}
-    names = Counter(name for fields in objects.values() for name in fields)
-    expected = {name for name, n in names.items() if is_rare(len(objects) - n, len(objects), 0.2)}
-    odd = {name for name, n in names.items() if n <= len(objects) / 10 or n == 1}
-    fixed = is_rare(sum(not odd.isdisjoint(fields) for fields in objects.values()), len(objects), 0.2)
-    for key, fields in objects.items() if len(objects) > 2 else ():
-        if lacking := sorted(expected - fields.keys()):
-            subject = others(names[lacking[0]], len(objects) - 1)
+
+
+def names(peers: Peers) -> Found:
+    """Flags an output that lacks a field of the others, or has one of its own, unless that looks optional."""
+    owned = {
+        key: own for key, m in peers.items() if (own := (m.fields or m.columns).keys()) or m.form == "object"
+    }
+    counts, total = Counter(name for own in owned.values() for name in own), len(owned)
+    usual = {name for name, n in counts.items() if is_rare(total - n, total, 0.2)}
+    odd = {name for name, n in counts.items() if is_rare(n, total, 0.2)}
+    fixed = is_rare(sum(not odd.isdisjoint(own) for own in owned.values()), total, 0.2)
+    if total < 3 * PILOT and counts.keys() - usual - odd:
+        return  # Some fields are optional, and so few outputs cannot show which.
+    for key, own in owned.items():
+        extra = sorted(odd.intersection(own)) if fixed else []  # beside one that it lacks, it is a new name
+        if lacking := sorted(name for name in usual - own if extra or is_slip(total - counts[name], total)):
+            subject = others(counts[lacking[0]], total - 1)
             yield key, flag("field-shape", f"It lacks {some(map(quote, lacking), 3)}, unlike {subject}.", 0.7)
-        elif fixed and (extra := sorted(odd & fields.keys())):
-            subject = others(len(objects) - names[extra[0]], len(objects) - 1)
+        elif extra := [
+            name
+            for name in extra
+            if is_slip(counts[name], total) and (total > 50 or name in peers[key].absent)
+        ]:
+            subject = others(total - counts[extra[0]], total - 1)
             yield key, flag("field-shape", f"It has the field {quote(extra[0])}, unlike {subject}.", 0)
 
 
@@ -49,20 +63,41 @@ def columns(peers: Peers) -> Found:
     for name, column in table.items():
         if len(column) < 3:
             continue
-        filled = {key: value for key, value in column.items() if not _is_blank(value)}
+        filled = {key: value for key, value in column.items() if not is_blank(value)}
         seen = set()
-        for key, found in _column(name, column, filled, peers):
+        for key, found in chain(
+            _blanks(name, column, filled, peers), _values(name, filled, peers), _invented(name, filled, peers)
+        ):
             if key not in seen:
                 seen.add(key)
                 yield key, found
 
 
-def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
-    yield from _blanks(name, column, filled, peers)
+def records(peers: Peers) -> Found:
+    """Flags the values of lists and tables. The records of all the outputs make up one column."""
+    table = defaultdict(list)
+    for key, m in peers.items():
+        for name, values in m.columns.items():
+            table[name] += [(key, value) for value in values]
+    for name, cells in table.items():
+        column = dict(enumerate(value for _, value in cells))
+        filled = {at: value for at, value in column.items() if not is_blank(value)}
+        owners = {at: peers[key] for at, (key, _) in enumerate(cells)}
+        found: dict[str, dict[int, Flag]] = defaultdict(dict)
+        for at, each in chain(_blanks(name, column, filled, owners), _values(name, filled, owners)):
+            found[each.kind][cells[at][0]] = each
+        ranges = found.pop("field-range", {})
+        yield from ranges.items()
+        for flags in found.values():  # What is rare among records may still be in many outputs.
+            if is_slip(len(flags), len(peers)):
+                yield from ((key, each) for key, each in flags.items() if key not in ranges)
+
+
+def _values(name: str, filled: Column, peers: Peers) -> Found:
+    yield from out_of_range(name, filled)
     types = {key: "a list" if name in peers[key].lists else _type(value) for key, value in filled.items()}
     for key, usual, subject in _exceptions(types, 0.25):
         yield key, flag("field-shape", f"Its {quote(name)} is {types[key]}; for {subject} it is {usual}.")
-    yield from out_of_range(name, filled)
     texts = {key: value for key, value in filled.items() if isinstance(value, str) and types[key] == "text"}
     yield from spellings(name, texts, peers)
     known = {text: _mask(text) for text in set(texts.values())}
@@ -73,28 +108,24 @@ def _column(name: str, column: Column, filled: Column, peers: Peers) -> Found:
             example = quote(examples[usual])
             why = f"Its {quote(name)} is {quote(texts[key])}; {subject} are written like {example}."
             yield key, flag("field-shape", why, 0.2)
-    yield from _invented(name, filled, peers)
 
 
 def _blanks(name: str, column: Column, filled: Column, peers: Peers) -> Found:
-    """Flags blanks if they are very few, and up to a quarter unless the field looks optional."""
+    """Flags blanks if they are very few, and up to a quarter where the input has a value to give."""
     blanks = [key for key in column if key not in filled]
     if not blanks or not is_rare(len(blanks), len(column), 0.25) or len(column) < 4:
         return
     share = len(blanks) / len(column)
     learnt = sample(list(filled), 200)
     sorts = {sort_of(str(filled[key])) for key in learnt}
-    if DATE.fullmatch(str(filled[learnt[0]])):  # which the input may give in words
-        sorts = {""}
-    if (
-        share > 0.04
-        and "" not in sorts
-        and sum(name in peers[key].absent for key in learnt) < len(learnt) / 4
-    ):
-        blanks = [
-            key for key in blanks if not sorts.isdisjoint(peers[key].unused)
-        ]  # the input has none to give
-    elif share > (0.07 if name in peers[learnt[0]].lists else 0.2) and len(blanks) > 1:
+    copied = sum(name in peers[key].absent for key in learnt) < len(learnt) / 4
+    required = False
+    if copied and "" not in sorts and (share > 0.04 or sorts <= {"email", "link"}):
+        if DATE.fullmatch(str(filled[learnt[0]])):  # the input may give all but its year in words
+            sorts |= {"4", "6", "7"}
+        blanks = [key for key in blanks if not sorts.isdisjoint(peers[key].unused)]
+        required = len(blanks) > 0.8 * (len(column) - len(filled))
+    if not required and not is_slip(len(blanks), len(column)):
         return
     why = f"Its {quote(name)} is blank; {others(len(filled), len(column) - 1)} have one."
     yield from ((key, flag("field-blank", why, 1 - 4 * share)) for key in blanks)
@@ -122,10 +153,6 @@ def _exceptions(classes: dict[int, str], share: float) -> Iterator[tuple[int, st
             yield from ((key, usual, subject) for key, own in classes.items() if own != usual)
 
 
-def _is_blank(value: Value) -> bool:
-    return value is None or (isinstance(value, str) and value.strip().lower() in BLANKS)
-
-
 def _type(value: Value) -> str:
     return "true or false" if isinstance(value, bool) else "text" if isinstance(value, str) else "a number"
 
@@ -136,4 +163,9 @@ def _mask(text: str) -> str:
         return ""
     if DATE.fullmatch(text):
         return "9999-99-99"
+    if amount := AMOUNT.fullmatch(text):  # a large one has separators, and a round one no fraction
+        digits = "9,9" if amount["mark"] == "," else "9"
+        text = (
+            text[amount.end("sign") : amount.start("whole")] + digits + text[max(map(amount.end, DIGITS)) :]
+        )
     return "9" if NUMERAL.fullmatch(text) else RUNS.sub(lambda run: "9" if run[1] else "a", text)

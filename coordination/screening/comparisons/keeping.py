@@ -13,8 +13,10 @@ PRIOR = 2  # A part that few inputs have is judged as if this many more outputs 
 
 
 def keeping(peers: Peers) -> Found:
-    # JSON that is much shorter than its input picks from it, and is not meant to keep the rest.
-    peers = {key: m for key, m in peers.items() if not m.signs and (m.form != "object" or _ratio(m) > 0.6)}
+    # Data that is much shorter than its input picks from it, and is not meant to keep the rest.
+    peers = {
+        key: m for key, m in peers.items() if not m.signs and (m.form in ("prose", "code") or _ratio(m) > 0.6)
+    }
     losses = {key: [name for name, (_, lost, _) in m.parts.items() if lost] for key, m in peers.items()}
     if not (losing := Counter(name for names in losses.values() for name in names)):
         return
@@ -38,9 +40,9 @@ def keeping(peers: Peers) -> Found:
 
 
 def _is_kept(name: str, losing: int, having: int, prior: float) -> bool:
-    """Returns whether the others keep a class of part. A doubtful class needs four of them."""
+    """Returns whether the others keep a class of part. A doubtful class needs more of them."""
     common = CLASSES[name].common
-    if having < (0 if common > 0.2 else 4):
+    if having < (0 if common > 0.2 else int(0.5 / common)):
         return False
     return (losing + PRIOR * prior) / (having + PRIOR) <= allowed(common, having)
 

@@ -59,6 +59,7 @@ def vocabulary(peers: Peers) -> Found:
     shares = sorted(_share(texts[key], own) for key in learnt)
     usual, low = quantile(shares, 0.5), quantile(shares, 0.3)
     plain = median(_share(peers[key].source_words.split(), ordinary) for key in learnt) + 0.01
+    translated = median(peers[key].shared for key in learnt) < 0.7  # a summary takes its input's words
     if low < 0.1:
         return
     for key, words in texts.items():
@@ -67,7 +68,7 @@ def vocabulary(peers: Peers) -> Found:
         expected = (
             low * len(words) * min(1, (_share(peers[key].source_words.split(), ordinary) + 0.01) / plain)
         )
-        if foreign >= 4 and foreign >= 4 * hits and hits < expected / 2:
+        if translated and foreign >= 4 and foreign >= 4 * hits and hits < expected / 2:
             why = f"It has {foreign} of the words that are common in the inputs, and {hits} of the outputs'."
             yield key, flag("language", why, 0.6)
         elif peers[key].form == "prose" and hits <= (expected - 5) / 2.5 and peers[key].copied < 0.5:

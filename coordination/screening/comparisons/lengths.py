@@ -43,7 +43,10 @@ class Norm:
     def limits(self, m: Measures) -> tuple[float, float]:
         """Returns how far below and above the usual length an output may be."""
         below, above = (
-            max(deviations * self.spread * self.noise(m), math.log(factor) + self.slack)
+            max(
+                deviations * self.spread * self.noise(m),
+                math.log(factor) * self.noise(m) ** 0.75 + self.slack,
+            )
             for deviations, factor in zip(DEVIATIONS, FACTORS, strict=True)
         )
         return below, above

@@ -32,6 +32,11 @@ def is_rare(count: int, among: int, share: float) -> bool:
     return count <= allowed(share, among) * among or (count == 1 and among >= 3)
 
 
+def is_slip(count: int, among: int) -> bool:
+    """Returns whether so few leave a field out, or add one, that it cannot be called optional."""
+    return count <= max(1 + (among >= 3 * PILOT), among * 0.04) and among >= 3
+
+
 def allowed(share: float, among: int) -> float:
     """Widens a large share for a small group, into which chance puts more than its part of a common fault."""
     return min(0.45, share + 0.6 / among**0.5) if 0.25 <= share < 0.45 and among > PILOT else share

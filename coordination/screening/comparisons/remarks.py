@@ -11,7 +11,7 @@ SENTENCES = {
     "refusal": "It opens with a refusal: {}.",
     "chat": "It has words around the work: {}.",
     "elision": "It has a remark in place of a part: {}.",
-    "loop": "It repeats itself: {}.",
+    "loop": "It says the same words over and over: {}.",
 }
 SHORT_ANSWER = 25  # Many orders may rightly give the same one.
 

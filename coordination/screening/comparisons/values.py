@@ -7,20 +7,12 @@ from itertools import pairwise
 
 from coordination.rules.text import quote
 from coordination.screening.comparisons.normal import PILOT, Found, Peers, is_rare, others, quantile
-from coordination.screening.fields import Value
-from coordination.screening.grounding import NUMERAL
+from coordination.screening.fields import Value, number
 from coordination.screening.kinds import flag
 from coordination.screening.words import folded
 
 Column = dict[int, Value]
 MOST_LABELS = 300
-
-
-def number(value: Value) -> float | None:
-    """Returns the number that a value is, or that a text is. A code such as 007 is none."""
-    if isinstance(value, str):
-        return float(value) if NUMERAL.fullmatch(value) and (value[0] != "0" or value[1:2] == ".") else None
-    return None if value is None or isinstance(value, bool) else float(max(-1e200, min(value, 1e200)))
 
 
 def shown(value: float) -> str:
