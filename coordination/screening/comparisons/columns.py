@@ -75,7 +75,7 @@ def columns(peers: Peers) -> Found:
 
 def records(peers: Peers) -> Found:
     """Flags the values of lists and tables. The records of all the outputs make up one column."""
-    table = defaultdict(list)
+    table: dict[str, list[tuple[int, Value]]] = defaultdict(list)
     for key, m in peers.items():
         for name, values in m.columns.items():
             table[name] += [(key, value) for value in values]
