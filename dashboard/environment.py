@@ -87,6 +87,7 @@ def database(url: str, folder: Path) -> dict[str, Any]:
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
             "transaction_mode": "IMMEDIATE",  # a reader that turns writer would fail without waiting
             "timeout": 60,
+            "cached_statements": 1000,  # a job's life takes several times the default of 128
         }
     elif engine.endswith("postgresql"):
         config["ENGINE"] = "coordination.db.postgresql"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from coordination.rules.text import trimmed
 
+WAITING, INTERRUPTED = 3, 130  # exit codes
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -17,14 +17,13 @@ from coordination.models import Item, Job
 from coordination.queries import flags, heartbeats
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
-from dashboard.cli.terminal import command, say
+from dashboard.cli.terminal import INTERRUPTED, WAITING, command, say
 from dashboard.cli.wording import spending, tally, to_answer, to_export, unserved_queues, was_cancelled
 
 POLL = 0.25  # seconds
 IDLE_POLL = 1
 REDRAW = 0.5  # counting reads every order
 PLAIN_REDRAW = 5  # where the output is not a terminal
-WAITING, INTERRUPTED = 3, 130
 
 
 def watch_job(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:

@@ -17,8 +17,7 @@ from dashboard.accounts.links import owner_name
 from dashboard.cli.foreground import run_in_foreground, signals, warn_without_sandbox
 from dashboard.cli.options import Json, NoBrowser, Port, UntilIdle
 from dashboard.cli.submitting import prepared, submitted
-from dashboard.cli.terminal import command, complain, say, say_json, say_table, warn
-from dashboard.cli.watch import INTERRUPTED
+from dashboard.cli.terminal import INTERRUPTED, command, complain, say, say_json, say_table, warn
 from dashboard.onboarding import files
 
 if TYPE_CHECKING:
