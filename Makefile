@@ -5,6 +5,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 
+# Each of pytest's processes would compile every test again, and each command its modules.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo quick test test-agents chaos lint
 
 demo: .venv/product
@@ -12,14 +15,11 @@ demo: .venv/product
 
 # The tests that start no server, browser or command.
 quick: .venv/tools
-	$(BIN)/python -m compileall -q coordination dashboard workers
 	$(BIN)/pytest --quick --numprocesses auto --dist worksteal $(ARGS)
 
-# Tests start the command hundreds of times, and Python may have been told not to cache its bytecode.
 test: .venv/tools
-	$(BIN)/python -m compileall -q coordination dashboard workers
 	$(PYTEST) $(ARGS)
-	$(PYTEST) --postgres --ignore tests/browser $(ARGS)
+	$(PYTEST) --postgres $(ARGS)
 
 test-agents: .venv/tools
 	sh tests/workers/agents/real-clis.sh $(ARGS)

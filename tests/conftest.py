@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 import threading
 
@@ -24,6 +26,15 @@ SLOW_FIXTURES = {
     "work",
     "hook",
 }
+# These use the database only to set a scene, so the PostgreSQL pass leaves them out.
+ALIKE_ON_POSTGRES = (
+    "tests/browser/",
+    "tests/dashboard/pages/test_change_job.py",
+    "tests/dashboard/pages/test_new_job.py",
+    "tests/dashboard/test_upload_folders.py",
+    "tests/workers/attempts/",
+    "tests/workers/manual/",
+)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -36,7 +47,9 @@ def pytest_addoption(parser):
     )
 
 
-def uses_database(item):
+def is_for_postgres(item):
+    if item.nodeid.startswith(ALIKE_ON_POSTGRES):
+        return False
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
 
 
@@ -45,10 +58,18 @@ def is_quick(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    for option, wanted in {"--postgres": uses_database, "--quick": is_quick}.items():
+    for option, wanted in {"--postgres": is_for_postgres, "--quick": is_quick}.items():
         if config.getoption(option):
             config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
             items[:] = filter(wanted, items)
+
+
+def pytest_sessionstart():
+    gc.set_threshold(50_000)  # as the command does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and tests stay to the end, so no search for garbage need visit them
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +105,7 @@ def migrated_home(tmp_path_factory):
 
 @pytest.fixture
 def cli(tmp_path, migrated_home):
-    cli = Cli(tmp_path)
+    cli = Cli(tmp_path, forking=not os.environ.get("WAVECARD_TEST_NO_FORK"))
     shutil.copytree(migrated_home, cli.home, ignore=shutil.ignore_patterns("secret-key"))
     yield cli
     cli.close()

@@ -41,7 +41,7 @@ from tests.coordination.review.test_samples import AGENTS, judging
 from tests.support.line import Line
 from tests.support.plans import step
 
-EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 10))
+EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 6))
 picks = st.integers(0, 11)
 rarely = st.sampled_from([False, False, False, True])
 

@@ -6,21 +6,23 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+from tests.support import forks
 from tests.support.plans import write_plan
 from tests.support.services import wait_for
 
 COMMAND = str(Path(sys.executable).with_name("wavecard"))
 
+run_afresh = partial(subprocess.run, capture_output=True, text=True)
+
 
 class Background:
-    def __init__(self, argv, output, **options):
+    def __init__(self, argv, output, start=subprocess.Popen, **options):
         self.path = output
-        with output.open("w") as file:
-            self.process = subprocess.Popen(
-                argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **options
-            )
+        with output.open("w") as file, open(os.devnull) as nothing:
+            self.process = start(argv, stdin=nothing, stdout=file, stderr=file, **options)
         self.pid = self.process.pid
 
     @property
@@ -50,7 +52,8 @@ class Background:
 class Cli:
     """`project` holds the plan and is the current folder. Agents may write to `outside`, their $OUT."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, forking=False):
+        self.forking = forking
         self.folder, self.home = folder, folder / "private" / "home"
         self.project, self.outside = folder / "project", folder / "outside"
         self.project.mkdir()
@@ -61,24 +64,21 @@ class Cli:
 
     def __call__(self, *arguments, code=0, stdin="", timeout=120, **env):
         """`code=None` accepts any exit code."""
-        done = subprocess.run(
-            [COMMAND, *map(str, arguments)],
-            cwd=self.project,
-            env=self.env | env,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
+        env = self.env | env
+        run = forks.run if self.forking and forks.would_do(env) else run_afresh
+        done = run([COMMAND, *map(str, arguments)], cwd=self.project, env=env, input=stdin, timeout=timeout)
         assert code in (None, done.returncode), f"Exit {done.returncode}:\n{done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
     def start(self, *arguments, **env):
-        output = self.folder / f"output-{len(self.started)}.txt"
-        self.started.append(
-            Background([COMMAND, *map(str, arguments)], output, cwd=self.project, env=self.env | env)
-        )
+        return self.background([COMMAND, *map(str, arguments)], self.env | env)
+
+    def background(self, argv, env, label=""):
+        output = self.folder / f"output-{len(self.started)}{label}.txt"
+        forking = self.forking and argv[0] == COMMAND and forks.would_do(env)
+        start = forks.Fork if forking else subprocess.Popen
+        self.started.append(Background(argv, output, start, cwd=self.project, env=env))
         return self.started[-1]
 
     def plan(self, steps, files=None, command='echo ok > "$WAVECARD_OUTPUT"', agent=None, **keys):

@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 import psycopg
 
-from tests.support.cli import COMMAND, Background
+from tests.support.cli import COMMAND
 from tests.support.services import wait_for
 
 CELERY = str(Path(sys.executable).with_name("celery"))
@@ -41,9 +41,7 @@ class Team:
         cli = self.cli
         env = cli.env | {"WAVECARD_HOME": str(self.home(machine))} | env
         env.pop("DJANGO_SETTINGS_MODULE", None)
-        output = cli.folder / f"output-{len(cli.started)}-{machine}.txt"
-        cli.started.append(Background(argv, output, cwd=cli.project, env=env))
-        return cli.started[-1]
+        return cli.background(argv, env, f"-{machine}")
 
     def serve(self, **env):
         return self.cli.start("serve", "--port", 0, "--no-browser", **env)
