@@ -43,6 +43,8 @@ def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:
     pending = job.orders.unfinished().filter(
         superseded=False, subject__isnull=False, step__agent__isnull=False
     )
+    if not pending.exists():  # Django takes long to build the query below
+        return []
     pending = pending.exclude(step__kind=Step.Kind.SEARCH)
     pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
     pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
