@@ -10,7 +10,7 @@ from coordination.actions.affected import affected_results
 from coordination.actions.job_limits import limits_after
 from coordination.actions.plan_diff import PlanDiff
 from coordination.actions.prepare_plan import Submission
-from coordination.actions.projections import cost_of
+from coordination.actions.projections import cost_of, cost_of_sample
 from coordination.actions.recheck_report import RecheckReport
 from coordination.errors import BadInput
 from coordination.models import Job, Order, Step
@@ -103,7 +103,8 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
 
     # Undoing a change takes no consent of its own, but what was built without its results is still counted.
     at_stake = affected_results(job, submission, matching, [*failed, *rejoining])
-    needs_consent = bool(redone or replaces or at_stake or recheck.readings)
+    sampled = reviewer_changes.added_for_tolerance(job, plan, [*matching.outdated, *failed])
+    needs_consent = bool(redone or replaces or at_stake or recheck.readings or sampled)
     if restored:
         returning = replace(matching, fresh=[*matching.fresh, *restored])
         at_stake = affected_results(job, submission, returning, [*failed, *rejoining])
@@ -127,6 +128,8 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         downstream_cost=cost_of(job, plan, at_stake),
         readings_restarted=restarted,
         readings_withdrawn=withdrawn,
+        readings_added=sampled.total(),
+        readings_added_cost=cost_of_sample(job, plan, sampled),
         recheck=recheck,
         amendments=matching.amendments,
         rechecked=rechecked,

@@ -36,6 +36,8 @@ class PlanDiff:
     downstream_cost: Decimal | None = Decimal(0)
     readings_restarted: int = 0  # of those without a verdict, since their reviewer changes
     readings_withdrawn: int = 0  # the same, since they have no reviewer now
+    readings_added: int = 0  # to show a changed tolerance on the batches that wait
+    readings_added_cost: Decimal | None = Decimal(0)
     removed_files: list[str] = field(default_factory=list)
     recheck: RecheckReport = field(default_factory=RecheckReport)  # its failures are among those redone
     amendments: list[Amendment] = field(default_factory=list, repr=False)
@@ -59,15 +61,16 @@ class PlanDiff:
     @property
     def total_cost(self) -> Decimal | None:
         """The cost of the orders that are certain to run."""
-        costs = [self.cost, self.new_cost, self.recheck.readings_cost]
+        costs = [self.cost, self.new_cost, self.recheck.readings_cost, self.readings_added_cost]
         return None if None in costs else sum(filter(None, costs), Decimal(0))
 
     @property
     def effect(self) -> Effect:
         cost, further, budget = self.total_cost, self.downstream_cost, self.limits.budget
+        readings = self.readings_restarted + self.readings_added + self.recheck.readings
         extent = Extent(
             orders=self.redone_count + self.new + self.dropped_count + len(self.restored),
-            starts=self.redone_count + self.new + self.readings_restarted + self.recheck.readings,
+            starts=self.redone_count + self.new + readings,
             undoes=self.redone_count + len(self.dropped) + len(self.reverted) + self.downstream,
             drops=len(self.withdrawn),
             cost=math.inf if cost is None or further is None else float(cost + further),
@@ -118,6 +121,11 @@ class PlanDiff:
             yield f"{counted(count, 'dropped result')} {verb} back: {some(self.returned, 3)}."
 
     def _readings(self) -> Iterator[str]:
+        if self.readings_added:
+            yield (
+                f"To show the tolerance, the reviewer reads {counted(self.readings_added, 'more output')}"
+                f"{at_cost(self.readings_added_cost)}. Each defect adds to that, and so do later batches."
+            )
         if self.readings_restarted:
             yield f"Runs {counted(self.readings_restarted, 'pending reading')} again, under the changed plan."
         if self.readings_withdrawn:

@@ -22,6 +22,12 @@ def cost_of_readings(job: Job, plan: Plan, counts: Mapping[str, int]) -> Decimal
     return _total(job, plan, {(f"{Step.Kind.REVIEW}:{step}", readers[step]): n for step, n in counts.items()})
 
 
+def cost_of_sample(job: Job, plan: Plan, counts: Mapping[int, int]) -> Decimal | None:
+    """Projects the cost of having the sample's reviewer read so many outputs of each wave."""
+    reader = plan.sample.reviewer or ""
+    return _total(job, plan, {(f"{Step.Kind.READING}:{wave}", reader): n for wave, n in counts.items()})
+
+
 def _total(job: Job | None, plan: Plan, counts: Mapping[tuple[str, str], int]) -> Decimal | None:
     """Adds up so many orders of each step and agent. None is not known."""
     total = Decimal(0)

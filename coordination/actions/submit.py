@@ -119,6 +119,8 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
     job.save()
     try_lock([job.pk])  # a new job's lock is free: nobody else can see it yet
     facts: dict[str, object] = {"plan": job.plan, "source": job.source, "seed": job.seed, "effect": effect}
+    if plan.sample.tolerance:
+        facts["tolerance"] = plan.sample.tolerance
     if submission.kept:
         written = store.put(canonical(submission.written.dump()))
         facts |= {"written": written, "kept": list(map(asdict, submission.kept))}

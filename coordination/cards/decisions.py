@@ -44,10 +44,13 @@ def approve_by_plan(job: Job) -> bool:
     for item in job.items.filter(kind=Item.Kind.ACCEPT, state=Item.State.OPEN, recommendation="accept"):
         check = wave_checks.current(item.wave)
         unchecked = plan.wave_checks and not (check and check.status == Status.DONE)
-        if unchecked or not (item.batch and _passes(Tally.of(item.batch), plan.sample.reviewer)):
+        if unchecked or not (item.batch and _passes(tally := Tally.of(item.batch), plan.sample.reviewer)):
             continue
         if orders := scope.outlines_of(item) if plan.approve == "auto" else _unflagged(item):
-            apply(item, orders, transitions.decide(job, "accept", PLAN, item=item))
+            decision = transitions.decide(job, "accept", PLAN, item=item)
+            if tally.tolerance is not None:
+                _record_bound(tally, decision)
+            apply(item, orders, decision)
             return True
     return False
 
@@ -63,6 +66,21 @@ def _passes(tally: Tally, reviewer: str | None) -> bool:
         return tally.shown and not reviewers.being_read(tally.batch)
     unread = any(not (sample.model_verdict or sample.passed_over) for sample in tally.samples)
     return not (tally.defects or (reviewer and (unread or (tally.samples and not tally.read_by_model))))
+
+
+def _record_bound(tally: Tally, decision: Decision) -> None:
+    """Records what `verify` needs, besides the verdicts, to work the bound out again."""
+    gone = [sample for sample in (*tally.samples, *tally.picked) if not sample.current]
+    record_event(
+        decision.job,
+        "tolerance.shown",
+        decision=decision.pk,
+        batch=tally.batch.pk,
+        bound=tally.bound,
+        rest=tally.rest,
+        gone=[sample.attempt_id for sample in gone],
+        singled_out=[sample.attempt_id for sample in gone if sample.singled_out],
+    )
 
 
 def _unflagged(item: Item) -> list[Order]:

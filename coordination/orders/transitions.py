@@ -12,6 +12,7 @@ from coordination.db.bulk import chunks, set_all
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Attempt, Decision, Item, Job, Order, Sample, Step
 from coordination.orders import statuses
+from coordination.queries.summaries import FLAGGED
 from coordination.rules.status import CANCELLING, UNFINISHED
 
 
@@ -53,7 +54,7 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
     """Opens a new round for the orders, with fresh attempts."""
     if offspring := _children(orders):
         supersede(job, offspring)
-    for these in _stopped(job, orders, "Its order got a new round."):
+    for these in _stopped(job, orders, "Its order got a new round.", chosen=decision is not None):
         these.update(
             round=F("round") + 1,
             reopened=why,
@@ -105,14 +106,16 @@ def _children(orders: Sequence[Order]) -> list[Order]:
     return [child for children in found for child in children if child.pk not in ids]
 
 
-def _stopped(job: Job, orders: Sequence[Order], why: str) -> Iterable[QuerySet[Order]]:
+def _stopped(
+    job: Job, orders: Sequence[Order], why: str, *, chosen: bool = False
+) -> Iterable[QuerySet[Order]]:
     """Tells the orders' attempts and readings to stop, and yields the orders in chunks to update.
 
     Each attempt keeps its slot until its processes are gone.
     """
     if orders:
         statuses.invalidate(job)
-        _mark_singled_out(orders)
+        _mark_singled_out(orders, chosen)
     for ids in chunks(order.pk for order in orders):
         readings = Order.objects.filter(subject__order__in=ids).unfinished()
         Attempt.objects.live().filter(order__in=ids).update(stop=why)
@@ -123,13 +126,25 @@ def _stopped(job: Job, orders: Sequence[Order], why: str) -> Iterable[QuerySet[O
         yield Order.objects.filter(pk__in=ids)
 
 
-def _mark_singled_out(orders: Sequence[Order]) -> None:
-    """Marks the drawn outputs among these orders, if they are at least half of them.
+def _mark_singled_out(orders: Sequence[Order], chosen: bool) -> None:
+    """Marks the drawn outputs among these orders, if somebody may have chosen them on seeing the sample.
 
-    Somebody may then have chosen them on seeing the sample, so its bound has to take them as bad.
+    The bound then takes them as bad. That is so if they are at least half of the orders. Where a person chose
+    the orders, and not by their flags, it is enough that they are over twice as many as chance would give.
     """
     outputs = chunks(order.latest_id for order in orders if order.latest_id)
     drawn = [Sample.objects.filter(attempt__in=ids).exclude(batch=None) for ids in outputs]
-    if 2 * sum(samples.count() for samples in drawn) >= len(orders):
+    shares = [
+        top / size for samples in drawn for top, size in samples.values_list("batch__drawn", "batch__size")
+    ]
+    if not shares:
+        return
+    share = len(shares) / len(orders)
+    if share >= 1 / 2 or (chosen and share > 2 * min(shares) and not _all_flagged(orders)):
         for samples in drawn:
             samples.update(singled_out=True)
+
+
+def _all_flagged(orders: Sequence[Order]) -> bool:
+    flagged = Order.objects.filter(FLAGGED)
+    return sum(flagged.filter(pk__in=ids).count() for ids in chunks(o.pk for o in orders)) == len(orders)

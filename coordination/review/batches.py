@@ -25,9 +25,14 @@ def read_on(job: Job) -> None:
     """Draws what the tolerance needs for each batch that waits, and has the reviewer read its next step."""
     if store.plan(job).sample.tolerance is None:
         return
-    waiting = job.orders.unapproved().filter(latest__batch=OuterRef("pk"))
-    for batch in Batch.objects.filter(Exists(waiting), wave__job=job, pilot=False).defer("members"):
+    for batch in waiting(job):
         reviewers.issue_next_readings(samples.draw_for_tolerance(batch))
+
+
+def waiting(job: Job) -> QuerySet[Batch]:
+    """Returns the batches, other than pilots, that have an output up for approval."""
+    outputs = job.orders.unapproved().filter(latest__batch=OuterRef("pk"))
+    return Batch.objects.filter(Exists(outputs), wave__job=job, pilot=False).defer("members")
 
 
 def freeze_due(job: Job) -> None:

@@ -1,13 +1,17 @@
 """Applies a changed plan to the readings that have given no verdict yet."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from coordination.db import store
 from coordination.db.events import WAVECARD
 from coordination.models import Job, Order, Step
 from coordination.orders import transitions
 from coordination.plans.spec import Plan, ReviewSpec
-from coordination.review import reviewers
+from coordination.plans.spec.plan import SampleSpec
+from coordination.review import batches, reviewers
+from coordination.review.tallies import Tally
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import Status
 
@@ -37,6 +41,34 @@ def count(job: Job, plan: Plan, outdated: Iterable[Order]) -> tuple[int, int]:
         if reading.subject and reading.subject.order_id not in going
     ]
     return len(readers) - readers.count(None), readers.count(None)
+
+
+def added_for_tolerance(job: Job, plan: Plan, outdated: Iterable[Order]) -> Counter[int]:
+    """Counts, by wave, the readings that this plan's tolerance adds to the batches that wait.
+
+    That is if all of them are fine. A batch that goes with `outdated` orders is not counted.
+    """
+    before, added = store.plan(job).sample, Counter[int]()
+    if not (plan.sample.tolerance and plan.sample.reviewer) or plan.sample == before:
+        return added
+    going = {order.pk for order in outdated}
+    for batch in batches.waiting(job):
+        if not going.issuperset(
+            job.orders.unapproved().filter(latest__batch=batch).values_list("pk", flat=True)
+        ):
+            tally = Tally.of(batch)
+            foreseen = max(_left_to_read(tally, before), reviewers.readings_under_way(batch).count())
+            added[batch.wave.number] += max(_left_to_read(tally, plan.sample) - foreseen, 0)
+    return +added
+
+
+def _left_to_read(tally: Tally, spec: SampleSpec) -> int:
+    """Counts the outputs that the reviewer has yet to find fine to show this tolerance, drawn or not."""
+    tally = replace(tally, tolerance=spec.tolerance)
+    if not (spec.tolerance and spec.reviewer) or tally.ruled_out:
+        return 0
+    undrawn = min(tally.inference.to_draw, min(spec.max, tally.size) - tally.batch.drawn)
+    return len(reviewers.wanted_for_tolerance(tally, spec.min)) + max(undrawn, 0)
 
 
 def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:

@@ -76,16 +76,26 @@ def issue_next_readings(tally: Tally) -> None:
     spec = store.plan(batch.wave.job).sample
     if not spec.reviewer or tally.ruled_out or being_read(batch):
         return
-    ranked = [sample for sample in tally.samples[: batch.drawn] if not sample.passed_over]
-    needed = ranked[: max(0 if tally.shown else tally.model.needed, spec.min)]
-    wanted = [each for each in (*tally.samples[batch.drawn :], *needed) if each.current and not each.read]
+    wanted = wanted_for_tolerance(tally, spec.min)
     tried = set(_readings(batch).filter(superseded=False).values_list("subject", flat=True))
     if tried.isdisjoint(sample.attempt_id for sample in wanted):
         issue_readings(batch.wave.job, wanted[: max(FIRST_STEP, tally.read_by_model // 2)])
 
 
+def wanted_for_tolerance(tally: Tally, least: int) -> list[Sample]:
+    """Returns the drawn outputs that the reviewer has yet to read, in the order of reading."""
+    top = tally.batch.drawn
+    ranked = [sample for sample in tally.samples[:top] if not sample.passed_over]
+    needed = ranked[: max(0 if tally.shown else tally.model.needed, least)]
+    return [each for each in (*tally.samples[top:], *needed) if each.current and not each.read]
+
+
 def being_read(batch: Batch) -> bool:
-    return _readings(batch).filter(superseded=False).under_way().exists()
+    return readings_under_way(batch).exists()
+
+
+def readings_under_way(batch: Batch) -> OrderQuerySet:
+    return _readings(batch).filter(superseded=False).under_way()
 
 
 def _readings(batch: Batch) -> OrderQuerySet:

@@ -51,6 +51,16 @@ def test_its_home_opens_and_its_job_goes_on_with_nothing_redone(release, cli):
     unpack(release, cli, cli.home / "wavecard.sqlite3")
     assert_whole(release, cli)
 
+    plan = json.loads((cli.project / "plan.json").read_text())
+    plan["steps"][1]["checks"].append({"absent": ["As an AI"]})
+    (cli.project / "plan.json").write_text(json.dumps(plan))
+    assert "2 still pass; 0 fail." in cli.run().stdout
+    found = cli.json("outputs", "job", "--search", "OK PAGE")["outputs"]
+    assert [(each["id"], each["approved"], each["flags"]) for each in found] == [
+        ("page/1", True, []),
+        ("page/3", True, []),
+    ]
+
     cli.answer("failure", "yes", "--note", "Use a colour")
     for _ in ("page/2", "index"):
         cli.run()

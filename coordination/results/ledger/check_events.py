@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from coordination.results.ledger.layout import attempt_names
 from coordination.results.ledger.records import Ledger, Record
 from coordination.results.ledger.replay import Replay, sample_key, sample_name
+from coordination.results.ledger.tolerances import Tolerances
 from coordination.rules import seals
 from coordination.rules.files import chained
 
@@ -59,9 +60,11 @@ def _events(first: int, last: int) -> str:
 def record_faults(ledger: Ledger) -> Iterator[str]:
     """Yields a sentence for each record that the events show to be added, changed or missing."""
     replay = Replay()
+    tolerances = Tolerances(replay, {batch.id: batch for batch in ledger.batches})
     for event in ledger.events:
         try:
             replay.follow(event)
+            yield from tolerances.faults_at(event)
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
             yield f"Event {event.seq} ({event.kind}) does not follow from the events before it."
     yield from replay.faults

@@ -81,6 +81,7 @@ class Attempt(Record):
     log: str
     output: str
     approval: int | None
+    marked_fine: int | None = None  # format 1 has none
 
 
 class Check(Record):

@@ -42,6 +42,7 @@ class Replay:
             "orders": self._order,
             "attempt": self._attempt,
             "outputs": self._attempt,
+            "flags": self._attempt,
             "batch": self._sample,
             "sample": self._sample,
             "item": self._card,
@@ -97,6 +98,7 @@ class Replay:
                     "outcome": "running",
                     "output": "",
                     "approval": None,
+                    "marked_fine": None,
                 }
             case "attempt.ended":
                 ended = {name: data[name] for name in ("outcome", "output", "log", "cost", "score")}
@@ -116,6 +118,9 @@ class Replay:
                 attempts[data["attempt"]].update(restored)
                 key = data["attempt"], "re-check"
                 self.expected["check"].setdefault(key, {"passed": True, "seal": data["check_seal"]})
+            case "flags.marked":
+                for number in data["attempts"]:
+                    attempts[number]["marked_fine"] = data["decision"]
             case "outputs.rechecked":
                 if any(attempts[int(number)]["output"] != name for number, name in data["outputs"].items()):
                     self.faults.append(f"Event {event.seq} passes an output that was not handed in.")

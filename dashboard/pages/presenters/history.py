@@ -37,6 +37,7 @@ SENTENCES = {
     "batch.frozen": "Wave {wave} put up outputs for approval: {size:,}",
     "sample.drawn": "A sample was drawn",
     "sample.read": "Read by {actor}: {verdict}",
+    "tolerance.shown": "The tolerance was shown: at most {bound:,} of {rest:,} are bad",
     "sample.counted": "People had read {read_by_people} of the sample",
     "flags.marked": "{actor} marked flagged outputs as fine",
     "checks.tested": "{actor} had the commands or the reviewer of {step} tried on damaged copies",

@@ -10,7 +10,9 @@ from coordination.models import Blob, Summary
 from coordination.queries import cases, flags, summaries
 from coordination.results.verify import verify_job
 from coordination.review import summaries as making
+from coordination.review.tallies import Tally
 from coordination.rules.files import digest
+from coordination.rules.sampling import ranking
 from tests.support.plans import step
 from workers.screening import Screener
 
@@ -181,3 +183,23 @@ def test_approve_unflagged_keeps_the_conditions_of_auto_and_takes_a_redone_outpu
     work()
     assert line.state() == "finished"
     assert verify_job(line.job) == []
+
+
+def test_verify_sees_a_mark_of_fine_that_was_moved(line):
+    job = run(line, {"a/2": REFUSAL})
+    decision = actions.mark_fine(job, groups(line)[0].attempt_ids, "ann")
+    job.attempts.update(marked_fine=None)
+    job.attempts.filter(order__key="a/3").update(marked_fine=decision)
+
+    assert [fault.partition(" is ")[0] for fault in verify_job(line.job)] == [
+        f"Attempt 1 of {key} was changed: marked_fine" for key in ("a/2", "a/3")
+    ]
+
+
+def test_a_sampled_output_that_goes_with_its_flags_group_leaves_the_bound(line):
+    ranked = ranking("s", [f"a/{n}" for n in range(1, 41)])
+    job = run(line, dict.fromkeys([ranked[0], *ranked[-2:]], REFUSAL), count=40, sample={"seed": "s"})
+    actions.redo(job, groups(line)[0].attempt_ids, "ann")
+
+    tally = Tally.of(line.item("accept").batch)
+    assert (tally.rest, tally.person.defects, len(tally.person.ranked)) == (37, 0, 2)

@@ -1,6 +1,7 @@
 import pytest
 
 from coordination.actions import judging, steering
+from coordination.actions.submit import NeedsConsent
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.models import Batch, Sample
@@ -15,9 +16,9 @@ from tests.support.plans import step
 RANKED = sampling.ranking("s", [f"a/{n}" for n in range(1, 41)])
 
 
-def submit(line, approve=None, **sample):
+def submit(line, approve=None, agreed=False, **sample):
     steps = [step("a", 40, agent="script")]
-    line.submit(steps, agents=AGENTS, slots=8, approve=approve, sample={"seed": "s", **sample})
+    line.submit(steps, agreed=agreed, agents=AGENTS, slots=8, approve=approve, sample={"seed": "s", **sample})
 
 
 def tally():
@@ -116,7 +117,9 @@ def test_an_output_can_be_judged_before_its_batch_is_made(line):
     assert ([s.verdict for s in tally().samples if s.key == "a/1"], faults(line)) == (["fine"], [])
 
 
-@pytest.mark.parametrize(("sent_back", "defects"), [(RANKED[:1], 1), (RANKED[:1] + RANKED[-4:], 0)])
+@pytest.mark.parametrize(
+    ("sent_back", "defects"), [(RANKED[:1], 1), (RANKED[:1] + RANKED[-2:], 1), (RANKED[:1] + RANKED[-9:], 0)]
+)
 def test_what_is_sent_back_from_the_sample_counts_as_bad_unless_it_went_with_a_group(
     line, sent_back, defects
 ):
@@ -190,3 +193,28 @@ def test_a_tolerance_that_is_added_later_reaches_the_batch_that_waits(line):
     submit(line, tolerance=0.2)
 
     assert (len(tally().samples), store.plan(line.job).sample.max, faults(line)) == (11, 150, [])
+
+
+@pytest.mark.parametrize(("before", "more", "price"), [({}, 8, "0.16"), ({"tolerance": 0.3}, 3, "0.06")])
+def test_the_readings_for_a_changed_tolerance_are_priced_first(line, before, more, price):
+    submit(line, reviewer="critic", **before)
+    line.run(cost=0.02, files=reviewer_finds([]))
+    with pytest.raises(NeedsConsent, match=rf"reads {more} more outputs, for about \${price}\."):
+        submit(line, reviewer="critic", tolerance=0.2)
+    assert line.claim() is None
+
+    submit(line, agreed=True, reviewer="critic", tolerance=0.2)
+    assert len(line.run(files=reviewer_finds([]))) == more
+    submit(line, reviewer="critic", tolerance=0.5)  # a looser one costs nothing
+
+
+def test_verify_works_out_the_bound_behind_an_automatic_approval(line, monkeypatch):
+    submit(line, "auto", tolerance=0.2)
+    line.run()
+    judge(line, RANKED[:9])
+    with monkeypatch.context() as faulty:
+        faulty.setattr(Tally, "shown", property(lambda tally: tally.read == 10))
+        judge(line, RANKED[9:10])
+
+    (fault,) = faults(line)
+    assert fault.endswith("but its verdicts leave up to 9 of 40 bad, and the tolerance allows 8.")

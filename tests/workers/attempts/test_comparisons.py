@@ -2,6 +2,7 @@
 
 import pytest
 
+from coordination.actions.submit import NeedsConsent
 from coordination.plans.errors import PlanError
 from tests.support.plans import step
 
@@ -107,9 +108,12 @@ def test_what_an_earlier_step_writes_is_an_input_and_a_refusal_needs_none(line):
         line.submit([first], wave_checks={"keeps": "links"})
 
 
-def test_an_order_changes_with_the_file_that_its_check_compares_with(line):
+def test_a_check_runs_again_when_the_file_that_it_compares_with_changes(line):
     steps = [step("t", checks={"keeps": "links", "input": "page.md"})]
-    before = line.submit(steps, {"page.md": "one"}).orders.get().digest
-    line.submit(steps, {"page.md": "two"}, agreed=True)
+    line.submit(steps, {"page.md": "one"}, approve="auto")
+    line.run()
 
-    assert line.order("t").digest != before
+    line.submit(steps, {"page.md": "two"}, approve="auto")
+    assert (line.run(), line.approved()) == ([], ["t"])
+    with pytest.raises(NeedsConsent, match=r"0 still pass; 1 fails(.|\n)*example.org"):
+        line.submit(steps, {"page.md": "See https://example.org/get"}, approve="auto")
