@@ -1,0 +1,81 @@
+"""Turns bytes into text. Every file of a person's or an agent's is decoded here."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from coordination.rules.text import quote
+
+# What editors and spreadsheets save. Each rarer candidate would take some short Western texts for its own.
+CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac-roman", "koi8-r"),
+    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+)
+SURE = 0.8  # chardet's confidence: a mark, a declaration or valid UTF-8 gives at least this
+
+
+class NotText(ValueError):
+    """The bytes are not text in the encoding that was given or detected."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str  # with its own line ends, and no byte-order mark
+    encoding: str
+    sure: bool = True
+    big_endian: bool = False  # of a file with a byte-order mark
+
+    @property
+    def plain(self) -> str:
+        """The text with every line end as LF."""
+        return self.text.replace("\r\n", "\n").replace("\r", "\n")
+
+    @property
+    def doubt(self) -> str:
+        """A sentence that lets a person check a guessed encoding, or "" if it is sure."""
+        if self.sure:
+            return ""
+        word = re.search(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", self.text)
+        shown = f", which gives {quote(word[0])}" if word else ""
+        return f"Not UTF-8, so its encoding was guessed: {self.encoding}{shown}."
+
+    def encode(self, text: str) -> bytes:
+        """Returns a text in this file's encoding, with its byte-order mark. May raise UnicodeEncodeError."""
+        if self.big_endian:  # Python would write the machine's own order
+            return f"\ufeff{text}".encode(f"{self.encoding}-be")
+        return text.encode(self.encoding)
+
+
+def decode(data: bytes, encoding: str | None = None) -> Decoded:
+    """Returns the text in these bytes, in the given encoding or else the detected one. Raises NotText."""
+    sure = True
+    if not encoding:
+        import chardet
+
+        found = chardet.detect(
+            data,
+            max_bytes=len(data) + 1,
+            include_encodings=CANDIDATES,
+            compat_names=False,
+            prefer_superset=False,
+            no_match_encoding=None,
+        )
+        if not found["encoding"]:
+            raise NotText("This is not text in any common encoding.")
+        encoding = found["encoding"].replace("ascii", "utf-8")  # so that any letter can be written back
+        sure = found["confidence"] >= SURE
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise NotText(f"The byte 0x{data[error.start]:02X} is not {encoding} text.", line) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise NotText("This is not text: it holds a NUL character.", line)
+    big_endian = encoding in ("utf-16", "utf-32") and data.startswith((codecs.BOM_BE, codecs.BOM_UTF32_BE))
+    return Decoded(text.lstrip("\ufeff"), encoding, sure, big_endian)
