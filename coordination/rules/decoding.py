@@ -68,7 +68,7 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
         if not found["encoding"]:
             raise NotText("This is not text in any common encoding.")
         encoding = found["encoding"].replace("ascii", "utf-8")  # so that any letter can be written back
-        sure = found["confidence"] >= SURE
+        sure = found["confidence"] >= SURE or not data
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
