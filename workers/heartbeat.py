@@ -6,7 +6,7 @@ import time
 from importlib.metadata import version
 
 from coordination.db import disks, store
-from coordination.models import Step, Worker
+from coordination.models import Route, Worker
 from coordination.queries import heartbeats, progress
 from workers import agents
 from workers.attempts import environment
@@ -27,21 +27,21 @@ class Heartbeat:
         self._written: dict[str, object] = {}
         self._checked_in = self._trust_from = 0.0
 
-    def takes(self, step: Step) -> bool:
-        """Returns whether this worker should claim the step's orders.
+    def takes(self, route: Route) -> bool:
+        """Returns whether this worker should claim the route's orders.
 
         An agent that nobody can run is taken all the same: its attempt puts the fix on the card.
         """
-        if not self._own.serves(step):
+        if not self._own.serves(route):
             return False
-        if self.job_id is None and any(other.job_id == step.job_id for other in self._others):
+        if self.job_id is None and any(other.job_id == route.job.pk for other in self._others):
             return False  # that job's own worker holds its shell's keys and PATH
         # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
-        return all(_key(step) in peer.lacks for peer in self.peers(step)) or not self._problem(step)
+        return all(_key(route) in peer.lacks for peer in self.peers(route)) or not self._problem(route)
 
-    def peers(self, step: Step) -> list[Worker]:
-        """Returns the other workers that could claim the step's orders in this one's place."""
-        return [other for other in self._others if other.job_id == self.job_id and other.serves(step)]
+    def peers(self, route: Route) -> list[Worker]:
+        """Returns the other workers that could claim the route's orders in this one's place."""
+        return [other for other in self._others if other.job_id == self.job_id and other.serves(route)]
 
     def check_in(self, hold_up: str) -> None:
         """Reads the others' rows, and writes its own if that has changed or is due.
@@ -50,9 +50,11 @@ class Heartbeat:
         """
         self._read_others()
         self._problems = {}  # a program may have been installed since
-        steps = filter(self._own.serves, progress.ready_steps(self.job_id))
+        routes = filter(self._own.serves, progress.ready_routes(self.job_id))
         lacks = {
-            _key(step): f"{step.job}, {step.agent}: {why}" for step in steps if (why := self._problem(step))
+            _key(route): f"{route.job}, {route.agent}: {why}"
+            for route in routes
+            if (why := self._problem(route))
         }
         fields, workdir = (
             {"version": self._version, "queues": self._own.queues, "lacks": lacks, "hold_up": hold_up},
@@ -76,22 +78,22 @@ class Heartbeat:
             alive = {worker.name: worker for worker in self._others} | alive
         self._others = list(alive.values())
 
-    def _problem(self, step: Step) -> str:
-        """Returns why the step's agent cannot run on this worker, or ""."""
-        if step.agent is None:
+    def _problem(self, route: Route) -> str:
+        """Returns why the route's agent cannot run on this worker, or ""."""
+        if route.agent is None:
             return ""
-        if (problem := self._problems.get(_key(step))) is None:
-            spec = step.agent.spec
+        if (problem := self._problems.get(_key(route))) is None:
+            spec = route.agent.spec
             env = (
                 environment.inherited(self.workdir.bin)
-                | store.plan(step.job).env
+                | store.plan(route.job).env
                 | environment.for_agent(spec)
             )
             problem = environment.missing_secrets(spec) or agents.problem(spec, env)
-            self._problems[_key(step)] = problem
+            self._problems[_key(route)] = problem
         return problem
 
 
-def _key(step: Step) -> str:
-    """Returns the key of a step's agent in `Worker.lacks`. It names the plan, which may change the agent."""
-    return f"{step.agent_id}:{step.job.plan[:16]}"
+def _key(route: Route) -> str:
+    """Returns the key of a route's agent in `Worker.lacks`. It names the plan, which may change the agent."""
+    return f"{route.agent_id}:{route.job.plan[:16]}"

@@ -22,7 +22,7 @@ from kombu import Queue
 
 from coordination.actions import claims
 from coordination.db import database
-from coordination.models import Step
+from coordination.models import Route
 from coordination.queries import heartbeats, progress, timers
 
 logger = logging.getLogger(__name__)
@@ -92,21 +92,21 @@ class Publisher:
             time.sleep(GAP)
 
     def _workers_to_wake(self) -> list[str]:
-        """Returns the idle workers that serve a ready step, if an order can start or a timer has changed."""
+        """Returns the idle workers that serve a ready route, if an order can start or a timer has changed."""
         try:
             if not (idle := heartbeats.with_free_slots()):
                 return []
 
-            def served(step: Step) -> bool:
-                return any(worker.serves(step) for worker in idle)
+            def served(route: Route) -> bool:
+                return any(worker.serves(route) for worker in idle)
 
             began = timezone.now()
             if not claims.next_orders(claims.Claimant(name="", lease=0, can_run=served), 1):
                 announced, self._announced = self._announced, timers.next_due(began)
                 if announced == self._announced:
                     return []
-            steps = progress.ready_steps()
-            return [worker.name for worker in idle if any(map(worker.serves, steps))]
+            routes = progress.ready_routes()
+            return [worker.name for worker in idle if any(map(worker.serves, routes))]
         finally:
             database.release()
 

@@ -128,7 +128,7 @@ class Worker:
         # Not from now: this process may have been frozen since the claim, and the order given to another.
         left = (attempt.lease_until - timezone.now()).total_seconds()
         slot.lease.renew(clock.now() + left - self.claimant.lease)
-        run = self.runs[attempt.pk] = Run(claim, slot, alone=not self.heartbeat.peers(attempt.order.step))
+        run = self.runs[attempt.pk] = Run(claim, slot, alone=not self.heartbeat.peers(attempt.order.route))
         try:
             if self._releasing.why:
                 run.context.halt.set("released")

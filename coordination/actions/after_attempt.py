@@ -95,13 +95,10 @@ def _may_have_settled(orders: Sequence[Order], step: Step) -> bool:
 def _goes_on_by_itself(own: Step, step: Step) -> bool:
     """Returns whether a pass would find nothing to do: the wave goes on, and nothing calls for a person."""
     job = step.job
-    plain = all(
-        each.kind in (Step.Kind.PLAN, Step.Kind.REVIEW)
-        and not each.piloting
-        and not progress.blocker_of(each)
-        for each in {own, step}
-    )
-    if not (plain and statuses.is_incremental(job) and progress.within_budget(job)):
+    plain = all(each.kind in (Step.Kind.PLAN, Step.Kind.REVIEW) and not each.piloting for each in {own, step})
+    if not plain or any(map(progress.blocker_of, progress.routes_of({own, step}))):
+        return False
+    if not (statuses.is_incremental(job) and progress.within_budget(job)):
         return False
     if progress.has_items(job) or progress.awaits_confirmation(job):
         return False

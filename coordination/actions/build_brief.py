@@ -48,7 +48,7 @@ def briefs_for(orders: Sequence[Order], manual: Manual = lambda spec, tools: "")
 
 
 def _brief(order: Order, notes: list[str], missing: list[str], manual: Manual) -> Brief:
-    spec = order.step.agent.spec if order.step.agent else None
+    spec = agent.spec if (agent := order.route.agent) else None
     failures, draft = _earlier(order)
     yielded = children.last_yield(order) if order.started else None
     sections = list(context.sections(order, yielded)) if spec else []

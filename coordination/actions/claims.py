@@ -12,7 +12,7 @@ from coordination.db import change, sql, store
 from coordination.db.bulk import create_all
 from coordination.db.events import record_event
 from coordination.db.locking import NO_JOB, locked, try_lock, try_lock_first
-from coordination.models import Attempt, Job, Order, Step
+from coordination.models import Attempt, Job, Order, Route
 from coordination.orders import statuses, stored
 from coordination.queries import occupancy, progress
 from coordination.queries.occupancy import Occupancy
@@ -20,7 +20,7 @@ from coordination.rules.briefs import Brief
 from coordination.rules.status import Trace
 
 STARTING = ("started", "turn", "confirmed")
-FAR = 200  # how many more of a step's orders are looked at, if the first ones cannot start
+FAR = 200  # how many more of a route's orders are looked at, if the first ones cannot start
 
 DUE = "(not_before IS NULL OR not_before <= :now)"
 # The jobs with a ready order.
@@ -37,9 +37,10 @@ FIRST_OF_JOB = f"""
 SELECT * FROM {progress.IN_JOB.format(":job", "'ready'")} AND {DUE} {progress.BY_RANK} LIMIT :count
 """
 
-READY = f"SELECT * FROM coordination_order WHERE step_id = :step AND status = 'ready' AND {DUE}"
-# A step's queue. This is the order of the index `order_next`, so only `count` rows are read.
-FIRST_OF_STEP = f"{READY} {progress.BY_RANK} LIMIT :count"
+READY = f"SELECT * FROM coordination_order WHERE step_id = :step AND status = 'ready' AND {{}} AND {DUE}"
+TO_OWN_AGENT, TO_OTHER_AGENT = "agent_id IS NULL", "agent_id = :other"
+# A route's queue. This is the order of the index `order_next`, so only `count` rows are read.
+FIRST_OF_ROUTE = f"{READY} ORDER BY agent_id, urgent DESC, position, id LIMIT :count"
 # Its queue while its provider is down. This sorts all the ready orders, once for each pause.
 LEAST_TRIED = f"{READY} ORDER BY started, position LIMIT :count"
 
@@ -51,7 +52,7 @@ class Claimant:
     name: str
     lease: float  # seconds
     job_id: int | None = None  # the only job that it takes
-    can_run: Callable[[Step], bool] = lambda step: True
+    can_run: Callable[[Route], bool] = lambda route: True
     manual: Manual = lambda spec, tools: ""
 
 
@@ -97,49 +98,54 @@ def next_orders(claimant: Claimant, count: int, busy: Collection[int] = ()) -> l
 def _startable(job: Job, taken: Occupancy, claimant: Claimant, count: int) -> Iterator[Order]:
     """Yields the job's orders by rank, each if it may start beside what is `taken` by then.
 
-    Nearly always the job's very first orders will do. Only if they do not is each ready step looked at.
+    Nearly always the job's very first orders will do. Only if they do not is each ready route looked at.
     """
 
-    def is_open(step: Step) -> bool:
-        return taken.has_room(step) and claimant.can_run(step)
+    def is_open(route: Route) -> bool:
+        return taken.has_room(route) and claimant.can_run(route)
 
-    def of_step(step: Step) -> Iterator[Order]:
-        statement = LEAST_TRIED if _probing(step) else FIRST_OF_STEP
+    def on(route: Route, order: Order) -> Order:
+        order.job, order.step, order.agent = job, route.step, route.agent if route.other_id else None
+        return order
+
+    def of_route(route: Route) -> Iterator[Order]:
+        statement = LEAST_TRIED if _probing(route) else FIRST_OF_ROUTE
+        statement = statement.format(TO_OTHER_AGENT if route.other_id else TO_OWN_AGENT)
+        ids = {"step": route.step.pk, "other": route.other_id}
         for most in (count, count + FAR):
-            if is_open(step):
-                for order in sql.instances(Order, statement, step=step.pk, now=timezone.now(), count=most):
-                    order.job, order.step = job, step
-                    yield order
+            if is_open(route):
+                for order in sql.instances(Order, statement, **ids, now=timezone.now(), count=most):
+                    yield on(route, order)
 
     first = sql.instances(Order, FIRST_OF_JOB, job=job.pk, now=timezone.now(), count=count)
-    steps = {step.pk: step for step in progress.read_steps((order.step_id for order in first), job)}
+    steps = progress.read_steps((order.step_id for order in first), job)
+    routes = progress.read_routes({(order.step_id, order.agent_id) for order in first}, steps)
     for order in first:
-        step = steps.get(order.step_id)
-        if not step or _probing(step) or order.redos or not is_open(step) or taken.collides(order):
+        route = routes.get((order.step_id, order.agent_id))
+        if not route or _probing(route) or order.redos or not is_open(route) or taken.collides(order):
             break
-        order.job, order.step = job, step
-        yield order
+        yield on(route, order)
     else:
         return
 
-    behind_a_redo: set[Step] = set()
-    for order in heapq.merge(*map(of_step, progress.ready_steps(job.pk)), key=_rank):
+    behind_a_redo: set[int] = set()
+    for order in heapq.merge(*map(of_route, progress.ready_routes(job.pk)), key=_rank):
         if order.redos and taken.orders:  # it runs alone, and the rest of its step lets the slots drain
-            behind_a_redo.add(order.step)
-        if order.step not in behind_a_redo and is_open(order.step) and not taken.collides(order):
+            behind_a_redo.add(order.step_id)
+        if order.step_id not in behind_a_redo and is_open(order.route) and not taken.collides(order):
             yield order
 
 
 def _rank(order: Order) -> tuple[int, bool, int]:
-    return order.started if _probing(order.step) else 0, not order.urgent, order.position
+    return order.started if _probing(order.route) else 0, not order.urgent, order.position
 
 
-def _probing(step: Step) -> bool:
-    """Returns whether the step's provider stays down.
+def _probing(route: Route) -> bool:
+    """Returns whether the route's provider stays down.
 
     Its orders then take turns to try it, since one order may be what it fails on.
     """
-    return step.agent is not None and step.agent.outages > 1
+    return route.agent is not None and route.agent.outages > 1
 
 
 def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
@@ -151,14 +157,14 @@ def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
         Attempt(
             job=order.job,
             order=order,
-            agent=order.step.agent,
+            agent=order.route.agent,
             number=order.started + 1,
             round=order.round,
             bases=order.bases,
             brief=brief,
             worker=claimant.name,
             lease_until=timezone.now() + timedelta(seconds=claimant.lease),
-            reserved=order.step.reservation or 0,
+            reserved=order.route.reservation or 0,
         )
         for order, brief in zip(orders, names, strict=True)
     ]
@@ -184,4 +190,5 @@ def start(attempt: Attempt) -> None:
         number=attempt.number,
         order_digest=order.digest,
         brief=attempt.brief,
+        agent=attempt.agent and attempt.agent.name,
     )

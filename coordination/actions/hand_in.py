@@ -11,7 +11,7 @@ from coordination.db import sql, store
 from coordination.db.bulk import insert_all, save_all
 from coordination.db.events import record_event
 from coordination.db.locking import locked_for
-from coordination.models import Attempt, Check, Order
+from coordination.models import Attempt, Check, Order, Route
 from coordination.models.fields import money
 from coordination.queries import drafts, progress
 from coordination.review import late_checks, reviewers
@@ -106,7 +106,7 @@ def _take(group: Mapping[Attempt, Work]) -> set[int]:
     """Ends one group of attempts, and returns the ids of those whose output was taken."""
     first = next(iter(group))
     [step] = progress.read_steps([first.order.step_id])
-    agent = step.agent if step.agent_id == first.agent_id else first.agent  # the plan may have changed
+    agent = step.agent if step.agent_id == first.agent_id else first.agent
     works = {}
     for attempt, work in group.items():
         attempt.job, attempt.agent, attempt.order.job, attempt.order.step = step.job, agent, step.job, step
@@ -223,7 +223,9 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
             account.unpriced += attempt.cost is None
             save_all([account], "spent", "unpriced")
     # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
-    measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or step.dearest is not None)
-    if measured and attempt.cost is not None and (step.dearest is None or attempt.cost > step.dearest):
-        step.dearest = attempt.cost
-        step.save(update_fields=["dearest"])
+    dearest = Route(step, attempt.agent).dearest
+    measured = attempt.agent is not None and (attempt.outcome in USES_ATTEMPT or dearest is not None)
+    if measured and attempt.cost is not None and (dearest is None or attempt.cost > dearest):
+        step.dearest = max(step.dearest or 0, attempt.cost)
+        step.dearest_by_agent[str(attempt.agent_id)] = float(attempt.cost)
+        step.save(update_fields=["dearest", "dearest_by_agent"])

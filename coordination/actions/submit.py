@@ -13,7 +13,8 @@ from coordination.db import store
 from coordination.db.events import record_event
 from coordination.db.locking import locked_by_name, try_lock
 from coordination.errors import BadInput, Refused
-from coordination.models import Item, Job, Step, Wave
+from coordination.models import Agent, Item, Job, Step, Wave
+from coordination.models.fields import money
 from coordination.orders import circuit_breakers, issuing, statuses, transitions
 from coordination.plans.spec import Plan
 from coordination.queries.kept_checks import kept_checks
@@ -155,7 +156,17 @@ def _set_agents(job: Job, plan: Plan) -> None:
         if agent.settings != spec.dump():
             agent.settings = spec.dump()
             circuit_breakers.resume_agent(agent)
-            agent.steps.update(dearest=None)
+            _forget_costs(agent)
+    if job.steps.filter(mixed=True).exists():
+        job.orders.filter(assigned__in=job.agents.exclude(name__in=plan.agents)).update(assigned=None)
+
+
+def _forget_costs(agent: Agent) -> None:
+    """Has each step find out anew what an attempt of this agent costs."""
+    for step in agent.job.steps.exclude(dearest=None):
+        if step.dearest_by_agent.pop(str(agent.pk), None) is not None:
+            step.dearest = max(map(money, step.dearest_by_agent.values()), default=None)
+            step.save(update_fields=["dearest", "dearest_by_agent"])
 
 
 def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Collection[str]) -> None:
@@ -169,6 +180,8 @@ def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Colle
         settings = {
             "wave": Wave.objects.get_or_create(job=job, number=step.wave)[0],
             "agent": None if step.spec.improve else agents[step.spec.agent or ""],  # its lanes have it
+            "fallbacks": [agents[name].pk for name in step.spec.agents[1:]],
+            **({"mixed": True} if step.spec.agents[1:] else {}),
             "position": position,
             "current": True,
             "needs": sorted({*step.needs, *step.sources}),

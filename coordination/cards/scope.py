@@ -6,7 +6,7 @@ from enum import StrEnum
 from django.db.models import Q, QuerySet
 
 from coordination.db.bulk import chunks
-from coordination.models import Item, Order, Sample, Step
+from coordination.models import Item, Order, Route, Sample, Step
 from coordination.queries import outlines, progress
 from coordination.review import verdicts
 from coordination.rules.outcomes import Outcome
@@ -60,10 +60,6 @@ def defects_of(item: Item) -> list[Sample]:
 def steps_of(item: Item) -> QuerySet[Step]:
     """Returns the steps that an item is about as a whole."""
     steps, facts = item.job.steps, item.facts
-    if item.kind == Item.Kind.BUDGET:
-        return steps.all()
-    if item.kind == Item.Kind.OUTAGE:
-        return steps.filter(agent__name=facts["agent"])
     return steps.filter(name__in=facts.get("steps") or [facts.get("step") or facts.get("fan_out")])
 
 
@@ -79,12 +75,19 @@ def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
 
     What is stuck for another cause has its own item.
     """
-    steps = [step for step in steps_of(item) if item.kind != Item.Kind.BUDGET or _needs_money(step)]
-    rest = item.job.orders.under_way().filter(step__in=steps).light().order_by("position")
+    rest = item.job.orders.under_way().light().order_by("position")
+    if item.kind == Item.Kind.BUDGET:
+        ids = set(rest.order_by().values_list("step", "agent").distinct())
+        routes = progress.read_routes(ids, progress.read_steps(step for step, _ in ids))
+        rest = rest.on(filter(_needs_money, routes.values()))
+    elif item.kind == Item.Kind.OUTAGE:
+        rest = rest.going_to(item.job.agents.get(name=item.facts["agent"]))
+    else:
+        rest = rest.filter(step__in=list(steps_of(item)))
     rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread
     return [*(orders if item.kind == Item.Kind.FAILURE else []), *rest]
 
 
-def _needs_money(step: Step) -> bool:
-    """Returns whether the budget blocks the step. Once it is passed, even a free agent cannot start."""
-    return step.agent is not None and (step.agent.spec.max_cost != 0 or not progress.affordable(step))
+def _needs_money(route: Route) -> bool:
+    """Returns whether the budget blocks the route. Once it is passed, even a free agent cannot start."""
+    return route.agent is not None and (route.agent.spec.max_cost != 0 or not progress.affordable(route))

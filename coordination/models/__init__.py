@@ -6,6 +6,7 @@ from coordination.models.history import Blob, Event
 from coordination.models.jobs import Agent, Job, Step, Wave
 from coordination.models.orders import Attempt, Check, Order
 from coordination.models.people import User, Worker
+from coordination.models.routes import Route
 from coordination.models.summaries import Summary, SummaryBody
 from coordination.models.team import Note, RecordVersion
 
@@ -23,6 +24,7 @@ __all__ = [
     "Note",
     "Order",
     "RecordVersion",
+    "Route",
     "Sample",
     "Step",
     "Summary",

@@ -6,9 +6,8 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from coordination.models.fields import DIGEST, DOLLARS, money
+from coordination.models.fields import DIGEST, DOLLARS
 from coordination.plans.spec import AgentSpec
-from coordination.plans.spec.agents import DEFAULT_QUEUE
 
 
 class Job(models.Model):
@@ -94,6 +93,8 @@ class Step(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="steps")
     wave = models.ForeignKey(Wave, models.CASCADE, related_name="steps")
     agent = models.ForeignKey(Agent, models.CASCADE, null=True, blank=True, related_name="steps")
+    fallbacks = models.JSONField(default=list, blank=True, help_text="Ids of the agents for later attempts.")
+    mixed = models.BooleanField(default=False, help_text="Its orders may go to other agents than its own.")
     name = models.TextField()
     kind = models.CharField(max_length=20, choices=Kind, default=Kind.PLAN)
     position = models.PositiveIntegerField(default=0)
@@ -111,6 +112,7 @@ class Step(models.Model):
     spent = models.DecimalField(**DOLLARS, default=Decimal(0))
     unpriced = models.PositiveIntegerField(default=0, help_text="Attempts whose cost is unknown.")
     dearest = models.DecimalField(**DOLLARS, null=True, blank=True, help_text="Its dearest attempt so far.")
+    dearest_by_agent = models.JSONField(default=dict, blank=True, help_text="The same, by each agent's id.")
     streak = models.PositiveIntegerField(default=0, help_text="Orders stuck in a row.")
     streak_cause = models.TextField(blank=True)
     stopped_by = models.PositiveIntegerField(default=0, help_text="Orders stuck alike, while it is stopped.")
@@ -132,14 +134,8 @@ class Step(models.Model):
     def stopped(self) -> bool:
         return self.stopped_by > 0
 
-    @property
-    def queue(self) -> str | None:
-        """Its agent's queue. None if it has no agent, and so any worker may run it."""
-        return (self.agent.spec.queue or DEFAULT_QUEUE) if self.agent else None
-
-    @property
-    def reservation(self) -> Decimal | None:
-        """The dollars that a claim sets aside from the budget. None until that can be known."""
-        if self.agent is None:
-            return Decimal(0)
-        return self.dearest if self.agent.spec.max_cost is None else money(self.agent.spec.max_cost)
+    def other_agent(self, assigned: int | None, failures: int) -> int | None:
+        """Returns the id of the agent for an order's next attempt, or None if that is the step's own."""
+        agents = [self.agent_id, *self.fallbacks]
+        agent = assigned or agents[min(failures, len(agents) - 1)]
+        return None if self.agent_id in (None, agent) else agent

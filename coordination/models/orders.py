@@ -1,7 +1,10 @@
 """The models for orders, their attempts, and the checker's verdicts on those."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Self
 
 from django.db import models
@@ -9,6 +12,7 @@ from django.utils import timezone
 
 from coordination.models.fields import DIGEST, DOLLARS, SPARSE, choices, where_set
 from coordination.models.jobs import Agent, Job, Step
+from coordination.models.routes import Route
 from coordination.rules.cells import Cell
 from coordination.rules.outcomes import Outcome
 from coordination.rules.queue import QueuePlace
@@ -38,6 +42,18 @@ class OrderQuerySet(models.QuerySet["Order"]):
     def not_approved(self) -> Self:
         """Keeps the orders that are not approved. Only a comparison lets SQLite use `order_status`."""
         return self.filter(approved=models.Value(False))
+
+    def going_to(self, agent: Agent) -> Self:
+        """Keeps the orders whose running or next attempt is this agent's."""
+        return self.filter(models.Q(agent=agent) | models.Q(agent=None, step__agent=agent))
+
+    def on(self, routes: Iterable[Route]) -> Self:
+        """Keeps the orders that go by one of these routes."""
+        steps = defaultdict(list)
+        for route in routes:
+            steps[route.other_id].append(route.step)
+        each = (models.Q(agent=other, step__in=these) for other, these in steps.items())
+        return self.filter(reduce(or_, each)) if steps else self.none()
 
     def light(self) -> Self:
         """Defers the large columns, for long lists."""
@@ -78,6 +94,9 @@ class Order(models.Model):
     reopened = models.TextField(blank=True, help_text="Why this round was opened.")
     replay = models.CharField(**DIGEST, blank=True, help_text="An output to hand in, in the agent's place.")
     dropped_by = models.ForeignKey("Decision", models.SET_NULL, **SPARSE, related_name="+")
+    assigned = models.ForeignKey(
+        Agent, models.SET_NULL, **SPARSE, related_name="+", help_text="It goes to this agent alone."
+    )
     confirmed = models.BooleanField(default=False)
     redos = models.PositiveIntegerField(default=0, help_text="Rounds in a row that a changed premise opened.")
     superseded = models.BooleanField(default=False)
@@ -94,13 +113,18 @@ class Order(models.Model):
     waits_for = models.BigIntegerField(null=True, blank=True, help_text="The newest order that holds it.")
     ahead = models.JSONField(default=list, blank=True, help_text="The writers just ahead of it.")
     used = models.PositiveIntegerField("attempts used", default=0)
+    agent = models.ForeignKey(
+        Agent, models.SET_NULL, **SPARSE, related_name="+", help_text="Who tries next, if not its step's."
+    )
     latest = models.ForeignKey("Attempt", models.SET_NULL, **SPARSE, related_name="latest_of")
 
     objects = OrderQuerySet.as_manager()
 
     class Meta:
         indexes = [
-            models.Index("step", "status", models.F("urgent").desc(), "position", "id", name="order_next"),
+            models.Index(
+                *("step", "status", "agent", models.F("urgent").desc(), "position", "id"), name="order_next"
+            ),
             models.Index(
                 *("job", "status", "approved", models.F("urgent").desc(), "position", "id", "step"),
                 name="order_status",
@@ -118,6 +142,7 @@ class Order(models.Model):
                 where_set("order", name)
                 for name in ("subject", "parent", "dropped_by", "latest", "not_before", "waits_for")
             ),
+            *(where_set("order", name) for name in ("assigned", "agent")),
         ]
 
     def __str__(self) -> str:
@@ -126,6 +151,11 @@ class Order(models.Model):
     def queue_place(self, wave: int) -> QueuePlace:
         """Returns its place among overlapping writers. The caller knows its wave, which saves a query."""
         return QueuePlace.of(wave, self.turn, self.pilot, self.position)
+
+    @property
+    def route(self) -> Route:
+        """Its step, with the agent of its running or next attempt."""
+        return Route.of(self.step, self.agent)
 
     @cached_property
     def cell(self) -> Cell:

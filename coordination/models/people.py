@@ -4,7 +4,7 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
-from coordination.models.jobs import Step
+from coordination.models.routes import Route
 
 
 class User(AbstractUser):
@@ -39,7 +39,7 @@ class Worker(models.Model):
     def __str__(self) -> str:
         return self.name
 
-    def serves(self, step: Step) -> bool:
-        """Returns whether the step's job and queue are among this worker's."""
-        in_queues = self.queues is None or step.queue is None or step.queue in self.queues
-        return in_queues and self.job_id in (None, step.job_id)
+    def serves(self, route: Route) -> bool:
+        """Returns whether the route's job and queue are among this worker's."""
+        in_queues = self.queues is None or route.queue is None or route.queue in self.queues
+        return in_queues and self.job_id in (None, route.step.job_id)

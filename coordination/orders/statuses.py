@@ -49,9 +49,10 @@ def refresh_statuses(orders: Sequence[Order], attempts: Mapping[int, list[Trace]
             evidence.children = order.children.current().unfinished().exists()
         order.status = derive(evidence, held=order.held)
         order.used = evidence.used
+        order.agent_id = order.step.other_agent(order.assigned_id, evidence.failures)
         order.latest_id = evidence.latest.id if evidence.latest else None
         order.turn = _turn(order.turn, Status(order.status))
-    save_all(orders, *dict.fromkeys(["status", "used", "latest", "turn", *facts]))
+    save_all(orders, *dict.fromkeys(["status", "used", "agent", "latest", "turn", *facts]))
 
 
 def is_incremental(job: Job) -> bool:
@@ -145,7 +146,7 @@ def _compute(
         if row["step"] in planned and not row["superseded"]
     )
     resolution = resolve(planned.values(), entries, known or ())
-    derived = ((row, _derived(row, found[row["pk"]], resolution)) for row in rows)
+    derived = ((row, _derived(row, steps[row["step"]], found[row["pk"]], resolution)) for row in rows)
     return resolution, [(row, new) for row, new in derived if any(row[name] != new[name] for name in DERIVED)]
 
 
@@ -161,7 +162,7 @@ def _save(resolution: Resolution, changes: Changes) -> None:
             row["alike"].update(**{name: new[name] for name in names})
 
 
-def _derived(row: Row, evidence: Evidence, resolution: Resolution) -> Row:
+def _derived(row: Row, step: Step, evidence: Evidence, resolution: Resolution) -> Row:
     """Returns the values that the row's `DERIVED` fields should have."""
     place = resolution.places.get(row["pk"])
     if place is None:  # superseded, a reading or a wave check: its bases are fixed
@@ -179,6 +180,7 @@ def _derived(row: Row, evidence: Evidence, resolution: Resolution) -> Row:
         "waits_for": resolution.waits_for.get(row["pk"]),
         "ahead": resolution.ahead.get(row["pk"], []),
         "used": evidence.used,
+        "agent": step.other_agent(row["assigned"], evidence.failures),
         "latest": evidence.latest.id if evidence.latest else None,
         "turn": _turn(row["turn"], status),
         "confirmed": evidence.confirmed,

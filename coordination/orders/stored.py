@@ -15,8 +15,11 @@ from coordination.rules.dependencies import StepEntry
 from coordination.rules.reach import step_of
 from coordination.rules.status import Trace
 
-DERIVED = ("status", "approved", "held", "bases", "waits_for", "ahead", "used", "latest", "turn", "confirmed")
-COMMON = ("step", "pilot", "confirm", *DERIVED)
+DERIVED = (
+    *("status", "approved", "held", "bases", "waits_for", "ahead"),
+    *("used", "agent", "latest", "turn", "confirmed"),
+)
+COMMON = ("step", "pilot", "confirm", "assigned", *DERIVED)
 OWN = ("pk", "key", "position", "needs", "parent", "superseded", "dropped_by__answer", "shared", "writes")
 UNTOUCHED = Q(started=0, needs=[], shared=False, parent=None, dropped_by=None, superseded=False)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, Max, OuterRef, Q
 
-from coordination.models import Agent, Job, Order, Step, Worker
+from coordination.models import Agent, Job, Order, Route, Step, Worker
 from coordination.plans.spec import Plan
 from coordination.plans.spec.agents import DEFAULT_QUEUE
-from coordination.queries import heartbeats
+from coordination.queries import heartbeats, progress
 from coordination.rules.status import Status
 from coordination.rules.text import counted
 
@@ -27,20 +27,20 @@ class Capacity:
 
 def of_job(job: Job) -> Capacity:
     """Returns the tightest of the job's own limit, its workers' and its agents'."""
-    return _tightest(job.slots, job, _steps_with_work(job))
+    return _tightest(job.slots, job, _routes_with_work(job))
 
 
 def of_plan(plan: Plan, slots: int, job: Job | None) -> Capacity:
     """Returns the same for a plan that is yet to be submitted, to this job or as a new one."""
-    names = {plan.sample.reviewer, *(step.agent for step in plan.steps)}
+    names = {plan.sample.reviewer, *(name for step in plan.steps for name in step.agents)}
     names |= {step.review.agent for step in plan.steps if step.review}
     agents = [Agent(name=name, settings=spec.dump()) for name, spec in plan.agents.items() if name in names]
-    unsaved = [Step(job_id=job.pk if job else None, agent=agent) for agent in agents]
+    unsaved = [Route(Step(job_id=job.pk if job else None), agent) for agent in agents]
     return _tightest(slots, job, unsaved)
 
 
-def _tightest(slots: int, job: Job | None, steps: list[Step]) -> Capacity:
-    limits = [Capacity(slots), _of_workers(job, steps), _of_agents(steps)]
+def _tightest(slots: int, job: Job | None, routes: list[Route]) -> Capacity:
+    limits = [Capacity(slots), _of_workers(job, routes), _of_agents(routes)]
     return min(filter(None, limits), key=lambda limit: limit.slots)
 
 
@@ -54,22 +54,25 @@ def grown(job_id: int | None) -> int:
     return max(LEAST_SLOTS, jobs.aggregate(most=Max("slots", default=0))["most"])
 
 
-def _steps_with_work(job: Job) -> list[Step]:
-    """Returns the job's steps that still have orders for an agent."""
+def _routes_with_work(job: Job) -> list[Route]:
+    """Returns the job's routes that still have orders for an agent."""
     to_run = (Status.WAITING, Status.READY, Status.RUNNING)
     steps = job.steps.filter(Exists(Order.objects.filter(step=OuterRef("pk"), status__in=to_run)))
-    return list(steps.exclude(agent=None).select_related("agent").order_by("agent"))
+    own = list(steps.exclude(agent=None).select_related("agent").order_by("agent"))
+    mixed = Order.objects.filter(step__in=[step for step in own if step.mixed], status__in=to_run)
+    ids: list[progress.RouteId] = [(step.pk, None) for step in own if not step.mixed]
+    return list(progress.read_routes([*ids, *mixed.values_list("step", "agent").distinct()], own).values())
 
 
-def _of_workers(job: Job | None, steps: list[Step]) -> Capacity | None:
-    """Returns the slots of the workers that serve any of these steps, or None if they set no limit."""
-    workers = [worker for worker in heartbeats.serving(job) if not steps or any(map(worker.serves, steps))]
+def _of_workers(job: Job | None, routes: list[Route]) -> Capacity | None:
+    """Returns the slots of the workers that serve any of these routes, or None if they set no limit."""
+    workers = [worker for worker in heartbeats.serving(job) if not routes or any(map(worker.serves, routes))]
     workers = [worker for worker in workers if worker.job_id] or workers  # the others leave it to its own
     if not workers or any(worker.slots == GROWING for worker in workers):
         return None
     slots = sum(worker.slots for worker in workers)
     who = "its worker has" if len(workers) == 1 else f"its {len(workers)} workers have"
-    queues = sorted({step.queue for step in steps if step.queue})
+    queues = sorted({route.queue for route in routes if route.queue})
     if workers[0].job_id:
         way = "run the plan again with a higher WAVECARD_SLOTS"
     elif queues in ([], [DEFAULT_QUEUE]):
@@ -79,9 +82,9 @@ def _of_workers(job: Job | None, steps: list[Step]) -> Capacity | None:
     return Capacity(slots, f"{who} {counted(slots, 'slot')}. For more, {way}.")
 
 
-def _of_agents(steps: list[Step]) -> Capacity | None:
-    """Returns the slots of these steps' agents, or None if one of them has no limit."""
-    slots = {step.agent.name: step.agent.spec.slots or 0 for step in steps if step.agent}
+def _of_agents(routes: list[Route]) -> Capacity | None:
+    """Returns the slots of these routes' agents, or None if one of them has no limit."""
+    slots = {route.agent.name: route.agent.spec.slots or 0 for route in routes if route.agent}
     if not slots or not all(slots.values()):
         return None
     shares = " and ".join(f"{agent} {counted(count, 'slot')}" for agent, count in slots.items())

@@ -7,7 +7,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from coordination.db import sql
-from coordination.models import Job, Order, Step
+from coordination.models import Job, Order, Route, Step
 from coordination.models.fields import money
 from coordination.queries import progress
 from coordination.rules.cells import Index
@@ -25,7 +25,7 @@ class Occupancy:
 
     def __init__(self) -> None:
         self.orders: set[int] = set()
-        self._steps: set[int] = set()
+        self._routes: set[tuple[int, int | None]] = set()
         self._agents: Counter[int | None] = Counter()
         self._reserved = Decimal(0)
         self._alone = False  # a redo for a stale read runs alone, or another writer would change that again
@@ -33,14 +33,15 @@ class Occupancy:
 
     def add(self, order: Order) -> None:
         """Counts an order that is about to start."""
-        self.count(order.pk, order.step_id, order.step.agent_id, order.step.reservation or 0, order.redos)
+        route = order.route
+        self.count(order.pk, order.step_id, route.agent_id, route.reservation or 0, order.redos)
 
     def count(
         self, order: int, step: int, agent: int | None, reserved: float | Decimal, redos: int, stop: str = ""
     ) -> None:
         """Counts an attempt, from the columns of `RUNNING`."""
         self.orders.add(order)
-        self._steps.add(step)
+        self._routes.add((step, agent))
         self._agents[agent] += 1
         self._reserved += money(reserved)
         self._alone |= bool(redos)
@@ -51,9 +52,9 @@ class Occupancy:
     def is_full(self, job: Job) -> bool:
         return len(self.orders) >= job.slots or self._alone
 
-    def has_room(self, step: Step) -> bool:
-        """Returns whether the job's and the agent's limits let another attempt of the step start."""
-        job, agent = step.job, step.agent
+    def has_room(self, route: Route) -> bool:
+        """Returns whether the job's and the agent's limits let another attempt start by this route."""
+        job, step, agent = route.job, route.step, route.agent
         if step.stopped or self.is_full(job):
             return False
         if agent is None:
@@ -63,9 +64,9 @@ class Occupancy:
         slots = 1 if agent.outages else agent.spec.slots  # one attempt finds out whether an outage is over
         if slots and self._agents[agent.pk] >= slots:
             return False
-        if job.budget is not None and step.reservation is None and step.pk in self._steps:
+        if job.budget is not None and route.reservation is None and (step.pk, agent.pk) in self._routes:
             return False  # one at a time, until an attempt has shown what it costs
-        return progress.affordable(step, self._reserved)
+        return progress.affordable(route, self._reserved)
 
     def collides(self, order: Order) -> bool:
         """Returns whether an attempt has this order, or a cell that overlaps its own.

@@ -16,10 +16,10 @@ def unserved(job: Job | None = None, workers: Sequence[Worker] | None = None) ->
     """
     workers = list(heartbeats.alive()) if workers is None else workers
     queues = set()
-    for step in progress.ready_steps(job.pk if job else None):
-        if step.queue is None or step.job.paused or any(worker.serves(step) for worker in workers):
+    for route in progress.ready_routes(job.pk if job else None):
+        if route.queue is None or route.job.paused or any(worker.serves(route) for worker in workers):
             continue
-        usual = settings.WAVECARD_EMBEDDED or step.queue == DEFAULT_QUEUE
-        if not usual or any(worker.job_id in (None, step.job_id) for worker in workers):
-            queues.add(step.queue)
+        usual = settings.WAVECARD_EMBEDDED or route.queue == DEFAULT_QUEUE
+        if not usual or any(worker.job_id in (None, route.job.pk) for worker in workers):
+            queues.add(route.queue)
     return sorted(queues)

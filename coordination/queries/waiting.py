@@ -40,10 +40,10 @@ def _why_not_started(order: Order) -> Cause:
         return Cause("the job to be resumed")
     return {
         progress.Blocker.STOPPED: Cause(f"an answer about the failures that stopped {step}", wave=wave),
-        progress.Blocker.OUTAGE: Cause(f"the agent {step.agent} to work again", wave=wave),
+        progress.Blocker.OUTAGE: Cause(f"the agent {order.route.agent} to work again", wave=wave),
         progress.Blocker.BUDGET: Cause("a larger budget", wave=wave),
         None: Cause("a free slot"),
-    }[progress.blocker_of(step)]
+    }[progress.blocker_of(order.route)]
 
 
 def _causes(order: Order) -> Iterator[Cause]:

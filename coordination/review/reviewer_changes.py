@@ -24,7 +24,7 @@ def follow_plan(job: Job, before: Plan) -> None:
     plan = store.plan(job)
     stale = _stale(job, before, plan)
     transitions.supersede(job, stale)
-    job.steps.filter(pk__in={reading.step_id for reading in stale}).update(dearest=None)
+    job.steps.filter(pk__in={reading.step_id for reading in stale}).update(dearest=None, dearest_by_agent={})
     for reading in stale:
         _replace(job, reading, _reader(reading, plan))
 

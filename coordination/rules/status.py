@@ -75,6 +75,10 @@ class Evidence:
     def used(self) -> int:
         return sum(attempt.outcome in USES_ATTEMPT for attempt in self.attempts)
 
+    @property
+    def failures(self) -> int:
+        return sum(attempt.outcome == Outcome.FAILED for attempt in self.attempts)
+
 
 def interruptions(attempts: Sequence[Trace]) -> int:
     """Counts the interrupted attempts in a row at the end."""

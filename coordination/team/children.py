@@ -46,6 +46,7 @@ def spawn(attempt_id: int, name: str, task: str, writes: Sequence[str], check: s
             spawned_in=attempt.number,
             position=parent.position,
             held=True,
+            assigned_id=parent.agent_id or parent.assigned_id,
             task=task,
             variables=parent.variables | {"child": name},
             reads=parent.reads,

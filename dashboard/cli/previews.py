@@ -26,7 +26,10 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
                 continue
             pilot = sum(order.pilot for order in planned)
             first = f", a pilot of {pilot} first" if pilot else ""
-            say(f"{step.id}: {counted(len(planned), 'order')} for {step.spec.agent}{first}", 2)
+            say(
+                f"{step.id}: {counted(len(planned), 'order')} for {', then '.join(step.spec.agents)}{first}",
+                2,
+            )
             if step.spec.each:
                 say(some([order.id for order in planned], 10), 4)
             if briefs and planned:

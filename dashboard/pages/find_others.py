@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from coordination.actions import searching
 from coordination.errors import BadInput, NotFound, Refused
-from coordination.models import Attempt, Job, Step
+from coordination.models import Attempt, Job, Route, Step
 from coordination.queries import progress
 from coordination.queries.steps import find_step
 from coordination.review import searches
@@ -128,7 +128,7 @@ def _results(request: HttpRequest, search: Search) -> Context:
         "press": "try" if search.untried else "all",
         "effect": searching.effect_of(search, trial=search.untried),
         "asked": len(search.answers) + len(search.under_way),
-        "held": search.own_step and progress.blocker_of(search.own_step),
+        "held": search.own_step and progress.blocker_of(Route.of(search.own_step)),
         "page": Paginator(search.matches, EXAMPLES).get_page(request.GET.get("page")),
         "chosen": Chosen(step.job, [hit.attempt_id for hit in search.matches], search.note),
         "keep": reverse("keep-check", args=[step.job.name, step.name], query=keep),

@@ -30,7 +30,7 @@ class AttemptContext:
         self.slot, self.order, self.bases, self.brief, self.number = slot, order, tuple(bases), brief, number
         self.halt = Stop()  # ends whatever is running, and all that would follow
         self.on_lost = self.halt.set  # is told why a command was ended under it: its lease, or its supervisor
-        self.spec = order.step.agent.spec if order.step.agent else None
+        self.spec = agent.spec if (agent := order.route.agent) else None
         self.env = environment.inherited(slot.workdir.bin)  # for agents and checks alike
         self.agent_env = environment.for_agent(self.spec) if self.spec else {}
         self.log = self._new_log()

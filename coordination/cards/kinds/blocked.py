@@ -18,7 +18,7 @@ HEADROOM = Decimal("1.2")  # on a projection, so that one raise is usually enoug
 
 def outages(job: Job) -> Iterator[ItemSpec]:
     for agent in (agent for agent in progress.agents_of(job) if agent.trouble):
-        if orders := _listed(job.orders.filter(step__agent=agent, status__in=[Status.READY, Status.RUNNING])):
+        if orders := _listed(job.orders.going_to(agent).filter(status__in=[Status.READY, Status.RUNNING])):
             yield _outage(agent, orders)
 
 
@@ -45,14 +45,13 @@ def _outage(agent: Agent, orders: Sequence[Order]) -> ItemSpec:
 def budget(job: Job) -> Iterator[ItemSpec]:
     if progress.within_budget(job):
         return
-    steps = [
-        step for step in progress.ready_steps(job.pk) if progress.blocker_of(step) == progress.Blocker.BUDGET
-    ]
+    routes = [r for r in progress.ready_routes(job.pk) if progress.blocker_of(r) == progress.Blocker.BUDGET]
+    steps = [route.step for route in routes]
     if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
         return
-    orders = _listed(job.orders.filter(step__in=steps, status=Status.READY))
+    orders = _listed(job.orders.on(routes).filter(status=Status.READY))
     projected = estimate(job.orders.under_way().values_list("step", flat=True))
-    needed = max(step.reservation or Decimal(0) for step in steps)
+    needed = max(route.reservation or Decimal(0) for route in routes)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
     others = job.orders.current().under_way().count() - sum(order.subject_id is None for order in orders)

@@ -121,7 +121,7 @@ def _repairer(check: Order, orders: Sequence[Order]) -> Agent | None:
     steps = Step.objects.filter(pk__in={order.step_id for order in orders}).order_by("position")
     agents = [step.agent or check.job.agents.earliest("pk") for step in steps]  # an improve step has none
     one_file = len(check.writes) == len(check.cell.literals) == 1
-    return next((a for a in agents if one_file or a.spec.kind != "model" or a.spec.tools != []), None)
+    return next((a for a in agents if one_file or not a.spec.only_replies), None)
 
 
 def _which(batch: Batch, orders: Sequence[Order]) -> str:

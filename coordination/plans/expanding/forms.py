@@ -49,6 +49,7 @@ class StepForm:
     def __init__(self, plan: Plan, step: PlannedStep, sandbox: Sandbox, snapshot: Listing) -> None:
         self.step, self.sandbox, self.snapshot = step, sandbox, snapshot
         self.agent = plan.agents[step.spec.agent or ""]
+        self._replies = any(plan.agents[name].only_replies for name in step.spec.agents)
         self.location = here = ("steps", step.position)
         spec = step.spec
         self.task = self._template(spec.task, (*here, "task"))
@@ -74,8 +75,7 @@ class StepForm:
             if self.snapshot.is_folder(pattern):
                 cause = f"{quote(show(pattern))} is a folder. To write inside it, end the path with '/'."
                 raise Mistake(cause, *form.template.location)
-        replies = self.agent.kind == "model" and self.agent.tools == []
-        if replies and patterns and (len(patterns) > 1 or not is_literal(patterns[0])):
+        if self._replies and patterns and (len(patterns) > 1 or not is_literal(patterns[0])):
             cause = "The reply of a model without tools becomes one file, so name exactly one, with no glob."
             raise Mistake(cause, *self.location, "writes")
         return list(dict.fromkeys(patterns))
@@ -88,11 +88,13 @@ class StepForm:
 
     def _never_templated(self, plan: Plan) -> Iterator[tuple[Location, str]]:
         """Yields the location and text of each key in which {{ }} is not filled in."""
-        spec, agent = self.step.spec, ("agents", self.step.spec.agent or "")
-        yield (*agent, "command"), self.agent.command or ""
-        yield (*agent, "instructions"), self.agent.instructions
-        yield (*agent, "args"), " ".join(self.agent.args)
-        yield from (((*agent, "env", name), value) for name, value in self.agent.env.items())
+        spec = self.step.spec
+        for name in spec.agents:
+            here, agent = ("agents", name), plan.agents[name]
+            yield (*here, "command"), agent.command or ""
+            yield (*here, "instructions"), agent.instructions
+            yield (*here, "args"), " ".join(agent.args)
+            yield from (((*here, "env", key), value) for key, value in agent.env.items())
         yield from ((("env", name), value) for name, value in plan.env.items())
         yield (*self.location, "review", "ask"), spec.review.ask if spec.review else ""
         yield (*self.location, "improve", "score"), spec.improve.score if spec.improve else ""

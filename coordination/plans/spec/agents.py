@@ -58,6 +58,11 @@ class AgentSpec(Spec):
     def kind(self) -> Literal["command", "preset", "model"]:
         return "command" if self.command else "preset" if self.preset else "model"
 
+    @property
+    def only_replies(self) -> bool:
+        """Whether it is a model without tools, whose reply becomes one file."""
+        return self.kind == "model" and self.tools == []
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
         if not (self.command or self.preset or self.model):

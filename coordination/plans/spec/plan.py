@@ -16,7 +16,7 @@ from coordination.plans.spec.base import Spec
 from coordination.plans.spec.checks import Checks
 from coordination.plans.spec.steps import StepSpec
 from coordination.plans.spec.team import RecordSpec
-from coordination.rules.text import some, suggest
+from coordination.rules.text import counted, some, suggest
 
 
 class SampleSpec(Spec):
@@ -130,12 +130,19 @@ class Plan(Spec):
             seen.add(step.id)
             if not step.agent and len(self.agents) > 1:
                 raise Mistake(f"Name the step's agent: one of {some(self.agents, 8)}.", "steps", position)
-            step.agent = step.agent or next(iter(self.agents))
-            self._check_agent(step.agent, "steps", position, "agent")
+            step.agents = step.agents or list(self.agents)
+            self._check_agents(step.agents, step.attempts or self.attempts, "steps", position, "agent")
             self._check_agent(
                 step.review.agent if step.review else None, "steps", position, "review", "agent"
             )
         return self
+
+    def _check_agents(self, names: list[str], attempts: int, *location: str | int) -> None:
+        for name in names:
+            self._check_agent(name, *location)
+        if len(names) > attempts:
+            cause = f"With {counted(attempts, 'attempt')}, no order would reach {names[attempts]!r}."
+            raise Mistake(f"{cause} Set attempts to at least {len(names)}.", *location)
 
     def _check_agent(self, name: str | None, *location: str | int) -> None:
         if name and name not in self.agents:

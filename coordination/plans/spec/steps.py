@@ -39,8 +39,8 @@ class StepSpec(Spec):
 
     id: v.Name
     """Starts the id of each of its orders."""
-    agent: v.Name | None = None
-    """May be left out when the plan has one agent."""
+    agents: v.Names = Field([], alias="agent")
+    """Who does it. With a list, each failed attempt goes to the next. Needless if the plan has one agent."""
     task: v.Filled
     """What to do. {{ }} holds an expression over the step's variables."""
     needs: v.FilledTexts = []
@@ -68,6 +68,11 @@ class StepSpec(Spec):
     """With relay, a brief also holds the work logs of the orders that it needs."""
     improve: ImproveSpec | None = None
 
+    @property
+    def agent(self) -> str | None:
+        """The agent of an order's first attempt."""
+        return self.agents[0] if self.agents else None
+
     @field_serializer("each", mode="wrap")
     def _keep_order(self, each: object, serialize: Any) -> list[dict[str, Any]]:
         # The variables' order makes the orders' ids, and PostgreSQL sorts the keys of a JSON object.
@@ -87,6 +92,8 @@ class StepSpec(Spec):
             raise Mistake("Say what the step writes or, if it need not write, set allow_unchanged: true.")
         if self.improve:
             self.refuse(["confirm"], "does not go with improve, which runs many times")
+        if self.agents[1:]:
+            self.refuse(["confirm", "improve"], "does not go with a list of agents")
         if len({name.upper() for name in self.each}) < len(self.each):
             raise Mistake("Two variables differ only in letter case.", "each")
         return self

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from coordination.rules.text import quote
 
@@ -172,6 +172,12 @@ one_or_more = BeforeValidator(_listed)
 texts_schema = WithJsonSchema({"anyOf": [SCALAR, {"type": "array", "items": SCALAR}]})
 Texts = Annotated[list[Text], one_or_more, texts_schema]
 FilledTexts = Annotated[list[Filled], one_or_more, texts_schema]
+Names = Annotated[
+    list[Name],
+    one_or_more,
+    texts_schema,
+    PlainSerializer(lambda names: names[0] if len(names) == 1 else names),  # as version 0.1 stored one
+]
 EnvNames = Annotated[list[EnvName], one_or_more, texts_schema]
 
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]

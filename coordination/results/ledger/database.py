@@ -38,7 +38,7 @@ def load(job: models.Job) -> records.Ledger:
                 },
             ),
             orders=_rows(records.Order, job.orders.all(), id="key", serial="pk", step="step__name"),
-            attempts=_rows(records.Attempt, job.attempts.all(), by=by, cost=charged),
+            attempts=_rows(records.Attempt, job.attempts.all(), by=by, cost=charged, agent="agent__name"),
             checks=_rows(records.Check, models.Check.objects.filter(attempt__job=job)),
             batches=_rows(records.Batch, models.Batch.objects.filter(wave__job=job), wave="wave__number"),
             samples=_rows(records.Sample, models.Sample.objects.filter(attempt__job=job), order="key"),

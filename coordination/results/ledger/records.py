@@ -82,6 +82,7 @@ class Attempt(Record):
     output: str
     approval: int | None
     marked_fine: int | None = None  # format 1 has none
+    agent: str | None = None  # nor this
 
 
 class Check(Record):

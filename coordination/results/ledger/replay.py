@@ -99,6 +99,7 @@ class Replay:
                     "output": "",
                     "approval": None,
                     "marked_fine": None,
+                    **({"agent": data["agent"]} if "agent" in data else {}),  # version 0.1 names none
                 }
             case "attempt.ended":
                 ended = {name: data[name] for name in ("outcome", "output", "log", "cost", "score")}

@@ -57,7 +57,7 @@ class Family:
     @property
     def listens(self) -> bool:
         """Whether a message could still be read."""
-        order, agent = self.order, self.order.step.agent
+        order, agent = self.order, self.order.route.agent
         if order.status not in UNFINISHED or order.step.kind not in order.step.WORK:
             return False
         return agent is None or agent.spec.tools is None or "inbox" in agent.spec.tools

@@ -24,7 +24,7 @@ def waves(submission: Submission) -> list[tuple[int, list[StepPreview]]]:
         agent = submission.file.plan.agents[step.spec.agent or ""]
         previews[step.id] = StepPreview(
             step.id,
-            step.spec.agent or "",
+            ", then ".join(step.spec.agents),
             agent.command or agent.preset or agent.model or "",
             None if step.deferred else len(planned),
             [(order.id, trimmed(submission.brief(order), 8000)) for order in planned[:3]],

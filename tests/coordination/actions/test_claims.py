@@ -202,7 +202,7 @@ def test_claims_made_together_keep_every_limit(line):
     agents = {"narrow": {"command": "true", "slots": 2}, "dear": {"command": "true", "max_cost": 1}}
     steps = [step("a", 5, agent="narrow"), step("b", 9, agent="dear")]
     line.submit(steps, agents=agents, slots=8, budget=3.5)
-    line.job.steps.filter(name="a").update(dearest=0)
+    line.job.steps.filter(name="a").update(dearest_by_agent={line.job.agents.get(name="narrow").pk: 0})
 
     claimed = claims.claim(line.claimant, 8)
 

@@ -32,4 +32,4 @@ def test_a_new_queue_makes_no_order_a_different_one(line):
     orders = submit(line).orders.values_list("pk", "digest", "round")
     before = list(orders.all())
     job = submit(line, queue="gpu")
-    assert (list(orders.all()), job.steps.get().queue) == (before, "gpu")
+    assert (list(orders.all()), job.orders.first().route.queue) == (before, "gpu")
