@@ -21,6 +21,7 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
     """Reads and validates a plan file, and returns it ready to submit."""
     from coordination.actions import prepare_plan  # `vet` also runs in the sandbox, where Django cannot start
     from workers.recheck import check_outputs
+    from workers.validate_inputs import check_inputs
 
     file = read_plan(path)
     vet(file)
@@ -30,6 +31,7 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
         raise BadInput(str(error)) from error
     warnings = _venv_warnings(file)
     prepared = prepare_plan.prepare(file, name, check_outputs)
+    warnings += check_inputs(file, prepared.expansion.orders, prepared.source.tree, prepared.read)
     prepared.warnings.extend([*warnings, *_budget_warnings(file.plan, name)])
     return prepared
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from coordination import documents
 from coordination.db import store
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job
 from coordination.rules.cells import Cell
 from coordination.rules.files import Output
-from coordination.rules.inputs import INPUT_BYTES, as_texts, own_reads
+from coordination.rules.inputs import as_texts, own_reads
 from coordination.screening import Case
 
 AT_ONCE = 200  # outputs whose small files are read together
@@ -23,11 +24,13 @@ def cases_of(job: Job, attempts: Sequence[Attempt]) -> Iterator[Case]:
         given = [_given(job, attempt, output) for attempt, output in zip(chunk, outputs, strict=True)]
         files = _prefetched([*written, *given])
         for attempt, after, before in zip(chunk, written, given, strict=True):
-            inputs = {path: name for path, name in before.items() if files.sizes.get(name, 0) <= INPUT_BYTES}
-            order = attempt.order
-            yield Case(
-                _texts(files, after), _texts(files, inputs), order.variables, order.task, attempt.unread or ()
+            inputs = documents.read_inputs(
+                (path, files.read(name))
+                for path, name in before.items()
+                if not documents.is_background(path, files.sizes.get(name, 0))
             )
+            order, unread = attempt.order, attempt.unread or ()
+            yield Case(_texts(files, after), inputs.texts, order.variables, order.task, unread, inputs.scans)
 
 
 def texts_of(outputs: Sequence[str]) -> Iterator[dict[str, str]]:

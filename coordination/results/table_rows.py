@@ -15,6 +15,7 @@ from coordination.models import Attempt, Order
 from coordination.models.orders import OrderQuerySet
 from coordination.queries.summaries import FLAGGED
 from coordination.results.sheets import NULL, Json, Number
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.files import Output
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.text import storable
@@ -93,9 +94,9 @@ def _contents(output: Output, files: Mapping[str, bytes]) -> tuple[dict[str, str
     texts = []
     for change in (change for change in output.changes if change.after):
         try:
-            text = files[change.after or ""].decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = f"[{change.path} is not UTF-8 text]"
+            text = decode(files[change.after or ""]).plain
+        except NotText:
+            text = f"[{change.path} is not text]"
         if (found := _fields(text)) is None:
             texts.append(storable(text).strip())
         for key, value in (found or {}).items():

@@ -51,8 +51,11 @@ class Decoded:
         return text.encode(self.encoding)
 
 
-def decode(data: bytes, encoding: str | None = None) -> Decoded:
-    """Returns the text in these bytes, in the given encoding or else the detected one. Raises NotText."""
+def decode(data: bytes, encoding: str | None = None, *, cut: bool = False) -> Decoded:
+    """Returns the text in these bytes, in the given encoding or else the detected one. Raises NotText.
+
+    `cut` says that they are only a file's start, and so may end inside a character.
+    """
     sure = True
     if not encoding:
         import chardet
@@ -65,12 +68,16 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
             prefer_superset=False,
             no_match_encoding=None,
         )
-        if not found["encoding"]:
+        if not found["encoding"] and (b"\0" in data or not data.isascii()):  # a coloured log is text too
             raise NotText("This is not text in any common encoding.")
-        encoding = found["encoding"].replace("ascii", "utf-8")  # so that any letter can be written back
-        sure = found["confidence"] >= SURE or not data
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")  # any letter can be written back
+        sure = found["confidence"] >= SURE or data.isascii()
     try:
-        text = data.decode(encoding)
+        text = (
+            codecs.getincrementaldecoder(encoding)().decode(data, final=False)
+            if cut
+            else data.decode(encoding)
+        )
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise NotText(f"The byte 0x{data[error.start]:02X} is not {encoding} text.", line) from None

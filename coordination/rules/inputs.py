@@ -1,7 +1,9 @@
 """Says which files an output is compared with. Flags and checks both ask here, so they agree."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.limits import MB
 
 MOST_MATCHES = 20  # a pattern in `reads` that matches more files is background, and not one order's input
@@ -21,5 +23,9 @@ def has_row(variables: Mapping[str, object]) -> bool:
 
 
 def as_texts(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
-    """Returns the files by path, but for those that hold a NUL, which are not text."""
-    return {path: data.decode("utf-8-sig", "replace") for path, data in files if b"\0" not in data}
+    """Returns the texts by path, and leaves out the files that are not text."""
+    texts = {}
+    for path, data in files:
+        with suppress(NotText):
+            texts[path] = decode(data).text
+    return texts

@@ -51,3 +51,10 @@ def _subschemas(kind: Any, schema: Any) -> Iterator[dict[str, Any]]:
         if isinstance(part := pending.pop(), dict):
             yield part
             pending += dialect.subresources_of(part)
+
+
+def searched_for(wanted: str, text: str) -> str:
+    """Returns the text in which to look for a passage or a pattern: with LF, unless that asks about CR."""
+    if "\r" not in text or any(spelling in wanted.lower() for spelling in ("\r", r"\r", r"\x0d", r"\u000d")):
+        return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from coordination.errors import BadInput
 from coordination.rules.files import canonical, digest
-from coordination.rules.patterns import compile_pattern
+from coordination.rules.patterns import compile_pattern, searched_for
 from coordination.rules.text import elided, quote
 
 LONGEST = 2000  # characters
@@ -76,7 +76,8 @@ class Matcher:
             yield Answer(bool(why), why) if files else Answer(None, "It has no text file.")
 
     def _reason(self, path: str, text: str) -> str:
-        span = self._find(text.removeprefix("\N{BYTE ORDER MARK}"))
+        text = searched_for(self.query.text, text)
+        span = self._find(text)
         if self.query.absent:
             return "" if span else f"{path} lacks {quote(self.query.text)}."
         if not span:

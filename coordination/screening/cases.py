@@ -20,6 +20,8 @@ class Case:
     task: str = ""
     unread: Sequence[str] = ()
     """The inputs that a model agent never managed to read."""
+    scans: Sequence[str] = ()
+    """The inputs that show more than their text says: images, and PDFs with scanned pages."""
 
     @cached_property
     def output(self) -> str:
@@ -30,9 +32,16 @@ class Case:
         """The text that this order works on, without what every order gets, such as a glossary."""
         if paths := self._own_paths():
             return _joined(self.inputs[path] for path in paths)
+        if self.own_scan:
+            return ""
         cells = self._own_cells()
         has_text = any(len(cell) >= SENTENCE or (self.keys and " " in cell) for cell in cells)
         return _joined(cells if has_text or not self.inputs else self.inputs.values())
+
+    @cached_property
+    def own_scan(self) -> str:
+        """The path of the scan that this order is for, or ""."""
+        return next((path for path in self.scans if path in self.variables.values()), "")
 
     @cached_property
     def cells(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from coordination.screening.grounding import absent, unused
 from coordination.screening.signs import SIGNS
 from coordination.screening.words import excerpt, scripts, size, wording, words
 
-VERSION = 4  # Raise it when `measure` changes, so that stored measures are made again.
+VERSION = 5  # Raise it when `measure` changes, so that stored measures are made again.
 MOST_FIELDS = 100
 LONGEST_VALUE = 1000
 MOST_LABELS = 20
@@ -127,6 +127,8 @@ def _measure_fields(measures: Measures, case: Case) -> None:
     document = parse(case.output)
     measures.one_object = isinstance(document, dict) and not any("." in key for key in document)
     measures.lists = [name for name, value in values.items() if isinstance(value, list)]
+    if case.scans:  # a value may stand in a picture
+        return
     missing = absent(measures.columns | values, given or case.task)
     measures.absent = {name: _snippet(value) for name, value in missing.items()}
     measures.unused = unused(excerpt(case.source), excerpt(plain(case.output)))

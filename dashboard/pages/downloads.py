@@ -3,6 +3,7 @@
 import stat
 import tempfile
 import zipfile
+from contextlib import suppress
 from io import BytesIO
 from pathlib import PurePosixPath
 
@@ -10,8 +11,10 @@ from django.core.signing import BadSignature
 from django.http import FileResponse, Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
+from django.utils.cache import patch_cache_control
 from django.views.decorators.http import require_safe
 
+from coordination import documents
 from coordination.db import store
 from coordination.models import Job
 from coordination.results.outputs import final_changes
@@ -28,11 +31,23 @@ def file(request: HttpRequest, token: str) -> FileResponse:
     except (BadSignature, store.Missing):
         raise Http404("There is no such file.") from None
     name = "".join(filter(str.isprintable, PurePosixPath(request.GET.get("name", "")).name)) or "file"
+    if drawn := "page" in request.GET:
+        data, name = _page(name, data, request.GET["page"]), ""
     kind = image_type(data) or "application/octet-stream"
-    response = FileResponse(BytesIO(data), as_attachment=True, filename=name, content_type=kind)
+    response = FileResponse(BytesIO(data), as_attachment=not drawn, filename=name, content_type=kind)
+    if drawn:
+        patch_cache_control(response, private=True, max_age=3600)
     response["Content-Security-Policy"] = "sandbox; default-src 'none'"
     response["X-Content-Type-Options"] = "nosniff"
     return response
+
+
+def _page(name: str, data: bytes, wanted: str) -> bytes:
+    with suppress(ValueError, documents.Unreadable):
+        document = documents.read(name, data)
+        if document and document.kind != "office" and 1 <= int(wanted) <= len(document.pages):
+            return documents.picture(name, data, int(wanted) - 1)
+    raise Http404("There is no such page.")
 
 
 @require_safe

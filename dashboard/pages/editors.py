@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from django.http import HttpRequest
 
 from coordination.db import store
+from coordination.errors import Refused
+from coordination.rules.decoding import Decoded, NotText, decode
 from coordination.rules.files import Change, Tree, digest_at
 from coordination.rules.limits import KB
+from coordination.rules.rewriting import DoesNotFit, rewritten
 
 EDITABLE = 512 * KB
 
@@ -16,9 +19,10 @@ EDITABLE = 512 * KB
 class Editor:
     path: str
     digest: str | None  # None: there is no such file yet
-    original: str | None  # None: binary or large, so it can only be replaced
+    original: Decoded | None  # None: binary or large, so it can only be replaced
     text: str
     delete: bool = False
+    to_utf8: bool = False
     touched: bool = False  # by the form that was sent
 
     @property
@@ -26,14 +30,23 @@ class Editor:
         return min(max(self.text.count("\n") + 3, 10), 30)
 
     @property
-    def edited(self) -> bytes | None:
-        """The edited bytes with the file's own line endings, or None if nothing was edited.
+    def is_legacy(self) -> bool:
+        """Whether its encoding lacks some characters."""
+        return bool(self.original and not self.original.encoding.startswith("utf"))
 
-        A browser sends CRLF whatever the file had. An untouched file stays as it is, byte for byte.
-        """
-        if self.original is None or _plain(self.text) == _plain(self.original):
-            return None
-        return _plain(self.text).replace("\n", "\r\n" if "\r\n" in self.original else "\n").encode()
+    @property
+    def is_edited(self) -> bool:
+        """Whether it is to be written. An untouched file stays as it is, byte for byte."""
+        return self.original is not None and (self.to_utf8 or _plain(self.text) != self.original.plain)
+
+    def edited(self) -> bytes:
+        """Returns the text in the file's own form. A browser sends CRLF whatever the file had."""
+        assert self.original
+        old = self.original.text.encode() if self.to_utf8 else store.read(self.digest) if self.digest else b""
+        try:
+            return rewritten(self.path, old, _plain(self.text))
+        except DoesNotFit as error:
+            raise Refused(f"{error} Replace that character, or tick “Save as UTF-8”.") from None
 
 
 def editors_for(paths: Iterable[str], tree: Tree, draft: Sequence[Change]) -> list[Editor]:
@@ -41,16 +54,16 @@ def editors_for(paths: Iterable[str], tree: Tree, draft: Sequence[Change]) -> li
     editors = []
     for path in paths:
         digest = drafted.get(path) or digest_at(tree, path)
-        text = _text(digest) if digest else ""
-        editors.append(Editor(path, digest, text, text or "", delete=path in drafted and not drafted[path]))
+        original, deleted = _decoded(digest), path in drafted and not drafted[path]
+        editors.append(Editor(path, digest, original, original.plain if original else "", delete=deleted))
     return editors
 
 
-def _text(digest: str) -> str | None:
-    data = store.head(digest, EDITABLE + 1)
+def _decoded(digest: str | None) -> Decoded | None:
+    data = store.head(digest, EDITABLE + 1) if digest else b""
     try:
-        return None if len(data) > EDITABLE or b"\0" in data else data.decode()
-    except UnicodeDecodeError:
+        return None if len(data) > EDITABLE else decode(data)
+    except NotText:
         return None
 
 
@@ -69,13 +82,15 @@ def handed_in(
     for number, editor in enumerate(editors):
         editor.text = request.POST.get(f"text-{number}", editor.text)
         delete = f"delete-{number}" in request.POST
-        editor.touched, editor.delete = delete != editor.delete or editor.edited is not None, delete
+        editor.to_utf8 = f"utf8-{number}" in request.POST
+        editor.touched, editor.delete = delete != editor.delete or editor.is_edited, delete
+    for number, editor in enumerate(editors):
         if editor.delete:
             files[editor.path] = None
         elif uploads := request.FILES.getlist(f"file-{number}"):
             files[editor.path] = uploads[0].read()
-        elif (edited := editor.edited) is not None:
-            files[editor.path] = edited
+        elif editor.is_edited:
+            files[editor.path] = editor.edited()
         elif editor.digest:
             files[editor.path] = store.read(editor.digest)
     if path := request.POST.get("new-path", "").strip():

@@ -139,7 +139,7 @@ def _move_edits(order: Order, old: Sequence[Editor]) -> tuple[Start, list[Editor
     editors, theirs = editors_for(start.paths, store.tree(order.job, start.bases), start.draft), []
     for editor in editors:
         if mine := edited.get(editor.path):
-            editor.text, editor.delete = mine.text, mine.delete
+            editor.text, editor.delete, editor.to_utf8 = mine.text, mine.delete, mine.to_utf8
             if mine.digest != editor.digest:
                 theirs.append(files.changed(Change(editor.path, mine.digest, editor.digest)))
     return start, editors, theirs

@@ -2,6 +2,7 @@
 
 from coordination.errors import Refused
 from coordination.results.outputs import read_done
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.outcomes import Usage
 from coordination.rules.text import dollars as in_dollars
 from workers.attempts.context import AttemptContext
@@ -39,8 +40,8 @@ class ToolHandlers:
 
     def read(self, path: str) -> str:
         try:
-            return read_done(self.context.order.job, path).decode()
-        except UnicodeDecodeError:
+            return decode(read_done(self.context.order.job, path)).text
+        except NotText:
             raise Refused(
-                f"{path} is not UTF-8 text. To have it in the workbench, list its step in `needs`."
+                f"{path} is not text. To have it in the workbench, list its step in `needs`."
             ) from None

@@ -9,6 +9,7 @@ from typing import Any, Self
 from coordination.models import Order
 from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell, show
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.files import Change, Read, Tree, digest
 from coordination.rules.outcomes import STRAYED, UNSTORABLE, Verdict
 from coordination.rules.text import elided, some
@@ -22,6 +23,7 @@ Shell = Callable[[str], tuple[Exit, str]]  # runs a command in the workbench; it
 REASON = 16_000  # characters
 FAILURES_PER_CHECK = 10
 NO_BYTES = digest(b"")
+NOT_TEXT = "The output is not text"
 
 
 @dataclass(frozen=True)
@@ -135,9 +137,9 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
     failures: list[Failure] = []
     for number, path in enumerate(paths, 1):
         try:
-            text = subject.content(path).decode().removeprefix("\N{BYTE ORDER MARK}")
-        except UnicodeDecodeError as error:
-            failures.append(_not_text(path, error))
+            text = decode(subject.content(path)).text
+        except NotText as error:
+            failures.append(Failure(NOT_TEXT, f"A check cannot read {path}. {error}"))
         else:
             failures += texts.check_text(spec, path, text)
             failures += schema.check(path, text) if schema else ()
@@ -155,7 +157,7 @@ def _compare(spec: CheckSpec, subject: Subject, terms: Terms, *, already_failed:
         return [] if already_failed else list(_check_nothing(spec, subject))
     case = comparisons.case_of(spec, subject, terms.reads, terms.variables, terms.task)
     if not case.outputs:
-        return [Failure("The output is not UTF-8 text", f"{some(paths)} is not text: it holds a NUL byte.")]
+        return [Failure(NOT_TEXT, f"A check cannot read {some(paths)}. This is not text.")]
     return list(comparisons.compare(spec, case))
 
 
@@ -169,13 +171,6 @@ def _check_nothing(spec: CheckSpec, subject: Subject) -> Iterator[Failure]:
         yield Failure("Left out a file", f"A check reads {show(spec.file)}, and there is no such file.")
     elif demands and subject.changes:
         yield Failure("Left out a file", "A check reads the output, and that only deletes files.")
-
-
-def _not_text(path: str, error: UnicodeDecodeError) -> Failure:
-    line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
-    return Failure(
-        "The output is not UTF-8 text", f"{path} is not UTF-8 text: line {line} holds the byte {byte:#04x}."
-    )
 
 
 def _check_command(

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from coordination.documents import is_background, read_inputs
 from coordination.plans.spec import CheckSpec, LengthRatio
-from coordination.rules.inputs import INPUT_BYTES, as_texts, has_row, own_reads
+from coordination.rules.inputs import as_texts, has_row, own_reads
 from coordination.rules.text import elided, some
 from coordination.screening import Case
 from coordination.screening.parts import lost
@@ -37,12 +38,19 @@ def case_of(
     wanted = subject.given(spec.input) if spec.input else own
     files = [(path, subject.read(file.digest)) for path in wanted if (file := subject.before(path))]
     if spec.input:
-        return Case(outputs, as_texts(files))
-    return Case(outputs, as_texts(file for file in files if len(file[1]) <= INPUT_BYTES), variables, task)
+        return Case(outputs, read_inputs(files).texts)
+    given = read_inputs((path, data) for path, data in files if not is_background(path, len(data)))
+    return Case(outputs, given.texts, variables, task, scans=given.scans)
 
 
 def compare(spec: CheckSpec, case: Case) -> Iterator[Failure]:
     name = some(case.outputs)
+    if spec.needs_input and case.own_scan and not case.source:
+        reason = (
+            f"A check compares the output with {case.own_scan}, which is a scan or an image, with no text."
+        )
+        yield Failure(NO_INPUT.cause, reason)
+        return
     if spec.needs_input and not (case.inputs or has_row(case.variables)):
         yield NO_INPUT
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
-from coordination.rules.patterns import compile_pattern
+from coordination.rules.patterns import compile_pattern, searched_for
 from coordination.rules.text import elided
 from workers.checker.subject import Failure, listed
 
@@ -12,16 +12,17 @@ SLICE = 1 << 20
 
 
 def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
-    if lacking := [_quote(each) for each in spec.contains or () if each not in text]:
+    if lacking := [_quote(each) for each in spec.contains or () if each not in searched_for(each, text)]:
         yield Failure("The output lacks a required text", f"{path} must contain:{listed(lacking)}")
     if found := [
-        f"{_quote(each)}, on line {_line_of(text, at)}"
+        f"{_quote(each)}, on line {_line_of(seen, at)}"
         for each in spec.absent or ()
-        if (at := text.find(each)) >= 0
+        for seen in [searched_for(each, text)]
+        if (at := seen.find(each)) >= 0
     ]:
         yield Failure("The output holds a forbidden text", f"{path} must not contain:{listed(found)}")
     if spec.matches is not None:
-        yield from _check_pattern(spec.matches, path, text)
+        yield from _check_pattern(spec.matches, path, searched_for(spec.matches, text))
     if spec.words:
         yield from _check_words(spec.words, path, text)
 

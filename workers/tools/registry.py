@@ -107,7 +107,7 @@ FILE_TOOLS = (
     ),
     Tool(
         "read_file",
-        "Read a text file. A long one comes in parts.",
+        "Read a file: text, a PDF, an image or an office file. A long one comes in parts.",
         (_PATH, Parameter("offset", "How many characters to skip.", COUNT, optional=True)),
     ),
     Tool(

@@ -71,7 +71,8 @@ class PlannedOrder:
 def role(agent: AgentSpec) -> object:
     """Returns what an order's digest covers of an agent: not its name, and not its settings."""
     tools = None if agent.tools is None else sorted(set(agent.tools))
-    return [agent.command, agent.preset, agent.model, agent.instructions, tools]
+    forms = [sorted(set(agent.as_text))] if agent.as_text else []
+    return [agent.command, agent.preset, agent.model, agent.instructions, tools, *forms]
 
 
 def short_digest(part: object) -> str:

@@ -38,6 +38,8 @@ class AgentSpec(Spec):
     """The agent's role, given in every brief."""
     tools: v.FilledTexts | None = None
     """The only tools that it may call."""
+    as_text: list[Literal["html", "pdf"]] | None = None
+    """Kinds of input that a model gets as text, and not as they are."""
     slots: v.Slots | None = None
     """This agent's attempts at once."""
     queue: v.Name | None = None
@@ -71,6 +73,8 @@ class AgentSpec(Spec):
             self.refuse(["preset", "model", "base_url"], "does not go with command")
         if not self.preset:
             self.refuse(["args"], "is only for a preset")
+        if self.kind != "model":
+            self.refuse(["as_text"], "is only for a model's API")
         if self.kind == "model" and not re.fullmatch(r"[^:\s]+:.+", self.model or ""):
             raise Mistake("Name the provider too, as in 'openai:NAME', or add a preset.", "model")
         if self.base_url and not re.match(r"https?://\S+$", self.base_url):

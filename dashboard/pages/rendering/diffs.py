@@ -26,14 +26,15 @@ def gap(text: str) -> Row:
     return Row("gap", "", "", "", text)
 
 
-def diff(before: str, after: str) -> SafeString:
+def diff(before: str, after: str, remark: str = "") -> SafeString:
     if before.endswith("\n") and after.endswith("\n"):  # where only one does, that shows as a change
         before, after = before[:-1], after[:-1]
     rows = list(islice(_rows(before.split("\n"), after.split("\n")), ROWS + 1))
     if len(rows) > ROWS:
         rows[-1] = gap("More changes follow. Download the file to see them all.")
     cells = '<tr class="{}"><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>'
-    body = format_html_join("", cells, rows or [gap("The text is the same.")])
+    rows = [*([gap(remark)] if remark else []), *(rows or [gap("The text is the same.")])]
+    body = format_html_join("", cells, rows)
     return format_html('<table class="diff" role="presentation">{}</table>', body)
 
 

@@ -10,5 +10,10 @@ def download(digest: str, name: str) -> str:
     return reverse("file", args=[Signer(salt=SALT).sign(digest)], query={"name": name})
 
 
+def page(digest: str, name: str, number: int) -> str:
+    """Returns the address of a picture of a document's page, counted from 1."""
+    return f"{download(digest, name)}&page={number}"
+
+
 def digest_in(token: str) -> str:
     return Signer(salt=SALT).unsign(token)

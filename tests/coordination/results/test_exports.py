@@ -141,7 +141,7 @@ def test_bytes_in_a_legacy_encoding_come_out_as_they_went_in(line, work, out):
     copy = EDIT | {"writes": ["copy/{{ page }}"]}
     checked = copy | {"id": "checked", "writes": ["checked/{{ page }}"], "checks": [{"absent": "TODO"}]}
     line.submit([copy, checked], pages, command='cp "$WAVECARD_VAR_PAGE" "$WAVECARD_OUTPUT"', attempts=1)
-    assert "is not UTF-8 text: line 1 holds the byte 0xfc" in work()["checked/docs/a.md"].reason
+    assert work()["checked/docs/a.md"].outcome == "done"
     export(line, out, unapproved=True)
     assert files_in(out / "copy") == pages
 

@@ -84,13 +84,13 @@ def test_a_legacy_table_comes_back_as_marked_utf8_with_its_own_separator(line):
 
 
 def test_an_output_that_is_no_json_object_is_given_whole_or_reported(line):
-    outputs = {"enrich/007": "Plain\x1b text\n", "enrich/010": "[1]", "enrich/002": b"\xfc"}
+    outputs = {"enrich/007": "Plain\x1b text\n", "enrich/010": "[1]", "enrich/002": b"\xfc\0\1"}
     enrich(line, lambda order: outputs[order.key])
     assert [row[3] for row in exported(line, "out.csv")] == [
         "output",
         "Plain\x1b text",
         "[1]",
-        "[r/002.json is not UTF-8 text]",
+        "[r/002.json is not text]",
     ]
     assert exported(line, "out.xlsx")[1][3] == "Plain_x001B_ text"
 

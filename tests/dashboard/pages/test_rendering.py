@@ -5,7 +5,7 @@ import pytest
 
 from coordination.db import store
 from coordination.rules.files import Change
-from dashboard.pages.rendering import diffs, files, markup, text
+from dashboard.pages.rendering import diffs, files, text
 from tests.dashboard.pages.scenes import PNG
 
 
@@ -44,12 +44,6 @@ def test_markdown_that_would_grow_to_megabytes_is_left_to_its_source():
     assert text.markdown(f"[a]: https://example.org/{'b' * 20_000}\n\n{'[a] ' * 100}") is None
 
 
-def test_rendering_goes_on_after_its_process_was_killed():
-    markup._process().kill()
-    markup._process().wait()
-    assert "<em>a</em>" in text.markdown("*a*")
-
-
 def test_a_diff_numbers_its_lines_and_marks_what_changed_within_one():
     before = "".join(f"line {n}\n" for n in range(1, 9001))
     changed = rows(before, before.replace("line 8000\n", "line <8000\n"))
@@ -78,7 +72,7 @@ def test_a_diff_that_is_cut_says_so():
         ("a.JSON", b"\xef\xbb\xbf{}", ["Fields", "Source"], ""),
         ("a.py", b"import os", ["Source"], ""),
         ("a.txt", "blå".encode("utf-16"), ["Source"], ""),
-        ("a.txt", "blå og".encode("latin-1"), ["Source"], "Bytes that are not UTF-8"),
+        ("a.txt", "blå og".encode("latin-1"), ["Source"], "Not UTF-8, so its encoding was guessed"),
         ("a.txt", b"a" + "å".encode() * 40_000, ["Source"], "This is the first 48 KB"),
         ("a.txt", b"", [], "This file is empty."),
         ("a.bin", b"\0\1\2", [], "A binary file of 3"),

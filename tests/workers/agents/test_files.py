@@ -64,7 +64,7 @@ def test_a_file_is_written_edited_listed_and_deleted(files, folder):
     files.edit_file(path, "one", "1")
     with pytest.raises(Refused, match="occurs 2 times"):
         files.edit_file(path, "two", "2")
-    assert (files.read_file(path), files.list_files(folder)) == ("1 two two\r\n", "é.txt")
+    assert (files.read_file(path), files.list_files(folder)) == ("1 two two\n", "é.txt")
     files.delete_file(path)
     with pytest.raises(Refused, match="No such file"):
         files.read_file(path)

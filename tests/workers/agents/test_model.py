@@ -208,7 +208,8 @@ def test_nothing_is_paid_for_a_reply_that_could_not_be_used(talk):
     assert (agents.run(assignment).outcome, requests) == (Outcome.BROKEN, [])
     assignment, requests = talk(in_turn(), tools=[], reads=["in.png"])
     (assignment.bench / "in.png").write_bytes(b"\x89PNG" + os.fsencode("\udcff"))
-    assert (agents.run(assignment).reason, requests) == ("in.png is not UTF-8 text.", [])
+    assert agents.run(assignment).reason.startswith("in.png is not what its name says.")
+    assert (requests, assignment.usage.dollars) == ([], 0)
 
 
 @pytest.mark.parametrize(

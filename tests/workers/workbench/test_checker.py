@@ -107,9 +107,9 @@ def test_a_check_applies_to_the_files_that_it_names(verdict):
     assert verdict(command, {"contains": ["yes"], "file": "*.json"}, **terms).cause == "Left out a file"
 
 
-def test_bytes_that_are_not_utf8_are_reported(verdict):
-    found = verdict(r"printf 'a\n\344' > out", {"absent": ["x"]})
-    assert found.reason == "out is not UTF-8 text: line 2 holds the byte 0xe4."
+def test_bytes_that_are_not_text_are_reported(verdict):
+    found = verdict(r"printf '\211PNG\r\n\032\n\0' > out", {"absent": ["x"]})
+    assert found.reason == "A check cannot read out. This is not text in any common encoding."
 
 
 @pytest.mark.parametrize(

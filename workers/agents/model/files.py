@@ -5,20 +5,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic_ai.messages import BinaryContent
+
+from coordination import documents
 from coordination.errors import Refused
 from coordination.rules.cells import check_path, show
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.limits import FILE_BYTES, MB
+from coordination.rules.rewriting import DoesNotFit, rewritten
 from workers.agents.base import Assignment
+from workers.agents.model import views
 from workers.agents.model.providers import PROVIDERS
 
 SCRATCH = "$WAVECARD_SCRATCH"
 PAGE = 50_000  # characters in one answer
+RECODE = "Use other characters. Only if the task allows UTF-8, delete the file and then write it anew."
 COMMAND_BYTES = 100_000  # `exec` fails on an argument of 128 KiB
 
 
 class Files:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, takes_pdf: bool = False) -> None:
         self._assignment = assignment
+        self._as_text = {*(assignment.spec.as_text or ()), *([] if takes_pdf else ["pdf"])}
+        self._attached: list[views.Attachment] = []  # so far: every request holds them all again
+        self._sent = 0  # of those
         self._bench = assignment.bench.resolve()
         self._scratch = assignment.scratch.resolve()
         self._mounts = {f"${name}": folder.resolve() for name, folder in assignment.mounts.items()}
@@ -29,19 +39,21 @@ class Files:
         return page("\n".join(names)) or "The folder is empty."
 
     def read_file(self, path: str, offset: int = 0) -> str:
-        text = self.text(path)
+        text = self.show(path, offset, offset + PAGE)
         if len(text) <= offset + PAGE:
             return text[offset:]
         return f"{text[offset : offset + PAGE]}\n[The file goes on. Read it with offset {offset + PAGE}.]"
 
     def write_file(self, path: str, text: str) -> str:
-        with self._at(path, write=True) as file:
-            self._assignment.with_room(lambda: file.parent.mkdir(parents=True, exist_ok=True))
-            self._assignment.with_room(lambda: file.write_bytes(text.encode()))
+        self.save(path, text, RECODE)
         return f"Wrote {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
-        text = self.text(path)
+        try:
+            text = decode(self._bytes(path)).plain
+        except NotText:
+            raise Refused(f"{path} is not text, so it cannot be edited.") from None
+        old, new = (passage.replace("\r\n", "\n") for passage in (old, new))
         if (count := text.count(old)) != 1:
             raise Refused(f"That passage occurs {count} times in {path}, and must occur once.")
         return self.write_file(path, text.replace(old, new))
@@ -67,16 +79,46 @@ class Files:
             output[PAGE // 2 : PAGE // 2] = b"\n[The middle is left out.]\n"
         return f"{output.decode(errors='replace')}\n[Exit code {exit.code}]".lstrip("\n")
 
-    def text(self, path: str) -> str:
+    def show(self, path: str, start: int = 0, end: int | None = None) -> str:
+        """Returns a file's whole text for the model, and attaches what belongs to one part of it."""
+        data = self._bytes(path)
+        editable = self._assignment.cell.covers(os.path.relpath(self._bench / path, self._bench))
+        view = views.view(path, data, self._as_text - {"html"} if editable else self._as_text, self._attached)
+        views.check_amount(views.amount(self._attached)[0] + view.pages(start, end))
+        attached = [*self._attached, *view.attachments(start, end)]
+        views.check_amount(*views.amount(attached))
+        self._attached = attached
+        return view.text
+
+    def attachments(self) -> list[str | BinaryContent]:
+        """Returns what was attached since the last call, each after a line that names it."""
+        new, self._sent = self._attached[self._sent :], len(self._attached)
+        return [
+            part
+            for each in new
+            for part in (f"Attached: {each.label}", BinaryContent(each.data, media_type=each.media_type))
+        ]
+
+    def save(self, path: str, text: str, advice: str) -> None:
+        """Writes a text in the form that the file has. `advice` is for a text that does not fit that."""
+        with self._at(path, write=True) as file:
+            old = self._bytes(path) if file.exists() else b""
+            if documents.kind_of(path, old) and not old.isascii():
+                raise Refused(f"{path} is a document or an image, which a text cannot replace.")
+            try:
+                data = rewritten(path, old, text)
+            except DoesNotFit as error:
+                raise Refused(f"{error} {advice}") from None
+            self._assignment.with_room(lambda: file.parent.mkdir(parents=True, exist_ok=True))
+            self._assignment.with_room(lambda: file.write_bytes(data))
+
+    def _bytes(self, path: str) -> bytes:
         with self._at(path) as file:
             if file.stat().st_size > FILE_BYTES:
                 raise Refused(f"{path} is larger than {FILE_BYTES // MB} MB.")
             if not file.is_file():
                 raise Refused(f"{path} is not a regular file.")
-            try:
-                return file.read_bytes().decode()
-            except UnicodeDecodeError:
-                raise Refused(f"{path} is not UTF-8 text.") from None
+            return file.read_bytes()
 
     @contextmanager
     def _at(self, path: str, write: bool = False) -> Iterator[Path]:

@@ -16,7 +16,8 @@ TURNS = 100
 
 
 def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
-    files = Toolbox(Files(assignment), assignment.spec.tools, FILE_TOOLS)
+    bench = Files(assignment, endpoint.takes_pdf)
+    files = Toolbox(bench, assignment.spec.tools, FILE_TOOLS)
     chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.listed])
     parts: list[ModelRequestPart] = [UserPromptPart(assignment.brief)]
     inputs = Inputs(assignment)
@@ -31,6 +32,9 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
             for call in response.tool_calls
             if not assignment.stop.why
         ]
+        if attachments := bench.attachments():
+            # Not within a tool's answer: there, pydantic-ai drops what the model cannot take, and goes on.
+            parts.append(UserPromptPart(attachments))
     return Ending(Outcome.FAILED, f"The model was not finished after {TURNS} turns.", "Passed its turns")
 
 

@@ -33,6 +33,11 @@ class Endpoint:
     key: str = field(repr=False)
 
     @property
+    def takes_pdf(self) -> bool:
+        """Whether it takes a PDF as it is. Most servers that imitate OpenAI's API do not."""
+        return self.provider == "anthropic" or self.url == PROVIDERS[self.provider].default_url
+
+    @property
     def sign_in(self) -> str:
         return f"Set {PROVIDERS[self.provider].key} to a valid key. {RESTART}"
 

@@ -14,6 +14,7 @@ from workers.agents.model.chat import Chat
 from workers.agents.model.files import SCRATCH, Files
 from workers.agents.model.providers import Endpoint
 
+RECODE = "Use other characters. For a result in UTF-8, the plan must write it to a new path."
 FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`]*?)\s*")
 
 
@@ -21,17 +22,19 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     if len(assignment.cell.literals) != 1:
         fix = "Give the step one path without a * in `writes`, or give the agent tools."
         return outcomes.broken("An agent with `tools: []` writes exactly one file", fix)
-    [path], files = assignment.cell.literals, Files(assignment)
+    [path], files = assignment.cell.literals, Files(assignment, endpoint.takes_pdf)
     try:
         prompt = _prompt(assignment, files, path)
     except Refused as refusal:
+        assignment.usage.add(0.0)
         return Ending(Outcome.FAILED, str(refusal), "An input cannot be given to the model")
-    reply = Chat(assignment, endpoint).send([UserPromptPart(prompt)], assignment.schema).text or ""
+    content = [*attached, prompt] if (attached := files.attachments()) else prompt
+    reply = Chat(assignment, endpoint).send([UserPromptPart(content)], assignment.schema).text or ""
     journal.say(assignment.log, reply)
     if not reply.strip():
         return Ending(Outcome.FAILED, "The reply was empty.", "The reply was empty")
     try:
-        files.write_file(path, unfence(reply.encode(errors="replace").decode()))
+        files.save(path, unfence(reply.encode(errors="replace").decode()), RECODE)
     except Refused as refusal:
         return Ending(Outcome.FAILED, str(refusal), "The reply could not be written")
     return None
@@ -39,10 +42,10 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
 
 def _prompt(assignment: Assignment, files: Files, path: str) -> str:
     """Returns the brief with every file that it refers to, since the model can open nothing."""
-    texts = {name: files.text(name) for name in assignment.reads}
+    texts = {name: files.show(name) for name in assignment.reads}
     for name in (path, f"{SCRATCH}/draft/{path}"):
         with suppress(Refused):
-            texts[name] = files.text(name)
+            texts[name] = texts.get(name) or files.show(name)
     sections = [f"## File: {name}\n\n{_fence(text)}" for name, text in texts.items()]
     if assignment.schema:
         schema = _fence(json.dumps(assignment.schema, ensure_ascii=False))
