@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ RUNS = int(os.environ.get("RUNS", 3))
 WAVE = int(os.environ.get("WAVE", 50_000))
 SIZES = {"chain of steps": 15, "files, then their folder": 30}
 USUAL_SIZE = 33
+FIRST_COPY = 10  # past the ids and positions that the plan's own orders take
 
 
 class Stopwatch:
@@ -29,6 +30,19 @@ class Stopwatch:
         start = time.thread_time()
         yield
         self.seconds += time.thread_time() - start
+
+    @contextmanager
+    def on_lock(self) -> Iterator[None]:
+        """Counts from the block's first transaction to its end."""
+        from django.db import connection
+
+        def start(execute: Any, sql: str, *rest: Any) -> Any:
+            if sql.startswith("BEGIN"):
+                stack.enter_context(self())
+            return execute(sql, *rest)
+
+        with ExitStack() as stack, connection.execute_wrapper(start):
+            yield
 
 
 @contextmanager
@@ -56,22 +70,56 @@ def shapes() -> Iterator[tuple[str, str]]:
         yield f"{shape.capitalize()}, {size}", f"{small:.1f} ms | {large:.1f} ms | {large / small:.2f}"
 
 
-def settling() -> Iterator[tuple[str, str]]:
-    """A large wave, which a second wave needs. Its last hand-in and the yes are one transaction each."""
-    from coordination.actions import answers, claims
-    from coordination.actions.hand_in import hand_in, hand_in_all
+def _copy_row(table: str, pk: int, count: int, **own: str) -> None:
+    """Inserts copies of a row. `own` has the SQL for the columns that differ, in terms of a new id `n`."""
+    from django.db import connection
+
+    with connection.cursor() as cursor:
+        names = [column.name for column in connection.introspection.get_table_description(cursor, table)]
+        values = ", ".join(own.get(name, f'"{name}"') for name in names)
+        numbers = f"SELECT {FIRST_COPY} UNION ALL SELECT n + 1 FROM ids LIMIT {count}"
+        rows = f"SELECT {values} FROM ids, {table} WHERE id = {pk}"
+        cursor.execute(f"WITH RECURSIVE ids(n) AS ({numbers}) INSERT INTO {table} {rows}")
+
+
+@contextmanager
+def nearly_settled() -> Iterator[Any]:
+    """Makes a large wave with one order left, which a second wave needs.
+
+    The done orders are copies of one that has run, since handing each in would take minutes.
+    """
+    from django.db import transaction
+
     from tests.support.plans import step
 
-    with submitted([step("a", WAVE), step("b", needs=["a"])], slots=500) as line:
-        for left in range(WAVE - 1, 0, -500):
-            claimed = claims.claim(line.claimant, min(left, 500))
-            hand_in_all({c.attempt.pk: line.work_of(c, cost=0.01) for c in claimed})
+    with submitted([step("a", 2), step("b", needs=["a"])]) as line:
+        line.finish(first := line.claim(), cost=0.01)
+        attempt, copies = first.attempt, WAVE - 2
+        with transaction.atomic():
+            own = {"id": "n", "latest_id": "n", "position": "n", "key": "'a/' || n"}
+            _copy_row("coordination_order", attempt.order_id, copies, **own)
+            _copy_row("coordination_attempt", attempt.pk, copies, id="n", order_id="n")
+        yield line
+
+
+def settling() -> Iterator[tuple[str, str]]:
+    """How long the end of a large wave holds the lock: for its last hand-in, its card and the yes."""
+    from coordination import advance
+    from coordination.actions import answers
+    from coordination.actions.hand_in import hand_in
+
+    with nearly_settled() as line:
         last = line.claim()
         work = line.work_of(last)
         with (watch := Stopwatch())():
             hand_in(last.attempt.pk, work)
-        yield f"The last hand-in of a wave of {WAVE:,}, up to its card", f"{watch.seconds:.2f} s"
+        yield f"The last hand-in of a wave of {WAVE:,}, which draws the sample", f"{watch.seconds:.2f} s"
+        with (watch := Stopwatch())(), (held := Stopwatch()).on_lock():
+            advance.put_up_cards(line.job)
+        yield "Describing its card, without the lock", f"{watch.seconds - held.seconds:.2f} s"
+        yield "Storing that card", f"{held.seconds:.2f} s"
         item = line.item("accept")
+        assert item.count == WAVE
         with (watch := Stopwatch())():
             answers.answer(item.pk, "yes", "owner")
         yield "The yes that approves them", f"{watch.seconds:.2f} s"

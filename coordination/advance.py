@@ -19,29 +19,49 @@ from coordination.team import stale_reads
 STALE = "An output that it started from has been replaced."
 
 
-def advance(job: Job, *, whole: bool = True) -> None:
+def advance(job: Job, *, whole: bool = True, by_worker: bool = False) -> None:
     """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished.
 
     Without `whole`, the caller has seen to the statuses that its change affects, with `orders.releasing`.
+    `by_worker` leaves the card of a large new batch to `put_up_cards`, which workers call in the background.
     """
     with locked(job):
         job.refresh_from_db()
         if whole:
             statuses.invalidate(job)
-        while _run_pass(job):
+        while _run_pass(job, by_worker):
             pass
         _note_finish(job)
 
 
-def _run_pass(job: Job) -> bool:
+def put_up_cards(job: Job) -> None:
+    """Issues the items that a pass has left due. It describes them before it takes the lock."""
+    described_at, due = job.seq, sync.due_items(job)
+    with locked(job):
+        job.refresh_from_db()
+        if unchanged := job.seq == described_at:
+            sync.sync_items(job, due)
+            _set_cards_due(job, False)
+        if not unchanged or decisions.approve_by_plan(job):
+            advance(job, whole=False)
+        _note_finish(job)
+
+
+def _run_pass(job: Job, by_worker: bool) -> bool:
     """Derives the statuses if that is due, then runs the phases. Returns whether a new pass is called for."""
     resolution = None if statuses.is_incremental(job) else statuses.refresh_job(job)
     if job.cancelled:
         sync.sync_items(job, [])
+        _set_cards_due(job, False)
         return False
     if any(phase() for phase in _phases(job, resolution)):
         statuses.invalidate(job)
         return True
+    # The cards show what the phases have left.
+    _set_cards_due(job, by_worker and batches.has_large_new(job))
+    if job.cards_due:
+        return False
+    sync.sync_items(job, sync.due_items(job))
     return decisions.approve_by_plan(job)  # last, as it can only answer an item that is up
 
 
@@ -64,8 +84,6 @@ def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bo
     yield partial(batches.read_on, job)
     yield partial(batches.freeze_due, job)
     yield partial(wave_checks.issue_due, job)
-    # The cards show what all of the above left.
-    yield partial(_update_cards, job)
 
 
 def _reopen_stale(job: Job, resolution: Resolution) -> bool:
@@ -78,13 +96,16 @@ def _reopen_stale(job: Job, resolution: Resolution) -> bool:
     return bool(stale)
 
 
-def _update_cards(job: Job) -> None:
-    sync.sync_items(job, sync.due_items(job))
+def _set_cards_due(job: Job, due: bool) -> None:
+    if job.cards_due != due:
+        job.cards_due = due
+        job.save(update_fields=["cards_due"])
 
 
 def _note_finish(job: Job) -> None:
     """Marks the job as finished if nothing can move and no item is pending, and unmarks it otherwise."""
-    finished = not job.cancelled and not progress.has_items(job) and progress.first_active_wave(job) is None
+    waits = job.cancelled or job.cards_due or progress.has_items(job)
+    finished = not waits and progress.first_active_wave(job) is None
     if finished != bool(job.finished_at):
         job.finished_at = timezone.now() if finished else None
         job.save(update_fields=["finished_at"])

@@ -12,7 +12,9 @@ from dataclasses import astuple, dataclass
 from django.db import connection
 
 from coordination.actions import leases
+from coordination.advance import put_up_cards
 from coordination.db import advisory, database, disks
+from coordination.models import Job
 from workers import check_tests, takeover
 from workers.processes import clock
 from workers.processes.landlock import libc
@@ -67,6 +69,7 @@ class Housekeeping:
                 PeriodicTask(trim_memory, 5),
             ],  # for the lock
             "screen": [PeriodicTask(Screener(worker.claimant.job_id).screen_outputs, 1)],  # for a large step
+            "cards": [PeriodicTask(self.put_up_cards, 1)],  # for a large batch
             "test checks": [PeriodicTask(self.test_checks, 1)],  # for a slow pattern
         }
         self._threads = [
@@ -152,6 +155,10 @@ class Housekeeping:
             self._worked = time.monotonic()
         elif time.monotonic() - self._worked > REST_AFTER:
             worker.workdir.rest()
+
+    def put_up_cards(self) -> None:
+        for job in Job.objects.filter(cards_due=True):
+            put_up_cards(job)
 
     def test_checks(self) -> None:
         check_tests.try_due(self.worker.claimant.job_id, self._tested)

@@ -35,12 +35,12 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
     settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
     if any(unusual) or read or any(map(_displaced, filter(None, subjects))):
-        advance(step.job)
+        advance(step.job, by_worker=True)
         return
     due = _may_have_settled(settling, step)
     releasing.after_hand_in(step.job, settling)
     if due and not _goes_on_by_itself(settling[0].step, step):
-        advance(step.job, whole=False)
+        advance(step.job, whole=False, by_worker=True)
 
 
 def _apply_ending(attempt: Attempt, ending: Ending) -> bool:

@@ -4,11 +4,10 @@ Each source below says which items should be up now. An item is left alone for a
 figures stand. Otherwise it is replaced, so nobody approves what they did not see.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 from coordination.cards.forecast import Forecast
 from coordination.cards.kinds import blocked, outputs, stuck
-from coordination.cards.kinds.spec import ItemSpec
 from coordination.db.events import record_event
 from coordination.models import Item, Job
 from coordination.queries import progress
@@ -27,15 +26,15 @@ SOURCES = (
 )
 
 
-def due_items(job: Job) -> Iterator[ItemSpec]:
-    for source in SOURCES:
-        yield from source(job)
-
-
-def sync_items(job: Job, specs: Iterable[ItemSpec]) -> None:
-    """Makes the job's pending items be these: keeps equal ones, withdraws others, and issues the rest."""
+def due_items(job: Job) -> list[Item]:
+    """Returns the items that should be up, unsaved. It only reads."""
     forecast = Forecast(job)
-    missing = [spec.item(forecast) for spec in specs]
+    return [spec.item(forecast) for source in SOURCES for spec in source(job)]
+
+
+def sync_items(job: Job, due: Sequence[Item]) -> None:
+    """Makes the job's pending items be these: keeps equal ones, withdraws others, and issues the rest."""
+    missing = list(due)
     for item in job.items.pending() if progress.has_items(job) else ():
         fresh = next((other for other in missing if other.asks_the_same(item)), None)
         if fresh and _shows_the_same(item, fresh):

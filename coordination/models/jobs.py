@@ -26,6 +26,9 @@ class Job(models.Model):
     incremental = models.BooleanField(
         default=False, help_text="A hand-in or a yes need only look at the orders that wait for it."
     )
+    cards_due = models.BooleanField(
+        default=False, help_text="A large batch waits for a worker to describe it."
+    )
     exports = models.JSONField(
         default=dict, blank=True, help_text="Per folder, the record of its last export."
     )

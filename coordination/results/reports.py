@@ -29,11 +29,11 @@ def state(job: Job) -> str:
 
 def _moves_by_itself(job: Job) -> bool:
     """Returns whether the job can move without a person, which includes waiting to be screened."""
-    if store.plan(job).approve != "unflagged":
-        return progress.first_active_wave(job) is not None
-    seq = Job.objects.filter(pk=job.pk).values_list("seq", flat=True)
-    before = seq.first()  # it may pass from the one to the other between the two looks
-    return progress.first_active_wave(job) is not None or bool(flags.awaited(job)) or seq.first() != before
+    row = Job.objects.filter(pk=job.pk).values_list("seq", "cards_due")
+    before = row.get()  # it may pass from one kind of work to another between the looks
+    active = before[1] or progress.first_active_wave(job) is not None
+    awaited = store.plan(job).approve == "unflagged" and flags.awaited(job)
+    return bool(active or awaited or row.get() != before)
 
 
 def counts(job: Job) -> Counter[str]:

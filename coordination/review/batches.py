@@ -12,6 +12,12 @@ from coordination.rules import sampling
 from coordination.rules.seals import seal
 from coordination.rules.status import Status
 
+LARGE = 10_000  # outputs; describing so many takes about a fifth of a second
+
+LARGEST = """
+SELECT max(size) FROM coordination_batch
+WHERE wave_id IN (SELECT id FROM coordination_wave WHERE job_id = :job)
+"""
 WAVES_WITH_OUTPUTS = """
 SELECT * FROM coordination_wave WHERE id IN (
     SELECT wave_id FROM coordination_step WHERE kind IN ('plan', 'repair') AND id IN (
@@ -33,6 +39,12 @@ def waiting(job: Job) -> QuerySet[Batch]:
     """Returns the batches, other than pilots, that have an output up for approval."""
     outputs = job.orders.unapproved().filter(latest__batch=OuterRef("pk"))
     return Batch.objects.filter(Exists(outputs), wave__job=job, pilot=False).defer("members")
+
+
+def has_large_new(job: Job) -> bool:
+    """Returns whether a large batch waits, and has had no item yet."""
+    [(largest,)] = sql.rows(LARGEST, job=job.pk)
+    return (largest or 0) > LARGE and waiting(job).filter(size__gt=LARGE, items=None).exists()
 
 
 def freeze_due(job: Job) -> None:
