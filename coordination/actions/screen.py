@@ -24,11 +24,14 @@ PATIENCE = 5  # seconds that a command or a call spends on this before it answer
 _turns: dict[int, threading.Lock] = {}  # by job, so that a process's threads do not repeat each other's work
 
 
-def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = False) -> bool:
+def catch_up(
+    scope: Job | Step, *, seconds: float = math.inf, eager: bool = False, large: bool = True
+) -> bool:
     """Summarises the outputs that lack a summary, and screens the steps that are due.
 
     It starts nothing new after `seconds`, and then returns False. One step is always screened in one go.
-    `eager` also screens a step that is under way, however few of its outputs are new.
+    `eager` also screens a step that is under way, however few of its outputs are new. Without `large`, outputs
+    with a large file are left to the workers.
     """
     job, deadline = scope if isinstance(scope, Job) else scope.job, time.monotonic() + seconds
     turn = _turns.setdefault(job.pk, threading.Lock())
@@ -37,7 +40,7 @@ def catch_up(scope: Job | Step, *, seconds: float = math.inf, eager: bool = Fals
         if not turn.acquire(timeout=min(seconds, threading.TIMEOUT_MAX)):
             return False
     try:
-        return _work(job, with_output(scope), deadline, eager)
+        return _work(job, with_output(scope), deadline, eager, large)
     finally:
         turn.release()
 
@@ -46,10 +49,10 @@ def screen_for_cards(scope: Job | Wave, seconds: float = PATIENCE) -> None:
     """Catches up for a while before cards are shown. They do not wait for it, and say what is missing."""
     if any(map(flags.unscreened, scope.items.pending().defer("orders"))):
         with suppress(*database.DOWN):  # a full disk must not hide a card
-            catch_up(scope if isinstance(scope, Job) else scope.job, seconds=seconds)
+            catch_up(scope if isinstance(scope, Job) else scope.job, seconds=seconds, large=False)
 
 
-def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool) -> bool:
+def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool, large: bool) -> bool:
     rows = orders.exclude(SCREENED).annotate(summarised=SUMMARISED)
     new: dict[int, list[int]] = defaultdict(list)
     for step_id, attempt_id, summarised in rows.values_list("step", "latest", "summarised"):
@@ -59,7 +62,7 @@ def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool) -> bool
         for ids in chunks(new[step.pk], AT_ONCE):
             if worked and time.monotonic() > deadline:
                 return False
-            summaries.summarise(job, ids)
+            summaries.summarise(job, ids, large=large)
             worked = True
         if eager or _due(step):
             if worked and time.monotonic() > deadline:

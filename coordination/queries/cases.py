@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from coordination import documents
-from coordination.db import store
+from coordination.db import blobs, store
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job
 from coordination.rules.cells import Cell
@@ -39,6 +39,16 @@ def texts_of(outputs: Sequence[str]) -> Iterator[dict[str, str]]:
         written = list(map(_written, _outputs(chunk)))
         files = _prefetched(written)
         yield from (_texts(files, digests) for digests in written)
+
+
+def without_large(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Leaves out the attempts that wrote a file too large to load while a person waits."""
+    written = list(map(_written, _outputs([attempt.output for attempt in attempts])))
+    sizes = blobs.sizes(name for digests in written for name in digests.values())
+    large = {name for name, size in sizes.items() if size > INPUT_BYTES}
+    return [
+        each for each, digests in zip(attempts, written, strict=True) if large.isdisjoint(digests.values())
+    ]
 
 
 def _outputs(digests: Sequence[str]) -> list[Output]:

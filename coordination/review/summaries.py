@@ -41,11 +41,11 @@ class Screening:
     flags: Mapping[int, Sequence[Flag]]
 
 
-def summarise(job: Job, attempt_ids: Sequence[int]) -> None:
-    """Stores a summary of each of these outputs."""
+def summarise(job: Job, attempt_ids: Sequence[int], *, large: bool = True) -> None:
+    """Stores a summary of each of these outputs. Without `large`, it leaves out those with a large file."""
     attempts = list(Attempt.objects.filter(pk__in=attempt_ids).select_related("order").only(*READ))
     bodies, weight = [], 0
-    for attempt, case in _with_cases(job, attempts):
+    for attempt, case in _with_cases(job, attempts if large else cases.without_large(attempts)):
         bodies.append(body := _summary(attempt, case))
         if (weight := weight + len(body.text)) > AT_ONCE:
             _store(job, bodies)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -20,6 +22,11 @@ def test_the_demo_is_answered_in_the_browser_and_exports_the_handbook(cli, open_
 
     page = open_link(cli.start("demo", "--no-browser", "--port", 0).link())
     next_card(1)
+    expect(page.locator("#looks")).to_contain_text("flagged")
+    expect(page.locator("#looks")).not_to_contain_text("must still be screened")
+    page.reload()
+    for _ in range(3):  # the refusals, the chat and the loop
+        answer(re.compile("^Redo .*with this note"))
     expect(page.locator("#sample .prose h1")).to_be_visible()
     answer("Later")
     expect(page.locator(".item")).to_contain_text("has no docstring")

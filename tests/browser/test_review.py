@@ -193,7 +193,7 @@ def test_two_presses_of_y_give_one_answer(line, visit):
 
 def test_the_decision_stays_in_view_while_the_sample_is_read(line, visit):
     line.submit([step("draft", 30)])
-    line.run(files=lambda order: {order.writes[0]: "A line.\n" * 100})
+    line.run(files=lambda order: {order.writes[0]: "".join(f"{order} says {n}.\n" for n in range(100))})
     page = visit(CARD, viewport={"width": 1100, "height": 600})
     page.keyboard.press("f")  # out of sight, so it is only brought into view
     expect(page.get_by_role("button", name="Fine")).to_be_in_viewport()

@@ -61,7 +61,7 @@ def fail(monkeypatch, owner, name, error, times, after=0):
 PLACES = {
     "collecting": (AttemptContext, "collect", 0),
     "the self-check": (checker, "check", 0),
-    "laying the clean tree": (AttemptContext, "_lay", 1),
+    "laying the clean tree": (AttemptContext, "lay", 1),
     "the re-check": (checker, "check", 1),
     "the hand-in": (GroupCommit, "__call__", 1),
 }

@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.db.models import OrderBy, Q, QuerySet
 from django.db.models.functions import Coalesce
@@ -129,7 +130,8 @@ class Selection:
         """Counts and lists in one pass. Grouping by status saves testing each row for an output."""
         pairs = Joined("pk", Coalesce("latest", 0), filter=self.condition or None)
         order_ids, attempt_ids, counts = [], [], Counter[str]()
-        for group in self.of_step.values("status").annotate(pairs=pairs, **summaries.COVERAGE):
+        groups: Iterable[Any] = self.of_step.values("status").annotate(pairs=pairs, **summaries.COVERAGE)
+        for group in groups:
             ids = json.loads(f"[{group['pairs'] or ''}]")
             order_ids += ids[::2]
             if group["status"] in WITH_RESULT:
@@ -150,6 +152,6 @@ class Selection:
         return list(self._sorted(orders)[start:stop])
 
     def _sorted(self, orders: OrderQuerySet) -> "QuerySet[Order, int]":
-        key = self.sort.expression if self.sort.numeric else SortKey(self.sort.expression)
+        key: Any = self.sort.expression if self.sort.numeric else SortKey(self.sort.expression)
         first = OrderBy(key, descending=self.descending, nulls_last=True)
         return orders.order_by(first, "position", "pk").values_list("pk", flat=True)

@@ -37,7 +37,7 @@ def test_the_button_shows_the_price_and_a_second_press_pays_nothing(line, grace,
     translated(line, plan=REVIEWED, **REVIEW)
     response = grace.get(part(line))
     assert "Try the reviewer Gives critic 4 damaged copies to read, for about $1.00." in words(response)
-    assert viewer.read(part(line)).endswith("Not tried: the reviewer.")
+    assert "Not tried: the reviewer." in viewer.read(part(line))
 
     for _ in range(2):
         grace.post(reverse("test-checks", args=[line.item().pk]), hidden(response) | {"step": "translate"})

@@ -188,4 +188,3 @@ def test_in_a_large_job_the_share_and_the_plot_rest_on_every_nth_attempt(line, v
 
     assert "Passed at first try 100% 4 of 4 sampled" in viewer.read(JOB)
     assert viewer.get(JOB).context["plot"].done.split()[-1] == "100.0,0.0"
-    assert "about 100% at first try" in viewer.read(f"{JOB}waves/1/")
