@@ -13,6 +13,7 @@ from functools import partial
 
 import psutil
 
+from benchmarks.card import measure as measure_card
 from benchmarks.limits import try_each
 from benchmarks.results import measure_exports, measure_pages
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
@@ -161,6 +162,11 @@ def settling() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.shapes", "settling"], check=True)
 
 
+def card() -> None:
+    for what, figure in measure_card():
+        report(what, figure)
+
+
 def results() -> None:
     for what, figure in measure_pages():
         report(what, figure)
@@ -205,6 +211,7 @@ MEASUREMENTS = {
         large_source,
         waiting,
         connections,
+        card,
         results,
         exports,
         summaries,

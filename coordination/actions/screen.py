@@ -30,8 +30,8 @@ def catch_up(
     """Summarises the outputs that lack a summary, and screens the steps that are due.
 
     It starts nothing new after `seconds`, and then returns False. One step is always screened in one go.
-    `eager` also screens a step that is under way, however few of its outputs are new. Without `large`, outputs
-    with a large file are left to the workers.
+    `eager` also screens a step that is under way, however few of its outputs are new. Without `large`,
+    outputs with a large file are left to the workers.
     """
     job, deadline = scope if isinstance(scope, Job) else scope.job, time.monotonic() + seconds
     turn = _turns.setdefault(job.pk, threading.Lock())

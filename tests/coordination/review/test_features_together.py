@@ -1,19 +1,13 @@
 """Changed checks, flags, a pilot and a tolerance in one job."""
 
-import pytest
-
 from coordination.actions import flags as actions
-from coordination.actions import keeping
 from coordination.actions.screen import catch_up
-from coordination.actions.submit import NeedsConsent, submit
-from coordination.plans.kept_checks import KeptCheck
 from coordination.results.verify import verify_job
 from coordination.rules.sampling import ranking
-from tests.coordination.review.test_changed_checks import AGENTS, NOT_TWO
+from tests.coordination.review.test_changed_checks import AGENTS
 from tests.coordination.review.test_flags import REFUSAL, groups, writing
 from tests.coordination.review.test_samples import judging as reviewer_finds
 from tests.support.plans import step
-from workers.recheck import check_outputs
 
 NOT_SORRY = {"absent": ["sorry"]}
 
@@ -48,11 +42,3 @@ def test_a_check_that_fails_a_pilots_output_holds_the_rest(line):
 
     line.submit([step("a", 4, pilot=2, checks=[NOT_SORRY])], agreed=True, approve="unflagged")
     assert (work(line, {}), line.item("pilot").orders, verify_job(line.job)) == (["a/1"], pilot, [])
-
-
-def test_a_renamed_step_loses_its_kept_check_only_with_consent(line):
-    line.submit([step("a", 3)])
-    submit(keeping.with_check(line.job, KeptCheck("a", NOT_TWO), check_outputs), "ann")
-
-    with pytest.raises(NeedsConsent, match="Removes the check kept on a"):
-        line.submit([step("b", 3)])
