@@ -20,8 +20,8 @@ from tests.support.services import wait_for
 OUTPUTS = int(os.environ.get("OUTPUTS", 5000))
 FAULTY = 7 / 124
 AGENT = """
-n=${WAVECARD_OUTPUT##*/}; [ $WAVECARD_ATTEMPT = 1 ] && [ -f "$answers/faulty/$n" ] && kind=faulty || kind=good
-cp "$answers/$kind/$n" "$WAVECARD_OUTPUT"
+n=${WAVECARD_OUTPUT##*/}; [ $WAVECARD_ATTEMPT = 1 ] && [ -f "$OUT/faulty/$n" ] && kind=faulty || kind=good
+cp "$OUT/$kind/$n" "$WAVECARD_OUTPUT"
 """
 
 
@@ -75,13 +75,13 @@ def _prepare(fresh: Rig) -> dict[int, str]:
             (answers / f"faulty/{n}.md").write_text(site.FAULTS[faults[n]](page, good))
     step = {
         "id": "translate",
-        "each": {"page": "en/*.md"},
+        "each": {"page": {"files": "en/*.md"}},
         "task": "Translate {{ page }}.",
         "reads": ["{{ page }}"],
-        "writes": ["out/{{ page.name }}"],
+        "writes": ["out/{{ page.removeprefix('en/') }}"],
     }
     files = {f"en/{n}.md": page for n, page in enumerate(pages)}
-    fresh.plan([step], files, command=f"answers={answers}{AGENT}", slots=4)
+    fresh.plan([step], files, command=AGENT, slots=4)
     return faults
 
 

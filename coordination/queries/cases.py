@@ -8,7 +8,7 @@ from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job
 from coordination.rules.cells import Cell
 from coordination.rules.files import Output
-from coordination.rules.inputs import as_texts, own_reads
+from coordination.rules.inputs import INPUT_BYTES, as_texts, own_reads
 from coordination.screening import Case
 
 AT_ONCE = 200  # outputs whose small files are read together
