@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('coordination', '0012_order_counts'),
+        ('coordination', '0013_routes'),
     ]
 
     operations = [
