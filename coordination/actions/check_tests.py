@@ -1,7 +1,5 @@
 """Stores the test of a step's checks, and takes a person's request to try its commands and reviewer."""
 
-import math
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 
@@ -13,6 +11,7 @@ from coordination.db.locking import locked
 from coordination.errors import Refused
 from coordination.models import CheckTest, Job, Step
 from coordination.queries import check_tests
+from coordination.queries.estimates import Unit
 from coordination.queries.steps import find_step
 from coordination.review.check_tests import COMMAND, Finding, Offer, Result
 from coordination.rules.effects import Effect, Extent
@@ -61,10 +60,7 @@ def effect_of(result: Result) -> Effect:
         sentence = f"Gives {review.agent} {_copies(count)} to read"
         if result.commands_untried:
             sentence = f"Then {review.agent} reads those that get through"
-        name, agent = f"{Step.Kind.REVIEW}:{step}", step.job.agents.get(name=review.agent)
-        priced = step.job.steps.filter(name=name, agent=agent).first() or agent.steps.first()
-        unknown = Effect(f"{sentence}, at a cost that is not known yet.", Extent(starts=count, cost=math.inf))
-        effect += Forecast(step.job).run(sentence, Counter({priced: count})) if priced else unknown
+        effect += Forecast(step.job).run(sentence, {Unit.added(Step.Kind.REVIEW, step, review.agent): count})
     return effect
 
 

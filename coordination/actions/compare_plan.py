@@ -10,7 +10,6 @@ from coordination.actions.affected import affected_results
 from coordination.actions.job_limits import limits_after
 from coordination.actions.plan_diff import PlanDiff
 from coordination.actions.prepare_plan import Submission
-from coordination.actions.projections import cost_of, cost_of_sample
 from coordination.actions.recheck_report import RecheckReport
 from coordination.errors import BadInput
 from coordination.models import Job, Order, Step
@@ -18,6 +17,7 @@ from coordination.orders import fanout, issuing
 from coordination.orders.matching import match
 from coordination.plans.expand import PlannedOrder
 from coordination.plans.kept_checks import with_kept
+from coordination.queries.estimates import Estimator, Unit, units_of
 from coordination.review import rechecks, reviewer_changes
 from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
@@ -39,7 +39,7 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     if job is None:
         keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
-        cost = cost_of(None, plan, keys)
+        cost = Estimator(None, plan).quote(units_of(keys))
         return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
@@ -80,8 +80,9 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
             redone[" and ".join(changed) or "its settings"].append(order.key)
 
     plan = submission.file.plan
+    estimator = Estimator(job, plan)
     rechecked = rechecks.judge(matching.amendments, submission.verdicts)
-    recheck = RecheckReport.of(rechecked, job, plan)
+    recheck = RecheckReport.of(rechecked, estimator, plan)
     failed = [each.amendment.order for each, _ in rechecked.failed]
     if failed:
         redone[PARTS["checks"]] += recheck.failed
@@ -108,13 +109,14 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     if restored:
         returning = replace(matching, fresh=[*matching.fresh, *restored])
         at_stake = affected_results(job, submission, returning, [*failed, *rejoining])
+    readings = {Unit.added(Step.Kind.READING, w, plan.sample.reviewer or ""): n for w, n in sampled.items()}
     restarted, withdrawn = reviewer_changes.count(job, plan, [*matching.outdated, *failed])
     return replace(
         blank,
         redone=dict(redone),
-        cost=cost_of(job, plan, again),
+        cost=estimator.quote(units_of(again)),
         new=len(new),
-        new_cost=cost_of(job, plan, new),
+        new_cost=estimator.quote(units_of(new)),
         uncounted=sorted(deferred.keys() - issued - due),
         kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
         + len(gone)
@@ -125,11 +127,11 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         dropped_approved=sum(order.approved for order in dropped),
         withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
         downstream=len(at_stake),
-        downstream_cost=cost_of(job, plan, at_stake),
+        downstream_cost=estimator.quote(units_of(at_stake)),
         readings_restarted=restarted,
         readings_withdrawn=withdrawn,
         readings_added=sampled.total(),
-        readings_added_cost=cost_of_sample(job, plan, sampled),
+        readings_added_cost=estimator.quote(readings),
         recheck=recheck,
         amendments=matching.amendments,
         rechecked=rechecked,

@@ -1,6 +1,5 @@
 """Takes a person's verdict on an output, and draws more of a sample when a person asks."""
 
-from collections import Counter
 from copy import copy
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Batch, Decision, Order, Sample, Step
 from coordination.orders import transitions
+from coordination.queries.estimates import Unit
 from coordination.review import reviewers, samples, verdicts
 from coordination.review.tallies import Tally
 from coordination.rules.effects import Effect, Extent
@@ -132,9 +132,7 @@ def _growth(sentence: str, batch: Batch, more: int, forecast: Forecast) -> Effec
     if not reviewer:
         return Effect(f"{sentence}.")
     sentence += f", which {reviewer} reads" + " as far as needed" * samples.has_tolerance(batch)
-    if reading := batch.wave.steps.filter(kind=Step.Kind.READING).first():
-        return forecast.run(sentence, Counter({reading: more}))
-    return Effect(f"{sentence}, at a cost that is not known yet.", Extent(starts=more))
+    return forecast.run(sentence, {Unit.added(Step.Kind.READING, batch.wave.number, reviewer): more})
 
 
 def draw_more(batch_id: int, size: int, actor: str, *, shown: Extent | None = None) -> Effect:

@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from typing import Any, Self
 
-from coordination.actions.projections import cost_of, cost_of_readings
-from coordination.models import Job
+from coordination.models import Step
 from coordination.plans.spec import Plan
-from coordination.queries.estimates import at_cost
+from coordination.queries.estimates import Estimator, Unit, at_cost, units_of
 from coordination.review.rechecks import RecheckResults
 from coordination.rules.text import counted, dollars, elided, some
 
@@ -31,20 +30,21 @@ class RecheckReport:
     readings_cost: Decimal | None = Decimal(0)
 
     @classmethod
-    def of(cls, rechecked: RecheckResults, job: Job, plan: Plan) -> Self:
+    def of(cls, rechecked: RecheckResults, estimator: Estimator, plan: Plan) -> Self:
         failed = {each.amendment.planned.id: verdict.reason for each, verdict in rechecked.failed}
-        unread = Counter(each.amendment.planned.step for each in rechecked.unread)
+        reviews = {s.id: Unit.added(Step.Kind.REVIEW, s.id, s.review.agent) for s in plan.steps if s.review}
+        unread = Counter(reviews[each.amendment.planned.step] for each in rechecked.unread)
         checked = (each for each in rechecked.passed if each.checks or each.amendment.loosened)
         return cls(
             passed=sum(1 for _ in checked),
             failed=failed,
-            cost=cost_of(job, plan, failed),
+            cost=estimator.quote(units_of(failed)),
             restored=[each.amendment.planned.id for each in rechecked.restored],
             pending=len(rechecked.untried) + rechecked.running,
             waived=rechecked.waived,
             spared=rechecked.spared,
             readings=unread.total(),
-            readings_cost=cost_of_readings(job, plan, unread),
+            readings_cost=estimator.quote(unread),
         )
 
     @property

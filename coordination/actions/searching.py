@@ -1,7 +1,5 @@
 """Starts and stops a search for the outputs that share a fault. It sends none of them back."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +17,7 @@ from coordination.orders import transitions
 from coordination.orders.issuing import added_orders, added_step
 from coordination.plans.expanding.checks import guarded_by
 from coordination.queries.check_tests import spec_of
+from coordination.queries.estimates import Unit
 from coordination.queries.steps import find_step
 from coordination.results import reports
 from coordination.results import searches as search_reports
@@ -131,10 +130,9 @@ def effect_of(search: Search, *, trial: bool) -> Effect:
     if not trial and (search.under_way or search.untried):
         return Effect("A question is tried on a few outputs first. Let that end, or stop it.", refused=True)
     sentence = f"Gives {query.agent} {counted(count, 'output')} to read"
-    if priced := search.own_step or job.steps.filter(agent__name=query.agent).order_by("pk").first():
-        return Forecast(job).run(sentence, Counter({priced: count})) + paused
-    unknown = Extent(starts=count, cost=math.inf)
-    return Effect(f"{sentence}, at a cost that is not known yet.", unknown) + paused
+    return (
+        Forecast(job).run(sentence, {Unit.added(Step.Kind.SEARCH, search.name, query.agent): count}) + paused
+    )
 
 
 def start(search: Search, actor: str, *, trial: bool, shown: Extent | None = None) -> Effect:

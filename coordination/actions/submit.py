@@ -154,6 +154,8 @@ def _set_agents(job: Job, plan: Plan) -> None:
     for name, spec in plan.agents.items():
         agent, _ = job.agents.get_or_create(name=name, defaults={"settings": spec.dump()})
         if agent.settings != spec.dump():
+            if agent.spec.tariff != spec.tariff and (last := agent.attempts.order_by("pk").last()):
+                agent.earlier.append([last.pk, agent.settings])
             agent.settings = spec.dump()
             circuit_breakers.resume_agent(agent)
             _forget_costs(agent)

@@ -1,14 +1,14 @@
 """Describes what each answer would do, in the words that the card shows and the answer is bound to."""
 
-from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
 from coordination.cards import scope
 from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
-from coordination.models import Item, Order
+from coordination.models import Item, Order, Step
 from coordination.queries import drafts
+from coordination.queries.estimates import Unit
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars, listed
@@ -83,7 +83,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
             return Effect(text, Extent(orders=len(orders), starts=len(orders))) + forecast.replaced(orders)
         case "confirm", _:
             once = "once more" if item.facts.get("again") else "once"
-            return forecast.run(f"Runs {these} {once}", forecast.steps_of(orders)) + Effect(
+            return forecast.run(f"Runs {these} {once}", forecast.units_of(orders)) + Effect(
                 "Nothing is retried."
             )
 
@@ -107,7 +107,7 @@ def _pass_pilot(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effe
     rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
     caveat = item.facts.get("caveat", "")
     sentence = f"Accepts the pilot{caveat} and runs the other {counted(rest, 'order')} of {step}"
-    return forecast.run(sentence, Counter({step: rest})) + forecast.released_by_pilot(orders)
+    return forecast.run(sentence, {Unit.of(step): rest}) + forecast.released_by_pilot(orders)
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
@@ -121,7 +121,8 @@ def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: b
 def _repair(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:
     sentence = f"Gives {item.facts['agent']} one repair order, with this failure as its reason"
     mended = item.job.orders.planned().filter(step__wave=item.wave, status__in=WITH_RESULT).light()
-    return forecast.run(sentence, forecast.steps_of(orders[:1])) + forecast.replaced(list(mended))
+    repair = Unit.added(Step.Kind.REPAIR, item.wave.number, item.facts["agent"])
+    return forecast.run(sentence, {repair: 1}) + forecast.replaced(list(mended))
 
 
 def _raise(item: Item) -> Effect:

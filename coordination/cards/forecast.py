@@ -11,8 +11,8 @@ from functools import cache
 
 from coordination.models import Job, Order, Step
 from coordination.orders import fanout
-from coordination.queries import estimates
 from coordination.queries.dependents import Dependent, Dependents, by_step, next_in_line
+from coordination.queries.estimates import Estimator, Unit, at_cost, past_budget
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
 from coordination.rules.text import counted, some
@@ -23,30 +23,36 @@ class Forecast:
 
     def __init__(self, job: Job) -> None:
         self.job, self.dependents = job, Dependents(job)
-        self._price = cache(estimates.per_order)
+        self._quote = Estimator(job).quote
         self._fan_outs = cache(lambda step_ids: list(fanout.forecast(job, step_ids)))
 
     def steps_of(self, orders: Iterable[Order]) -> Counter[Step]:
         counts = Counter(order.step_id for order in orders)
         return Counter({step: counts[pk] for pk, step in self.dependents.steps(counts).items()})
 
-    def cost(self, counts: Mapping[Step, int]) -> Decimal | None:
-        return estimates.total(counts, self._price)
+    def units_of(self, orders: Iterable[Order], agent: str | None = None) -> Counter[Unit]:
+        """Counts the orders for a quote: with their own agents, or all with this one."""
+        counts = Counter((order.step_id, order.assigned_id, bool(order.parent_id)) for order in orders)
+        steps, units = self.dependents.steps({step for step, _, _ in counts}), Counter[Unit]()
+        for (step, assigned, child), count in counts.items():
+            name = agent or (self.job.agents.get(pk=assigned).name if assigned else None)
+            units[Unit.of(steps[step], name, child=child)] += count
+        return units
 
-    def run(self, sentence: str, counts: Counter[Step]) -> Effect:
-        """Describes starting so many orders of each step.
+    def run(self, sentence: str, counts: Mapping[Unit, int]) -> Effect:
+        """Describes starting so many orders.
 
         `sentence` says so, and is ended with their cost.
         """
-        cost = self.cost(counts)
-        text = f"{sentence}{estimates.at_cost(cost)}.{estimates.past_budget(self.job, cost or None)}"
-        return Effect(text, Extent(starts=counts.total(), cost=_figure(cost)))
+        cost = self._quote(counts)
+        text = f"{sentence}{at_cost(cost)}.{past_budget(self.job, cost or None)}"
+        return Effect(text, Extent(starts=sum(counts.values()), cost=_figure(cost)))
 
     def rerun(self, sentence: str, orders: Sequence[Order]) -> Effect:
         """Describes giving these orders a new round."""
         own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
         back = self._revived(orders) + self.resumed(orders)
-        return self.run(sentence, self.steps_of(orders)) + Effect("", own) + self.replaced(orders) + back
+        return self.run(sentence, self.units_of(orders)) + Effect("", own) + self.replaced(orders) + back
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""
@@ -89,7 +95,9 @@ class Forecast:
         waiting = next_in_line(self.dependents.waiting_for(orders))
         names = {step.name for step in self.steps_of(orders)}
         starting = [each for each in waiting if names.isdisjoint(each.step.needs)]
-        return self.run(f"Lets {_of_steps(starting)} start", by_step(starting)) if starting else Effect()
+        return (
+            self.run(f"Lets {_of_steps(starting)} start", _units(by_step(starting))) if starting else Effect()
+        )
 
     def handed_in(self, order: Order) -> Effect:
         """Describes what a first result lets start: the next writers of its files, or its parent."""
@@ -106,7 +114,9 @@ class Forecast:
         if not (counts := +Counter(rest)):
             return Effect()
         names = some(step.name for step in counts)
-        return self.run(f"Then the rest of {names} goes on: {counted(counts.total(), 'order')}", counts)
+        return self.run(
+            f"Then the rest of {names} goes on: {counted(counts.total(), 'order')}", _units(counts)
+        )
 
     def _released(self, waiting: Sequence[Dependent], orders: Sequence[Order]) -> Effect:
         """Describes the waiting orders that can start next.
@@ -120,7 +130,7 @@ class Forecast:
             sentence += (
                 f" once the rest of what {'it needs' if counts.total() == 1 else 'they need'} is settled"
             )
-        return self.run(sentence, counts)
+        return self.run(sentence, _units(counts))
 
     def _issued(self, orders: Sequence[Order], *, warn: bool) -> Effect:
         """Describes the orders that later steps would issue from these orders' outputs."""
@@ -130,7 +140,7 @@ class Forecast:
             so_far = " from what is done so far" if sources.unfinished().exists() else ""
             if count:
                 effect += self.run(
-                    f"Issues {counted(count, 'order')} of {step}{so_far}", Counter({step: count})
+                    f"Issues {counted(count, 'order')} of {step}{so_far}", {Unit.of(step): count}
                 )
             elif warn:
                 why = f"But {step} cannot use them{so_far}: {problem}"
@@ -150,11 +160,11 @@ class Forecast:
         if not worked:
             return Effect()
         counts, approved = by_step(worked), by_step(each for each in worked if each.decided).total()
-        cost = self.cost(counts)
+        cost = self._quote(_units(counts))
         among = f", {approved:,} of them approved," if approved else ""
         return Effect(
             f"If that changes what they started from, {_of_steps(worked)}{among} "
-            f"will be redone{estimates.at_cost(cost)}.",
+            f"will be redone{at_cost(cost)}.",
             Extent(undoes=counts.total(), cost=_figure(cost)),
         )
 
@@ -168,6 +178,10 @@ class Forecast:
         built = self.dependents.built_on([order for order in orders if order.status in DROPPED])
         skipped = [each for each in built if each.status == Status.SKIPPED and not each.decided]
         return Effect(f"That brings back {_of_steps(skipped)}." if skipped else "")
+
+
+def _units(counts: Mapping[Step, int]) -> dict[Unit, int]:
+    return {Unit.of(step): count for step, count in counts.items()}
 
 
 def _of_steps(dependents: Sequence[Dependent]) -> str:

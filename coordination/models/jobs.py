@@ -48,6 +48,9 @@ class Agent(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="agents")
     name = models.TextField()
     settings = models.JSONField()
+    earlier = models.JSONField(
+        default=list, blank=True, help_text="Settings that cost otherwise, each after its last attempt's id."
+    )
 
     outages = models.PositiveIntegerField(default=0, help_text="In a row.")
     down_since = models.DateTimeField(null=True, blank=True)

@@ -1,65 +1,178 @@
-"""Estimates what orders will cost, from what their kind has cost so far."""
+"""Prices every quote. docs/prices.md gives the method."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from functools import cache, cached_property
+from typing import NamedTuple, Self
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Q, QuerySet
 
-from coordination.models import Attempt, Job, Step
-from coordination.rules.status import USES_ATTEMPT
+from coordination.db import store
+from coordination.models import Agent, Attempt, Job, Order, Step
+from coordination.plans.means import FREE, Mean, Spent, measured, priced, repriced, weighted
+from coordination.plans.prices import Tokens
+from coordination.plans.spec import AgentSpec, Plan, StepSpec
+from coordination.plans.spec.plan import SampleSpec
+from coordination.plans.waves import plan_steps
+from coordination.queries.spending import readings_per_order, spending
+from coordination.rules import sampling
+from coordination.rules.inference import Inference
+from coordination.rules.outcomes import Outcome
+from coordination.rules.reach import step_of
 from coordination.rules.text import dollars
 
+Kind = Step.Kind
+READINGS = (Kind.REVIEW, Kind.READING, Kind.CHECK_TEST, Kind.SEARCH)
+OWN = Q(order__parent=None) | Q(order__step__kind=Kind.LANE)  # a child's cost is part of its parent's
 
-def per_order(step: Step) -> Decimal | None:
-    """Returns the step's mean cost, with its retries and reviews.
 
-    Before the step has run, it is that of its agent's other steps.
+class Unit(NamedTuple):
+    """Orders that cost alike. The job need not have their step yet."""
+
+    step: str  # its name, such as "translate" or "review:translate"
+    agents: tuple[str, ...] = ()  # by name, in the order of trying; for a plan's step, its own by default
+    child: bool = False
+
+    @classmethod
+    def of(cls, step: Step, agent: str | None = None, *, child: bool = False) -> Self:
+        """Returns the unit of the step's orders or, with `agent`, of those that go to that one alone."""
+        agent = agent or (step.agent.name if step.agent and step.kind != Kind.PLAN else None)
+        return cls(step.name, (agent,) if agent else (), child and step.kind != Kind.LANE)
+
+    @classmethod
+    def added(cls, kind: Kind, subject: object, agent: str) -> Self:
+        """Returns the unit of a step that `issuing.added_step` makes."""
+        return cls(f"{kind}:{subject}", (agent,))
+
+
+def units_of(keys: Iterable[str]) -> Counter[Unit]:
+    """Counts a plan's orders by their ids."""
+    return Counter(Unit(step_of(key)) for key in keys)
+
+
+class Estimator:
+    """Quotes work under a plan, by default the job's own, from what the job has paid so far.
+
+    `assumed` gives the tokens of one attempt, by step, for a model of which the job has learnt nothing.
     """
-    readings = step.kind not in Step.WORK
-    cost, orders = _totals(Attempt.objects.filter(order__step=step), readings=readings)
-    if not orders:
-        return _mean(Attempt.objects.filter(agent=step.agent_id), readings=readings)
-    readers = Step.objects.filter(job=step.job_id, kind__in=[Step.Kind.REVIEW, Step.Kind.READING])
-    reviews = Attempt.objects.filter(order__step__in=readers, order__subject__order__step=step)
-    return (cost + _totals(reviews)[0]) / orders
+
+    def __init__(self, job: Job | None, plan: Plan | None = None, assumed: Mapping[str, Tokens] = {}) -> None:
+        self._job, self._given, self._assumed = job, plan, assumed
+        self._per_order = cache(self._price_order)
+        self._of_step, self._of_kind = cache(self._read_step), cache(self._read_kind)
+
+    def quote(self, counts: Mapping[Unit, int]) -> Decimal | None:
+        """Returns the cost of so many orders, with their retries, children, lanes and readings.
+
+        None is not known.
+        """
+        units = Counter(counts) + self._sampled(counts)
+        return weighted((count, self._per_order(unit)) for unit, count in units.items())
+
+    def _sampled(self, counts: Mapping[Unit, int]) -> Counter[Unit]:
+        """Counts the readings that the sample's reviewer adds, if it finds nothing."""
+        if not counts or not (reviewer := self._plan.sample.reviewer):
+            return Counter()
+        waves, batches = {step.id: step.wave for step in plan_steps(self._plan)}, Counter[int]()
+        for unit, count in counts.items():
+            if unit.step in waves and not unit.child:
+                batches[waves[unit.step]] += count
+        sizes = {wave: _sample_size(self._plan.sample, size) for wave, size in batches.items()}
+        return Counter({Unit.added(Kind.READING, wave, reviewer): size for wave, size in sizes.items()})
+
+    def _price_order(self, unit: Unit) -> Decimal | None:
+        if (spec := self._steps.get(unit.step)) is None:
+            return self._price_round(unit)
+        unit = unit._replace(agents=unit.agents or tuple(spec.agents))
+        if spec.improve:
+            lane = self._price_round(Unit(f"{Kind.LANE}:{spec.id}", unit.agents))
+            parts = [(self._evaluations(spec), lane)]
+        else:
+            parts = [(Decimal(1), self._price_round(unit))]
+        if spec.review and not unit.child:
+            review = Unit.added(Kind.REVIEW, spec.id, spec.review.agent)
+            parts.append((readings_per_order(self._attempts(review.step)), self._price_round(review)))
+        return weighted(parts)
+
+    def _price_round(self, unit: Unit) -> Decimal | None:
+        """Prices one round. Each agent but the last has one attempt, and passes its failures on."""
+        parts, share = [], Decimal(1)
+        for place, name in enumerate(unit.agents, 1):
+            mean = self._mean(unit, self._agents[name])
+            parts.append((share, mean and (mean.round if place == len(unit.agents) else mean.attempt)))
+            share *= mean.failing if mean else 1
+        return weighted(parts)
+
+    def _mean(self, unit: Unit, agent: AgentSpec) -> Mean | None:
+        """Returns the agent's means, from the nearest evidence that there is."""
+        for spent in self._evidence(unit):
+            if mean := measured(agent, spent) or repriced(agent, spent):
+                return mean
+        if agent.command:  # it is free until it reports a cost, unless another was paid for this step
+            paid = any(each.totals.dollars for each in self._of_step(unit.step, unit.child))
+            return None if paid else Mean(FREE, FREE, Decimal(1))
+        if unit.step in self._assumed and (cost := priced(agent, self._assumed[unit.step])) is not None:
+            return Mean(cost, cost, Decimal(1))
+        return None
+
+    def _evidence(self, unit: Unit) -> Iterator[list[Spent]]:
+        yield self._of_step(unit.step, unit.child)
+        yield self._of_kind(unit.step.startswith(tuple(f"{kind}:" for kind in READINGS)))
+
+    def _evaluations(self, spec: StepSpec) -> Decimal:
+        """Returns how many an `improve` order takes. Only a target ends it early."""
+        assert spec.improve
+        most = Decimal(spec.improve.evaluations)
+        if spec.improve.target is None:
+            return most
+        searches = self._attempts(spec.id).filter(outcome=Outcome.DONE).count()
+        lanes = sum(each.totals.rounds for each in self._of_step(f"{Kind.LANE}:{spec.id}", False))
+        return min(Decimal(lanes) / searches, most) if searches else most
+
+    def _read_step(self, name: str, child: bool) -> list[Spent]:
+        if child:
+            return spending(self._stored, self._attempts(name).exclude(order__parent=None), Q())
+        return spending(self._stored, self._attempts(name), OWN)
+
+    def _read_kind(self, readings: bool) -> list[Spent]:
+        kinds = READINGS if readings else Step.WORK
+        return spending(self._stored, self._all.filter(order__step__kind__in=kinds), OWN)
+
+    def _attempts(self, step: str) -> QuerySet[Attempt]:
+        if self._job is None:
+            return self._all
+        orders = Order.objects.filter(step=self._job.steps.filter(name=step).values("pk")[:1])
+        return Attempt.objects.filter(order__in=orders)
+
+    @property
+    def _all(self) -> QuerySet[Attempt]:
+        return self._job.attempts.all() if self._job else Attempt.objects.none()
+
+    @cached_property
+    def _plan(self) -> Plan:
+        if self._given:
+            return self._given
+        assert self._job
+        return store.plan(self._job)
+
+    @cached_property
+    def _steps(self) -> dict[str, StepSpec]:
+        return {step.id: step for step in self._plan.steps}
+
+    @cached_property
+    def _stored(self) -> list[Agent]:
+        return list(self._job.agents.all()) if self._job else []
+
+    @cached_property
+    def _agents(self) -> dict[str, AgentSpec]:
+        return {agent.name: agent.spec for agent in self._stored} | self._plan.agents
 
 
-def per_order_of_agent(agent_id: int) -> Decimal | None:
-    """Returns the agent's mean over all its steps, for a step that the job does not have yet."""
-    return _mean(Attempt.objects.filter(agent=agent_id))
-
-
-def _mean(attempts: QuerySet[Attempt], *, readings: bool = False) -> Decimal | None:
-    cost, orders = _totals(attempts, readings=readings)
-    return cost / orders if orders else None
-
-
-def _totals(attempts: QuerySet[Attempt], *, readings: bool = False) -> tuple[Decimal, int]:
-    """Returns what agents' attempts of a known cost have cost, and how many orders or readings they tried."""
-    tried = Q(outcome__in=USES_ATTEMPT, order__subject__isnull=not readings)
-    priced = attempts.filter(author="").exclude(cost=None)
-    totals = priced.aggregate(cost=Sum("cost"), orders=Count("order", distinct=True, filter=tried))
-    return Decimal(totals["cost"] or 0), totals["orders"]
-
-
-def estimate(step_ids: Iterable[int]) -> Decimal | None:
-    """Returns the cost of one order for each time that a step is named, or None if that is unknown."""
-    counts = Counter(step_ids)
-    return total(
-        {step: counts[step.pk] for step in Step.objects.filter(pk__in=counts).select_related("agent")}
-    )
-
-
-def total(counts: Mapping[Step, int], price: Callable[[Step], Decimal | None] = per_order) -> Decimal | None:
-    """Returns the cost of so many orders of each step. A command is free until it has reported a cost."""
-    amount = Decimal(0)
-    for step, count in counts.items():
-        mean = price(step)
-        if mean is None and not (step.agent is None or step.agent.spec.command):
-            return None
-        amount += (mean or 0) * count
-    return amount
+def _sample_size(spec: SampleSpec, batch: int) -> int:
+    if spec.tolerance is None:
+        return sampling.size(batch, spec.one_in, spec.min, spec.max)
+    return min(max(Inference(batch, (), (), spec.tolerance).needed, spec.min), spec.max, batch)
 
 
 def at_cost(amount: Decimal | None) -> str:

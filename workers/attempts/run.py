@@ -59,10 +59,11 @@ class Run:
         try:
             work = self._work()
         except BadVenv as problem:
-            self.handlers.usage.add(0)
             work = Work(Ending(Outcome.BROKEN, str(problem), "The venv cannot be used"))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
             work = self._faulted(error)
+        if not self.paid:
+            self.handlers.usage.add(0)
         if context.halt.why and work.ending.outcome != Outcome.DONE:
             work = Work(HALTS[context.halt.why])
         ending = replace(
@@ -96,9 +97,7 @@ class Run:
         else:
             context.set_up()
         began, ending = time.monotonic(), None
-        if order.replay:
-            self.handlers.usage.add(0)
-        elif context.spec:
+        if context.spec and not order.replay:
             ending = self._run_agent(context.spec)
         lacked_room = self.paid and context.slot.workdir.room.may_have_failed(began, context.log.tail(2000))
         if (
@@ -164,7 +163,6 @@ class Run:
     def _run_agent(self, spec: AgentSpec) -> Ending | None:
         context, handlers = self.context, self.handlers
         if missing := environment.missing_secrets(spec) or context.missing_mounts():
-            handlers.usage.add(0)
             return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
         with context.slot.workdir.tools.serve(toolbox) as tool_env, context.timed() as handlers.stop:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from django.db.models import Count
+
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.models import Agent, Attempt, Item, Job, Order, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import progress
-from coordination.queries.estimates import estimate
+from coordination.queries.estimates import Estimator, Unit
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars
@@ -50,7 +52,7 @@ def budget(job: Job) -> Iterator[ItemSpec]:
     if job.budget is None or not steps or job.attempts.live().filter(order__step__in=steps).exists():
         return
     orders = _listed(job.orders.on(routes).filter(status=Status.READY))
-    projected = estimate(job.orders.under_way().values_list("step", flat=True))
+    projected = _cost_of_rest(job)
     needed = max(route.reservation or Decimal(0) for route in routes)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
@@ -67,6 +69,13 @@ def budget(job: Job) -> Iterator[ItemSpec]:
         facts={"raise": str(more), "projected": str(projected or 0)},
         rests_on=str(job.budget),
     )
+
+
+def _cost_of_rest(job: Job) -> Decimal | None:
+    """Quotes the orders that are under way. Children are part of their parents, and one in review has run."""
+    rest = job.orders.under_way().filter(parent=None).exclude(latest__outcome=Outcome.IN_REVIEW)
+    counts = dict(rest.values_list("step").annotate(Count("pk")).order_by())
+    return Estimator(job).quote({Unit.of(step): counts[step.pk] for step in progress.read_steps(counts, job)})
 
 
 def confirmations(job: Job) -> Iterator[ItemSpec]:

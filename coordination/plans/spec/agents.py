@@ -12,6 +12,7 @@ from coordination.plans.spec import values as v
 from coordination.plans.spec.base import Spec
 
 DEFAULT_QUEUE = "default"  # of an agent that names none
+TARIFF = {"command", "preset", "model", "base_url", "args", "env", "tools", "as_text", "prices"}
 
 
 class Prices(Spec):
@@ -64,6 +65,11 @@ class AgentSpec(Spec):
     def only_replies(self) -> bool:
         """Whether it is a model without tools, whose reply becomes one file."""
         return self.kind == "model" and self.tools == []
+
+    @property
+    def tariff(self) -> object:
+        """The settings that decide what an attempt costs. Agents that share them cost the same."""
+        return self.model_dump(include=TARIFF)
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

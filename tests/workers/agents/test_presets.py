@@ -164,7 +164,7 @@ def test_events_may_come_in_any_pieces_and_among_any_noise(assign, preset):
     data, seen = noise + (SAMPLES / f"{preset}-success.jsonl").read_bytes(), []
     for size in (1, 7, len(data)):
         assignment = assign(preset=preset)
-        transcript = Transcript(assignment, PRESETS[preset].read, "openai", "")
+        transcript = Transcript(assignment, PRESETS[preset].read, "")
         for start in range(0, len(data), size):
             transcript.feed(data[start : start + size])
         seen.append((assignment.log.text(), assignment.usage))

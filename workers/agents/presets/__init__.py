@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from coordination.plans.prices import Tokens, price
 from coordination.plans.spec import AgentSpec
 from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import outcomes
@@ -14,7 +15,6 @@ from workers.agents.base import Assignment
 from workers.agents.presets import claude, codex, gemini, opencode
 from workers.agents.presets.base import Preset
 from workers.agents.presets.transcript import Transcript
-from workers.agents.prices import Tokens, price
 from workers.processes.runner import Exit
 from workers.tools.registry import TOOLS
 
@@ -35,7 +35,7 @@ def run(assignment: Assignment) -> Ending | None:
     preset = _preset(assignment.spec)
     launch = preset.launch(assignment, Path(tempfile.mkdtemp(prefix=".cli", dir=assignment.scratch)))
     login = preset.login(assignment.env)
-    transcript = Transcript(assignment, preset.read, preset.provider, preset.sign_in)
+    transcript = Transcript(assignment, preset.read, preset.sign_in)
     exit = assignment.execute(
         [*preset.argv, *launch.args, *assignment.spec.args],
         stdin=assignment.brief.encode(),
@@ -103,4 +103,4 @@ def priced(spec: AgentSpec) -> bool:
     preset = _preset(spec)
     if preset.reports_cost and (spec.preset == "claude" or not spec.base_url):
         return True
-    return price(spec, preset.provider, spec.model, Tokens(1, 1)) is not None
+    return price(spec, Tokens(1, 1)) is not None

@@ -26,7 +26,6 @@ class Preset:
     title: str
     argv: Sequence[str]
     package: str  # on npm
-    provider: str  # whose list prices apply
     reports_cost: bool
     tool_prefix: str  # what the CLI puts before the names of our tools
     credentials: Sequence[str]  # variables, of which any one stands in for a login

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from coordination.plans.prices import Tokens
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, folder, mcp_server
 from workers.agents.presets.transcript import Transcript
-from workers.agents.prices import Tokens
 
 
 def launch(assignment: Assignment, private: Path) -> Launch:
@@ -84,7 +84,6 @@ PRESET = Preset(
         *("--permission-mode=acceptEdits", "--allowedTools=Bash,mcp__wavecard", "--strict-mcp-config"),
     ],
     package="@anthropic-ai/claude-code",
-    provider="anthropic",
     reports_cost=True,
     tool_prefix="mcp__wavecard__",
     credentials=["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],

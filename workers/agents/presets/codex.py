@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from coordination.plans.prices import Tokens
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder
 from workers.agents.presets.transcript import Transcript
-from workers.agents.prices import Tokens
 from workers.tools.wire import SOCKET, TOKEN
 
 SERVER = {
@@ -66,7 +66,7 @@ def read(event: Any, out: Transcript) -> None:
             out.fail(message)
         case {"type": "turn.completed", "usage": usage}:
             cached = usage.get("cached_input_tokens", 0), usage.get("cache_write_input_tokens", 0)
-            out.spend("turn", Tokens(usage["input_tokens"], usage["output_tokens"], *cached))
+            out.spend("turn", Tokens(usage["input_tokens"], usage["output_tokens"], *cached), summed=True)
 
 
 def _item(item: Any, out: Transcript) -> None:
@@ -91,7 +91,6 @@ PRESET = Preset(
         *("-c", "allow_login_shell=false"),  # a login shell resets PATH
     ],
     package="@openai/codex",
-    provider="openai",
     reports_cost=False,
     tool_prefix="mcp__wavecard__",
     credentials=["CODEX_API_KEY", "OPENAI_API_KEY"],

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from coordination.plans.prices import Tokens
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
 from workers.agents.presets.transcript import RETRIES, Transcript
-from workers.agents.prices import Tokens
 
 LOGINS = ["oauth_creds.json", "gemini-credentials.json", ".env"]
 
@@ -70,7 +70,7 @@ def _result(event: Any, out: Transcript) -> None:
             out.fail(message)
     for model, used in event["stats"]["models"].items():
         output = used["total_tokens"] - used["input_tokens"]  # with thinking, which is billed as output
-        out.spend(model, Tokens(used["input_tokens"], output, used["cached"]), model=model)
+        out.spend(model, Tokens(used["input_tokens"], output, used["cached"]), model=model, summed=True)
 
 
 def status(code: int, tail: str) -> int | None:
@@ -84,7 +84,6 @@ PRESET = Preset(
     title="Gemini CLI",
     argv=["gemini", "--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"],
     package="@google/gemini-cli",
-    provider="google",
     reports_cost=False,
     tool_prefix="mcp_wavecard_",
     credentials=["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"],

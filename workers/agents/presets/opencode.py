@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from coordination.plans.prices import Tokens
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
 from workers.agents.presets.transcript import Transcript
-from workers.agents.prices import Tokens
 
 # It writes to all four. For each: the default, and the user's files that are copied from it.
 FOLDERS = {
@@ -72,7 +72,6 @@ PRESET = Preset(
     title="opencode",
     argv=["opencode", "run", "--format=json", "--pure", "--title=wavecard"],  # a title saves a model call
     package="opencode-ai",
-    provider="openai",
     reports_cost=True,
     tool_prefix="wavecard_",
     credentials=[

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from coordination.plans.prices import Tokens, price
 from coordination.rules.limits import MB
 from coordination.rules.outcomes import Ending, Outcome, Usage
 from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
-from workers.agents.prices import Tokens, price
 from workers.processes.runner import Stop
 
 EVENT_BYTES = 16 * MB
@@ -32,7 +32,7 @@ PHRASES = {
 
 class Transcript:
     def __init__(
-        self, assignment: Assignment, read: Callable[[Any, "Transcript"], None], provider: str, sign_in: str
+        self, assignment: Assignment, read: Callable[[Any, "Transcript"], None], sign_in: str
     ) -> None:
         self.until = Stop()  # set once there is no point in letting the CLI go on
         self.ending: Ending | None = None
@@ -42,7 +42,7 @@ class Transcript:
         self.resets_in: float | None = None  # seconds, where the provider has said so
         self._assignment = assignment
         self._log = assignment.log
-        self._read, self._provider, self._sign_in = read, provider, sign_in
+        self._read, self._sign_in = read, sign_in
         self._line = bytearray()
         self._streaming = False  # the log ends in the middle of a line
         self._retries = 0
@@ -91,11 +91,19 @@ class Transcript:
     def _progress(self) -> None:
         self.worked, self._retries = True, 0
 
-    def spend(self, key: str, tokens: Tokens, dollars: float | None = None, model: str | None = None) -> None:
-        """Counts a cost. A later report under the same key replaces the earlier one."""
+    def spend(
+        self,
+        key: str,
+        tokens: Tokens,
+        dollars: float | None = None,
+        model: str | None = None,
+        *,
+        summed: bool = False,
+    ) -> None:
+        """Counts the cost of one request or, `summed`, of many. A later report under its key replaces it."""
         spec = self._assignment.spec
         if (spec.prices or dollars is None) and tokens != Tokens():
-            dollars = price(spec, self._provider, model or spec.model, tokens)
+            dollars = price(spec, tokens, model, summed=summed)
         self._count(self._spent.get(key, Usage()), -1)
         self._spent[key] = Usage(dollars, tokens.input, tokens.output)
         self._count(self._spent[key], 1)
