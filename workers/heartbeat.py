@@ -9,7 +9,7 @@ from coordination.db import disks, store
 from coordination.models import Route, Worker
 from coordination.queries import heartbeats, progress
 from workers import agents
-from workers.attempts import environment
+from workers.attempts import confinement, environment
 from workers.workdir import WorkDir
 
 CHECK_IN = heartbeats.SILENCE.total_seconds() / 4
@@ -83,13 +83,11 @@ class Heartbeat:
         if route.agent is None:
             return ""
         if (problem := self._problems.get(_key(route))) is None:
-            spec = route.agent.spec
-            env = (
-                environment.inherited(self.workdir.bin)
-                | store.plan(route.job).env
-                | environment.for_agent(spec)
+            spec, plan = route.agent.spec, store.plan(route.job)
+            env = environment.inherited(self.workdir.bin) | plan.env | environment.for_agent(spec)
+            problem = (
+                environment.missing_secrets(spec) or agents.problem(spec, env) or confinement.problem(plan)
             )
-            problem = environment.missing_secrets(spec) or agents.problem(spec, env)
             self._problems[_key(route)] = problem
         return problem
 

@@ -34,6 +34,8 @@ ENDING = (
     "output",
     "left_out",
     "unread",
+    "refused_hosts",
+    "unenforced",
 )
 SPENDING = ("cost", "input_tokens", "output_tokens")
 
@@ -59,6 +61,8 @@ class Work:
     score: float | None = None
     left_out: Sequence[str] = ()  # what ignore rules kept out of the output
     unread: Sequence[str] = ()  # the inputs that a model never managed to read
+    refused_hosts: Sequence[str] = ()
+    unenforced: Sequence[str] = ()  # what its worker's system left open of a strict sandbox
 
 
 def hand_in(attempt_id: int, work: Work) -> bool:
@@ -147,6 +151,8 @@ def _end(attempt: Attempt, work: Work) -> None:
     attempt.progress, attempt.score = storable(work.progress) or attempt.progress, work.score
     attempt.left_out = list(work.left_out) or None
     attempt.unread = list(work.unread) or None
+    attempt.refused_hosts = list(work.refused_hosts) or None
+    attempt.unenforced = list(work.unenforced) or None
 
 
 def _check(attempt: Attempt, checked: Checked) -> Check:

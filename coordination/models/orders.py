@@ -162,10 +162,16 @@ class Order(models.Model):
         return Cell(self.writes)
 
 
+SANDBOX_NOTES = models.Q(refused_hosts__isnull=False) | models.Q(unenforced__isnull=False)
+
+
 class AttemptQuerySet(models.QuerySet["Attempt"]):
     def live(self) -> Self:
         """Keeps the running attempts, each of which takes up a slot."""
         return self.filter(outcome=Outcome.RUNNING)
+
+    def with_sandbox_notes(self) -> Self:
+        return self.filter(SANDBOX_NOTES)
 
 
 class Attempt(models.Model):
@@ -198,6 +204,8 @@ class Attempt(models.Model):
     output = models.CharField(**DIGEST, blank=True)
     left_out = models.JSONField(null=True, blank=True, help_text="Paths that ignore rules kept out of it.")
     unread = models.JSONField(null=True, blank=True, help_text="Inputs that its model never managed to read.")
+    refused_hosts = models.JSONField(null=True, blank=True, help_text="Hosts that its sandbox refused.")
+    unenforced = models.JSONField(null=True, blank=True, help_text="What its strict sandbox left open.")
     score = models.FloatField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
@@ -218,6 +226,7 @@ class Attempt(models.Model):
         indexes = [
             models.Index("outcome", "job", name="attempt_outcome"),
             models.Index("job", condition=models.Q(left_out__isnull=False), name="attempt_left_out"),
+            models.Index("job", condition=SANDBOX_NOTES, name="attempt_sandbox_notes"),
             *(where_set("attempt", name) for name in ("batch", "approval", "marked_fine")),
         ]
         constraints = [

@@ -9,7 +9,7 @@ from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
 from coordination.queries import capacity, flags, inputs, progress, waiting
-from coordination.results import check_tests, left_out, listing
+from coordination.results import check_tests, left_out, listing, sandbox
 from coordination.rules.effects import Effect
 
 Report = dict[str, Any]
@@ -97,6 +97,7 @@ def item(item: Item) -> Report:
         "detail": item.detail,
         "advice": item.advice,
         "left_out": left_out.of_item(item),
+        "sandbox": sandbox.of_item(item),
         "effects": {answer: effect(each) for answer, each in item.effects.items()},
         "tasks": tasks(item),
         **listing.flags_of(item),
@@ -140,4 +141,6 @@ def attempt(attempt: Attempt) -> Report:
         "checks": [{"kind": c.kind, "passed": c.passed, "reason": c.reason} for c in attempt.checks.all()],
         "output": [change._asdict() for change in store.output(attempt.output).changes],
         "left_out": attempt.left_out or [],
+        "refused_hosts": attempt.refused_hosts or [],
+        "sandbox": sandbox.of_attempt(attempt),
     }

@@ -163,6 +163,8 @@ class Attempt(Reply):
     brief: str
     log: str
     left_out: list[str] = Field(description="The paths that ignore rules kept out of its output.")
+    refused_hosts: list[str] = Field(description="The hosts that a strict sandbox kept it from.")
+    sandbox: list[str] = Field(description="Sentences on those, and on what of the sandbox was not enforced.")
 
 
 class Order(Reply):
@@ -206,6 +208,7 @@ class Item(Reply):
     title: str
     advice: str = Field(description="What yes starts and costs.")
     left_out: str = Field(description="A sentence, if ignore rules kept anything out of its outputs.")
+    sandbox: list[str] = Field(description="Sentences on what a strict sandbox refused, or did not enforce.")
     effects: dict[str, Effect] = Field(description="What each answer would do.")
     flags: list[FlagGroup] = Field(description="Of an accept or pilot item: at most five, the worst first.")
     unscreened: int = Field(description="Its outputs that `flags` does not cover yet.")

@@ -6,7 +6,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Job, Order, User
-from coordination.results import left_out
+from coordination.results import left_out, sandbox
 from coordination.rules import briefs, cells, text
 from coordination.team import records
 from dashboard.pages.presenters import check_tests, marks, wording
@@ -28,6 +28,8 @@ register.filter("subject", wording.subject)
 register.filter("download", links.download)
 register.filter("left_out", left_out.describe)
 register.filter("left_out_of_item", left_out.of_item)
+register.filter("sandbox_of_attempt", sandbox.of_attempt)
+register.filter("sandbox_of_item", sandbox.of_item)
 register.filter("check_tests", check_tests.check_tests)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from coordination.plans.spec import AgentSpec
 from coordination.rules.cells import Cell
@@ -11,6 +11,16 @@ from coordination.rules.outcomes import Usage
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Stop
 from workers.tools.registry import Toolbox
+
+
+class Reach(NamedTuple):
+    """What one program needs in a strict sandbox, on top of what the plan lists."""
+
+    read: Sequence[Path] = ()
+    hosts: Sequence[str] = ()
+
+
+NOTHING_MORE = Reach()
 
 
 class Execute(Protocol):
@@ -23,6 +33,7 @@ class Execute(Protocol):
         stdin: bytes = b"",
         env: Mapping[str, str] = ...,  # on top of the assignment's
         writable: Sequence[Path] = (),  # on top of the workbench, the scratch folder and the agent's own
+        reach: Reach = ...,
         on_stdout: Callable[[bytes], None] | None = None,  # default: into the log
         on_stderr: Callable[[bytes], None] | None = None,  # default: into the log
         until: Stop | None = None,  # a second Stop, the agent's own, that ends the program early
@@ -47,6 +58,7 @@ class Assignment:
     usage: Usage
     sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start
     mounts: Mapping[str, Path] = field(default_factory=dict)  # read-only folders, by their variable
+    listed: Sequence[Path] = ()  # what the plan's sandbox lets it read
     hidden: Sequence[Path] = ()  # what must not be read, in a mount either
     unread: list[str] = field(default_factory=list)  # a model adds the `reads` that it never managed to read
     # For an agent inside the worker, which no supervisor pauses and which pays for each failed write:

@@ -17,7 +17,8 @@ from coordination.rules.cells import Cell
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from coordination.rules.outcomes import Verdict
 from workers import checker
-from workers.attempts import environment, hiding
+from workers.agents.base import NOTHING_MORE, Reach
+from workers.attempts import confinement, environment, hiding
 from workers.faults import Persist
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
@@ -36,6 +37,8 @@ class AttemptContext:
         self.log = self._new_log()
         self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
         self.left_out: list[str] = []  # as last collected
+        self.refused: list[str] = []  # hosts that a strict sandbox kept its commands from
+        self.unenforced: list[str] = []  # what this system leaves open of that sandbox
         self.terms = checker.Terms.of(order)
 
     def set_up(self) -> None:
@@ -80,8 +83,9 @@ class AttemptContext:
             mount_variable(name): Path(job.origin, os.path.expanduser(path))
             for name, path in plan.mounts.items()
         }
+        self.listed, self.unenforced = confinement.listed_paths(plan, job.origin), confinement.gaps(plan)
         self.hidden = list(slot.workdir.hidden)
-        if slot.workdir.sandboxed or self.mounts:
+        if slot.workdir.sandboxed or self.mounts or self.listed:
             self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
         self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
         if plan.venv:
@@ -136,25 +140,37 @@ class AttemptContext:
         on_stderr: Callable[[bytes], None],
         stdin: bytes = b"",
         writable: Sequence[Path] = (),
+        reach: Reach = NOTHING_MORE,
     ) -> Exit:
+        if problem := confinement.problem(self.plan):
+            return Exit(127, missing=problem)
+        sandbox = self._sandbox(writable)
+        if sandbox and confinement.is_strict(self.plan):
+            sandbox, env = confinement.close(sandbox, env, self.plan, self.order.job.origin, reach)
         self.slot.lease.wait(stop)
         ended = runner.run(
             argv,
             cwd=self.slot.bench.path,
             env=env,
             stop=stop,
-            sandbox=self._sandbox(writable),
+            sandbox=sandbox,
             stdin=stdin,
             on_stdout=on_stdout,
             on_stderr=on_stderr,
         )
         if ended.stopped in ("lease", "supervisor"):
             self.on_lost(ended.stopped)
+        self.refused += [host for host in map(self.log.mask, ended.refused) if host not in self.refused]
         return ended
+
+    def with_refusals(self, reason: str) -> str:
+        """Returns the reason of a failure, with the hosts that were refused so far."""
+        line = self.plan.sandbox.refusal(self.refused) if self.refused and self.plan.sandbox else ""
+        return reason if line in reason else f"{reason}\n{line}"
 
     def _sandbox(self, more: Sequence[Path]) -> Sandbox | None:
         slot, workdir = self.slot, self.slot.workdir
-        if not workdir.sandboxed:
+        if not (workdir.sandboxed or confinement.is_strict(self.plan)):
             return None
         uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
         return Sandbox(
@@ -191,7 +207,8 @@ class AttemptContext:
             return ended, said.text()
 
         verdict = checker.check(self.slot.bench, draft, terms or self.terms, shell)
-        return replace(verdict, reason=self.log.mask(verdict.reason), cause=self.log.mask(verdict.cause))
+        reason = verdict.reason if verdict.passed else self.with_refusals(verdict.reason)
+        return replace(verdict, reason=self.log.mask(reason), cause=self.log.mask(verdict.cause))
 
     def check_cell(self, draft: Draft) -> Verdict:
         """Checks only that it wrote nowhere else. What it must write may be left to its children."""

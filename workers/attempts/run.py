@@ -20,8 +20,8 @@ from coordination.rules.outcomes import Ending, Outcome
 from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
-from workers.agents.base import Assignment
-from workers.attempts import environment
+from workers.agents.base import NOTHING_MORE, Assignment, Reach
+from workers.attempts import confinement, environment
 from workers.attempts.context import AttemptContext
 from workers.attempts.recovery import Recovery
 from workers.attempts.team_tool_handlers import TeamToolHandlers
@@ -66,10 +66,11 @@ class Run:
             self.handlers.usage.add(0)
         if context.halt.why and work.ending.outcome != Outcome.DONE:
             work = Work(HALTS[context.halt.why])
+        reason = work.ending.reason
+        if work.ending.outcome in (*FAILURES, Outcome.OUTAGE):
+            reason = context.with_refusals(reason)
         ending = replace(
-            work.ending,
-            reason=context.log.mask(work.ending.reason),
-            cause=context.log.mask(work.ending.cause),
+            work.ending, reason=context.log.mask(reason), cause=context.log.mask(work.ending.cause)
         )
         return replace(
             work,
@@ -80,6 +81,8 @@ class Run:
             progress=self.handlers.last_progress,
             left_out=context.left_out if work.output else (),
             unread=self.unread,
+            refused_hosts=context.refused,
+            unenforced=context.unenforced if ending.cause != confinement.REQUIRED else (),
         )
 
     def _faulted(self, error: Exception) -> Work:
@@ -164,6 +167,9 @@ class Run:
         context, handlers = self.context, self.handlers
         if missing := environment.missing_secrets(spec) or context.missing_mounts():
             return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
+        if problem := confinement.problem(context.plan):
+            handlers.usage.add(0)
+            return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
         with context.slot.workdir.tools.serve(toolbox) as tool_env, context.timed() as handlers.stop:
             self.env = context.env | context.agent_env | tool_env
@@ -186,6 +192,7 @@ class Run:
                     log=context.log,
                     usage=handlers.usage,
                     mounts=context.mounts,
+                    listed=context.listed,
                     hidden=context.hidden,
                     sandboxed=context.slot.workdir.sandboxed,
                     unread=self.unread,
@@ -210,6 +217,7 @@ class Run:
         stdin: bytes = b"",
         env: Mapping[str, str] = {},
         writable: Sequence[Path] = (),
+        reach: Reach = NOTHING_MORE,
         on_stdout: Callable[[bytes], None] | None = None,
         on_stderr: Callable[[bytes], None] | None = None,
         until: Stop | None = None,
@@ -219,7 +227,7 @@ class Run:
         out, err = on_stdout or context.log.write, on_stderr or context.log.write
         with context.timed(agent_stop, until, seconds=agent_stop.remaining()) as stop:
             return context.run(
-                context.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable
+                context.slot.runner, argv, self.env | dict(env), stop, out, err, stdin, writable, reach
             )
 
     def _schema(self) -> Mapping[str, Any] | None:

@@ -12,12 +12,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from workers.processes import clock, wire
 from workers.processes.leftovers import MARK, end_leftovers, end_marked
+from workers.processes.sandbox import Enclosure, Sandbox
 from workers.processes.stop import Stop
 from workers.processes.streams import Bell, Streams
 
@@ -33,13 +34,7 @@ class Exit:
     code: int  # negative for a signal
     stopped: str = ""  # the Stop's why; "lease" if renewals ceased; "supervisor" if that died
     missing: str = ""  # why the program could not be started
-
-
-@dataclass(frozen=True)
-class Sandbox:
-    writable: Sequence[Path] = ()
-    readable: Sequence[Path] = ()  # although they lie in a hidden folder
-    hidden: Sequence[Path] = ()
+    refused: Sequence[str] = ()  # the hosts that a strict sandbox kept it from
 
 
 class SupervisorLost(Exception):
@@ -94,17 +89,31 @@ class Runner:
         on_stderr: Callable[[bytes], None],
     ) -> Exit:
         """Runs a command, and returns when it and all that it started are gone."""
-        try:
-            request = _request(argv, cwd, {**env, MARK: self._mark}, sandbox)
-        except UnicodeEncodeError as error:
-            return Exit(127, missing=f"{argv[0]}: its arguments or environment are not text ({error.reason})")
+        with closing(Enclosure(sandbox, env)) as enclosure:
+            try:
+                request = *_request(argv, cwd, {**enclosure.env, MARK: self._mark}), *enclosure.encode()
+            except UnicodeEncodeError as error:
+                why = f"{argv[0]}: its arguments or environment are not text ({error.reason})"
+                return Exit(127, missing=why)
+            ended = self._run(request, enclosure, stop, stdin, on_stdout, on_stderr)
+        return replace(ended, refused=enclosure.refused) if enclosure.refused else ended
+
+    def _run(
+        self,
+        request: tuple[object, ...],
+        enclosure: Enclosure,
+        stop: Stop,
+        stdin: bytes,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+    ) -> Exit:
         with self._busy:
             if stop.why or clock.now() >= self._deadline:
                 return Exit(-signal.SIGTERM, stop.why or "lease")
             self._start()
             with closing(Streams(stdin, on_stdout, on_stderr)) as streams, stop.on_set(self._bell.ring):
                 try:
-                    result = self._follow(request, streams, stop)
+                    result = self._follow(request, enclosure, streams, stop)
                     if result.stopped == "supervisor":  # it is on its way out, and must get no more
                         self._dismiss()
                 except SupervisorLost:
@@ -126,7 +135,9 @@ class Runner:
             self._dismiss()
             self._closing = False
 
-    def _follow(self, request: tuple[object, ...], streams: Streams, stop: Stop) -> Exit:
+    def _follow(
+        self, request: tuple[object, ...], enclosure: Enclosure, streams: Streams, stop: Stop
+    ) -> Exit:
         told = self._renewals
         self._send(("run", self._deadline, *request), streams.theirs)
         streams.handed_over()
@@ -139,7 +150,10 @@ class Runner:
                 self._bell.clear()
             if self._channel.fileno() in ready:
                 match self._receive():
+                    case ("gate", listener):
+                        enclosure.watch_calls(streams, listener)
                     case ("started", pid):
+                        enclosure.watch_proxy(streams)
                         self._sessions = [pid]
                     case ("ended", code, stopped, missing):
                         stopped = stopped or stop.why or ("supervisor" if self._closing else "")
@@ -161,9 +175,10 @@ class Runner:
 
     def _receive(self) -> tuple[Any, ...]:
         try:
-            return tuple(wire.receive(self._channel)[0])
+            message, fds = wire.receive(self._channel)
         except OSError as error:
             raise SupervisorLost from error
+        return (*message, *fds)
 
     def _start(self) -> None:
         if self._supervisor and self._supervisor.poll() is None:
@@ -204,14 +219,10 @@ class Runner:
             self._supervisor = None
 
 
-def _request(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], sandbox: Sandbox | None
-) -> tuple[object, ...]:
+def _request(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[object, ...]:
     """Encodes a command for the supervisor, in bytes since that does not share the worker's locale."""
-    groups = (sandbox.writable, sandbox.readable, sandbox.hidden) if sandbox else ()
     return (
         [os.fsencode(word) for word in argv],
         os.fsencode(cwd.absolute()),
         {os.fsencode(name): os.fsencode(value) for name, value in env.items()},
-        tuple([os.fsencode(path.absolute()) for path in paths] for paths in groups),
     )

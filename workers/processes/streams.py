@@ -21,6 +21,7 @@ class Streams:
         self.poll = select.poll()
         self._unsent = memoryview(stdin)
         self._readers = {out: on_stdout, err: on_stderr}
+        self._watched: dict[int, Callable[[], None]] = {}
         self._open = {self._in, out, err}
         for fd in self._open:
             self.poll.register(fd, select.POLLOUT if fd == self._in else select.POLLIN)
@@ -33,6 +34,11 @@ class Streams:
         for fd in theirs:
             os.close(fd)
 
+    def watch(self, fd: int, on_ready: Callable[[], None]) -> None:
+        """Calls back whenever there is something to read from a descriptor, until that hangs up."""
+        self._watched[fd] = on_ready
+        self.poll.register(fd, select.POLLIN)
+
     def pump(self, timeout: float | None) -> list[int]:
         """Waits until something is ready, serves the pipes, and returns all that was ready."""
         seconds = LONGEST_WAIT if timeout is None else min(max(timeout, 0), LONGEST_WAIT)
@@ -43,6 +49,10 @@ class Streams:
                 self._read(fd, events)
             elif fd == self._in and fd in self._open:
                 self._feed()
+            elif fd in self._watched and events & select.POLLIN:
+                self._watched[fd]()
+            elif fd in self._watched:
+                self.poll.unregister(fd)
         return ready
 
     def drain(self) -> None:

@@ -12,18 +12,20 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 
-from workers.processes import clock, landlock, wire
+from workers.processes import clock, landlock, seccomp, wire
 
 PR_SET_CHILD_SUBREAPER = 36
 TICK = 0.1  # seconds; no timer of `select` counts a suspend, so the clock is read this often
 EXIT_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
-Paths = tuple[list[bytes], list[bytes], list[bytes]]
+Paths = list[bytes]
+Rules = tuple[int, Paths, Paths, Paths, Paths, Paths, Paths, tuple[int, ...] | None]  # for `landlock.ruleset`
 
 
 class Supervisor:
@@ -62,11 +64,20 @@ class Supervisor:
         argv: list[bytes],
         cwd: bytes,
         env: dict[bytes, bytes],
-        sandbox: Paths | None,
+        rules: Rules | None,
+        calls: tuple[bytes, bool] | None,
     ) -> tuple[int | None, str, str]:
+        def confine() -> None:
+            if ruleset is not None:
+                landlock.restrict(ruleset)
+            if calls and (listener := seccomp.install(*calls)):
+                wire.send(self.channel, ("gate",), [listener])
+
         try:
-            ruleset = landlock.ruleset(*sandbox) if sandbox and landlock.abi() else None
-            self.pid, self.code = start(argv, cwd, env, fds, ruleset), None
+            if rules or calls:
+                landlock.drop_privileges()
+            ruleset = landlock.ruleset(*rules) if rules else None
+            self.pid, self.code = start(argv, cwd, env, fds, confine), None
         except OSError as error:
             return 127, "", f"{argv[0].decode(errors='replace')}: {error.strerror or error}"
         finally:
@@ -141,7 +152,9 @@ class Supervisor:
         return self.channel.fileno() in ready
 
 
-def start(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], fds: list[int], ruleset: int | None) -> int:
+def start(
+    argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], fds: list[int], confine: Callable[[], None]
+) -> int:
     program = find(argv[0], cwd, env)
     stdin, stdout, stderr = fds
     complaints, complain = os.pipe()
@@ -151,11 +164,10 @@ def start(argv: list[bytes], cwd: bytes, env: dict[bytes, bytes], fds: list[int]
             try:
                 os.setsid()
                 os.chdir(cwd)
+                confine()  # while standard input is still the channel
                 os.dup2(stdin, 0)
                 os.dup2(stdout, 1)
                 os.dup2(stderr, 2)
-                if ruleset is not None:
-                    landlock.restrict(ruleset)
                 os.execve(program, argv, env)
             except (OSError, ValueError) as error:
                 os.write(complain, str(error).encode(errors="replace")[:500])

@@ -14,6 +14,7 @@ from coordination.plans.spec import values as v
 from coordination.plans.spec.agents import AgentSpec
 from coordination.plans.spec.base import Spec
 from coordination.plans.spec.checks import Checks
+from coordination.plans.spec.sandbox import SandboxSpec
 from coordination.plans.spec.steps import StepSpec
 from coordination.plans.spec.team import RecordSpec
 from coordination.rules.text import counted, some, suggest
@@ -94,6 +95,8 @@ class Plan(Spec):
     """Environment variables for agents and checks."""
     venv: v.Filled | None = None
     """A virtual environment to put on PATH."""
+    sandbox: SandboxSpec | None = None
+    """With strict, agents and checks read and reach only what they need. A mapping lists more."""
     ignore: v.FilledTexts = []
     """Patterns, as in .gitignore, for caches that an attempt may leave outside its cell."""
     wave_checks: Checks = []
@@ -115,6 +118,13 @@ class Plan(Spec):
     @classmethod
     def _from_a_folder(cls, source: object) -> object:
         return {"path": source} if isinstance(source, str) else source
+
+    @field_validator("sandbox", mode="before", json_schema_input_type=Literal["strict"] | SandboxSpec | None)
+    @classmethod
+    def _from_strict(cls, sandbox: object) -> object:
+        if not isinstance(sandbox, dict | SandboxSpec) and sandbox != "strict":
+            raise Mistake("Write strict, or a mapping with read and hosts. For neither, leave the key out.")
+        return {} if sandbox == "strict" else sandbox
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

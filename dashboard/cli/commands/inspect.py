@@ -11,7 +11,7 @@ from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.models import Item, Job
 from coordination.queries import heartbeats
-from coordination.results import left_out, reports
+from coordination.results import left_out, reports, sandbox
 from coordination.review.tallies import Tally
 from coordination.rules.text import dollars, some, trimmed
 from dashboard.cli.commands import check_tests
@@ -99,6 +99,8 @@ def _say_item(item: Item) -> None:
         say_quoted(task["task"], 1200)
     if line := left_out.of_item(item):
         say(line, 4)
+    for line in sandbox.of_item(item):
+        say(line, 4)
     if line := flags_line(item):
         say(line, 4)
     check_tests.say_line(item)
@@ -129,6 +131,7 @@ def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
             ),
             "Output": some([c["path"] + " (deleted)" * (not c["after"]) for c in attempt["output"]], 20),
             "Not kept": left_out.describe(attempt["left_out"]),
+            "Sandbox": "\n".join(attempt["sandbox"]),
             "Log": trimmed(attempt["log"], 2000),
         }
         for title, text in sections.items():

@@ -82,9 +82,9 @@ def assign(tmp_path, tool_server):
         runner = stack.enter_context(closing(Runner(600, f"test-{root.name}")))
 
         def execute(
-            argv, *, env=(), writable=(), on_stdout=log.write, on_stderr=log.write, until=None, **more
+            argv, *, env=(), stdin=b"", on_stdout=log.write, on_stderr=log.write, until=None, **sandbox
         ):
-            options = {"on_stdout": on_stdout, "on_stderr": on_stderr, "sandbox": None, **more}
+            options = {"on_stdout": on_stdout, "on_stderr": on_stderr, "sandbox": None, "stdin": stdin}
             return runner.run(argv, cwd=bench, env=base | dict(env), stop=until or stop, **options)
 
         cell = Cell(writes)

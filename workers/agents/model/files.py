@@ -134,7 +134,7 @@ class Files:
         allowed = [self._mounts[start]] if start in self._mounts else [self._bench, self._scratch]
         try:
             real = Path(os.path.realpath(self._bench / given))
-            inside = any(map(real.is_relative_to, allowed))
+            inside = any(map(real.is_relative_to, allowed)) or (not write and self._is_listed(real))
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
             if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
@@ -145,6 +145,12 @@ class Files:
             yield real
         except OSError as error:
             raise Refused(f"{path}: {error.strerror}.") from None
+
+    def _is_listed(self, real: Path) -> bool:
+        """Returns whether the plan's sandbox lists a path. In /proc, this process would read itself."""
+        hidden = [*map(os.path.realpath, self._assignment.hidden), "/proc", "/dev"]
+        listed = map(os.path.realpath, self._assignment.listed)
+        return any(map(real.is_relative_to, listed)) and not any(map(real.is_relative_to, hidden))
 
     def _is_hidden(self, real: Path, mount: Path) -> bool:
         hidden = (Path(os.path.realpath(path)) for path in self._assignment.hidden)

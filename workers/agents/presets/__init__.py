@@ -12,7 +12,7 @@ from coordination.plans.spec import AgentSpec
 from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import outcomes
 from workers.agents.base import Assignment
-from workers.agents.presets import claude, codex, gemini, opencode
+from workers.agents.presets import claude, codex, gemini, opencode, reach
 from workers.agents.presets.base import Preset
 from workers.agents.presets.transcript import Transcript
 from workers.processes.runner import Exit
@@ -42,6 +42,7 @@ def run(assignment: Assignment) -> Ending | None:
         env={name: value for name, value in preset.env.items() if name not in assignment.env} | launch.env,
         # The file alone. In its folder an agent could plant hooks, which the user's next session would run.
         writable=[login] if login.is_file() else [],
+        reach=reach.of(preset, assignment),
         on_stdout=transcript.feed,
         on_stderr=lambda chunk: assignment.log.write(STACK_FRAME.sub(b"", chunk)),
         until=transcript.until,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from coordination.plans.spec import AgentSpec
 from workers.agents.base import Assignment
 from workers.agents.presets.transcript import Transcript
 from workers.tools.wire import SOCKET, TOKEN
@@ -34,6 +35,10 @@ class Preset:
     login: Callable[[Mapping[str, str]], Path]  # the file that holds the user's login
     launch: Callable[[Assignment, Path], Launch]  # may fill the folder, which is private to the attempt
     read: Callable[[Any, Transcript], None]  # takes in one event of the CLI's output
+    # What a strict sandbox lets it read, besides its login, and reach:
+    reads: Callable[[Mapping[str, str]], Sequence[Path]]  # the user's settings
+    hosts: Callable[[AgentSpec, Mapping[str, str]], Sequence[str]]  # its provider's
+    own_hosts: Sequence[str] = ()  # whichever the provider is
     env: Mapping[str, str] = field(default_factory=dict)  # defaults, which the plan's `env` overrides
     # For a CLI whose events leave it out: the HTTP status behind an exit code and the end of the log.
     status: Callable[[int, str], int | None] = lambda code, tail: None

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,15 @@ from coordination.plans.prices import Tokens
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, folder, mcp_server
 from workers.agents.presets.transcript import Transcript
+
+# Of its folder, which also holds the user's own conversations.
+SETTINGS = ["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "rules", "skills"]
+HOSTS = ["api.anthropic.com", "platform.claude.com", "console.anthropic.com"]  # the last two renew a login
+
+
+def reads(env: Mapping[str, str]) -> list[Path]:
+    own = folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+    return [folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json", *(own / name for name in SETTINGS)]
 
 
 def launch(assignment: Assignment, private: Path) -> Launch:
@@ -92,6 +102,8 @@ PRESET = Preset(
     login=lambda env: folder(env, "CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json",
     launch=launch,
     read=read,
+    reads=reads,
+    hosts=lambda spec, env: HOSTS,
     env={
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # one attempt must leave nothing for the next
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

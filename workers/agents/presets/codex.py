@@ -99,4 +99,6 @@ PRESET = Preset(
     login=login,
     launch=launch,
     read=read,
+    reads=lambda env: [login(env).with_name("config.toml")],
+    hosts=lambda spec, env: ["api.openai.com", "chatgpt.com", "auth.openai.com"],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coordination.plans.prices import Tokens
+from coordination.plans.spec import AgentSpec
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
 from workers.agents.presets.transcript import RETRIES, Transcript
@@ -16,6 +17,13 @@ LOGINS = ["oauth_creds.json", "gemini-credentials.json", ".env"]
 
 def login(env: Mapping[str, str]) -> Path:
     return folder(env, "GEMINI_CLI_HOME", "") / ".gemini" / LOGINS[0]
+
+
+def hosts(spec: AgentSpec, env: Mapping[str, str]) -> list[str]:
+    """Names each of Google's services, since `*.googleapis.com` has anybody's storage among them."""
+    vertex = f"{env.get('GOOGLE_CLOUD_LOCATION') or 'us-central1'}-aiplatform"
+    services = ("generativelanguage", "cloudcode-pa", "oauth2", "aiplatform", vertex)
+    return [f"{service}.googleapis.com" for service in services]
 
 
 def launch(assignment: Assignment, private: Path) -> Launch:
@@ -92,6 +100,8 @@ PRESET = Preset(
     login=login,
     launch=launch,
     read=read,
+    reads=lambda env: [login(env).with_name(name) for name in LOGINS],
+    hosts=hosts,
     env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"},
     status=status,
 )

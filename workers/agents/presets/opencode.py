@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coordination.plans.prices import Tokens
+from coordination.plans.spec import AgentSpec
 from workers.agents.base import Assignment
 from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, folder, mcp_server
 from workers.agents.presets.transcript import Transcript
@@ -17,6 +18,20 @@ FOLDERS = {
     "XDG_DATA_HOME": (".local/share", []),
     "XDG_STATE_HOME": (".local/state", ["model.json"]),
 }
+HOSTS = {  # by the provider, with which a model's name starts
+    "anthropic": ["api.anthropic.com"],
+    "openai": ["api.openai.com", "chatgpt.com", "auth.openai.com"],
+    "google": ["generativelanguage.googleapis.com"],
+    "openrouter": ["openrouter.ai"],
+    "opencode": ["opencode.ai"],
+    "github-copilot": ["api.githubcopilot.com"],
+}
+
+
+def hosts(spec: AgentSpec, env: Mapping[str, str]) -> list[str]:
+    """Without a `model` the CLI chooses one, so it may reach any of these providers."""
+    named = (spec.model or "").partition("/")[0]
+    return [host for provider, its in HOSTS.items() if named in (provider, "") for host in its]
 
 
 def login(env: Mapping[str, str]) -> Path:
@@ -83,5 +98,11 @@ PRESET = Preset(
     login=login,
     launch=launch,
     read=read,
+    reads=lambda env: [
+        folder(env, "XDG_CONFIG_HOME", ".config") / "opencode" / name
+        for name in FOLDERS["XDG_CONFIG_HOME"][1]
+    ],
+    hosts=hosts,
+    own_hosts=["models.dev"],  # its list of models
     env={"OPENCODE_DISABLE_AUTOUPDATE": "true", "OPENCODE_DISABLE_LSP_DOWNLOAD": "true"},
 )
