@@ -1,3 +1,4 @@
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from coordination.actions import steering
@@ -181,3 +182,21 @@ def test_the_second_tab_keeps_the_first_ones_other_files(line, ada):
     sender(ada, f"{url_of(order)}fix/", refused)(**typed)
 
     assert output_of(line.order("draft")) == {"out/a": b"first", "out/b": b"second", "out/c": b"c"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "saved"),
+    [
+        ({"text_0": "Schöne\r\nGrüße"}, "Schöne\r\nGrüße".encode("cp1252")),
+        ({"text_0": "京都\r\n", "utf8_0": "on"}, "京都\r\n".encode()),
+    ],
+)
+def test_a_legacy_file_keeps_its_encoding_unless_the_person_asks(line, ada, fields, saved):
+    line.submit([step("draft")])
+    line.finish(line.claim(), {"draft.txt": "Grüße aus Köln\r\nund aus München\r\n".encode("cp1252")})
+    send = opened(ada, line.order("draft"))
+    refused = send(text_0="京都")
+    assert (refused.status_code, "Replace that character" in refused.text) == (409, True)
+    assert "京都</textarea>" in refused.text
+    send(**fields)
+    assert output_of(line.order("draft")) == {"draft.txt": saved}

@@ -7,6 +7,7 @@ from coordination.db import store
 from coordination.rules.files import Change
 from dashboard.pages.rendering import diffs, files, text
 from tests.dashboard.pages.scenes import PNG
+from tests.support.documents import docx, pdf
 
 
 def rows(before, after):
@@ -77,6 +78,8 @@ def test_a_diff_that_is_cut_says_so():
         ("a.txt", b"", [], "This file is empty."),
         ("a.bin", b"\0\1\2", [], "A binary file of 3"),
         ("a.txt", PNG, ["Image"], ""),
+        ("a.docx", docx("Total"), ["Text"], ""),
+        ("a.pdf", pdf("Total", locked=True), [], "This file is protected by a password"),
     ],
     ids=lambda value: repr(value)[:20],
 )
@@ -89,3 +92,18 @@ def test_each_kind_of_file_gets_the_views_that_suit_it(db, path, data, views, re
 def test_a_changed_file_opens_on_its_diff(db):
     shown = files.changed(Change("a.md", store.put(b"old"), store.put(b"new")))
     assert [view.name for view in shown.views] == ["Changes", "Rendered", "Source"]
+
+
+def test_a_pdfs_pages_are_served_as_pictures_and_the_file_only_as_a_download(ada):
+    shown = files.stored("a.pdf", store.put(pdf("<b>Total", "Terms")))
+    assert [view.name for view in shown.views] == ["Pages", "Text"]
+    assert "&lt;b&gt;Total" in shown.views[1].html
+    pages = [ada.get(unescape(url)) for url in re.findall('src="(.*?)"', shown.views[0].html)]
+    assert [page["Content-Type"] for page in pages] == ["image/jpeg"] * 2
+    assert [ada.get(f"{shown.url}&page={page}").status_code for page in (0, 3, "x")] == [404] * 3
+    assert ada.get(shown.url)["Content-Type"] == "application/octet-stream"
+
+
+def test_a_diff_names_a_change_of_encoding(db):
+    old, new = (store.put("Grüße aus Köln".encode(encoding)) for encoding in ("cp1252", "utf-8"))
+    assert re.search("changed from cp125. to utf-8.*The text is the same", files.compared(old, new).html)
