@@ -69,13 +69,13 @@ def _ask(process: Process, request: object) -> Any:
 
 
 def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for stream in (1, 2):  # parsers print their complaints
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     with suppress(ValueError, OSError):  # macOS, or a lower limit that already holds
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
-    while sys.stdin.buffer.peek(1):
-        seconds, function, arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        seconds, function, arguments = pickle.load(requests)
         signal.setitimer(signal.ITIMER_PROF, seconds)  # its signal ends the process
         answer: tuple[object, Exception | None]
         try:

@@ -80,7 +80,7 @@ class _Inputs:
                     yield Fault(seen.refusal, replies or (is_literal(pattern) and not runs))
                 elif seen.pictures:
                     left_out = counted(seen.pictures, "picture")
-                    yield Fault(f"{path} goes as text, without its {left_out}. A PDF would keep them.", False)
+                    yield Fault(f"{path} goes as text, which leaves out {left_out}. A PDF would not.", False)
                 elif not seen.has_text and path in order.variables.values() and _compares(order):
                     yield Fault(f"{path} has no text, so the checks that compare with it will fail.", False)
         for path in map(show, order.writes if replies else ()):

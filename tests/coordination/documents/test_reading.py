@@ -15,7 +15,8 @@ def drawn(path, data, page=0):
 
 
 def test_a_pdf_says_which_pages_must_be_looked_at():
-    data = pdf("Total 12.50", SCAN, f"{SCAN} {line('Received')}", f"{SCAN} {line('word ' * 15) * 3}", "")
+    transcribed = " ".join([SCAN, *(line(f"{word} " * 15) for word in ("some", "more", "words"))])
+    data = pdf("Total 12.50", SCAN, f"{SCAN} {line('Received')}", transcribed, "")
     pages = documents.read("a.pdf", data).pages
     assert [page.scanned for page in pages] == [False, True, True, False, False]
     assert [page.text for page in pages[:3]] == ["Total 12.50", "", "Received"]
