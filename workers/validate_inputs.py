@@ -13,6 +13,7 @@ from coordination.plans.paths import Listing
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec, CheckSpec
 from coordination.rules.cells import is_literal, show
+from coordination.rules.decoding import decode
 from coordination.rules.files import Read, Tree
 from coordination.rules.inputs import MOST_MATCHES
 from coordination.rules.text import counted, some
@@ -39,15 +40,18 @@ def check_inputs(file: PlanFile, orders: Sequence[PlannedOrder], tree: Tree, rea
     for order in orders:
         by_step[order.step].append(order)
     for index, step in enumerate(file.plan.steps):
-        if step.agent is None or step.agent not in models:
-            continue
-        agent = file.plan.agents[step.agent]
-        faults = {fault: None for order in by_step[step.id] for fault in inputs.faults(order, agent)}
-        if certain := [fault.text for fault in faults if fault.certain]:
+        agents = [file.plan.agents[name] for name in step.agents if name in models]
+        found = [
+            {fault: None for order in by_step[step.id] for fault in inputs.faults(order, agent)}
+            for agent in agents
+        ]
+        faults = list(dict.fromkeys(fault.text for each in found for fault in each))
+        stops_all = (text for text in faults if all(Fault(text, True) in each for each in found))
+        if len(agents) == len(step.agents) and (certain := list(stops_all)):
             cause = f"The model cannot be given every input of {step.id}:{_listed(certain)}\n{LEAVE_OUT}"
             raise file.error(("steps", index, "reads"), cause)
         if faults:
-            warnings.append(f"Mind these files of {step.id}:{_listed([fault.text for fault in faults])}")
+            warnings.append(f"Mind these files of {step.id}:{_listed(faults)}")
     return warnings
 
 
@@ -56,6 +60,7 @@ class _Seen(NamedTuple):
     scans: int = 0
     has_text: bool = True
     pictures: int = 0  # that its text leaves out
+    doubt: str = ""  # about its encoding
 
 
 class _Inputs:
@@ -78,6 +83,8 @@ class _Inputs:
                     scans[path] = seen.scans
                 if seen.refusal:
                     yield Fault(seen.refusal, replies or (is_literal(pattern) and not runs))
+                elif seen.doubt:
+                    yield Fault(f"{path}: {seen.doubt}", False)
                 elif seen.pictures:
                     left_out = counted(seen.pictures, "picture")
                     yield Fault(f"{path} goes as text, which leaves out {left_out}. A PDF would not.", False)
@@ -97,8 +104,9 @@ class _Inputs:
             views.view(path, data, ["html"] * html_as_text)
         except Refused as refusal:
             return _Seen(str(refusal))
-        document = documents.read(path, data)
-        return _Seen("", document.scans, bool(document.text), document.pictures) if document else _Seen()
+        if document := documents.read(path, data):
+            return _Seen("", document.scans, bool(document.text), document.pictures)
+        return _Seen(doubt=decode(data).doubt)
 
 
 def _compares(order: PlannedOrder) -> bool:

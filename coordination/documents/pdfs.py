@@ -48,11 +48,21 @@ def _page(pdf: pdfium.PdfDocument, number: int, is_form: bool) -> Page:
         text = page.get_textpage().get_text_bounded().replace("\r\n", "\n").replace("\x02", "-").strip()
         if sum(not (each.isprintable() or each.isspace()) for each in text) > GARBLED * len(text):
             text = ""
-        if is_form and raw.FPDFPage_GetAnnotCount(page):  # what was filled in is no part of the text
+        if is_form and _has_fields(page):  # what was filled in is no part of the text
             return Page(text, scanned=True)
         if not text:
             return Page("", scanned=raw.FPDFPage_CountObjects(page) > 0)
         return Page(text, scanned=len(text) <= STAMP and _covered(page) >= SCAN_COVERS)
+
+
+def _has_fields(page: pdfium.PdfPage) -> bool:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        raw.FPDFPage_CloseAnnot(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            return True
+    return False
 
 
 def _covered(page: pdfium.PdfPage) -> float:

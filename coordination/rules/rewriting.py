@@ -16,15 +16,12 @@ class DoesNotFit(Refused):
 
 
 def rewritten(path: str, old: bytes, text: str) -> bytes:
-    """Returns the bytes that replace `old`. Raises DoesNotFit.
-
-    A text that spells out a CR of its own keeps its line ends as they are.
-    """
+    """Returns the bytes that replace `old`. Raises DoesNotFit."""
     try:
         before = decode(old)
     except NotText:
         return text.encode()
-    body = text if "\r" in text else _with_line_ends(text, before.text)
+    body = _with_line_ends(text, before.text) if "\r" in before.text else text
     try:
         return before.encode(body if before.encoding == "utf-8" else body.removeprefix("\ufeff"))
     except UnicodeEncodeError as error:
@@ -37,10 +34,8 @@ def rewritten(path: str, old: bytes, text: str) -> bytes:
 
 def _with_line_ends(text: str, old: str) -> str:
     """Ends each line as the old text did. In a mixed file, only new lines get the commonest end."""
-    ends = LINE_END.findall(old) if "\r" in old else []
-    if len(set(ends)) <= 1:
-        return text.replace("\n", ends[0]) if ends else text
-    before, (*lines, rest) = LINE_END.split(old)[:-1], text.split("\n")
+    ends, (*lines, rest) = LINE_END.findall(old), LINE_END.split(text)
+    before = LINE_END.split(old)[:-1]
     known, usual = dict(zip(before, ends, strict=True)), Counter(ends).most_common(1)[0][0]
     chosen = [known.get(line, usual) for line in lines]
     same_start, same_end = _alike(before, lines), _alike(before[::-1], lines[::-1])  # lines can repeat

@@ -14,12 +14,21 @@ MODEL = {"model": "openai:tiny"}
 
 @pytest.fixture
 def warnings(db, tmp_path):
-    def submit(files, agent, **more):
+    def submit(files, spec, **more):
         (tmp_path / "in").mkdir()
         for name, data in ({"good.pdf": pdf("Total")} | files).items():
             (tmp_path / "in" / name).write_bytes(data)
-        step = {"id": "read", "each": {"file": {"files": "in/*"}}, "task": "Read.", "reads": ["{{ file }}"]}
-        plan = {"agents": {"a": agent}, "steps": [step | {"writes": ["{{ file }}.json"]} | more]}
+        step = {
+            "id": "read",
+            "agent": "a",
+            "each": {"file": {"files": "in/*"}},
+            "task": "Read.",
+            "reads": ["{{ file }}"],
+        }
+        plan = {
+            "agents": {"a": spec, "b": {"command": "true"}},
+            "steps": [step | {"writes": ["{{ file }}.json"]} | more],
+        }
         (tmp_path / "plan.yaml").write_text(json.dumps(plan))
         return "\n".join(prepare(tmp_path / "plan.yaml").warnings)
 
@@ -53,3 +62,11 @@ def test_a_check_that_needs_the_text_of_a_scan_gets_a_warning(warnings):
     assert said.split("\n")[1:] == [
         "- in/scan.pdf has no text, so the checks that compare with it will fail."
     ]
+
+
+def test_an_order_that_the_next_agent_could_do_is_not_refused(warnings):
+    assert "in/locked.pdf" in warnings(BAD, MODEL | {"tools": []}, agent=["a", "b"])
+
+
+def test_a_guessed_encoding_is_named(warnings):
+    assert "which gives 'Dvořák'" in warnings({"a.txt": "Write about Dvořák.\n".encode("cp1250")}, MODEL)

@@ -40,8 +40,9 @@ class ToolHandlers:
 
     def read(self, path: str) -> str:
         try:
-            return decode(read_done(self.context.order.job, path)).text
+            found = decode(read_done(self.context.order.job, path))
         except NotText:
             raise Refused(
                 f"{path} is not text. To have it in the workbench, list its step in `needs`."
             ) from None
+        return "\ufeff" * (found.encoding == "utf-8-sig") + found.text  # a copy of UTF-8 is exact

@@ -10,6 +10,7 @@ from coordination.rules.rewriting import rewritten
     [
         (b"", "é\n", "é\n".encode()),
         (b"a\r\n", "a\nb", b"a\r\nb"),
+        (b"a\r\n", "a\r\nb\n", b"a\r\nb\r\n"),
         (b"a\rb\r", "a\nc\n", b"a\rc\r"),
         (b"a\n", "a\r\n", b"a\r\n"),
         (b"\r\na\n\nb\r\n\r\n", "\na\n\nnew\nb\n\n", b"\r\na\n\nnew\r\nb\r\n\r\n"),

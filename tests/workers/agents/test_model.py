@@ -234,6 +234,7 @@ def test_only_a_fence_around_the_whole_reply_is_taken_off(reply, text):
         ([Call("read_file", {"path": "./a.txt"}), Call("read_file", {"path": "b.pdf"})], ["b.pdf", "c.txt"]),
         ([Call("read_file", {"path": "b.pdf"}), Call("run", {"command": "cat *.txt"})], ["b.pdf"]),
         ([Call("read_file", {"path": "b.pdf"}), Call("run", {"command": "wc b.pdf"})], []),
+        ([Call("read_file", {"path": "b.pdf"}), Call("run", {"command": "false b.pdf"})], ["b.pdf"]),
     ],
 )
 def test_inputs_that_the_model_never_managed_to_read_are_noted(talk, calls, unread):

@@ -46,7 +46,7 @@ def _answer(assignment: Assignment, files: Toolbox, inputs: Inputs, call: ToolCa
         text, failed = box.call(call.tool_name, arguments), False
     except Refused as refusal:
         text, failed = str(refusal), True
-    inputs.note(call.tool_name, arguments, failed)
+    inputs.note(call.tool_name, arguments, text, failed)
     text = text.encode(errors="replace").decode()  # the name of a file need not be UTF-8
     journal.result(assignment.log, text, failed)
     shown = text if box is files else page(text)
