@@ -14,8 +14,9 @@ from coordination.db.bulk import chunks
 from coordination.plans.spec import Plan
 from coordination.rules.briefs import Brief
 from coordination.rules.files import Change, Output, Read, Tree, changed, history
-from coordination.rules.outcomes import Verdict
+from coordination.rules.outcomes import SETUP_FAILED, Verdict
 from workers.attempts.context import AttemptContext
+from workers.attempts.setup import SetupFailed
 from workers.checker import Terms, check_built_in
 from workers.manual.corrections import kept_alive
 from workers.processes.runner import Stop
@@ -111,14 +112,21 @@ class _Commands:
             return verdict
         brief = Brief(order.key, order.task, order.writes, order.reads, order.checks)
         context = AttemptContext(slot, order, attempt.bases, brief, attempt.number)
-        context.prepare_files(self.source, self.plan, self.files.tree(output))
-        if missing := context.missing_mounts():
-            return Verdict(False, missing, broken=True)
-        context.lay(changed(context.tree, changes))
-        with context.timed(self.stop) as stop:
-            verdict = context.check(Draft(changes), stop)
+        with self.stop.on_set(lambda: context.halt.set("ended")):
+            verdict = self._verdict(context, self.files.tree(output), changes)
         if context.halt.why:
             verdict = Verdict(False, "The process that runs the checks was lost.", broken=True)
         if verdict.broken:
             self.broken[order.step_id] = verdict
         return verdict
+
+    def _verdict(self, context: AttemptContext, tree: Tree, changes: tuple[Change, ...]) -> Verdict:
+        try:
+            context.prepare_files(self.source, self.plan, tree)
+        except SetupFailed as failure:
+            return Verdict(False, str(failure), SETUP_FAILED, broken=True)
+        if missing := context.missing_mounts():
+            return Verdict(False, missing, broken=True)
+        context.lay(changed(tree, changes))
+        with context.timed() as stop:
+            return context.check(Draft(changes), stop)

@@ -4,18 +4,22 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain
 
 from coordination.actions.prepare_plan import Submission
 from coordination.models import Job, Order, Step
 from coordination.plans.expand import guarded_by
+from coordination.rules import ecosystems
 from coordination.rules.briefs import Brief, describe
 from coordination.rules.files import Change
+from coordination.rules.text import some
 from workers.attempts.context import AttemptContext
+from workers.attempts.setup import SetupFailed
 from workers.manual.corrections import kept_alive
 from workers.workbench import BlobCache, Draft
 from workers.workdir import Slot, WorkDir
 
-WAVE = "wave_checks"
+WAVE, SETUP = "wave_checks", "setup"
 
 
 class Finding(StrEnum):
@@ -42,7 +46,12 @@ def try_checks(submission: Submission) -> Iterator[Trial]:
             workdir.folder / "cache", lambda names: ((n, submission.read(n)) for n in names)
         )
         with workdir.slot() as slot, kept_alive(slot):
-            for order, first_wave in _orders(submission):
+            orders = list(_orders(submission))
+            if submission.file.plan.setup:
+                yield (trial := _try_setup(submission, slot, orders[-1][0]))
+                if trial.fatal:
+                    return
+            for order, first_wave in orders:
                 yield from _try(submission, slot, order, first_wave)
 
 
@@ -68,6 +77,20 @@ def _orders(submission: Submission) -> Iterator[tuple[Order, bool]]:
     yield Order(job=job, step=timed, key=WAVE, writes=cells, checks=checks, guarded=guarded), True
 
 
+def _try_setup(submission: Submission, slot: Slot, order: Order) -> Trial:
+    what = "Its command installs the dependencies."
+    context = AttemptContext(slot, order, (), Brief(order.key, order.task, order.writes, [], []), 1)
+    try:
+        context.prepare_files(submission.source, submission.file.plan, submission.source.tree)
+    except SetupFailed as failure:
+        return Trial(
+            SETUP, what, Finding.FAILS, False, "Fix this first: no order could start.", str(failure), True
+        )
+    return Trial(
+        SETUP, what, Finding.PASSES, True, f"It keeps {some(slot.kept('bench')) or 'no folder'}.", "", False
+    )
+
+
 def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> Iterator[Trial]:
     tree = submission.source.tree
     # What the cell holds already stands in for the output.
@@ -86,8 +109,22 @@ def _try(submission: Submission, slot: Slot, order: Order, first_wave: bool) -> 
         if finding == Finding.PASSES and not (finds_its_files or present):
             finding = Finding.UNTRIED
         expected, meaning = _meaning(finding, order.step.kind == Step.Kind.WAVE_CHECK, first_wave)
+        if spec.run and (lack := _lack(submission, spec.run, verdict.reason)):
+            expected, meaning = False, f"{meaning} {lack}" if verdict.broken else lack
         fatal = verdict.broken and first_wave
         yield Trial(order.key, describe(check), finding, expected, meaning, verdict.reason, fatal)
+
+
+def _lack(submission: Submission, command: str, reason: str) -> str:
+    """Returns what to do about a dependency that a failed check lacks, or "" if it lacks none."""
+    tree = submission.source.tree
+    written = (pattern for order in submission.expansion.orders for pattern in order.writes)
+    if not (reason and (name := ecosystems.missing_dependency(reason, chain(tree, written)))):
+        return ""
+    if submission.file.plan.setup:
+        return f"`{name}` is missing. See that `setup` installs it, and that its `keep` names the folder."
+    line = ecosystems.suggest_setup(tree, command) or "setup: {run: COMMAND, keep: [FOLDER]}"
+    return f"`{name}` is missing. A workbench holds no installed dependencies, unless the plan has `{line}`."
 
 
 def _meaning(finding: Finding, of_wave: bool, first_wave: bool) -> tuple[bool, str]:

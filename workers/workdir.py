@@ -27,7 +27,7 @@ from workers.processes import landlock
 from workers.processes.lease import Lease
 from workers.processes.runner import Runner, end_leftovers
 from workers.tools.server import ToolServer
-from workers.workbench import BlobCache, Workbench, empty, remove
+from workers.workbench import BlobCache, Workbench, empty, remove, setups
 from workers.workbench.repositories import Repositories
 
 logger = logging.getLogger(__name__)
@@ -48,18 +48,32 @@ class Slot:
     """
 
     def __init__(self, folder: Path, workdir: "WorkDir") -> None:
-        self.scratch, self.given = folder / "scratch", folder / "given"
-        for each in (self.scratch, self.given):
+        self.scratch, self.given, self.caches = folder / "scratch", folder / "given", folder / "caches"
+        for each in (self.scratch, self.given, self.caches):
             each.mkdir(parents=True)
         self.folder, self.workdir = folder, workdir
         self.bench = Workbench(folder / "bench", workdir.cache)
+        self.setup: setups.Setup | None = None
         self.runner = Runner(settings.WAVECARD_LEASE, workdir.name)
         self.side_runner = Runner(settings.WAVECARD_LEASE, workdir.name)  # for a check that an agent calls
         self.lease = Lease(settings.WAVECARD_LEASE, [self.runner, self.side_runner])
 
+    def kept(self, folder: str) -> list[str]:
+        """Returns what its set-up puts into one of its folders, `bench` or `caches`, as paths in that."""
+        roots = self.setup.copy.original.roots if self.setup and self.setup.copy else []
+        return [root.removeprefix(f"{folder}/") for root in roots if root.startswith(f"{folder}/")]
+
+    def release_setup(self) -> None:
+        if setup := self.setup:
+            self.setup = None
+            setup.release()
+
     def clear(self) -> None:
         """Frees its room on the disk."""
+        self.release_setup()
+        setups.delete_unused(setups_folder(), spared=0)
         empty(self.scratch)
+        empty(self.caches)
         self.bench.lay({})
 
     def rest(self) -> None:
@@ -129,12 +143,16 @@ class WorkDir:
                 logger.warning("The disk under %s is full. No order starts until there is room.", _root())
             for slot in self._take_idle():
                 slot.rest()
+                slot.release_setup()
                 remove(slot.folder)
             if room.full() or room.waiting:
+                setups.delete_unused(setups_folder(), spared=0)
                 uncache(os.listdir(_cache()))
 
     def close(self) -> None:
-        self.rest()
+        for slot in self._take_idle():
+            slot.rest()
+            slot.release_setup()
         self.tools.close()
         with FileLock(_root() / "lock"):
             _remove(self.folder)
@@ -168,6 +186,10 @@ def uncache(digests: Iterable[str]) -> None:
         with suppress(FileNotFoundError):
             if file.stat().st_mtime < since.timestamp():
                 file.unlink()
+
+
+def setups_folder() -> Path:
+    return Path(settings.WAVECARD_HOME, "setups")
 
 
 def _cache() -> Path:

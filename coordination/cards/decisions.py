@@ -126,7 +126,8 @@ def _redo(item: Item, orders: Sequence[Order], decision: Decision) -> None:
 
 def _retry(item: Item, orders: Sequence[Order], decision: Decision) -> None:
     if item.kind == Item.Kind.OUTAGE:
-        circuit_breakers.resume_agent(item.job.agents.get(name=item.facts["agent"]))
+        for agent in scope.agents_of(item):
+            circuit_breakers.resume_agent(agent)
         transitions.attach_note(decision, (order.pk for order in orders if decision.note))
     elif "fan_out" in item.facts:
         scope.steps_of(item).update(problem="", issued_from=None)

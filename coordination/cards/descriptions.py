@@ -63,6 +63,8 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
         case "redo", _:
             notes = ", with the readers' notes in every brief" if scope.defects_of(item) else ""
             return forecast.rerun(f"Redoes {these}{notes}", orders)
+        case "retry", Kind.OUTAGE if "setup" in item.facts:
+            return Effect(f"Runs the set-up again, for {these}. No attempt was used.")
         case "retry", Kind.OUTAGE:  # it starts nothing that had not been let start already
             agent = item.facts["agent"]
             return Effect(f"Gives {agent} another try now, for {these}. No attempt was used.")

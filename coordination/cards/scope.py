@@ -6,7 +6,7 @@ from enum import StrEnum
 from django.db.models import Q, QuerySet
 
 from coordination.db.bulk import chunks
-from coordination.models import Item, Order, Route, Sample, Step
+from coordination.models import Agent, Item, Order, Route, Sample, Step
 from coordination.queries import outlines, progress
 from coordination.review import verdicts
 from coordination.rules.outcomes import Outcome
@@ -63,6 +63,11 @@ def steps_of(item: Item) -> QuerySet[Step]:
     return steps.filter(name__in=facts.get("steps") or [facts.get("step") or facts.get("fan_out")])
 
 
+def agents_of(item: Item) -> QuerySet[Agent]:
+    """Returns the agents that an outage has paused: one, or all those that a failed set-up holds up."""
+    return item.job.agents.filter(name__in=item.facts.get("setup") or [item.facts["agent"]])
+
+
 def steps_for_note(item: Item, orders: Sequence[Order]) -> QuerySet[Step]:
     """Returns the steps that `NoteFor.STEP` means. A pilot may have no output left."""
     return item.job.steps.filter(
@@ -81,7 +86,7 @@ def stopped_by(item: Item, orders: Sequence[Order]) -> list[Order]:
         routes = progress.read_routes(ids, progress.read_steps(step for step, _ in ids))
         rest = rest.on(filter(_needs_money, routes.values()))
     elif item.kind == Item.Kind.OUTAGE:
-        rest = rest.going_to(item.job.agents.get(name=item.facts["agent"]))
+        rest = rest.going_to(*agents_of(item))
     else:
         rest = rest.filter(step__in=list(steps_of(item)))
     rest = rest.exclude(latest__outcome=Outcome.IN_REVIEW)  # paid for, so it goes to a person unread

@@ -43,9 +43,9 @@ class OrderQuerySet(models.QuerySet["Order"]):
         """Keeps the orders that are not approved. Only a comparison lets SQLite use `order_status`."""
         return self.filter(approved=models.Value(False))
 
-    def going_to(self, agent: Agent) -> Self:
-        """Keeps the orders whose running or next attempt is this agent's."""
-        return self.filter(models.Q(agent=agent) | models.Q(agent=None, step__agent=agent))
+    def going_to(self, *agents: Agent) -> Self:
+        """Keeps the orders whose running or next attempt is for one of these agents."""
+        return self.filter(models.Q(agent__in=agents) | models.Q(agent=None, step__agent__in=agents))
 
     def on(self, routes: Iterable[Route]) -> Self:
         """Keeps the orders that go by one of these routes."""

@@ -7,7 +7,7 @@ from django.utils import timezone
 from coordination.db.events import record_event
 from coordination.models import Agent, Attempt, Job, Order, Step
 from coordination.queries import progress
-from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.outcomes import SETUP_FAILED, Ending, Outcome
 from coordination.rules.status import USES_ATTEMPT, Status
 
 STREAK = 10  # this many orders of a step stuck in a row, for one cause, stop it
@@ -25,6 +25,9 @@ def track_agent(attempt: Attempt, ending: Ending) -> bool:
     paused = agent.paused_until is not None and agent.paused_until > now
     if attempt.outcome == Outcome.BROKEN:
         agent.broken, agent.trouble, agent.down_since = True, attempt.reason or attempt.cause, now
+        if attempt.cause == SETUP_FAILED:  # the job's other agents would only run it again
+            others = attempt.order.job.agents.filter(broken=False)
+            others.update(broken=True, trouble=agent.trouble, down_since=now)
     elif attempt.outcome == Outcome.OUTAGE:
         agent.outages += not paused  # the attempts that were in flight together count as one
         agent.down_since = agent.down_since or now

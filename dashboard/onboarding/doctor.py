@@ -1,10 +1,12 @@
 """Finds out what works on this machine. Nothing here calls a model, shows a key or changes the home."""
 
+import json
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -17,6 +19,7 @@ from coordination.errors import Refused
 from coordination.maintenance.schema import Schema
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec
+from coordination.rules import ecosystems
 from coordination.rules.limits import MB
 from dashboard.onboarding.choosing import named
 from workers import agents, validate_plan, workdir
@@ -27,6 +30,7 @@ from workers.processes.runner import Runner, Sandbox, Stop
 
 LITTLE_ROOM = 500 * MB
 PATIENCE = 10  # seconds
+SETUP_UNTRIED = "not run here. `wavecard run PLAN --dry-run --checks` runs it, and then the checks"
 # Exits 0 only if it can write in its own folder, and can neither write in the other nor read there.
 PROBE = "echo x > own && ! cat ../hidden/file && ! touch ../hidden/new"
 
@@ -171,14 +175,44 @@ def _plan(file: PlanFile) -> Iterator[Finding]:
     except Refused as refusal:
         yield Finding("plan", file.path.name, State.BROKEN, str(refusal))
     for name, spec in plan.agents.items():
-        yield Finding("plan", f"agent {name}", *_agent(spec, env | environment.for_agent(spec), State.BROKEN))
+        absent = State.WARNING if plan.setup and spec.command else State.BROKEN  # it may install it
+        yield Finding("plan", f"agent {name}", *_agent(spec, env | environment.for_agent(spec), absent))
+    if plan.setup:
+        problem = agents.problem(AgentSpec(command=plan.setup.run), env)
+        detail = problem.replace("the agent's command", "`setup`") or SETUP_UNTRIED
+        yield Finding("plan", "setup", State.BROKEN if problem else State.OK, detail)
     owners = {f"checks of {step.id}": step.checks for step in plan.steps} | {"wave_checks": plan.wave_checks}
     for owner, checks in owners.items():
         for command in filter(None, (check.run for check in checks)):
-            if problem := agents.problem(AgentSpec(command=command), env):
-                yield Finding(
-                    "plan", owner, State.BROKEN, problem.replace("the agent's command", "the check")
-                )
+            if found := _check(command, file, env):
+                yield Finding("plan", owner, *found)
+
+
+def _check(command: str, file: PlanFile, env: dict[str, str]) -> tuple[State, str] | None:
+    """Returns what a check's command lacks, as far as can be told without running it."""
+    problem = agents.problem(AgentSpec(command=command), env).replace("the agent's command", "the check")
+    if file.plan.setup:
+        return (State.WARNING, f"{problem} Leave it if `setup` installs it.") if problem else None
+    names = [path.name for path in file.source.glob("*")]
+    if not (line := ecosystems.suggest_setup(names, command)):
+        return (State.BROKEN, problem) if problem else None
+    if problem:
+        return (
+            State.BROKEN,
+            f"{problem} If the project depends on it, add `{line}` to the plan.",
+        )
+    if ecosystems.needs_node_modules(command) and _declares_packages(file.source):
+        return State.BROKEN, f"`{command}` needs node_modules, and a workbench has none. Add `{line}`."
+    if ".venv" in line and not file.plan.venv and ecosystems.needs_venv(command):
+        return State.WARNING, f"If `{command}` needs the project's dependencies, add `{line}`."
+    return None
+
+
+def _declares_packages(source: Path) -> bool:
+    with suppress(OSError, ValueError, AttributeError):
+        declared = json.loads((source / "package.json").read_bytes())
+        return any(map(declared.get, ["dependencies", "devDependencies", "workspaces"]))
+    return False
 
 
 def _first_line(error: Exception) -> str:

@@ -15,14 +15,16 @@ from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change, Output, Tree, changed, digest
-from coordination.rules.outcomes import Verdict
+from coordination.rules.outcomes import SETUP_FAILED, Verdict
 from workers import checker
 from workers.agents.base import NOTHING_MORE, Reach
 from workers.attempts import confinement, environment, hiding
+from workers.attempts.setup import Dependencies, SetupFailed
 from workers.faults import Persist
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.workbench import Draft, disk, empty, venvs
+from workers.workbench.tool_caches import ToolCaches
 from workers.workdir import Slot
 
 
@@ -40,6 +42,8 @@ class AttemptContext:
         self.refused: list[str] = []  # hosts that a strict sandbox kept its commands from
         self.unenforced: list[str] = []  # what this system leaves open of that sandbox
         self.terms = checker.Terms.of(order)
+        self.dependencies: Dependencies | None = None
+        self.uninstallable = ""  # why the set-up failed on the output that was last laid
 
     def set_up(self) -> None:
         job = self.order.job
@@ -53,7 +57,7 @@ class AttemptContext:
 
         A dry run calls this too, with an order and a job that are not stored.
         """
-        slot, job = self.slot, self.order.job
+        slot = self.slot
         self.source, self.plan, self.tree = source, plan, tree
         if plan.wave_checks:  # they judge this output too, before anybody has seen it
             from coordination.plans.expanding.checks import guarded_by
@@ -61,7 +65,12 @@ class AttemptContext:
             named = guarded_by([check.dump() for check in plan.wave_checks], source.tree)
             self.terms = replace(self.terms, guarded=sorted({*self.terms.guarded, *named}))
         database.release()  # laying can take long, or wait for a slot that needs a connection
+        self._prepare_environment()
+        if plan.setup:
+            self.dependencies = Dependencies(slot, plan, source, tree, self.caches, self.halt)
         self.lay(tree)
+        if self.dependencies:
+            self.env |= self.dependencies.variables(self.env["PATH"])
         for path in self.order.cell.literals:
             if "/" in path:
                 (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +82,10 @@ class AttemptContext:
         disk.overwrite(
             slot.given / "vars.json", json.dumps(self.order.variables, ensure_ascii=False).encode()
         )
+        database.release()
+
+    def _prepare_environment(self) -> None:
+        slot, job, source, plan = self.slot, self.order.job, self.source, self.plan
         self.writable = (
             [Path(job.origin, os.path.expanduser(path)) for path in self.spec.writable] if self.spec else []
         )
@@ -87,24 +100,67 @@ class AttemptContext:
         self.hidden = list(slot.workdir.hidden)
         if slot.workdir.sandboxed or self.mounts or self.listed:
             self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
+        self.env = environment.inherited(slot.workdir.bin)
+        self.caches = ToolCaches(slot.caches, self.env, self.tree, self.writable)
+        self.own_caches = slot.workdir.sandboxed or plan.setup is not None
+        if self.own_caches:
+            commands = [self.spec.command if self.spec else None, *(each.run for each in self.terms.checks)]
+            self.env |= self.caches.variables(() if plan.setup else commands)
+        if plan.setup:
+            self.env.pop("VIRTUAL_ENV", None)  # an installer would take the user's own for the project's
         self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
         if plan.venv:
             venv = venvs.locate(job.origin, plan.venv)
             mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
             self.env |= mirror.activate(self.env)
-        database.release()
+        self._setup_env = {
+            n: v for n, v in self.env.items() if not n.startswith("WAVECARD_") or n in self.mounts
+        }
 
     def lay(self, tree: Tree) -> None:
-        """Makes the workbench hold exactly this tree.
+        """Makes the workbench hold exactly this tree and what the set-up keeps, and resets the tool caches.
 
-        In a git job, HEAD is what the attempt started from, so the re-check sees the same diff.
+        A set-up that fails only once an output is laid is that output's fault, which `check` then reports.
         """
+        slot, self.uninstallable = self.slot, ""
+        try:
+            self.dependencies.prepare(tree, self.run_setup) if self.dependencies else slot.release_setup()
+        except SetupFailed as failure:
+            if tree is self.tree:
+                raise
+            self.uninstallable = f"The output changes what the set-up installs from. {failure}"
+        copy = slot.setup and slot.setup.copy
+        if copy:
+            copy.take_out()
+        self._lay_files(tree)
+        if self.own_caches:
+            self.caches.reset(taken=slot.kept("caches"))
+        if copy:
+            copy.put_in()
+
+    def run_setup(self, command: str, tree: Tree) -> tuple[Exit, str]:
+        """Runs the set-up's command on this tree, with nothing of the order's. Returns what it said, too."""
+        self._lay_files(tree)
+        self.caches.reset(for_setup=True)
+        empty(self.slot.scratch)
+        said, writable, self.writable = self._new_log(), self.writable, []
+        try:
+            with self.timed(seconds=self.plan.timeout) as stop:
+                argv = ["sh", "-c", command]
+                return self.run(
+                    self.slot.runner, argv, self._setup_env, stop, said.write, said.write
+                ), said.text()
+        finally:
+            self.writable = writable
+
+    def _lay_files(self, tree: Tree) -> None:
+        """Lays the tree. In a git job, HEAD is what the attempt started from, so a re-check sees its diff."""
         slot, job = self.slot, self.order.job
         slot.bench.lay(tree)
         if self.source.commit:
             repository = slot.workdir.repositories.of(job.name)
             if start := repository.start((job.source, self.bases), self.tree, slot.workdir.cache.read):
-                start.install(slot.bench.path, self.source.ignore)
+                start.install(slot.bench.path, [*self.source.ignore, *self.plan.kept])
 
     def _order_env(self) -> dict[str, str]:
         slot, literals = self.slot, self.order.cell.literals
@@ -174,7 +230,7 @@ class AttemptContext:
             return None
         uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
         return Sandbox(
-            writable=[slot.bench.path, slot.scratch, *self.writable, *more],
+            writable=[slot.bench.path, slot.scratch, slot.caches, *self.writable, *more],
             readable=[
                 slot.given,
                 workdir.bin,
@@ -192,7 +248,10 @@ class AttemptContext:
         return Cell(self.order.reads).select(self.tree) if self.order.reads else []
 
     def collect(self) -> Draft:
-        draft = self.slot.bench.collect(self.order.cell, self.source.ignore, self.plan.ignore, self.applied)
+        ignore, unwanted = [*self.source.ignore, *self.plan.kept], [*self.plan.ignore, *self.plan.kept]
+        draft = self.slot.bench.collect(
+            self.order.cell, ignore, unwanted, self.applied, self.slot.kept("bench")
+        )
         self.left_out = draft.left_out
         return draft
 
@@ -206,6 +265,8 @@ class AttemptContext:
             )
             return ended, said.text()
 
+        if self.uninstallable:
+            return Verdict(False, self.uninstallable, SETUP_FAILED)
         verdict = checker.check(self.slot.bench, draft, terms or self.terms, shell)
         reason = verdict.reason if verdict.passed else self.with_refusals(verdict.reason)
         return replace(verdict, reason=self.log.mask(reason), cause=self.log.mask(verdict.cause))
@@ -219,6 +280,8 @@ class AttemptContext:
         """Runs a scorer on a clean tree. Returns its exit, its standard output, and all that it said."""
         self.lay(changed(self.tree, changes))
         empty(self.slot.scratch)
+        if self.uninstallable:
+            return Exit(1), "", self.uninstallable
         out, err = self._new_log(), self._new_log()
         with self.timed() as stop:
             ended = self.run(self.slot.runner, ["sh", "-c", command], self.env, stop, out.write, err.write)
@@ -234,13 +297,23 @@ class AttemptContext:
         """
         draft = persist(self.collect)
         output = Output(draft.changes, self.bases)
-        checks = [persist(lambda: self._checked(Check.Kind.SELF, draft, output))] if self.spec else []
+        checks = [persist(lambda: self._self_checked(draft, output))] if self.spec else []
         if all(checked.verdict.passed for checked in checks):
             checks.append(persist(lambda: self._rechecked(output)))
         return output, checks
 
+    def _self_checked(self, draft: Draft, output: Output) -> Checked:
+        if self.dependencies and self._runs_commands():
+            tree = changed(self.tree, output.changes)
+            if self.dependencies.differs_for(tree):  # whoever changed a lock file may have no way to install
+                self.lay(tree)
+        return self._checked(Check.Kind.SELF, draft, output)
+
+    def _runs_commands(self) -> bool:
+        return any(check.run for check in self.terms.checks)
+
     def _rechecked(self, output: Output) -> Checked:
-        if any(check.run for check in self.terms.checks):  # the others read the kept bytes themselves
+        if self._runs_commands():  # the others read the kept bytes themselves
             self.lay(changed(self.tree, output.changes))
             empty(self.slot.scratch)
         return self._checked(Check.Kind.RE, Draft(output.changes), output)

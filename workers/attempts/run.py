@@ -16,7 +16,7 @@ from coordination.errors import Refused
 from coordination.plans.spec import AgentSpec
 from coordination.rules import scores
 from coordination.rules.files import Output
-from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.outcomes import SETUP_FAILED, Ending, Outcome
 from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
@@ -24,6 +24,7 @@ from workers.agents.base import NOTHING_MORE, Assignment, Reach
 from workers.attempts import confinement, environment
 from workers.attempts.context import AttemptContext
 from workers.attempts.recovery import Recovery
+from workers.attempts.setup import SetupFailed
 from workers.attempts.team_tool_handlers import TeamToolHandlers
 from workers.processes.runner import Exit, Stop
 from workers.tools.registry import Toolbox
@@ -60,6 +61,9 @@ class Run:
             work = self._work()
         except BadVenv as problem:
             work = Work(Ending(Outcome.BROKEN, str(problem), "The venv cannot be used"))
+        except SetupFailed as failure:
+            self.handlers.usage.add(0)
+            work = Work(Ending(Outcome.BROKEN, str(failure), SETUP_FAILED))
         except Exception as error:  # a full disk, a lost database, a bug: none of them is the order's fault
             work = self._faulted(error)
         if not self.paid:

@@ -41,8 +41,8 @@ def judge(
         yield Failure(f"{name} cannot start", reason, broken=True)
     elif program := _missing_program(command, ended.code, output, subject, guarded, bench):
         reason = (
-            f"{name} could not start `{program}`. Install it where the worker runs (on its PATH or in the "
-            f"plan's `venv`), add it to the source and make it executable, or correct the check. {said}"
+            f"{name} could not start `{program}`. Install it where the worker runs (on its PATH or with "
+            f"the plan's `setup`), add it to the source and make it executable, or correct the check. {said}"
         )
         yield Failure(f"{name} cannot start", reason, broken=True)
     elif ended.code:

@@ -111,7 +111,8 @@ def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Dr
     laid = Folder()
     for path, file in tree.items():
         laid.add(path, file)
-    patterns, unwanted = store.source(then).ignore, store.plan(order.job).ignore
+    plan = store.plan(order.job)
+    patterns, unwanted = [*store.source(then).ignore, *plan.kept], [*plan.ignore, *plan.kept]
     ignored = Ignored(
         order.cell, [*patterns, *TOOL_FOLDERS], [*unwanted, *TOOL_FOLDERS], caches=[*CACHES, *LITTER]
     )

@@ -38,10 +38,15 @@ class Workbench:
             folder.settle(now)
 
     def collect(
-        self, cell: Cell, ignore: Sequence[str], unwanted: Sequence[str] = (), given: Collection[str] = ()
+        self,
+        cell: Cell,
+        ignore: Sequence[str],
+        unwanted: Sequence[str] = (),
+        given: Collection[str] = (),
+        kept: Collection[str] = (),
     ) -> Draft:
         """Compares the folder with the laid tree. `Ignored` explains the arguments."""
-        ignored = Ignored(cell, ignore, unwanted, given)
+        ignored = Ignored(cell, ignore, unwanted, given, kept=kept)
         return Collector(self.tree, self.cache, cell, ignored).collect(self._root, self._top)
 
     def put(self, path: str, file: File | None) -> None:

@@ -14,7 +14,7 @@ Stamp = tuple[int, int, int]
 stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino")
 
 # Threads that all make quick system calls spend most of their time handing each other the GIL.
-_scanning = threading.Lock()
+scanning = threading.Lock()
 
 
 def clock(fd: int) -> int:
@@ -35,7 +35,7 @@ class Folder:
     def scan(self, fd: int) -> tuple[dict[str, os.stat_result], set[str]]:
         """Returns the entries on disk that no stamp vouches for, and the names of the files that are gone."""
         doubtful, stamps, intact = {}, self.stamps, 0
-        with _scanning:
+        with scanning:
             for name in (names := os.listdir(fd)):
                 try:
                     status = os.lstat(name, dir_fd=fd)

@@ -84,8 +84,9 @@ class Ignored:
         unwanted: Sequence[str] = (),  # the plan's, which hold in the cell as well
         given: Collection[str] = (),  # paths that a person or another order put there as work
         caches: Sequence[str] = CACHES,
+        kept: Collection[str] = (),  # paths that the set-up put there, which are never work
     ) -> None:
-        self._cell = cell
+        self._cell, self._kept = cell, frozenset(kept)
         self._wanted = {*cell.literals, *filter(cell.covers, given)}
         self._rules = gitignore.compiled(tuple(patterns))
         self._unwanted = gitignore.compiled((*BYPRODUCTS, *unwanted))
@@ -96,12 +97,16 @@ class Ignored:
 
         As in git, no rule hides a change to a file that was there from the start, if it is in the cell.
         """
+        if path in self._kept and not laid:
+            return Fate.CACHE
         if path in self._wanted or (laid and self._cell.covers(path)):
             return Fate.COUNTS
         return self._fate(path, folder=False)
 
     def folder(self, path: str) -> Fate:
         """Returns the fate of all that is in a new folder, so that a `node_modules` need not be walked."""
+        if path in self._kept:
+            return Fate.CACHE
         if any(wanted.startswith(f"{path}/") for wanted in self._wanted):
             return Fate.COUNTS
         return self._fate(path, folder=True)

@@ -11,7 +11,7 @@ from coordination.models import Agent, Attempt, Item, Job, Order, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import progress
 from coordination.queries.estimates import Estimator, Unit
-from coordination.rules.outcomes import Outcome
+from coordination.rules.outcomes import SETUP_FAILED, Outcome
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars
 
@@ -19,9 +19,32 @@ HEADROOM = Decimal("1.2")  # on a projection, so that one raise is usually enoug
 
 
 def outages(job: Job) -> Iterator[ItemSpec]:
-    for agent in (agent for agent in progress.agents_of(job) if agent.trouble):
-        if orders := _listed(job.orders.going_to(agent).filter(status__in=[Status.READY, Status.RUNNING])):
+    troubled = [agent for agent in progress.agents_of(job) if agent.trouble]
+    unprepared = [agent for agent in troubled if agent.trouble.startswith(SETUP_FAILED)]
+    if unprepared and (orders := _held_up(job, *unprepared)):
+        yield _failed_setup(unprepared, orders)
+    for agent in troubled:
+        if agent not in unprepared and (orders := _held_up(job, agent)):
             yield _outage(agent, orders)
+
+
+def _held_up(job: Job, *agents: Agent) -> list[Order]:
+    return _listed(job.orders.going_to(*agents).filter(status__in=[Status.READY, Status.RUNNING]))
+
+
+def _failed_setup(agents: Sequence[Agent], orders: Sequence[Order]) -> ItemSpec:
+    names = sorted(agent.name for agent in agents)
+    return ItemSpec(
+        Item.Kind.OUTAGE,
+        orders[0].step.wave,
+        SETUP_FAILED,
+        orders,
+        title=f"{SETUP_FAILED}, so {counted(len(orders), 'order')} cannot start.",
+        detail=agents[0].trouble.removeprefix(f"{SETUP_FAILED}: "),
+        answers=["retry", "stop"],
+        facts={"agent": names[0], "setup": names},
+        rests_on=str(agents[0].down_since),
+    )
 
 
 def _outage(agent: Agent, orders: Sequence[Order]) -> ItemSpec:

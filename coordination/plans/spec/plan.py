@@ -15,6 +15,7 @@ from coordination.plans.spec.agents import AgentSpec
 from coordination.plans.spec.base import Spec
 from coordination.plans.spec.checks import Checks
 from coordination.plans.spec.sandbox import SandboxSpec
+from coordination.plans.spec.setup import SetupSpec
 from coordination.plans.spec.steps import StepSpec
 from coordination.plans.spec.team import RecordSpec
 from coordination.rules.text import counted, some, suggest
@@ -93,6 +94,7 @@ class Plan(Spec):
     sample: SampleSpec = SampleSpec()
     env: dict[v.EnvName, v.Text] = {}
     """Environment variables for agents and checks."""
+    setup: SetupSpec | None = None
     venv: v.Filled | None = None
     """A virtual environment to put on PATH."""
     sandbox: SandboxSpec | None = None
@@ -153,6 +155,11 @@ class Plan(Spec):
         if len(names) > attempts:
             cause = f"With {counted(attempts, 'attempt')}, no order would reach {names[attempts]!r}."
             raise Mistake(f"{cause} Set attempts to at least {len(names)}.", *location)
+
+    @property
+    def kept(self) -> list[str]:
+        """The patterns of what the set-up keeps, which is no order's work."""
+        return self.setup.keep if self.setup else []
 
     def _check_agent(self, name: str | None, *location: str | int) -> None:
         if name and name not in self.agents:
