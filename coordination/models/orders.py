@@ -28,6 +28,11 @@ class OrderQuerySet(models.QuerySet["Order"]):
         """Keeps the current orders that are not children, whose outputs count only as part of a parent's."""
         return self.current().filter(parent=None)
 
+    def needed_by(self, order: "Order") -> Self:
+        """Keeps the planned orders that this one needs, by their ids or by their steps."""
+        named = models.Q(key__in=order.needs) | models.Q(step__name__in=order.step.needs)
+        return self.planned().filter(named, job=order.job_id)
+
     def unfinished(self) -> Self:
         return self.filter(status__in=UNFINISHED)
 

@@ -50,10 +50,11 @@ def _causes(order: Order) -> Iterator[Cause]:
     """Yields what a waiting order waits for."""
     step, wave = order.step, order.step.wave.number
     unapproved = order.job.orders.planned().filter(approved=False).exclude(status__in=DROPPED).light()
-    for other in unapproved.filter(key__in=order.needs).order_by("position")[:MOST]:
+    awaited = unapproved.needed_by(order)
+    for other in awaited.exclude(step__name__in=step.needs).order_by("position")[:MOST]:
         yield _approval(other)
     for needed in order.job.steps.filter(name__in=step.needs).select_related("wave").order_by("position"):
-        left = unapproved.filter(step=needed)
+        left = awaited.filter(step=needed)
         if (count := left.count()) == 1:
             yield _approval(left.get())
         elif count:
