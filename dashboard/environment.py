@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,38 @@ def broker() -> str:
     if not re.fullmatch(r"(memory|rediss?)://([^/@]*@)?([\w.-]*|\[[\w:]+\])(:\d{1,5})?(/\d*)?(\?.*)?", url):
         raise BadInput("WAVECARD_BROKER_URL should look like redis://:PASSWORD@HOST:6379/0.")
     return url
+
+
+@dataclass(frozen=True)
+class Oidc:
+    issuer: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scopes: str
+    groups_claim: str
+    roles: dict[str, set[str]]  # the groups of each, the highest first
+
+
+def oidc() -> Oidc | None:
+    """Returns the company's sign-in provider, if any of its settings is given."""
+    if not any(name.startswith("WAVECARD_OIDC_") and value.strip() for name, value in os.environ.items()):
+        return None
+    issuer = setting("OIDC_ISSUER").removesuffix("/.well-known/openid-configuration").rstrip("/")
+    if not re.fullmatch(r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d{1,5})?(/[^\s?#]*)?", issuer):
+        raise BadInput("WAVECARD_OIDC_ISSUER should look like https://HOST or https://HOST/PATH.")
+    if not (client_id := setting("OIDC_CLIENT_ID")):
+        raise BadInput("WAVECARD_OIDC_CLIENT_ID must be the id that the provider has given Wavecard.")
+    roles = {
+        role: {group.strip() for group in setting(f"OIDC_{role.upper()}S").split(",")} - {""}
+        for role in ("operator", "reviewer", "viewer")
+    }
+    if not any(roles.values()):
+        raise BadInput(
+            "Name a group in WAVECARD_OIDC_OPERATORS, _REVIEWERS or _VIEWERS, or nobody can sign in."
+        )
+    scopes = " ".join(dict.fromkeys(["openid", *setting("OIDC_SCOPES", "profile email").split()]))
+    claim = setting("OIDC_GROUPS_CLAIM", "groups")
+    return Oidc(issuer, client_id, setting("OIDC_CLIENT_SECRET"), scopes, claim, roles)
 
 
 def home() -> Path:

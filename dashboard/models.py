@@ -23,6 +23,20 @@ class Token(models.Model):
         return self.name
 
 
+class Identity(models.Model):
+    """Who an account is at the company's sign-in provider. Unlike a name, that is theirs for good."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("issuer", "subject", name="one_account_per_identity")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
 class UsedLink(models.Model):
     """A sign-in link that has been opened, kept until it would have expired."""
 

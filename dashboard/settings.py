@@ -14,6 +14,7 @@ from dashboard import environment as env
 
 WAVECARD_HOME = env.home()
 WAVECARD_URL = env.origin("URL")
+WAVECARD_OIDC = env.oidc()
 WAVECARD_NOTIFY = env.setting("NOTIFY").split()
 WAVECARD_BROKER_URL = env.broker()
 WAVECARD_EMBEDDED = WAVECARD_BROKER_URL.startswith("memory:")

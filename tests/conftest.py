@@ -11,6 +11,7 @@ from hypothesis import settings as hypothesis_settings
 from dashboard import environment
 from tests.support.cli import Cli
 from tests.support.hooks import Hook
+from tests.support.identity_provider import provider, provider_key  # noqa: F401 (fixtures)
 from tests.support.services import Postgres, Redis
 from tests.support.team import Team
 from tests.support.work import work  # noqa: F401 (a fixture)
@@ -25,6 +26,7 @@ SLOW_FIXTURES = {
     "tool_server",
     "work",
     "hook",
+    "provider",
 }
 # These use the database only to set a scene, so the PostgreSQL pass leaves them out.
 ALIKE_ON_POSTGRES = (

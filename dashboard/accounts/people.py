@@ -66,15 +66,18 @@ def change_role(user: User, role: str) -> None:
 
 
 def disable(user: User) -> None:
-    """Disables an account, and ends its password, sessions, links and tokens for good.
-
-    So enabling it again revives none that leaked.
-    """
+    """Disables an account. Enabling it again revives no password, session, link or token that leaked."""
     user.is_active = False
-    user.set_unusable_password()
     with transaction.atomic():
-        user.save(update_fields=["is_active", "password"])
-        user.tokens.all().delete()
+        user.save(update_fields=["is_active"])
+        end_access(user)
+
+
+def end_access(user: User) -> None:
+    """Ends an account's password, sessions, links and tokens for good."""
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    user.tokens.all().delete()
 
 
 def enable(user: User) -> None:

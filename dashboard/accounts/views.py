@@ -4,6 +4,7 @@ import logging
 import re
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
@@ -48,14 +49,15 @@ class SignIn(LoginView):
     redirect_authenticated_user = True
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if _cross_site(request):  # a form would replace the CSRF cookie under other tabs
-            return notice(200, "You followed a link from another site", "", onward=_next(request))
+        if is_cross_site(request):  # a form would replace the CSRF cookie under other tabs
+            return notice(200, "You followed a link from another site", "", onward=next_page(request))
         return super().get(request, *args, **kwargs)
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         with_password = User.objects.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
         others = User.objects.exclude(username=links.owner_name())
-        return super().get_context_data(passwords=with_password.exists(), team=others.exists(), **kwargs)
+        ways = {"passwords": with_password.exists(), "company": bool(settings.WAVECARD_OIDC)}
+        return super().get_context_data(team=others.exists(), **ways, **kwargs)
 
 
 class ChangePassword(PasswordChangeView):
@@ -76,20 +78,20 @@ def open_link(request: HttpRequest, key: str) -> HttpResponse:
     link = links.read(key)
     if link and link.user == request.user:  # signing in again would void the forms in other tabs
         link.spend()
-        return HttpResponseRedirect(_next(request))
+        return HttpResponseRedirect(next_page(request))
     if not link or not link.usable:
         return _dead_link(request, link)
     if refusal := _refuse_agents(request, link):
         return refusal
     if request.user.is_authenticated:
         return _switch_account(request, link)
-    if _cross_site(request) or (request.method == "GET" and visitors.needs_button(request)):
+    if is_cross_site(request) or (request.method == "GET" and visitors.needs_button(request)):
         return render(request, "accounts/link.html", {"link": link})
     if request.method == "POST":
         return _spend(request, link)
     login(request, link.user, BACKEND)
     request.session[UNSPENT_LINK] = key
-    return HttpResponseRedirect(_next(request))
+    return HttpResponseRedirect(next_page(request))
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: object) -> HttpResponse:
@@ -101,14 +103,14 @@ def _switch_account(request: HttpRequest, link: Link) -> HttpResponse:
     """Replaces a session only once the person has seen whose it is."""
     if request.POST.get("instead_of") == request.user.get_username():
         return csrf_protect(_spend)(request, link)
-    return render(request, "accounts/link.html", {"link": link, "onward": _next(request)}, status=409)
+    return render(request, "accounts/link.html", {"link": link, "onward": next_page(request)}, status=409)
 
 
 def _spend(request: HttpRequest, link: Link) -> HttpResponse:
     if not link.spend():
         return _dead_link(request, link)
     login(request, link.user, BACKEND)
-    return HttpResponseRedirect(_next(request))
+    return HttpResponseRedirect(next_page(request))
 
 
 def _dead_link(request: HttpRequest, link: Link | None) -> HttpResponse:
@@ -118,7 +120,7 @@ def _dead_link(request: HttpRequest, link: Link | None) -> HttpResponse:
     still = f" You are still signed in as {request.user}." if request.user.is_authenticated else ""
     advice = f"A link works once, for 15 minutes. {cause}{still} For a new one, run this where Wavecard runs:"
     command = _login_command(link.user.username if link else "")
-    onward = _next(request) if still or _cross_site(request) else ""
+    onward = next_page(request) if still or is_cross_site(request) else ""
     return notice(403, "This link does not sign you in", advice, command, onward)
 
 
@@ -147,12 +149,12 @@ def _login_command(name: str) -> str:
     return f"wavecard login {name if plain else 'NAME'}"
 
 
-def _cross_site(request: HttpRequest) -> bool:
+def is_cross_site(request: HttpRequest) -> bool:
     """Says whether the browser has held back our cookies, so that someone may be signed in after all."""
     return request.headers.get("Sec-Fetch-Site") == "cross-site"
 
 
-def _next(request: HttpRequest) -> str:
+def next_page(request: HttpRequest) -> str:
     wanted = request.GET.get("next", "")
     safe = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
     return wanted if safe else reverse("inbox")

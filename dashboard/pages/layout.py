@@ -59,7 +59,9 @@ class Poll:
 
 def context(request: HttpRequest) -> Context:
     """Adds the layout to a template's context. It is lazy, since the admin's pages have no use for it."""
-    return {"layout": SimpleLazyObject(Layout.now)} if request.user.is_authenticated else {}
+    if not request.user.is_authenticated:
+        return {}
+    return {"layout": SimpleLazyObject(Layout.now), "company_sign_in": bool(settings.WAVECARD_OIDC)}
 
 
 def every_job() -> object:

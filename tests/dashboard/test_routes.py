@@ -42,6 +42,7 @@ def action(role, get=None, **data):
 TABLE = {
     "sign-in": Rule("anyone", "anyone"),
     "sign-in-link": Rule("anyone", "anyone", status=403),
+    **{f"oidc-{step}": Rule("anyone", None, status=404) for step in ("start", "callback", "finish")},
     "sign-out": Rule(None, "viewer"),
     # The pages
     "inbox": Rule(),
