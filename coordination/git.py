@@ -5,14 +5,16 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
 from coordination.errors import Refused
+from coordination.rules.files import File
 
 OPTIONS = ["--no-optional-locks", "-c", "core.ignorecase=false", "-c", "core.fsmonitor=false"]
 IDENTITY = "Wavecard <wavecard@localhost>"
+LINK, SUBMODULE = "120000", "160000"  # modes
 SCRATCH_REF = b"refs/wavecard/import"  # it exists only inside fast-import
 
 
@@ -27,7 +29,14 @@ class Failed(Refused):
         super().__init__(f"git {command} failed in {folder}: {said}")
 
 
-def start(folder: Path, *arguments: str, stdin: int | IO[bytes], stderr: int) -> subprocess.Popen[bytes]:
+def start(
+    folder: Path,
+    *arguments: str,
+    stdin: int | IO[bytes],
+    stderr: int,
+    env: Mapping[str, str] = {},
+    settings: Mapping[str, str] = {},
+) -> subprocess.Popen[bytes]:
     """Starts git in a folder, with its output on a pipe. It neither asks a person nor fetches anything.
 
     Of git's own variables it gets only those for its configuration: under a git hook, GIT_DIR and its kin
@@ -36,10 +45,11 @@ def start(folder: Path, *arguments: str, stdin: int | IO[bytes], stderr: int) ->
     kept = {
         name: text for name, text in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name
     }
+    given = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
     try:
         return subprocess.Popen(
-            ["git", "-C", str(folder), *OPTIONS, *arguments],
-            env=kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"},
+            ["git", "-C", str(folder), *OPTIONS, *given, *arguments],
+            env=kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0", **env},
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
@@ -48,9 +58,17 @@ def start(folder: Path, *arguments: str, stdin: int | IO[bytes], stderr: int) ->
         raise NotInstalled from None
 
 
-def output(folder: Path, *arguments: str, stdin: int | IO[bytes] = subprocess.DEVNULL) -> bytes:
+def output(
+    folder: Path,
+    *arguments: str,
+    stdin: int | IO[bytes] = subprocess.DEVNULL,
+    env: Mapping[str, str] = {},
+    settings: Mapping[str, str] = {},
+) -> bytes:
     """Runs git in a folder, and returns exactly what it printed."""
-    with start(folder, *arguments, stdin=stdin, stderr=subprocess.PIPE) as process:
+    with start(
+        folder, *arguments, stdin=stdin, stderr=subprocess.PIPE, env=env, settings=settings
+    ) as process:
         printed, said = process.communicate()
     if process.returncode:
         raise Failed(folder, arguments[0], said.decode(errors="replace").strip())
@@ -82,13 +100,13 @@ def data(content: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(content), content)
 
 
-def file(path: str, executable: bool, blob: str = "inline") -> bytes:
+def file(path: str, kind: File, blob: str = "inline") -> bytes:
     """Returns the command that adds or changes a file. With an inline blob, its `data` comes next."""
-    return b"M %s %s %s\n" % (mode(executable).encode(), blob.encode(), quoted(path))
+    return b"M %s %s %s\n" % (mode(kind).encode(), blob.encode(), quoted(path))
 
 
-def mode(executable: bool) -> str:
-    return "100755" if executable else "100644"
+def mode(kind: File) -> str:
+    return LINK if kind.link else "100755" if kind.executable else "100644"
 
 
 def blob_id(content: bytes, length: int = 40) -> str:

@@ -19,12 +19,24 @@ from coordination.db import store
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.plans.spec.values import check_name
+from coordination.rules import links
 from coordination.rules.files import digest
 
 PLAN = "plan.yaml"
-OTHER = "other"  # in place of a digest: a link, or anything else that is in a file's way
+OTHER = "other"  # in place of a digest: anything that is in a file's way
 
 Listing = Mapping[str, str]  # digests, by path
+
+
+class Link(bytes):
+    """A symbolic link among uploaded files. Its bytes are those that a job stores for it."""
+
+    target: str
+
+    def __new__(cls, target: str) -> Self:
+        link = super().__new__(cls, links.describe(target))
+        link.target = target
+        return link
 
 
 def root() -> Path:
@@ -34,8 +46,11 @@ def root() -> Path:
 def write(target: Path, data: bytes) -> None:
     """Creates a file. An upload carries no modes, and a plan may well say `./check.sh`."""
     target.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(data, Link):
+        return target.symlink_to(data.target)
     target.touch(0o700 if data.startswith(b"#!") else 0o600, exist_ok=False)
     target.write_bytes(data)
+    return None
 
 
 @dataclass(frozen=True)
@@ -78,14 +93,18 @@ class Folder:
                 yield path, digest(data)
 
     def read(self, path: str) -> bytes | None:
-        """Returns a plain file's contents. An agent may have left a link, which is not followed."""
+        """Returns the file or the link at this path. No link is followed, as an agent may have left it."""
         file = self.path / path
-        return file.read_bytes() if os.path.realpath(file) == str(file) and file.is_file() else None
+        if os.path.realpath(file.parent) != str(file.parent):
+            return None
+        return Link(os.readlink(file)) if file.is_symlink() else file.read_bytes() if file.is_file() else None
 
     def contents(self, listing: Listing) -> dict[str, bytes]:
         """Returns these files as they were uploaded, as far as the database or the folder still has them."""
         stored = dict(store.fetch_found(listing.values()))
         files = {path: stored[name] if name in stored else self.read(path) for path, name in listing.items()}
+        there = (path for path in listing if (self.path / path).is_symlink())
+        files |= {path: link for path in there if (link := self.read(path)) == files[path]}
         return {
             path: data for path, data in files.items() if data is not None and digest(data) == listing[path]
         }
@@ -141,6 +160,6 @@ class Folder:
         partial.unlink(missing_ok=True)
         write(partial, data)
         target.parent.mkdir(parents=True, exist_ok=True)
-        if target.is_dir():  # it holds empty folders at most
+        if target.is_dir() and not target.is_symlink():  # it holds empty folders at most
             shutil.rmtree(target)
         partial.replace(target)

@@ -3,6 +3,7 @@
 They are read in a scratch folder. The job's own folder is not touched until the submission is accepted.
 """
 
+import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,11 +26,12 @@ from coordination.plans.spec import Plan
 from coordination.plans.writing import as_yaml
 from coordination.queries.kept_checks import written_plan
 from coordination.queries.versions import NONE, version
+from coordination.rules import links, spellings
 from coordination.rules.cells import check_path
 from coordination.rules.effects import Extent
 from coordination.rules.files import digest
 from coordination.rules.text import quote, some
-from dashboard.upload_folders import PLAN, Folder, Listing, root, write
+from dashboard.upload_folders import PLAN, Folder, Link, Listing, root, write
 from workers import validate_plan
 
 NAMELESS = "plan"
@@ -106,7 +108,8 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
     if not isinstance(target, Target):
         target = find_target(plan_text, target, files)
     name, job, folder = target.name, target.job, Folder.named(target.name)
-    files = {**files, PLAN: _encoded(plan_text)}
+    refused = dict(_refused_links(files))
+    files = {path: data for path, data in files.items() if path not in refused} | {PLAN: _encoded(plan_text)}
     with _scratch(files) as scratch:
         _keep_inside(read_plan(scratch / PLAN))
         prepared = validate_plan.prepare(scratch / PLAN, name)
@@ -127,7 +130,12 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         replace(source, folder=moved(source.folder), hidden=sorted(map(moved, source.hidden))),
         lambda wanted: contents[wanted] if wanted in contents else prepared.read(wanted),
         prepared.expansion,
-        [*map(moved, prepared.warnings), *unseen, *_spared_warning(spared, prepared, job)],
+        [
+            *map(moved, prepared.warnings),
+            *_links_warning(refused),
+            *unseen,
+            *_spared_warning(spared, prepared, job),
+        ],
         target.version,
         checker=prepared.checker,
         written=prepared.written,
@@ -139,6 +147,21 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         after=after,
         spared=spared,
     )
+
+
+def _refused_links(files: Mapping[str, bytes]) -> Iterator[tuple[str, ValueError]]:
+    for path, data in files.items():
+        try:
+            if isinstance(data, Link):
+                links.check_link(path, data.target)
+        except ValueError as error:
+            yield path, error
+
+
+def _links_warning(refused: Mapping[str, ValueError]) -> Iterator[str]:
+    if refused:
+        named = (f"{quote(path)} ({why})" for path, why in refused.items())
+        yield f"Symbolic links are left out: {some(named)}."
 
 
 def _spared_warning(spared: list[str], prepared: Submission, job: Job | None) -> Iterator[str]:
@@ -243,6 +266,7 @@ def _encoded(plan_text: str) -> bytes:
 def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
     """Yields a folder of these files. No plan can guess its name, so a source cannot leave and return."""
     root().mkdir(exist_ok=True)
+    spellings.ensure_distinct(files, root())
     with tempfile.TemporaryDirectory(dir=root(), prefix=".") as name, _relative_to(folder := Path(name)):
         for path, data in files.items():
             _write(folder, path, data)
@@ -252,6 +276,8 @@ def _scratch(files: Mapping[str, bytes]) -> Iterator[Path]:
 def _write(folder: Path, path: str, data: bytes) -> None:
     try:
         check_path(path)
+        if os.path.realpath(parent := (folder / path).parent) != str(parent):  # it lies behind a link
+            raise NotADirectoryError
         write(folder / path, data)
     except (FileExistsError, NotADirectoryError):
         raise BadInput(f"{quote(path)} clashes with another uploaded file or folder.") from None

@@ -20,7 +20,7 @@ from coordination.plans.sources.skills import read_skills
 from coordination.plans.spec import Plan
 from coordination.queries.kept_checks import kept_checks
 from coordination.results import exports
-from coordination.rules import files
+from coordination.rules import files, spellings
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read, Tree
@@ -110,10 +110,12 @@ class Submission:
 
 def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
     home: Path = settings.WAVECARD_HOME
-    snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home])
+    job = Job.objects.filter(name=name, origin=str(file.folder)).first()
+    plain = job is not None and store.source(job).plain
+    snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home], plain=plain)
     tree: Tree = snapshot.tree
     warnings = list(snapshot.warnings)
-    if job := Job.objects.filter(name=name, origin=str(file.folder)).first():
+    if job:
         tree, edited = exports.without_exports(job, file.source, tree)
         warnings += [EDITED.format(some(edited))] if edited else []
         earlier = store.source(job)
@@ -121,6 +123,10 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
             file.source, tree, snapshot.commit, earlier.tree, earlier.commit
         )
         warnings += unseen
+    if home.is_dir() and (clash := spellings.clash(tree, home)):
+        if settings.WAVECARD_EMBEDDED:  # otherwise the workers may have other disks
+            spellings.ensure_distinct(tree, home)
+        warnings.append(f"{clash} No order can run on a worker with such a disk.")
     on_disk = {entry.digest for entry in snapshot.tree.values()}
     manuals = read_skills(file)
     skills = {name: files.digest(text) for name, text in manuals.items()}
@@ -132,7 +138,14 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
         return snapshot.read(digest) if digest in on_disk else store.read(digest)
 
     source = store.Source(
-        str(file.source), tree, snapshot.ignore, snapshot.hidden, snapshot.commit, snapshot.prefix, skills
+        str(file.source),
+        tree,
+        snapshot.ignore,
+        snapshot.hidden,
+        snapshot.commit,
+        snapshot.prefix,
+        skills,
+        plain,
     )
     before = kept_checks(Job.objects.filter(name=name).first())
     merged, kept, expansion = _expand_with(file, before, tree, read)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from coordination.db.blobs import Missing as Missing
@@ -49,9 +49,13 @@ class Source:
     commit: str = ""
     prefix: str = ""
     skills: Mapping[str, str] = field(default_factory=dict)  # the digests of the plan's manuals, by name
+    plain: bool = False  # it was read as 0.1.0 did: without links, submodules and git's conversions
 
     def encode(self) -> bytes:
-        return files.canonical(asdict(self))
+        fields = vars(self) | {"tree": {path: file.dump() for path, file in self.tree.items()}}
+        if self.plain:
+            del fields["plain"]
+        return files.canonical(fields)
 
 
 def source(job: Job) -> Source:
@@ -93,7 +97,7 @@ def _remembered_outputs(digests: Sequence[str]) -> Mapping[str, Output]:
 
 @lru_cache(maxsize=8)
 def _source(digest: str) -> Source:
-    fields = json.loads(read(digest))
+    fields = {"plain": True} | json.loads(read(digest))
     return Source(**fields | {"tree": {path: File(*file) for path, file in fields["tree"].items()}})
 
 

@@ -9,15 +9,23 @@ from coordination.errors import Refused
 from coordination.plans.errors import Mistake, at
 from coordination.plans.paths import with_contents
 from coordination.plans.reading import PlanFile
+from coordination.plans.sources import lfs
 from coordination.plans.sources.commits import open_commit, unchanged_between
 from coordination.plans.sources.folders import find_private, open_folder
 from coordination.plans.sources.ignores import CACHES
+from coordination.plans.sources.linking import keep_links
 from coordination.plans.sources.private import Private, is_template
 from coordination.plans.sources.source import Source
 from coordination.plans.spec.values import UNSTORABLE
-from coordination.rules import gitignore
+from coordination.rules import gitignore, links
 from coordination.rules.files import File, Read, Tree, digest
 from coordination.rules.text import quote, some
+
+BEGAN_PLAIN = (
+    "This job began with Wavecard 0.1.0, which left out links and submodules, and converted nothing for "
+    ".gitattributes or Git LFS. It goes on that way so that nothing is redone, which affects {}. "
+    "A job under another name reads them as git does."
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,8 @@ class Snapshot:
     warnings: list[str]
 
 
-def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
+def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = (), *, plain: bool = False) -> Snapshot:
+    """Reads the plan's source. With `plain` it does so as 0.1.0 did, for a job which that version began."""
     root, spec = file.source, file.plan.source
     skipped = {str(file.path), *(os.path.realpath(path) for path in [file.path, *leave_out])}
     with file.placing_mistakes():
@@ -40,7 +49,8 @@ def take_snapshot(file: PlanFile, leave_out: Iterable[Path] = ()) -> Snapshot:
             if not gitignore.parse(pattern):
                 raise Mistake(f"{quote(pattern)} is not a pattern as .gitignore has them.", "ignore", index)
         with at("source"):
-            source, tree = _read(file, private, {path for path in skipped if Path(path).is_relative_to(root)})
+            inside = {path for path in skipped if Path(path).is_relative_to(root)}
+            source, tree = _read(file, private, inside, plain)
     found = find_private(root, private, skipped)
     return Snapshot(
         tree,
@@ -71,7 +81,7 @@ def without_unseen_templates(
     return {path: file for path, file in tree.items() if path not in unseen}, [warning]
 
 
-def _read(file: PlanFile, private: Private, skipped: set[str]) -> tuple[Source, dict[str, File]]:
+def _read(file: PlanFile, private: Private, skipped: set[str], plain: bool) -> tuple[Source, dict[str, File]]:
     root, spec = file.source, file.plan.source
     if not os.path.isdir(root):
         raise ValueError(f"The source {root} is not a folder.")
@@ -79,14 +89,30 @@ def _read(file: PlanFile, private: Private, skipped: set[str]) -> tuple[Source, 
         raise ValueError(f"The source {root} is Wavecard's own home. Keep the two apart.")
     try:
         source = (
-            open_commit(root, spec.ref, private, skipped) if spec.git else open_folder(root, private, skipped)
+            open_commit(root, spec.ref, private, skipped, plain)
+            if spec.git
+            else open_folder(root, private, skipped)
         )
-        paths = sorted(source.executable.items())
-        return source, {path: File(digest(source.load(path)), executable) for path, executable in paths}
+        tree, pointers = {}, []
+        for path, executable in sorted(source.executable.items()):
+            tree[path] = File(digest(data := source.load(path)), executable)
+            if not spec.git and lfs.pointer_in(data) and lfs.is_used_above(root / path):
+                pointers.append(path)
     except OSError as error:
         raise ValueError(
             f"{error.filename} cannot be read: {error.strerror}. Exclude it, or fix it."
         ) from None
+    linked = keep_links(source, root, private.covers_committed if spec.git else private.covers)
+    if plain:
+        if affected := sorted({*linked, *pointers, *source.passed_over}):
+            source.warnings.append(BEGAN_PLAIN.format(some(map(quote, affected))))
+        return source, tree
+    if pointers:
+        raise ValueError(
+            f"Git LFS has not downloaded {some(map(quote, pointers))}: only pointers are there. "
+            "Run `git lfs pull`, or exclude them."
+        )
+    return source, tree | linked
 
 
 def _reader(source: Source, tree: dict[str, File]) -> Read:
@@ -94,6 +120,8 @@ def _reader(source: Source, tree: dict[str, File]) -> Read:
     paths = {file.digest: path for path, file in tree.items()}
 
     def read(wanted: str) -> bytes:
+        if target := tree[paths[wanted]].link:
+            return links.describe(target)
         try:
             data = source.load(paths[wanted])
         except OSError:

@@ -6,6 +6,7 @@ from coordination import documents
 from coordination.db import blobs, store
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Job
+from coordination.rules import links
 from coordination.rules.cells import Cell
 from coordination.rules.files import Output
 from coordination.rules.inputs import INPUT_BYTES, as_texts, own_reads
@@ -66,7 +67,7 @@ def _given(job: Job, attempt: Attempt, output: Output) -> Digests:
     if reads := attempt.order.reads:
         tree = store.tree(job, attempt.bases)
         paths = own_reads(reads, lambda pattern: Cell([pattern]).select(tree))
-        given = {path: tree[path].digest for path in paths}
+        given = links.followed(paths, tree.get)
     return given | {change.path: change.before for change in output.changes if change.before}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from coordination.db import store
 from coordination.models import Order
+from coordination.rules import links
 from coordination.rules.cells import Cell
 
 
@@ -13,7 +14,7 @@ def files_of(order: Order, bases: Sequence[str]) -> dict[str, str]:
         return {}
     tree = store.tree(order.job, bases)
     paths = Cell(order.reads).select(tree) + (_written(bases) if order.confirm else [])
-    return {path: tree[path].digest for path in paths if path in tree}
+    return links.followed(paths, tree.get)
 
 
 def _written(bases: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Exports a job's results as a branch in the repository that it came from, with one commit per order."""
 
 import posixpath
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from coordination.db.locking import locked
 from coordination.errors import BadInput, Refused
 from coordination.models import Job, Order
 from coordination.results import exports
-from coordination.results.committed import Committed
+from coordination.results.committed import Committed, content
 from coordination.results.outputs import ensure_results, finished_orders, no_results
 from coordination.rules.files import Output
 from coordination.rules.text import trimmed
@@ -42,6 +42,7 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
     found, work, committed = _tip(repository, ref), _in_order(job, unapproved), Committed(job)
     changes = [each for _, output in work for each in output.changes]
     left = committed.blocked(changes)
+    committed.convert([each for each in changes if each.path not in left])
     work = _without(work, {*left, *committed.merged(changes)})
     if left and not work:
         raise Refused(f"No branch was written. {exports.describe_left(left, ADVICE)}")
@@ -49,7 +50,7 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         kind = "done" if unapproved else "approved"
         cause = f"{job} has no {kind} change that the commit {source.commit[:12]} lacks."
         raise no_results(job, cause, unapproved)
-    tip = git.import_commits(repository, _commits(job, source, work))
+    tip = git.import_commits(repository, _commits(job, source, work, committed))
     if found != tip:
         left_there = job.events.filter(kind="job.exported", data__branch=name, data__commit=found)
         if found and not left_there.exists():
@@ -57,8 +58,9 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
         if f"branch {ref}" in git.git(repository, "worktree", "list", "--porcelain").split("\n"):
             raise Refused(f"The branch {name} is checked out. Switch away from it, or choose another name.")
         git.git(repository, "update-ref", "--no-deref", "-m", f"wavecard export {job}", ref, tip, found)
+    checked_out = committed.checked_out(tip)
     with locked(job, durable=True):
-        _remember(job, f"branch:{source.folder}", [output for _, output in work])
+        _remember(job, f"branch:{source.folder}", [output for _, output in work], checked_out)
         record_event(
             job,
             "job.exported",
@@ -107,7 +109,9 @@ def _without(work: Sequence[tuple[Order, Output]], paths: Container[str]) -> lis
     return [(order, Output(changes)) for order, changes in left if changes]
 
 
-def _commits(job: Job, source: store.Source, work: Sequence[tuple[Order, Output]]) -> Iterator[bytes]:
+def _commits(
+    job: Job, source: store.Source, work: Sequence[tuple[Order, Output]], committed: Committed
+) -> Iterator[bytes]:
     identity, seconds = _identity(Path(source.folder)), 0
     yield b"reset %s\nfrom %s\n\n" % (git.SCRATCH_REF, source.commit.encode())
     for order, output in work:
@@ -116,10 +120,12 @@ def _commits(job: Job, source: store.Source, work: Sequence[tuple[Order, Output]
         yield git.commit(identity, seconds, _message(job, order))
         for each in sorted(output.changes, key=lambda each: each.after is not None):
             path = posixpath.join(source.prefix, each.path)
-            if each.after is None:
+            if not (file := each.file):
                 yield b"D %s\n" % git.quoted(path)
+            elif blob := committed.blobs.get((each.path, file.digest)):
+                yield git.file(path, file, blob)
             else:
-                yield git.file(path, each.executable) + git.data(store.read(each.after))
+                yield git.file(path, file) + git.data(content(file))
 
 
 def _identity(repository: Path) -> str:
@@ -139,11 +145,13 @@ def _message(job: Job, order: Order) -> str:
     return "\n".join([" ".join(order.key.split()), "", task, "", *lines, ""]).replace("\0", "")
 
 
-def _remember(job: Job, place: str, outputs: Sequence[Output]) -> None:
+def _remember(job: Job, place: str, outputs: Sequence[Output], checked_out: Mapping[str, str]) -> None:
     """Saves which versions were exported, so that merging them and running the plan again redoes nothing."""
     job.refresh_from_db(fields=["exports"])
     known = exports.recorded(job, place)
-    for each in (each for output in outputs for each in output.changes):
-        if each.after not in known.setdefault(each.path, []):
-            known[each.path].append(each.after)
+    versions = [(each.path, each.after) for output in outputs for each in output.changes]
+    changed = {path for path, _ in versions}
+    for path, version in [*versions, *checked_out.items()]:
+        if path in changed and version not in known.setdefault(path, []):
+            known[path].append(version)
     exports.save(job, place, known)

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +17,7 @@ from coordination.db.locking import locked
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.results.outputs import ensure_results, final_changes
+from coordination.rules import links, spellings
 from coordination.rules.files import Change, File, Tree, canonical, digest, digest_at
 from coordination.rules.text import counted
 
@@ -26,6 +27,7 @@ Record = dict[str, list[str | None]]
 Open = Callable[[str], IO[bytes]]  # from a digest to its bytes, as a file
 
 NEVER_SEEN = "this job never saw the file that is there"
+LEADS_OUT = "this link would lead out, through one that the job never saw"
 ADVICE = "Where a file differs and you want the job's version, move yours away and export again."
 
 
@@ -100,12 +102,17 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Open, act
 def _write(folder: Path, wanted: Change, expected: list[str | None], read: Open, result: Exported) -> None:
     """Applies one change and adds it to `result`. Raises OSError, with the reason, if the file must stay."""
     target = folder / wanted.path
-    found = None if wanted.after is None and target.is_dir() else _found(target)
-    same_mode = found is None or bool(target.stat().st_mode & 0o100) == wanted.executable
+    if wanted.after is None and None in expected and _is_behind_a_link(target):  # a link replaced its folder
+        return result.unchanged.append(wanted.path)
+    found = None if wanted.after is None and _is_folder(target) else _found(target)
+    same_mode = found is None or _kind(target) == (wanted.executable, wanted.link)
     if found == wanted.after and same_mode:
         result.unchanged.append(wanted.path)
     elif found not in (None, wanted.after, *expected):
-        raise OSError("it differs from what this job last saw there" if any(expected) else NEVER_SEEN)
+        clash = spellings.clash([target.name, *os.listdir(target.parent)], folder).removesuffix(".")
+        raise OSError(
+            clash or ("it differs from what this job last saw there" if any(expected) else NEVER_SEEN)
+        )
     elif wanted.after is None:
         target.unlink()
         result.deleted.append(wanted.path)
@@ -113,14 +120,29 @@ def _write(folder: Path, wanted: Change, expected: list[str | None], read: Open,
             for parent in Path(wanted.path).parents[:-1]:
                 (folder / parent).rmdir()
     else:
-        _replace(target, read(wanted.after), wanted.executable)
+        if wanted.link:
+            _link(folder, target, wanted.link)
+        else:
+            _replace(target, read(wanted.after), wanted.executable)
         result.written.append(wanted.path)
+    return None
+
+
+def _is_folder(target: Path) -> bool:
+    return target.is_dir() and not target.is_symlink()
+
+
+def _kind(target: Path) -> tuple[bool, str]:
+    """Returns whether the file there is executable, and where it links to."""
+    return (False, os.readlink(target)) if target.is_symlink() else (bool(target.stat().st_mode & 0o100), "")
 
 
 def _found(target: Path) -> str | None:
-    """Returns the digest of the file there, or None. Raises OSError for a link or any other non-file."""
-    if os.path.realpath(target) != str(target) or target.is_symlink():
+    """Returns the digest of the file or link there, or None. Raises OSError for anything else."""
+    if _is_behind_a_link(target):
         raise OSError("a symbolic link leads elsewhere")
+    if target.is_symlink():
+        return links.link_to(os.readlink(target)).digest
     if target.exists() and not target.is_file():
         raise OSError("something other than a file is there")
     if not target.exists():
@@ -129,19 +151,36 @@ def _found(target: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _replace(target: Path, data: IO[bytes], executable: bool) -> None:
-    """Writes a file whole or not at all.
+def _is_behind_a_link(target: Path) -> bool:
+    return os.path.realpath(target.parent) != str(target.parent)
 
-    The temporary name is fixed, so a repeated export clears what a kill left.
+
+def _replace(target: Path, data: IO[bytes], executable: bool) -> None:
+    with _replacing(target) as partial:
+        with partial.open("xb") as file:
+            shutil.copyfileobj(data, file)
+        mode = (target if target.exists() and not target.is_symlink() else partial).stat().st_mode & 0o666
+        partial.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
+
+
+def _link(folder: Path, target: Path, link: str) -> None:
+    if not Path(os.path.realpath(target.parent / link)).is_relative_to(folder):
+        raise OSError(LEADS_OUT)
+    with _replacing(target) as partial:
+        partial.symlink_to(link)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    """Yields a path to write to, which then takes the target's place whole or not at all.
+
+    Its name is fixed, so a repeated export clears what a kill left.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".wavecard-{digest(os.fsencode(target.name))[:12]}")
     partial.unlink(missing_ok=True)
     try:
-        with partial.open("xb") as file:
-            shutil.copyfileobj(data, file)
-        mode = (target if target.exists() else partial).stat().st_mode & 0o666
-        partial.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
+        yield partial
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)

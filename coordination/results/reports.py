@@ -139,7 +139,7 @@ def attempt(attempt: Attempt) -> Report:
         "cost": None if attempt.cost is None else float(attempt.cost),
         "tokens": {"input": attempt.input_tokens, "output": attempt.output_tokens},
         "checks": [{"kind": c.kind, "passed": c.passed, "reason": c.reason} for c in attempt.checks.all()],
-        "output": [change._asdict() for change in store.output(attempt.output).changes],
+        "output": [change.dump() for change in store.output(attempt.output).changes],
         "left_out": attempt.left_out or [],
         "refused_hosts": attempt.refused_hosts or [],
         "sandbox": sandbox.of_attempt(attempt),

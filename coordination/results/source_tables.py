@@ -10,6 +10,7 @@ from coordination.models import Job, Step
 from coordination.plans.paths import tidy
 from coordination.plans.spec import EachSpec
 from coordination.plans.tables import Table, read_table
+from coordination.rules import links
 from coordination.rules.limits import KB
 
 TOP_BYTES = 64 * KB
@@ -48,7 +49,8 @@ class SourceTable:
         step, earlier = self.step, self.each.from_
         if earlier and (not step.issued_from or step.problem):
             raise Refused(f"{step} has no table yet: it comes from the approved output of {earlier}.")
-        return store.tree(step.job, step.issued_from if earlier else ())[self.path].digest
+        tree = store.tree(step.job, step.issued_from if earlier else ())
+        return links.followed([self.path], tree.get)[self.path]
 
 
 def tables_of(job: Job) -> dict[str, tuple[str, EachSpec]]:

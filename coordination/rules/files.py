@@ -23,6 +23,11 @@ def canonical(value: object) -> bytes:
 class File(NamedTuple):
     digest: str
     executable: bool = False
+    link: str = ""  # the target, if it is a symbolic link: see `links`
+
+    def dump(self) -> tuple[object, ...]:
+        """Returns its fields as they are stored, and as digests cover them."""
+        return self if self.link else self[:2]
 
 
 Tree = Mapping[str, File]  # by relative path, with forward slashes
@@ -34,6 +39,15 @@ class Change(NamedTuple):
     before: str | None  # None: the file is new
     after: str | None  # None: the file was deleted
     executable: bool = False
+    link: str = ""
+
+    @property
+    def file(self) -> File | None:
+        """What it leaves at its path."""
+        return None if self.after is None else File(self.after, self.executable, self.link)
+
+    def dump(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if value or name != "link"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,7 @@ class Output:
 
     def encode(self) -> bytes:
         changes = sorted(self.changes, key=lambda change: change.path)
-        return canonical({"bases": sorted(self.bases), "changes": [change._asdict() for change in changes]})
+        return canonical({"bases": sorted(self.bases), "changes": [change.dump() for change in changes]})
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
@@ -60,10 +74,10 @@ def changed(tree: Tree, changes: Iterable[Change]) -> dict[str, File]:
     """Returns a copy of the tree with these changes applied."""
     result = dict(tree)
     for change in changes:
-        if change.after is None:
-            result.pop(change.path, None)
+        if file := change.file:
+            result[change.path] = file
         else:
-            result[change.path] = File(change.after, change.executable)
+            result.pop(change.path, None)
     return result
 
 

@@ -60,8 +60,9 @@ def results(request: HttpRequest, name: str) -> FileResponse:
         for path, change in sorted(changes.items()):
             if change.after:
                 entry = zipfile.ZipInfo(path, now)
-                entry.external_attr = (stat.S_IFREG | (0o755 if change.executable else 0o644)) << 16
-                archive.writestr(entry, store.read(change.after), zipfile.ZIP_DEFLATED)
+                plain = stat.S_IFREG | (0o755 if change.executable else 0o644)
+                entry.external_attr = (stat.S_IFLNK | 0o777 if change.link else plain) << 16
+                archive.writestr(entry, change.link or store.read(change.after), zipfile.ZIP_DEFLATED)
         if deleted := sorted(path for path, change in changes.items() if not change.after):
             archive.writestr(DELETED, "".join(f"{path}\n" for path in deleted))
     spool.seek(0)

@@ -1,6 +1,6 @@
 """Turns the files of a fix by hand into the fields of a form, and back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.http import HttpRequest
@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.rules.decoding import Decoded, NotText, decode
-from coordination.rules.files import Change, Tree, digest_at
+from coordination.rules.files import Change, Tree
 from coordination.rules.limits import KB
 from coordination.rules.rewriting import DoesNotFit, rewritten
 
@@ -19,11 +19,12 @@ EDITABLE = 512 * KB
 class Editor:
     path: str
     digest: str | None  # None: there is no such file yet
-    original: Decoded | None  # None: binary or large, so it can only be replaced
+    original: Decoded | None  # None: a link, binary or large, so it can only be replaced
     text: str
     delete: bool = False
     to_utf8: bool = False
     touched: bool = False  # by the form that was sent
+    link: str = ""
 
     @property
     def rows(self) -> int:
@@ -50,12 +51,13 @@ class Editor:
 
 
 def editors_for(paths: Iterable[str], tree: Tree, draft: Sequence[Change]) -> list[Editor]:
-    drafted: Mapping[str, str | None] = {change.path: change.after for change in draft}
+    drafted = {change.path: change.file for change in draft}
     editors = []
     for path in paths:
-        digest = drafted.get(path) or digest_at(tree, path)
-        original, deleted = _decoded(digest), path in drafted and not drafted[path]
-        editors.append(Editor(path, digest, original, original.plain if original else "", delete=deleted))
+        file, deleted = drafted.get(path) or tree.get(path), path in drafted and not drafted[path]
+        digest, link = (file.digest, file.link) if file else (None, "")
+        original = None if link else _decoded(digest)
+        editors.append(Editor(path, digest, original, original.plain if original else "", deleted, link=link))
     return editors
 
 

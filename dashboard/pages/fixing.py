@@ -90,7 +90,8 @@ def fix(request: HttpRequest, name: str, pk: int) -> HttpResponse:
         if posted:
             opened = Opened(start.bases, start.attempts, shown(request, "fix"))
             typed = handed_in(request, editors, start.draft)
-            attempt, effect = corrections.correct(order, typed, opened, request.user.get_username())
+            author = request.user.get_username()
+            attempt, effect = corrections.correct(order, typed, opened, author, draft=start.draft)
             if attempt.outcome == Outcome.CONFLICT:
                 messages.error(request, attempt.reason)
             elif find(name, pk).round != attempt.round:

@@ -3,8 +3,10 @@
 A browser cannot send them twice, so they wait on disk.
 """
 
+import os
 import re
 import secrets
+import stat
 import time
 import zipfile
 import zlib
@@ -19,6 +21,7 @@ from coordination.errors import BadInput
 from coordination.rules import limits
 from coordination.rules.cells import check_path
 from coordination.rules.text import quote
+from dashboard.upload_folders import Link
 
 UNPACKED = 256 * limits.MB
 KEPT = 24 * 3600  # seconds
@@ -51,7 +54,8 @@ def _vet(entries: list[zipfile.ZipInfo]) -> None:
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     with archive.open(entry) as file:
-        return file.read(entry.file_size + 1)  # without a size, a false one would not bound the memory
+        data = file.read(entry.file_size + 1)  # without a size, a false one would not bound the memory
+    return Link(os.fsdecode(data)) if stat.S_ISLNK(entry.external_attr >> 16) else data
 
 
 def take_plan(files: Mapping[str, bytes]) -> tuple[bytes, dict[str, bytes]]:
@@ -70,7 +74,10 @@ def keep(files: Mapping[str, bytes]) -> str:
     token = secrets.token_hex(16)
     with zipfile.ZipFile(_path(token), "x") as archive:
         for path, data in files.items():
-            archive.writestr(path, data)
+            entry = zipfile.ZipInfo(path)
+            if isinstance(data, Link):
+                entry.external_attr = stat.S_IFLNK << 16
+            archive.writestr(entry, os.fsencode(data.target) if isinstance(data, Link) else data)
     for old in _path(token).parent.iterdir():
         with suppress(FileNotFoundError):  # another request is clearing it too
             if old.stat().st_mtime < time.time() - KEPT:

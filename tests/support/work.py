@@ -19,6 +19,12 @@ def committed(folder, files):
     git(folder, "commit", "-m", "Start")
 
 
+def linked(folder, links):
+    for path, target in links.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).symlink_to(target)
+
+
 def files_in(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

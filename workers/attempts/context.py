@@ -12,6 +12,7 @@ from coordination.db import database, store
 from coordination.models import Check, Order
 from coordination.plans.spec import Plan
 from coordination.plans.spec.values import mount_variable
+from coordination.rules import links
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change, Output, Tree, changed, digest
@@ -71,13 +72,12 @@ class AttemptContext:
         self.lay(tree)
         if self.dependencies:
             self.env |= self.dependencies.variables(self.env["PATH"])
-        for path in self.order.cell.literals:
-            if "/" in path:
-                (slot.bench.path / path).parent.mkdir(parents=True, exist_ok=True)
+        disk.make_parents(slot.bench.path, self.order.cell.literals)
         empty(slot.scratch)
         for change in store.output(self.brief.draft).changes:
-            if change.after:
-                _write(slot.scratch / "draft" / change.path, slot.workdir.cache.read(change.after))
+            if file := change.file:
+                with disk.folder_of(str(slot.scratch), f"draft/{change.path}") as (parent, name):
+                    disk.write(parent, name, slot.workdir.cache.read(file.digest), file)
         disk.overwrite(slot.given / "brief.md", self.brief.text.encode())
         disk.overwrite(
             slot.given / "vars.json", json.dumps(self.order.variables, ensure_ascii=False).encode()
@@ -245,12 +245,13 @@ class AttemptContext:
         return f"The mount {', '.join(gone)} does not exist on this worker's machine." if gone else ""
 
     def reads(self) -> list[str]:
-        return Cell(self.order.reads).select(self.tree) if self.order.reads else []
+        paths = Cell(self.order.reads).select(self.tree) if self.order.reads else []
+        return list(links.followed(paths, self.tree.get))
 
     def collect(self) -> Draft:
         ignore, unwanted = [*self.source.ignore, *self.plan.kept], [*self.plan.ignore, *self.plan.kept]
         draft = self.slot.bench.collect(
-            self.order.cell, ignore, unwanted, self.applied, self.slot.kept("bench")
+            self.order.cell, ignore, unwanted, self.applied, self.slot.kept("bench"), self.plan.source.exclude
         )
         self.left_out = draft.left_out
         return draft
@@ -329,13 +330,8 @@ class AttemptContext:
         """Makes these changes in the workbench, as an agent would."""
         self.applied.update(change.path for change in changes)
         for change in sorted(changes, key=lambda change: change.after is not None):
-            self.slot.bench.put(change.path, changed({}, [change]).get(change.path))
+            self.slot.bench.put(change.path, change.file)
 
 
 def _passing_on(leader: Stop, follower: Stop) -> Callable[[], None]:
     return lambda: follower.set(leader.why)
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)

@@ -14,7 +14,7 @@ from coordination.actions.hand_in import Checked, Work
 from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.plans.spec import AgentSpec
-from coordination.rules import scores
+from coordination.rules import links, scores
 from coordination.rules.files import Output
 from coordination.rules.outcomes import SETUP_FAILED, Ending, Outcome
 from coordination.rules.text import trimmed
@@ -243,11 +243,9 @@ class Run:
         for check in context.terms.checks if context.spec and context.spec.kind == "model" else ():
             if isinstance(check.schema_, dict):
                 return check.schema_
-            if check.schema_ and check.schema_ in context.tree:
+            if check.schema_ and (file := links.follow(check.schema_, context.tree.get)):
                 with suppress(ValueError, TypeError):
-                    return dict(
-                        json.loads(context.slot.workdir.cache.read(context.tree[check.schema_].digest))
-                    )
+                    return dict(json.loads(context.slot.workdir.cache.read(file.digest)))
         return None
 
 

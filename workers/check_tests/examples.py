@@ -53,7 +53,8 @@ class Example:
     def with_text(self, damage: Damage, text: str) -> Self:
         data = text.encode()
         changes = [
-            c._replace(after=digest(data)) if c.path == self.main[0] else c for c in self.output.changes
+            c._replace(after=digest(data), link="") if c.path == self.main[0] else c
+            for c in self.output.changes
         ]
         if damage == Damage.UNCHANGED and self.edits:
             changes = []

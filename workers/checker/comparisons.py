@@ -5,6 +5,7 @@ from typing import Any
 
 from coordination.documents import is_background, read_inputs
 from coordination.plans.spec import CheckSpec, LengthRatio
+from coordination.rules import links
 from coordination.rules.inputs import as_texts, has_row, own_reads
 from coordination.rules.text import elided, some
 from coordination.screening import Case
@@ -36,7 +37,7 @@ def case_of(
         return Case(outputs, {"input_text": spec.input_text})
     own = [*own_reads(reads, subject.given), *(paths if spec.file else sorted(subject.changes))]
     wanted = subject.given(spec.input) if spec.input else own
-    files = [(path, subject.read(file.digest)) for path in wanted if (file := subject.before(path))]
+    files = [(path, subject.read(name)) for path, name in links.followed(wanted, subject.before).items()]
     if spec.input:
         return Case(outputs, read_inputs(files).texts)
     given = read_inputs((path, data) for path, data in files if not is_background(path, len(data)))

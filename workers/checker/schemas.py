@@ -15,6 +15,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
+from coordination.rules import links
 from coordination.rules.text import elided
 from workers.checker.subject import SHOWN, Failure, Subject, listed
 from workers.checker.texts import search, too_slow
@@ -92,7 +93,7 @@ class Schema:
         if path == INLINE:
             data = json.dumps(self._given, default=str).encode()
         # A glob does not let an order loosen the schema that it is checked against.
-        elif file := subject.after(path) if self._is_own(path) else subject.before(path):
+        elif file := links.follow(path, subject.after if self._is_own(path) else subject.before):
             data = subject.read(file.digest)
         else:
             raise BadSchema(path, "is not among the order's files")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from coordination.rules import links
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change, File, Read, Tree
 
@@ -28,28 +29,32 @@ class Subject:
         laid = self.laid.get(path)
         if not (change := self.changes.get(path)):
             return laid
+        if laid and laid.digest == change.before:
+            return laid
         return File(change.before, bool(laid and laid.executable)) if change.before else None
 
     def given(self, pattern: str) -> list[str]:
         """Returns the files that match, among those that the order started with."""
         wanted = Cell([pattern])
-        return sorted(filter(self.before, {*wanted.select(self.laid), *wanted.select(self.changes)}))
+        return sorted(links.followed({*wanted.select(self.laid), *wanted.select(self.changes)}, self.before))
 
     def after(self, path: str) -> File | None:
-        if not (change := self.changes.get(path)):
-            return self.laid.get(path)
-        return File(change.after, change.executable) if change.after else None
+        return change.file if (change := self.changes.get(path)) else self.laid.get(path)
 
     def content(self, path: str) -> bytes:
-        file = self.after(path)
+        file = links.follow(path, self.after)
         return self.read(file.digest) if file else b""
 
     def files(self, pattern: str | None) -> list[str]:
         """Returns the files that a check reads: the output's that match, or else existing ones that do."""
         if pattern is None:
-            return self.written if self.changes else self.cell.select(self.laid)
+            return self._readable(self.written if self.changes else self.cell.select(self.laid))
         wanted = Cell([pattern])
-        return wanted.select(self.written) or [path for path in wanted.select(self.laid) if self.after(path)]
+        return self._readable(wanted.select(self.written)) or self._readable(wanted.select(self.laid))
+
+    def _readable(self, paths: Sequence[str]) -> list[str]:
+        """Returns those of the paths that are regular files, or links to one."""
+        return list(links.followed(paths, self.after))
 
 
 def listed(entries: Sequence[str]) -> str:

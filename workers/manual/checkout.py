@@ -14,10 +14,12 @@ from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.models import Attempt, Job, Order
 from coordination.queries import drafts
+from coordination.rules import spellings
 from coordination.rules.effects import Effect
 from coordination.rules.files import File, Tree, changed
 from coordination.rules.text import some
 from workers.manual.corrections import correct
+from workers.workbench import disk
 from workers.workbench.cache import BlobCache
 from workers.workbench.draft import Collector, Draft
 from workers.workbench.folders import Folder
@@ -56,8 +58,7 @@ def take(order: Order, folder: Path) -> Taken:
     fit = drafts.fit(order, drafts.newest(order))
     aside = changed({}, fit.clashing)
     _write(folder, changed(tree, fit.fitting) | {f"{OWN}/draft/{path}": file for path, file in aside.items()})
-    for path in order.cell.literals:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    disk.make_parents(folder, order.cell.literals)
     (folder / OWN).mkdir(exist_ok=True)
     (folder / BRIEF).write_bytes(replace(briefs_for([order])[0], draft="").text.encode())
     marker = Marker(
@@ -96,7 +97,7 @@ def hand_in(folder: Path, author: str) -> tuple[Attempt, Effect]:
     if problems:
         raise Refused("\n".join(["Nothing was handed in.", *problems]))
     executable = {change.path for change in draft.changes if change.executable}
-    attempt, effect = correct(order, files, opened, author, executable, draft.left_out)
+    attempt, effect = correct(order, files, opened, author, executable, draft.left_out, draft.changes)
     _mark(folder, marker.model_copy(update={"attempts": attempt.number}))
     return attempt, effect
 
@@ -120,12 +121,17 @@ def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Dr
 
 
 def _write(folder: Path, files: Mapping[str, File]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    spellings.ensure_distinct(files, folder)
     paths: dict[str, list[str]] = {}
     for path, file in files.items():
         paths.setdefault(file.digest, []).append(path)
     for digest, data in store.fetch(paths):
         for path in paths[digest]:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            if files[path].link:
+                (folder / path).symlink_to(files[path].link)
+                continue
             mode = 0o777 if files[path].executable else 0o666
             with open(os.open(folder / path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
                 stream.write(data)

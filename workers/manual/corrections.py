@@ -14,7 +14,7 @@ from coordination.results.left_out import describe
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import check_path
 from coordination.rules.effects import Effect
-from coordination.rules.files import Change
+from coordination.rules.files import Change, changed
 from coordination.rules.outcomes import Outcome, Usage
 from workers.attempts.context import AttemptContext
 from workers.attempts.run import ending_of
@@ -28,12 +28,14 @@ def correct(
     author: str,
     executable: Collection[str] | None = None,
     left_out: Sequence[str] = (),
+    draft: Sequence[Change] = (),
 ) -> tuple[Attempt, Effect]:
     """Checks a person's files, and hands them in as the order's output.
 
     `files` are laid over the files that were opened; None deletes one. Work that fails changes nothing.
 
     Without `executable`, each file keeps the mode that it had. `left_out` was ignored before it got here.
+    A link, of `draft` or of the opened files, stays one unless other bytes are given for it.
     """
     by_hand.admit(order, opened)
     for path in files:
@@ -47,12 +49,16 @@ def correct(
         context.set_up()
         if executable is None:
             executable = {path for path in files if path in context.tree and context.tree[path].executable}
-        context.apply(
-            [
-                Change(path, None, None if data is None else workdir.cache.add(data), path in executable)
-                for path, data in files.items()
-            ]
-        )
+        opened_files = changed(context.tree, draft)
+        links = {(path, file.digest): file.link for path, file in opened_files.items() if file.link}
+        changes = []
+        for path, data in files.items():
+            after = None if data is None else workdir.cache.add(data)
+            changes.append(Change(path, None, after, path in executable, links.get((path, after or ""), "")))
+        try:
+            context.apply(changes)
+        except (NotADirectoryError, IsADirectoryError) as error:
+            raise Refused(f"{error.filename} cannot be both a folder, and a file or a link.") from None
         output, checks = context.check_twice()
         ending = ending_of(checks)
         if ending.outcome != Outcome.DONE:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from coordination.rules import spellings
 from coordination.rules.cells import Cell
 from coordination.rules.files import File, Tree, digest
 from workers.workbench import disk
@@ -28,8 +29,9 @@ class Workbench:
 
     def lay(self, tree: Tree) -> None:
         """Makes the folder hold exactly this tree. Nothing else may be at work in it meanwhile."""
-        self._expect(tree)
         disk.make_folder(self._root)
+        spellings.ensure_distinct(tree, self.path.parent)
+        self._expect(tree)
         unsettled: list[Folder] = []
         with disk.opened(self._root) as fd:
             self._reset(fd, self._root, self._top, unsettled)
@@ -44,10 +46,11 @@ class Workbench:
         unwanted: Sequence[str] = (),
         given: Collection[str] = (),
         kept: Collection[str] = (),
+        private: Sequence[str] = (),  # the source's `exclude`
     ) -> Draft:
         """Compares the folder with the laid tree. `Ignored` explains the arguments."""
         ignored = Ignored(cell, ignore, unwanted, given, kept=kept)
-        return Collector(self.tree, self.cache, cell, ignored).collect(self._root, self._top)
+        return Collector(self.tree, self.cache, cell, ignored, private).collect(self._root, self._top)
 
     def put(self, path: str, file: File | None) -> None:
         """Sets one file, or removes it, as an agent would. The laid tree stays what it is."""
@@ -56,9 +59,9 @@ class Workbench:
                 status = os.lstat(name, dir_fd=folder)
                 if file == self.tree.get(path) and self._top.vouches(path, status):
                     return
-                os.unlink(name, dir_fd=folder)
+                disk.unlink(folder, name)
             if file:
-                disk.write(folder, name, self.cache.read(file.digest), file.executable)
+                disk.write(folder, name, self.cache.read(file.digest), file)
 
     def _expect(self, tree: Tree) -> None:
         """Records this tree as the laid one, and fetches its new files into the cache."""
@@ -88,7 +91,7 @@ class Workbench:
         for name in missing:
             file = folder.files[name]
             folder.stamps.pop(name, None)
-            folder.fresh[name] = stamp(disk.write(fd, name, self.cache.read(file.digest), file.executable))
+            folder.fresh[name] = stamp(disk.write(fd, name, self.cache.read(file.digest), file))
         if folder.fresh:
             unsettled.append(folder)
         for name, inner in folder.folders.items():
@@ -99,5 +102,7 @@ class Workbench:
 
 
 def _holds(folder: int, name: str, status: os.stat_result, file: File) -> bool:
+    if file.link:
+        return stat.S_ISLNK(status.st_mode) and os.readlink(name, dir_fd=folder) == file.link
     plain = status.st_mode == disk.file_mode(file.executable) and status.st_nlink == 1
     return plain and digest(disk.read(folder, name, status.st_size)) == file.digest

@@ -1,12 +1,15 @@
 """Works in folders that an agent may have changed. Nothing here follows a link."""
 
+import errno
 import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from coordination.rules.files import File
 
 FOLDER_MODE = 0o755
 OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -98,6 +101,28 @@ def folder_of(root: str, path: str) -> Iterator[tuple[int, str]]:
         os.close(fd)
 
 
+def make_parents(root: Path, paths: Iterable[str]) -> None:
+    """Makes the folders that these paths lie in, but for those where a file or a link is in the way."""
+    for path in paths:
+        if "/" in path:
+            with suppress(NotADirectoryError), folder_of(os.fspath(root), path):
+                pass
+
+
+def unlink(parent: int, name: str) -> None:
+    """Removes a file, a link, or a folder that holds nothing but folders."""
+    if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
+        return os.unlink(name, dir_fd=parent)
+    for folder, _, files, _ in os.fwalk(name, topdown=False, dir_fd=parent):
+        if files:
+            break
+        with suppress(OSError):
+            os.rmdir(folder, dir_fd=parent)
+    if name in os.listdir(parent):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name)
+    return None
+
+
 def file_mode(executable: bool) -> int:
     return stat.S_IFREG | (0o755 if executable else 0o644)
 
@@ -108,13 +133,16 @@ def read(parent: int, name: str, size: int) -> bytes:
         return os.pread(fd, size + 1, 0)
 
 
-def write(parent: int, name: str, data: bytes, executable: bool) -> os.stat_result:
-    """Makes a new file."""
+def write(parent: int, name: str, data: bytes, file: File) -> os.stat_result:
+    """Makes a new file, or a link."""
+    if file.link:
+        os.symlink(file.link, name, dir_fd=parent)
+        return os.lstat(name, dir_fd=parent)
     with opened(name, parent, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as fd:
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(fd, rest) :]
-        os.fchmod(fd, stat.S_IMODE(file_mode(executable)))
+        os.fchmod(fd, stat.S_IMODE(file_mode(file.executable)))
         return os.fstat(fd)
 
 

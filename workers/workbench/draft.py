@@ -2,12 +2,14 @@
 
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from coordination.rules import limits
+from coordination.plans.sources.private import Private
+from coordination.rules import limits, links
 from coordination.rules.cells import Cell, check_path
-from coordination.rules.files import Change, File, Tree, digest
+from coordination.rules.files import Change, File, Tree, changed, digest
 from workers.workbench import disk
 from workers.workbench.cache import BlobCache
 from workers.workbench.folders import Folder
@@ -30,6 +32,7 @@ class Collector:
     cache: BlobCache
     cell: Cell
     ignored: Ignored
+    private: Sequence[str] = ()
     changes: list[Change] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -38,6 +41,7 @@ class Collector:
 
     def collect(self, root: str, laid: Folder) -> Draft:
         self._enter(None, root, "", laid)
+        self._check_new_links()
         changes = tuple(sorted(self.changes))
         return Draft(changes, sorted(self.strays), sorted(self.problems), sorted(self.left_out))
 
@@ -75,9 +79,8 @@ class Collector:
                 self._deleted(path)
 
     def _file(self, fd: int, name: str, path: str, status: os.stat_result) -> None:
-        if not stat.S_ISREG(status.st_mode):
-            kind = "a link" if stat.S_ISLNK(status.st_mode) else "a special file"
-            return self._refuse(path, f"is {kind}, and an output holds regular files only")
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            return self._refuse(path, "is a special file, and an output holds only regular files and links")
         try:
             check_path(path)
         except ValueError as error:
@@ -87,14 +90,35 @@ class Collector:
         if status.st_size > limits.FILE_BYTES:
             return self._refuse(path, f"is over the limit of {limits.FILE_BYTES // limits.MB} MB for a file")
         try:
+            if stat.S_ISLNK(status.st_mode):
+                return self._linked(path, os.readlink(name, dir_fd=fd))
             data = disk.read(fd, name, status.st_size)
         except OSError as error:
             return self._refuse(path, f"cannot be read ({error.strerror})")
         return self._written(path, data, bool(status.st_mode & stat.S_IXUSR))
 
-    def _written(self, path: str, data: bytes, executable: bool) -> None:
+    def _linked(self, path: str, target: str) -> None:
+        try:
+            links.check_link(path, target)
+        except ValueError as error:
+            return self._refuse(path, f"is a link to {_readable(target)}, and cannot be kept: {error}")
+        return self._written(path, links.describe(target), False, target)
+
+    def _check_new_links(self) -> None:
+        """Refuses the links that lead in a circle or, once they are exported, to a private file."""
+        if not (new := [change for change in self.changes if change.link]):
+            return
+        tree, private = changed(self.tree, self.changes), Private(self.private)
+        for change in new:
+            real = links.resolve(change.path, tree.get)
+            if real is None or (private.covers(real, folder=True) and real not in self.tree):
+                why = "it leads in a circle" if real is None else "it leads to a private file"
+                self._refuse(change.path, f"is a link to {change.link}, and cannot be kept: {why}")
+                self.changes.remove(change)
+
+    def _written(self, path: str, data: bytes, executable: bool, link: str = "") -> None:
         before = self.tree.get(path)
-        if before and before == (digest(data), executable):
+        if before and before == (digest(data), executable, link):
             return
         if not self.cell.covers(path):
             self.strays.append(path)
@@ -104,7 +128,7 @@ class Collector:
                 self._refuse("The output", f"is over the limit of {limits.OUTPUT_BYTES // limits.MB} MB")
             else:
                 after = self.cache.add(data)
-                self.changes.append(Change(path, before.digest if before else None, after, executable))
+                self.changes.append(Change(path, before.digest if before else None, after, executable, link))
 
     def _deleted(self, path: str) -> None:
         if self.cell.covers(path):
@@ -124,6 +148,8 @@ def _readable(path: str) -> str:
 
 def _is_as_laid(parent: int, name: str, status: os.stat_result, laid: File | None) -> bool:
     with suppress(OSError):
+        if laid and laid.link:
+            return os.readlink(name, dir_fd=parent) == laid.link
         if laid and stat.S_ISREG(status.st_mode) and status.st_size <= limits.FILE_BYTES:
             return digest(disk.read(parent, name, status.st_size)) == laid.digest
     return False

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordination import git
-from coordination.rules.files import Read, Tree
+from coordination.rules.files import File, Read, Tree
 from workers.workbench import remove
 from workers.workbench.ignoring import CACHES
 
@@ -24,6 +24,7 @@ CONFIG = """\
 repositoryformatversion = 0
 autocrlf = false
 fsmonitor = false
+whitespace = cr-at-eol
 [user]
 name = Wavecard
 email = wavecard@localhost
@@ -34,6 +35,8 @@ auto = 0
 [maintenance]
 auto = false
 """
+# The commit holds the files as they are checked out, so git must not convert them again.
+ATTRIBUTES = "* -text -ident -filter !eol !working-tree-encoding\n"
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Start:
             "HEAD": b"ref: refs/heads/main\n",
             "config": CONFIG.encode(),
             "index": self.index,
+            "info/attributes": ATTRIBUTES.encode(),
             "info/exclude": "\n".join([*CACHES, *ignore, ""]).encode(),
             "objects/info/alternates": git.quoted(str(self.objects)) + b"\n",
             "refs/heads/main": f"{self.commit}\n".encode(),
@@ -64,7 +68,7 @@ class Repository:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._blobs: dict[str, str] = {}  # git's ids, by our digests
+        self._blobs: dict[File, str] = {}  # git's ids
         self._starts: dict[Hashable, Start] = {}
         self._lock = threading.Lock()
 
@@ -88,12 +92,12 @@ class Repository:
             git.git(folder, "config", "core.splitIndex", "false")
 
         def commands() -> Iterator[bytes]:
-            for digest in {file.digest for file in tree.values()} - blobs.keys():
-                data = read(digest)
-                blobs[digest] = git.blob_id(data)
+            for file in set(tree.values()) - blobs.keys():
+                data = file.link.encode() or read(file.digest)
+                blobs[file] = git.blob_id(data)
                 yield b"blob\n" + git.data(data)
             yield git.commit(git.IDENTITY, 0, "The files that this order starts from\n")
-            yield from (git.file(path, file.executable, blobs[file.digest]) for path, file in tree.items())
+            yield from (git.file(path, file, blobs[file]) for path, file in tree.items())
 
         commit = git.import_commits(folder, commands())
         git.git(folder, "read-tree", commit)

@@ -12,12 +12,16 @@ from coordination.plans.errors import Location, at
 from coordination.plans.expanding.templates import Template, Variables
 from coordination.plans.spec import CheckSpec
 from coordination.plans.spec.values import check_schema
+from coordination.rules import links
 from coordination.rules.files import Read, Tree
 from coordination.rules.patterns import check_schema_patterns, compile_pattern
 
 
 def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
-    """Returns the tree's files that these checks name: as a schema, or as a word of a command."""
+    """Returns the tree's files that these checks name: as a schema, or as a word of a command.
+
+    A file that is named through links comes with them.
+    """
     named = set()
     for check in checks:
         if isinstance(check.get("schema"), str):
@@ -28,12 +32,16 @@ def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
                 words = shlex.shlex(command, posix=True, punctuation_chars=True)
                 words.whitespace_split = True
                 named.update(words)
-    return sorted(path for path in set(map(posixpath.normpath, named)) if path in tree)
+    paths = {posixpath.normpath(word) for word in named if not posixpath.isabs(word)}
+    files = links.followed(paths, tree.get)
+    return sorted({each for path in files for each in links.passed(path, tree.get)})
 
 
 def check_schema_file(path: str, tree: Tree, read: Read) -> None:
+    if not (file := links.follow(path, tree.get)):
+        raise ValueError(f"{path} is a link that leads to no file.")
     try:
-        check_usable_schema(json.loads(read(tree[path].digest)))
+        check_usable_schema(json.loads(read(file.digest)))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}:{error.lineno}: This is not JSON: {error.msg}.") from None
     except (ValueError, RecursionError) as error:

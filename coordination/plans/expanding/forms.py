@@ -35,13 +35,14 @@ class PathForm:
             checked(pattern)
         except ValueError as error:
             raise Mistake(str(error), *self.template.location) from None
+        pattern = self.snapshot.real(pattern)
         return f"{pattern}/**" if self.template.texts[-1] and self.snapshot.is_folder(pattern) else pattern
 
     def reach(self) -> list[str]:
         """Returns patterns that cover whatever this path may become."""
         if not self.template.expressions:
             return [self({})]
-        start = escape(prefix(self.template.texts[0]))
+        start = self.snapshot.real(escape(prefix(self.template.texts[0])))
         return [f"{start}*", f"{start}*/**"]
 
 

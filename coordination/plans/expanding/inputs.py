@@ -28,8 +28,8 @@ class Inputs:
 
         Raises ValueError if it is not in the snapshot, and nothing that the order needs writes it.
         """
-        if self.snapshot.is_folder(pattern):
-            return f"{pattern}/**"
+        if inside := self.snapshot.inside(pattern):
+            return inside
         if self.snapshot.contents(pattern):
             return pattern
         written = next(self._writers(pattern, step, needs), None)

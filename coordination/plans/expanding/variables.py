@@ -11,8 +11,9 @@ from coordination.plans.paths import Listing, checked, pattern_of, tidy, with_co
 from coordination.plans.spec import EachSpec
 from coordination.plans.tables import read_table
 from coordination.plans.waves import PlannedStep
+from coordination.rules import links
 from coordination.rules.files import Read, Tree
-from coordination.rules.text import quote
+from coordination.rules.text import quote, some
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def load_variables(
             else:
                 listing = Listing(outputs.get(each.from_, {})) if each.from_ else snapshot
                 if each.files:
-                    variables.append(Variable(name, _files(each.files, each, listing)))
+                    variables.append(_without_links(step, name, _files(each.files, each, listing), listing))
                 elif each.rows and (not each.from_ or each.from_ in outputs):
                     variables.append(_rows(name, each.rows, each, listing, read))
     return variables
@@ -69,10 +70,10 @@ def spread(sizes: list[int], wanted: int) -> set[int]:
 
 def _files(glob: str, each: EachSpec, listing: Listing) -> list[str]:
     with at("exclude"):
-        excluded = with_contents(map(pattern_of, each.exclude))
+        excluded = with_contents(listing.real(pattern_of(path)) for path in each.exclude)
     with at("files"):
         pattern = pattern_of(glob)
-    found = listing.select(f"{pattern}/**" if listing.is_folder(pattern) else pattern)
+    found = listing.files(listing.inside(pattern) or listing.real(pattern))
     kept = [path for path in found if not excluded.covers(path)]
     if not kept and not each.from_:
         why = " All that it matches is excluded." if found else listing.hint(pattern)
@@ -80,15 +81,24 @@ def _files(glob: str, each: EachSpec, listing: Listing) -> list[str]:
     return kept
 
 
+def _without_links(step: PlannedStep, name: str, paths: list[str], listing: Listing) -> Variable:
+    """Leaves out the links if the step edits each file in place, since those edits would leave its cell."""
+    in_place = any("".join(path.split()) == f"{{{{{name}}}}}" for path in step.spec.writes)
+    if not in_place or not (skipped := [path for path in paths if listing.tree[path].link]):
+        return Variable(name, paths)
+    warning = f"{step.id} edits files in place, so these links get no order: {some(map(quote, skipped))}."
+    return Variable(name, [path for path in paths if not listing.tree[path].link], warnings=[warning])
+
+
 def _rows(name: str, source: str, each: EachSpec, listing: Listing, read: Read) -> Variable:
     with at("rows"):
         path = checked(tidy(source))
-    if path not in listing.tree:
+    if not (file := links.follow(path, listing.tree.get)):
         if each.from_:
             raise Mistake(f"The step {each.from_!r} did not write {quote(path)}.", "rows")
         raise Mistake(f"There is no file {quote(path)} in the source.{listing.hint(path)}", "rows")
     try:
-        table = read_table(path, read(listing.tree[path].digest), each, allow_empty=bool(each.from_))
+        table = read_table(path, read(file.digest), each, allow_empty=bool(each.from_))
     except BadInput as error:
         raise Mistake(str(error), "rows") from None
     return Variable(

@@ -29,17 +29,18 @@ def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Sou
             path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
             if entry.name == ".git" or entry.path in leave_out or private.covers(path, folder=is_folder):
                 continue
-            if ignored.matches(path, folder=is_folder) or (entry.is_dir() and is_foreign(entry.path)):
+            is_file = entry.is_file(follow_symlinks=False)
+            if ignored.matches(path, folder=is_folder) or (not is_file and is_foreign(entry.path)):
                 continue
             if is_folder:
                 pending.append((f"{path}/", patterns, ignored))
-            elif entry.is_file(follow_symlinks=False):
+            elif is_file:
                 status = entry.stat(follow_symlinks=False)
                 source.add(path, status.st_size, bool(status.st_mode & stat.S_IXUSR))
+            elif entry.is_symlink():
+                source.add(path, 0, link=os.readlink(entry))
             else:
-                source.leave_out(
-                    path, "Symbolic links" if entry.is_symlink() else "Pipes, sockets and devices"
-                )
+                source.leave_out(path, "Pipes, sockets and devices")
     return source
 
 

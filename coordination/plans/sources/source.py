@@ -16,14 +16,17 @@ class Source:
 
     load: Callable[[str], bytes]  # from a path to its bytes
     executable: dict[str, bool] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)  # their targets, wherever those lead
     ignore: list[str] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # paths, by what they are
+    passed_over: list[str] = field(default_factory=list)  # for a job that 0.1.0 began
     warnings: list[str] = field(default_factory=list)
     commit: str = ""
     prefix: str = ""
     size: int = 0
+    _sizes: dict[str, int] = field(default_factory=dict)  # a file is added again once it is converted
 
-    def add(self, path: str, size: int, executable: bool) -> None:
+    def add(self, path: str, size: int, executable: bool = False, link: str = "") -> None:
         try:
             check_path(path)
         except ValueError as error:
@@ -32,9 +35,13 @@ class Source:
             raise ValueError(
                 f"{quote(path)} is over the limit of {limits.FILE_BYTES // limits.MB} MB a file. {ADVICE}"
             )
-        self.executable[path] = executable
-        self.size += size
-        if len(self.executable) > limits.SNAPSHOT_FILES:
+        if link:
+            self.links[path] = link
+        else:
+            self.executable[path] = executable
+        self.size += size - self._sizes.get(path, 0)
+        self._sizes[path] = size
+        if len(self._sizes) > limits.SNAPSHOT_FILES:
             raise ValueError(f"The source is over the limit of {limits.SNAPSHOT_FILES:,} files. {ADVICE}")
         if self.size > limits.SNAPSHOT_BYTES:
             raise ValueError(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from coordination.results.ledger.records import Attempt, Ledger, Order
 from coordination.rules.files import Output, digest
+from coordination.rules.spellings import folded
 
 HEADER = "wavecard-ledger.json"
 PAGE = "README.md"
@@ -80,14 +81,10 @@ def _placed(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         names = path.split("/")
         fits = len(path.encode()) <= LONGEST_PATH and {"", ".", ".."}.isdisjoint(names)
         parts = accumulate(names, lambda folder, name: f"{folder}/{name}")
-        if fits and all(spellings.setdefault(_folded(part), part) == part for part in parts):
+        if fits and all(spellings.setdefault(folded(part), part) == part for part in parts):
             yield path, f"files/{path}"
         else:
             yield path, f"renamed/{digest(path.encode())[:16]}-{_slug(names[-1])}"
-
-
-def _folded(path: str) -> str:
-    return unicodedata.normalize("NFD", path).casefold()
 
 
 def _slug(text: str) -> str:

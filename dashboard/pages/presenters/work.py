@@ -104,6 +104,9 @@ def clashes(order: Order, attempt: Attempt) -> list[Clash]:
     """Returns both sides of the first clashes, each as its changes to what the attempt started from."""
     tree = store.tree(order.job, order.bases)
     return [
-        Clash(files.changed(change._replace(after=digest_at(tree, change.path))), files.changed(change))
+        Clash(
+            files.changed(Change(change.path, change.before, digest_at(tree, change.path))),
+            files.changed(change),
+        )
         for change in drafts.fit(order, attempt).clashing[:10]
     ]

@@ -106,7 +106,10 @@ def changed(change: Change) -> Shown:
     """Returns the views of a changed file. A file that was there before opens on its diff."""
     if change.after is None:
         return Shown(change.path, tag="deleted", remarks=["This file is deleted."])
-    shown = stored(change.path, change.after)
+    if change.link:
+        shown = Shown(change.path, remarks=[f"This is a symbolic link to {change.link}."])
+    else:
+        shown = stored(change.path, change.after)
     shown.tag = "new" if change.before is None else "changed"
     if change.before and (changes := compared(change.before, change.after)):
         shown.views.insert(0, changes)

@@ -64,9 +64,9 @@ def test_links_pipes_and_unstorable_names_are_left_out_with_a_warning(project, t
     snapshot = take_snapshot(project.plan())
     assert list(snapshot.tree) == ["a"]
     assert snapshot.warnings == [
-        "Symbolic links are left out: '.gitignore', 'folder'.",
         "Files where the path is not valid UTF-8 are left out: 'bad\\udcff'.",
         "Pipes, sockets and devices are left out: 'pipe'.",
+        "Symbolic links that lead out of the source, or in a circle, are left out: '.gitignore', 'folder'.",
     ]
 
 

@@ -20,7 +20,7 @@ FILES = {"a.txt": "A", ".env": "KEY=1", ".env.example": "KEY=", "keys/secret.pem
 @pytest.fixture
 def repo(line):
     line.folder.mkdir(exist_ok=True)
-    (line.folder / "link").symlink_to("a.txt")
+    (line.folder / "link").symlink_to("../a.txt")
     committed(line.folder, FILES)
     return line.folder
 

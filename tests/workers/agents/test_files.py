@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -43,11 +44,24 @@ def files(assignment):
 )
 def test_no_path_leads_out_or_blocks(assignment, files, path):
     root = assignment.bench.parent
-    for tool in (files.read_file, files.list_files, files.delete_file, lambda at: files.write_file(at, "x")):
-        with pytest.raises(Refused):
+    for tool in (files.read_file, files.list_files, lambda at: files.write_file(at, "x"), files.delete_file):
+        is_a_link = tool == files.delete_file and path in ("out/file", "out/new", "out/up")
+        with nullcontext() if is_a_link else pytest.raises(Refused):
             tool(path.format(root=root))
     assert sorted(os.listdir(root)) == ["bench", "private.txt", "scratch"]
     assert (root / "private.txt").read_text() == "private"
+
+
+def test_a_link_is_read_through_and_deleted_itself(assignment, files):
+    assert files.read_file("out/in") == "one two two"
+    assert "in -> ../in.txt" in files.list_files("out").splitlines()
+    files.delete_file("out/in")
+    assert not os.path.lexists(assignment.bench / "out/in")
+    (assignment.bench / "alias").symlink_to("out/kept")
+    files.write_file("alias", "x")
+    with pytest.raises(Refused, match="outside your cell"):
+        files.delete_file("alias")
+    assert (files.read_file("in.txt"), files.read_file("out/kept")) == ("one two two", "x")
 
 
 @pytest.mark.parametrize("path", ["in.txt", "out/../in.txt", "out/in", "out/.git/config"])

@@ -54,7 +54,7 @@ def verdict(bench, store, work, runner):
         ("touch out", ["out"], "Wrote nothing", "only empty files"),
         ("echo x | tee out old", ["out"], "Wrote outside its cell", "- old"),
         ("echo x > out", ["out", "second"], "Left out a file", "- second"),
-        ("ln -s old out", ["out"], "Wrote something that an output cannot hold", "out is a link"),
+        ("ln -s ../old out", ["out"], "Wrote something that an output cannot hold", "out is a link"),
         ("echo x > out; touch $(seq 100)", ["out"], "Wrote outside its cell", "and 90 more"),
     ],
 )

@@ -43,7 +43,7 @@ def test_changes_outside_the_cell_are_strays(collect):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        ("ln -sf ../other src/a", "src/a is a link"),
+        ("ln -sf ../../other src/a", "src/a is a link"),
         ("mkfifo src/pipe", "src/pipe is a special file"),
         ("dd if=/dev/null of=src/big bs=1 seek=67108865", "src/big is over the limit of 64 MB"),
         ("touch \"src/$(printf '\\377')\"", "src/\\xff cannot be kept: the path is not valid UTF-8"),

@@ -35,7 +35,7 @@ class Files:
 
     def list_files(self, path: str = ".") -> str:
         with self._at(path) as folder, os.scandir(folder) as entries:
-            names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+            names = sorted(map(_listed, entries))
         return page("\n".join(names)) or "The folder is empty."
 
     def read_file(self, path: str, offset: int = 0) -> str:
@@ -59,7 +59,7 @@ class Files:
         return self.write_file(path, text.replace(old, new))
 
     def delete_file(self, path: str) -> str:
-        with self._at(path, write=True) as file:
+        with self._at(path, write=True, follow=False) as file:
             file.unlink()
         return f"Deleted {path}."
 
@@ -121,8 +121,8 @@ class Files:
             return file.read_bytes()
 
     @contextmanager
-    def _at(self, path: str, write: bool = False) -> Iterator[Path]:
-        """Yields the real path that a path leads to, or refuses it.
+    def _at(self, path: str, write: bool = False, follow: bool = True) -> Iterator[Path]:
+        """Yields the real path that a path leads to, or refuses it. `follow` is for a link at its end.
 
         No process of the attempt outlives `run`, so no link can change meanwhile.
         """
@@ -133,11 +133,14 @@ class Files:
         given = f"{root}/{rest}" if root else path
         allowed = [self._mounts[start]] if start in self._mounts else [self._bench, self._scratch]
         try:
-            real = Path(os.path.realpath(self._bench / given))
+            named = self._bench / given
+            end = named.name if not follow and named.is_symlink() else ""
+            real = Path(os.path.realpath(named.parent if end else named))
             inside = any(map(real.is_relative_to, allowed)) or (not write and self._is_listed(real))
             # `realpath` gives up at a loop or a very long path, and leaves the links after it as they are.
             if not inside or any(part.is_symlink() for part in (real, *real.parents)):
                 raise Refused(f"{path} is outside the workbench and the scratch folder.")
+            real /= end
             if start in self._mounts and self._is_hidden(real, self._mounts[start]):
                 raise Refused(f"{path} is hidden from agents.")
             if write:
@@ -158,7 +161,7 @@ class Files:
 
     def _admit(self, real: Path, path: str) -> None:
         """Refuses a write to anything but a regular file in the cell or the scratch folder."""
-        if real.exists() and not real.is_file():  # opening a pipe would block the slot
+        if real.exists() and not (real.is_file() or real.is_symlink()):  # opening a pipe would block the slot
             raise Refused(f"{path} is not a regular file.")
         if real.is_relative_to(self._scratch):
             return
@@ -169,6 +172,12 @@ class Files:
             check_path(relative)
         except ValueError as error:
             raise Refused(f"{path}: {error}.") from None
+
+
+def _listed(entry: os.DirEntry[str]) -> str:
+    return (
+        f"{entry.name} -> {os.readlink(entry)}" if entry.is_symlink() else entry.name + "/" * entry.is_dir()
+    )
 
 
 def page(text: str) -> str:
