@@ -12,6 +12,7 @@ from coordination.plans.expand import PlannedOrder
 from coordination.plans.paths import Listing
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec, CheckSpec
+from coordination.rules import links
 from coordination.rules.cells import is_literal, show
 from coordination.rules.decoding import decode
 from coordination.rules.files import Read, Tree
@@ -66,7 +67,7 @@ class _Seen(NamedTuple):
 class _Inputs:
     def __init__(self, tree: Tree, read: Read) -> None:
         self._tree, self._read = tree, read
-        self._select, self._seen = cache(Listing(tree).select), cache(self._look)
+        self._select, self._seen = cache(Listing(tree).files), cache(self._look)
 
     def faults(self, order: PlannedOrder, agent: AgentSpec) -> Iterator[Fault]:
         """Yields what is wrong with an order's inputs.
@@ -99,7 +100,7 @@ class _Inputs:
             yield Fault(f"{order.id} reads {some(scans, 3)}. {refusal}", replies)
 
     def _look(self, path: str, html_as_text: bool) -> _Seen:
-        data = self._read(self._tree[path].digest)
+        data = self._read(links.followed([path], self._tree.get)[path])
         try:
             views.view(path, data, ["html"] * html_as_text)
         except Refused as refusal:

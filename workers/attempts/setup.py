@@ -13,6 +13,7 @@ from coordination.db import store
 from coordination.errors import Refused
 from coordination.plans.expanding.checks import guarded_by
 from coordination.plans.spec import Plan
+from coordination.rules import links
 from coordination.rules.ecosystems import lock_files
 from coordination.rules.files import Tree, canonical, digest
 from coordination.rules.outcomes import SETUP_FAILED
@@ -82,7 +83,7 @@ class Dependencies:
 
     def _inputs(self, tree: Tree) -> dict[str, str]:
         paths = [*lock_files(tree), *guarded_by([{"run": self.spec.run}], tree)]
-        return {path: tree[path].digest for path in paths}
+        return links.followed(paths, tree.get)
 
     def _hold(self, inputs: Mapping[str, str], tree: Tree, install: Install) -> Original:
         # An output's own code runs as it is installed. Until that output is accepted, no other order gets it.
