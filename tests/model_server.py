@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks Chat Completions, Responses, Anthropic Messages and Gemini.
+"""A scripted model on loopback. It speaks Chat Completions, Responses, Messages, Gemini and Converse.
 
 def script(request):
     return "Done." if request.results else Call("write_file", {"path": "a.txt", "text": "A"})
@@ -24,6 +24,9 @@ class Say:
 
     text: str
     cut_off: bool = False
+    finish: str = ""  # Chat Completions only: another finish reason
+    prompt_tokens: int = INPUT_TOKENS  # Chat Completions only
+    dropped: bool = False  # Anthropic only: the stream ends after the text
 
 
 @dataclass
@@ -39,14 +42,17 @@ class Fail:
     status: int
     message: str = "Scripted failure"
     headers: dict = field(default_factory=dict)
+    more: dict = field(default_factory=dict)  # other keys of the error, such as its code
+    in_a_200: bool = False
 
 
 @dataclass
 class Request:
-    api: str  # chat, responses, anthropic or gemini
+    api: str  # chat, responses, anthropic, gemini or bedrock
     model: str
     key: str
     body: dict
+    headers: dict = field(default_factory=dict)
 
     @property
     def prompt(self):
@@ -87,6 +93,8 @@ def _results(node):
             yield "\n".join(_texts(node.get("content")))
         case {"type": "function_call_output" | "custom_tool_call_output", "output": output}:
             yield "\n".join(_texts(output))
+        case {"toolResult": {"content": content}}:
+            yield "\n".join(_texts(content))
         case {"functionResponse": {"response": response}}:
             yield json.dumps(response)
         case {"content": list(children)} | {"parts": list(children)} | list(children):
@@ -109,8 +117,13 @@ def chat(model, reply):
         message, finish = {"role": "assistant", "content": None, "tool_calls": [call]}, "tool_calls"
     else:
         message, finish = {"role": "assistant", "content": reply.text}, "length" if reply.cut_off else "stop"
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+        finish = reply.finish or finish
+    usage = {
+        "prompt_tokens": getattr(reply, "prompt_tokens", INPUT_TOKENS),
+        "completion_tokens": OUTPUT_TOKENS,
+    }
     head = {"id": uuid.uuid4().hex, "created": 1, "model": model}
+    head["provider"] = "Scripted"  # OpenRouter's
     head["usage"] = usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     choice = {"index": 0, "finish_reason": finish}
     whole = head | {"object": "chat.completion", "choices": [choice | {"message": message}]}
@@ -160,7 +173,7 @@ def anthropic(model, reply):
             "usage": {"output_tokens": OUTPUT_TOKENS},
         },
         {"type": "message_stop"},
-    ]
+    ][: 3 if getattr(reply, "dropped", False) else None]
 
 
 def gemini(model, reply):
@@ -177,7 +190,19 @@ def gemini(model, reply):
     return whole, [whole]
 
 
+def bedrock(model, reply):
+    if isinstance(reply, Call):
+        block = {"toolUse": {"toolUseId": reply.id, "name": reply.name, "input": reply.arguments}}
+        finish = "tool_use"
+    else:
+        block, finish = {"text": reply.text}, "max_tokens" if reply.cut_off else "end_turn"
+    usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS}
+    whole = {"output": {"message": {"role": "assistant", "content": [block]}}, "stopReason": finish}
+    return whole | {"usage": usage | {"totalTokens": INPUT_TOKENS + OUTPUT_TOKENS}}, []
+
+
 ROUTES = {
+    r"/model/(?P<model>[^/]+)/converse$": bedrock,
     r"/chat/completions$": chat,
     r"/responses$": responses,
     r"/messages$": anthropic,
@@ -200,17 +225,17 @@ class Handler(BaseHTTPRequestHandler):
         self.send(404, "{}")
 
     def answer(self, api, body):
-        names = ("x-api-key", "x-goog-api-key", "authorization")
+        names = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
         key = next(filter(None, map(self.headers.get, names)), "").removeprefix("Bearer ")
-        request = Request(api.__name__, body["model"], key, body)
+        request = Request(api.__name__, body["model"], key, body, self.headers)
         self.server.requests.append(request)
         reply = self.server.script(request)
         if isinstance(reply, Fail):
             error = {
                 "type": "error",
-                "error": {"type": "error", "code": reply.status, "message": reply.message},
+                "error": {"type": "error", "code": reply.status, "message": reply.message} | reply.more,
             }
-            return self.send(reply.status, json.dumps(error), reply.headers)
+            return self.send(200 if reply.in_a_200 else reply.status, json.dumps(error), reply.headers)
         whole, events = api(request.model, Say(reply) if isinstance(reply, str) else reply)
         if not (body.get("stream") or ":stream" in self.path):
             return self.send(200, json.dumps(whole))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from coordination.rules.cells import show
@@ -27,6 +28,20 @@ class Section(NamedTuple):
     title: str
     text: str
     tools: Sequence[str] = ()
+
+
+class BriefParts(NamedTuple):
+    """A brief in pieces, with what is the same for all the orders of its step first."""
+
+    role: str
+    shared_task: str  # the task's first lines, in which its template has no variable
+    own_task: str
+    rest: str
+    is_one_of_many: bool
+
+    @property
+    def task(self) -> str:
+        return self.shared_task + self.own_task
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,25 @@ class Brief:
     def text(self) -> str:
         return "\n\n".join(self._sections()) + "\n"
 
+    def in_parts(self, template: str | None) -> BriefParts:
+        """Returns the brief in pieces. `template` is the task of a step with many orders."""
+        task = self.task.strip()
+        lines = zip(task.splitlines(True), (template or "").strip().splitlines(True), strict=False)
+        shared = "".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+        rest = "\n\n".join([*self._history(), f"# Order {self.key}", *self._terms()]) + "\n"
+        return BriefParts(self._role(), shared, task[len(shared) :], rest, template is not None)
+
     def _sections(self) -> Iterator[str]:
+        yield from self._history()
+        if self.instructions:
+            yield self._role()
+        yield f"# Order {self.key}\n\n{self.task.strip()}"
+        yield from self._terms()
+
+    def _role(self) -> str:
+        return f"# Your role\n\n{self.instructions.strip()}" if self.instructions else ""
+
+    def _history(self) -> Iterator[str]:
         if self.failures:
             yield "# Why earlier attempts failed"
             for age, (number, reason) in enumerate(self.failures):
@@ -70,9 +103,8 @@ class Brief:
             yield from self.notes
         if self.draft:
             yield "The files of the last draft are in $WAVECARD_SCRATCH/draft/, under their own paths."
-        if self.instructions:
-            yield f"# Your role\n\n{self.instructions.strip()}"
-        yield f"# Order {self.key}\n\n{self.task.strip()}"
+
+    def _terms(self) -> Iterator[str]:
         if self.reads:
             yield f"# Read\n\n{_paths(self.reads)}"
         if self.missing:

@@ -46,11 +46,15 @@ def found() -> dict[str, AgentSpec]:
 
 
 def why_none_found() -> str:
-    return next(filter(None, map(_why_no_starter, PROVIDERS)), "No agent CLI or key was found.")
+    tried = [name for name, each in PROVIDERS.items() if each.starter or each.is_named_in(os.environ)]
+    whys = (_why_no_starter(name) for name in tried)
+    return next(filter(None, whys), "No agent CLI or key was found.")
 
 
 def _why_no_starter(provider: str, base_url: str | None = None) -> str:
     variable = PROVIDERS[provider].url
+    if not PROVIDERS[provider].starter:
+        return f"Name a model of {provider}: --agent {provider}:MODEL."
     if starter(provider, base_url or os.environ.get(variable)):
         return ""
     given = "--base-url" if base_url else variable

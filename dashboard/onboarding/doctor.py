@@ -142,10 +142,10 @@ def _agents() -> Iterator[Finding]:
     env = dict(os.environ)
     for name in presets.PRESETS:
         yield Finding("agent", name, *_agent(named(name), env, State.ABSENT))
-    for name in PROVIDERS:
-        spec = named(f"{name}:MODEL")
-        asked_for = any(map(env.get, agents.keys(spec)))
-        yield Finding("agent", name, *_agent(spec, env, State.WARNING if asked_for else State.ABSENT))
+    for name, provider in PROVIDERS.items():
+        if (asked_for := provider.is_named_in(env)) or provider.starter:
+            if_not = State.WARNING if asked_for and provider.starter else State.ABSENT
+            yield Finding("agent", name, *_agent(named(f"{name}:MODEL"), env, if_not))
 
 
 def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, str]:

@@ -1,11 +1,12 @@
 """Defines what every kind of agent is given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from coordination.plans.spec import AgentSpec
+from coordination.rules.briefs import BriefParts
 from coordination.rules.cells import Cell
 from coordination.rules.outcomes import Usage
 from workers.processes.log import Log
@@ -61,6 +62,9 @@ class Assignment:
     listed: Sequence[Path] = ()  # what the plan's sandbox lets it read
     hidden: Sequence[Path] = ()  # what must not be read, in a mount either
     unread: list[str] = field(default_factory=list)  # a model adds the `reads` that it never managed to read
+    # For a model, whose prompt starts with what the step's orders share:
+    brief_parts: BriefParts | None = None
+    shared_reads: Collection[str] = ()
     # For an agent inside the worker, which no supervisor pauses and which pays for each failed write:
     await_lease: Callable[[], object] = lambda: None
     with_room: Callable[[Callable[[], object]], object] = lambda write: write()

@@ -28,21 +28,3 @@ def over_limit(assignment: Assignment) -> Ending | None:
         reason = f"The attempt used {tokens:,} tokens, and the agent's max_tokens is {spec.max_tokens:,}."
         return Ending(Outcome.FAILED, reason, "Passed max_tokens")
     return None
-
-
-def refusal(status: int | None, message: str, sign_in: str, retry_after: float | None = None) -> Ending:
-    """Returns the ending for a provider's HTTP status. No status means that it gave no answer."""
-    if status is None:
-        outcome, cause, fix = Outcome.OUTAGE, "The provider could not be reached", ""
-    elif status in (408, 429) or status >= 500:
-        outcome, cause, fix = Outcome.OUTAGE, f"The provider answered {status}", ""
-    elif status in (401, 403):
-        outcome, cause, fix = Outcome.BROKEN, f"The provider refused the key or login ({status})", sign_in
-    elif status == 402:
-        outcome, cause, fix = Outcome.BROKEN, "The account has no credit left", "Add credit at the provider."
-    elif status == 404:
-        fix = "Correct the agent's model or base_url in the plan."
-        outcome, cause = Outcome.BROKEN, "The provider does not know the model (404)"
-    else:
-        outcome, cause, fix = Outcome.FAILED, f"The provider rejected the request ({status})", ""
-    return Ending(outcome, f"{cause}. {fix}".strip() + f"\n{message[:TAIL]}", cause, retry_after)

@@ -10,7 +10,7 @@ from pathlib import Path
 from coordination.actions.hand_in import Checked
 from coordination.db import database, store
 from coordination.models import Check, Order
-from coordination.plans.spec import Plan
+from coordination.plans.spec import Plan, StepSpec
 from coordination.plans.spec.values import mount_variable
 from coordination.rules import links
 from coordination.rules.briefs import Brief
@@ -247,6 +247,15 @@ class AttemptContext:
     def reads(self) -> list[str]:
         paths = Cell(self.order.reads).select(self.tree) if self.order.reads else []
         return list(links.followed(paths, self.tree.get))
+
+    def repeated_step(self) -> StepSpec | None:
+        """Returns the order's step in the plan, if that gives an order for each of several values."""
+        return next((step for step in self.plan.steps if step.id == self.order.step.name and step.each), None)
+
+    def shared_reads(self, step: StepSpec) -> set[str]:
+        """Returns the inputs that the step names without a variable."""
+        patterns = [pattern for pattern in self.order.reads if pattern in step.reads]
+        return set(Cell(patterns).select(self.tree)) if patterns else set()
 
     def collect(self) -> Draft:
         ignore, unwanted = [*self.source.ignore, *self.plan.kept], [*self.plan.ignore, *self.plan.kept]

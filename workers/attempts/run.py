@@ -174,6 +174,7 @@ class Run:
         if problem := confinement.problem(context.plan):
             handlers.usage.add(0)
             return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
+        step = context.repeated_step()
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
         with context.slot.workdir.tools.serve(toolbox) as tool_env, context.timed() as handlers.stop:
             self.env = context.env | context.agent_env | tool_env
@@ -200,6 +201,8 @@ class Run:
                     hidden=context.hidden,
                     sandboxed=context.slot.workdir.sandboxed,
                     unread=self.unread,
+                    brief_parts=context.brief.in_parts(step.task if step else None),
+                    shared_reads=context.shared_reads(step) if step else (),
                     await_lease=lambda: context.slot.lease.wait(handlers.stop),
                     with_room=lambda write: self.recovery.with_room(write, halt=handlers.stop),
                 )

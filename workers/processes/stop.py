@@ -38,6 +38,12 @@ class Stop:
     def remaining(self) -> float | None:
         return None if self._deadline is None else max(self._deadline - self._clock(), 0)
 
+    def extend(self, seconds: float) -> None:
+        """Puts the timeout off, unless it has already come."""
+        with self._changed:
+            if self._deadline is not None and not self.why:
+                self._deadline += seconds
+
     def wait(self, timeout: float | None = None) -> bool:
         limits = [limit for limit in (timeout, self.remaining(), threading.TIMEOUT_MAX) if limit is not None]
         with self._changed:

@@ -69,10 +69,12 @@ class PlannedOrder:
 
 
 def role(agent: AgentSpec) -> object:
-    """Returns what an order's digest covers of an agent: not its name, and not its settings."""
+    """Returns what an order's digest covers of an agent: not its name, its address or its limits."""
     tools = None if agent.tools is None else sorted(set(agent.tools))
     forms = [sorted(set(agent.as_text))] if agent.as_text else []
-    return [agent.command, agent.preset, agent.model, agent.instructions, tools, *forms]
+    settings = agent.settings and agent.settings.model_dump(exclude_none=True, exclude={"max_tokens"})
+    where_set = [*forms, *filter(None, [settings])]
+    return [agent.command, agent.preset, agent.model, agent.instructions, tools, *where_set]
 
 
 def short_digest(part: object) -> str:

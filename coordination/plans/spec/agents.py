@@ -1,11 +1,9 @@
 """The keys of an agent."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    model_validator,
-)
+from pydantic import Field, JsonValue, model_validator
 
 from coordination.plans.errors import Mistake
 from coordination.plans.spec import values as v
@@ -22,6 +20,20 @@ class Prices(Spec):
     output: v.Dollars
 
 
+class ModelSettings(Spec):
+    """What a model API is sent with each request."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    seed: int | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    """How long the model thinks before it answers."""
+    max_tokens: v.Count | None = None
+    """The most tokens in one reply."""
+    extra_body: dict[str, JsonValue] | None = None
+    """More keys for the request's body, under the provider's own names."""
+
+
 class AgentSpec(Spec):
     """What does the work: a command, a preset (with or without a model), or a model."""
 
@@ -33,6 +45,7 @@ class AgentSpec(Spec):
     """The preset's model or, alone, a model API as PROVIDER:NAME."""
     base_url: v.Filled | None = None
     """Another address for the model API."""
+    settings: ModelSettings | None = None
     args: v.Texts = []
     """Extra arguments for the preset's program."""
     instructions: v.Text = ""
@@ -81,6 +94,8 @@ class AgentSpec(Spec):
             self.refuse(["args"], "is only for a preset")
         if self.kind != "model":
             self.refuse(["as_text"], "is only for a model's API")
+        if self.kind != "model":
+            self.refuse(["settings"], "is only for a model API")
         if self.kind == "model" and not re.fullmatch(r"[^:\s]+:.+", self.model or ""):
             raise Mistake("Name the provider too, as in 'openai:NAME', or add a preset.", "model")
         if self.base_url and not re.match(r"https?://\S+$", self.base_url):

@@ -3,6 +3,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,12 +16,14 @@ from coordination.rules.cells import Cell
 from coordination.rules.outcomes import Usage
 from tests.model_server import ModelServer
 from workers.agents.base import Assignment
+from workers.agents.model.providers import PROVIDERS
 from workers.processes.log import Log
 from workers.processes.runner import Runner, Stop
 from workers.tools.registry import Toolbox
 from workers.tools.server import ToolServer
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+KEYS = {"OPENAI_API_KEY": "dummy-key", "ANTHROPIC_API_KEY": "dummy-key"}
 
 
 def listed(model, sent, received):
@@ -94,3 +97,21 @@ def assign(tmp_path, tool_server):
 
     with ExitStack() as stack:
         yield make
+
+
+@pytest.fixture
+def talk(assign, model, monkeypatch):
+    """An assignment for a model that follows the script, and the list of the requests that it will get."""
+
+    def make(script, api="chat", environ=KEYS, **spec):
+        server = model(script)
+        if api == "anthropic":
+            spec = {"model": "anthropic:claude-sonnet-5-5", "base_url": server.url, **spec}
+        elif api == "chat":
+            spec = {"model": "openai:gpt-5.4-mini", "base_url": f"{server.url}/v1", **spec}
+        else:
+            monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], default_url=server.url))
+            spec = {"model": "openai:gpt-5.4-mini", **spec}
+        return assign(environ=environ, **spec), server.requests
+
+    return make

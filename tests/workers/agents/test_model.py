@@ -9,35 +9,14 @@ import pytest
 
 from coordination.rules.outcomes import Outcome, Usage
 from tests.model_server import Call, Fail, Say, in_turn
-from tests.workers.agents.conftest import listed
+from tests.workers.agents.conftest import KEYS, listed
 from workers import agents
 from workers.agents.model import loop
-from workers.agents.model.providers import PROVIDERS
-from workers.agents.model.reply import unfence
 from workers.processes.runner import Stop
 
 WRITE = Call("write_file", {"path": "out.txt", "text": "grüß\r\n"})
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-KEYS = {"OPENAI_API_KEY": "dummy-key", "ANTHROPIC_API_KEY": "dummy-key"}
 each_api = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
-
-
-@pytest.fixture
-def talk(assign, model, monkeypatch):
-    """An assignment for a model that follows the script, and the list of the requests that it will get."""
-
-    def make(script, api="chat", environ=KEYS, **spec):
-        server = model(script)
-        if api == "anthropic":
-            spec = {"model": "anthropic:claude-sonnet-5-5", "base_url": server.url, **spec}
-        elif api == "chat":
-            spec = {"model": "openai:gpt-5.4-mini", "base_url": f"{server.url}/v1", **spec}
-        else:
-            monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], default_url=server.url))
-            spec = {"model": "openai:gpt-5.4-mini", **spec}
-        return assign(environ=environ, **spec), server.requests
-
-    return make
 
 
 @each_api
@@ -210,22 +189,6 @@ def test_nothing_is_paid_for_a_reply_that_could_not_be_used(talk):
     (assignment.bench / "in.png").write_bytes(b"\x89PNG" + os.fsencode("\udcff"))
     assert agents.run(assignment).reason.startswith("in.png is not what its name says.")
     assert (requests, assignment.usage.dollars) == ([], 0)
-
-
-@pytest.mark.parametrize(
-    ("reply", "text"),
-    [
-        ("\n```\na\n```\n", "a\n"),
-        ("```markdown\nA\n```\nls\n```\n```", "A\n```\nls\n```\n"),
-        ("```\nA\n```sh\nls\n```\n```", "A\n```sh\nls\n```\n"),
-        ("````\n```\na\n```\n````", "```\na\n```\n"),
-        ("```sh\na\n```\nthen\n```sh\nb\n```", None),
-        ("Text\n```\na\n```", None),
-        ("```", None),
-    ],
-)
-def test_only_a_fence_around_the_whole_reply_is_taken_off(reply, text):
-    assert unfence(reply) == (text or reply)
 
 
 @pytest.mark.parametrize(

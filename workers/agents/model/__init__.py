@@ -44,8 +44,7 @@ def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
 
 
 def keys(spec: AgentSpec) -> list[str]:
-    provider = providers.PROVIDERS.get(providers.split(spec)[0])
-    return [provider.key, provider.url] if provider else []
+    return providers.variables(spec)
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:

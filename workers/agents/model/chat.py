@@ -1,29 +1,34 @@
 """Sends requests to a model through pydantic-ai, which takes seconds to import: only an attempt does."""
 
 import asyncio
+import random
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
+from itertools import count
 from typing import Any
 
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelRequestPart, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from coordination.rules.outcomes import Ending, Outcome
-from workers.agents import outcomes
+from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
-from workers.agents.model.providers import PROVIDERS, Endpoint
+from workers.agents.model import clients, failures, schemas
+from workers.agents.model.providers import Endpoint
 from workers.agents.prices import Tokens, price
 from workers.tools.definitions import Tool
 
 SAFE_REPLY_TOKENS = 8192  # a provider refuses a cap above its model's own, and none is lower than this
+FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # seconds before a request is sent again, where the provider names none
+PATIENCE = 300  # seconds of waiting for one request, after which the outage is the worker's
 
 _setting_up = threading.Lock()
 
@@ -40,8 +45,14 @@ class Chat:
 
     def __init__(self, assignment: Assignment, endpoint: Endpoint, tools: Sequence[Tool] = ()) -> None:
         self._assignment, self._endpoint = assignment, endpoint
-        with _setting_up:
-            self._loop, self._model = _loop(), _model(endpoint)
+        try:
+            with _setting_up:
+                self._loop = _loop()
+                self._model = clients.model_at(endpoint, verbatim=assignment.spec.tools == [])
+        except Exception as error:  # each SDK has errors of its own for a missing region, profile or login
+            assignment.usage.add(0.0)
+            cause = f"The provider {endpoint.provider} is not set up"
+            raise Ended(outcomes.broken(cause, str(error))) from error
         self._messages: list[ModelMessage] = []
         self._tools = [
             ToolDefinition(
@@ -53,37 +64,54 @@ class Chat:
     def send(
         self, parts: Sequence[ModelRequestPart], schema: Mapping[str, Any] | None = None
     ) -> ModelResponse:
+        """Returns the model's whole answer, and charges it. Raises `Ended` if there is none."""
         self._messages.append(ModelRequest(parts))
-        try:
-            response = self._shaped(schema) or self._request(
-                ModelRequestParameters(function_tools=self._tools)
-            )
-        except (exceptions.AgentRunError, exceptions.UserError) as error:
-            raise Ended(self._ending(error)) from error
-        self._messages.append(response)
+        response = self._answer(schema if schemas.can_be_enforced(schema) else None)
         self._charge(response)
-        if ending := outcomes.over_limit(self._assignment) or _unfinished(response):
+        counted = response.usage.input_tokens if self._endpoint.url else 0  # only a server of one's own cuts
+        if ending := (
+            outcomes.over_limit(self._assignment)
+            or failures.cut_prompt(self._messages, counted)
+            or failures.unfinished(response)
+        ):
             raise Ended(ending)
+        self._messages.append(response)
         return response
 
-    def _shaped(self, schema: Mapping[str, Any] | None) -> ModelResponse | None:
-        """Requests a reply that fits the schema. Returns None if the provider cannot do that.
+    def _answer(self, schema: Mapping[str, Any] | None) -> ModelResponse:
+        """Sends the conversation until it is answered. Every request is sent, and sent again, from here.
 
-        The prompt shows the schema anyway.
+        It waits out an outage only to save turns that were paid for. Before the first answer nothing is
+        lost by ending, and the worker waits without holding a slot.
         """
-        if not schema or schema.get("type") != "object":
-            return None
-        shape = OutputObjectDefinition(dict(schema), name="output")
-        try:
-            return self._request(ModelRequestParameters(output_mode="native", output_object=shape))
-        except exceptions.UserError:
-            return None
-        except exceptions.ModelHTTPError as error:
-            if error.status_code in (400, 422):
-                return None
-            raise
+        begun, waited, tries = len(self._messages) > 1, 0.0, count()
+        while True:
+            try:
+                return self._request(schema)
+            except Exception as error:
+                if not failures.is_the_providers(error):
+                    raise
+                if schema and _may_be_about_the_schema(error):
+                    schema = None  # the prompt shows it anyway
+                    continue
+                ending = failures.of_error(error, self._endpoint, self._assignment.log.mask)
+            backoff = min(FIRST_WAIT * 2 ** next(tries), LONGEST_WAIT) * random.uniform(0.75, 1)
+            wait = max(ending.retry_after or backoff, FIRST_WAIT / 10)
+            waited += wait
+            if not begun:
+                self._assignment.usage.add(0.0)  # no model answered, so the cost is known
+            if ending.outcome != Outcome.OUTAGE or not begun or waited > PATIENCE:
+                raise Ended(ending)
+            self._wait(wait, ending.cause)
 
-    def _request(self, parameters: ModelRequestParameters) -> ModelResponse:
+    def _wait(self, seconds: float, why: str) -> None:
+        """Waits, without using up the step's timeout."""
+        journal.result(self._assignment.log, f"{why}. Sending again in {seconds:.1f} s.", failed=True)
+        self._assignment.stop.extend(seconds)
+        self._assignment.stop.wait(seconds)
+
+    def _request(self, schema: Mapping[str, Any] | None) -> ModelResponse:
+        """Sends the conversation once."""
         stop = self._assignment.stop
         self._assignment.await_lease()
         if not stop.why:
@@ -91,7 +119,7 @@ class Chat:
                 self._model,
                 self._messages,
                 model_settings=self._settings(),
-                model_request_parameters=parameters,
+                model_request_parameters=self._parameters(schema),
             )
             future = asyncio.run_coroutine_threadsafe(request, self._loop)
             with stop.on_set(future.cancel), suppress(CancelledError):
@@ -100,14 +128,21 @@ class Chat:
                         return future.result(stop.remaining())
         raise Ended(Ending(Outcome.CANCELLED))
 
+    def _parameters(self, schema: Mapping[str, Any] | None) -> ModelRequestParameters:
+        if not schema:
+            return ModelRequestParameters(function_tools=self._tools)
+        shape = OutputObjectDefinition(dict(schema), name="output")
+        return ModelRequestParameters(output_mode="native", output_object=shape)
+
     def _settings(self) -> ModelSettings:
-        settings = ModelSettings()
-        if self._tools and self._endpoint.provider == "anthropic":
-            settings["cache"] = True  # each turn sends all the earlier ones again
         spec, usage = self._assignment.spec, self._assignment.usage
+        settings = clients.settings_for(spec, self._endpoint, self._model)
+        if self._endpoint.marks_cache:
+            # With tools, each turn sends all the earlier ones again. Without, only the start recurs.
+            settings["cache"] = {"messages": bool(self._tools)}
         if spec.max_tokens:
             left = spec.max_tokens - usage.input_tokens - usage.output_tokens
-            if left <= SAFE_REPLY_TOKENS:
+            if left <= settings.get("max_tokens", SAFE_REPLY_TOKENS):
                 settings["max_tokens"] = max(left, 16)  # the least that OpenAI takes
         return settings
 
@@ -120,40 +155,9 @@ class Chat:
             dollars = price(self._assignment.spec, self._endpoint.provider, self._endpoint.model, tokens)
             self._assignment.usage.add(dollars, tokens.input, tokens.output)
 
-    def _ending(self, error: Exception) -> Ending:
-        body = getattr(error, "body", None)
-        said = body.get("error", body) if isinstance(body, dict) else None
-        words = said.get("message") if isinstance(said, dict) else None
-        message, sign_in = self._assignment.log.mask(str(words or error)), self._endpoint.sign_in
-        match error:
-            case exceptions.ModelQuotaExceededError() if getattr(error, "status_code", None) != 429:
-                ending = outcomes.refusal(402, message, sign_in)
-            case exceptions.ModelAuthenticationError() if getattr(error, "status_code", None) != 403:
-                ending = outcomes.refusal(401, message, sign_in)
-            case exceptions.ModelNotFoundError():
-                ending = outcomes.refusal(404, message, sign_in)
-            case exceptions.ModelHTTPError():
-                ending = outcomes.refusal(error.status_code, message, sign_in, error.retry_after)
-            case exceptions.ModelConnectionError():
-                ending = outcomes.refusal(None, f"{self._endpoint.url}: {message}", sign_in)
-            case exceptions.UserError() | exceptions.ModelRequestRejectedError():  # before it was sent
-                ending = outcomes.broken("This model cannot be used this way", f"Choose another.\n{message}")
-            case _:
-                cause = "The model's reply could not be read"
-                return Ending(Outcome.FAILED, f"{cause}: {message[: outcomes.TAIL]}", cause)
-        if len(self._messages) == 1:
-            self._assignment.usage.add(0.0)  # no model answered, so the cost is known
-        return ending
 
-
-def _unfinished(response: ModelResponse) -> Ending | None:
-    """Returns a failure if the reply was cut off or refused.
-
-    Half a reply must not become a file, or half a tool call be run.
-    """
-    causes = {"length": "The reply was cut off at a token limit", "content_filter": "The model refused"}
-    cause = causes.get(response.finish_reason or "")
-    return Ending(Outcome.FAILED, f"{cause}.", cause) if cause else None
+def _may_be_about_the_schema(error: Exception) -> bool:
+    return isinstance(error, exceptions.UserError) or getattr(error, "status_code", None) in (400, 422)
 
 
 @cache
@@ -161,28 +165,3 @@ def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="model requests", daemon=True).start()
     return loop
-
-
-@lru_cache(maxsize=64)
-def _model(endpoint: Endpoint) -> Model:
-    """Returns the endpoint's client.
-
-    Kept, so that orders share connections. The SDKs retry nothing: the worker waits out an outage.
-    """
-    if endpoint.provider == "anthropic":
-        from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        client = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, max_retries=0)
-        return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=client))
-
-    from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    provider = OpenAIProvider(
-        openai_client=AsyncOpenAI(api_key=endpoint.key, base_url=endpoint.url, max_retries=0)
-    )
-    kind = OpenAIResponsesModel if endpoint.url == PROVIDERS["openai"].default_url else OpenAIChatModel
-    return kind(endpoint.model, provider=provider)

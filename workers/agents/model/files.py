@@ -14,8 +14,7 @@ from coordination.rules.decoding import NotText, decode
 from coordination.rules.limits import FILE_BYTES, MB
 from coordination.rules.rewriting import DoesNotFit, rewritten
 from workers.agents.base import Assignment
-from workers.agents.model import views
-from workers.agents.model.providers import PROVIDERS
+from workers.agents.model import providers, views
 
 SCRATCH = "$WAVECARD_SCRATCH"
 PAGE = 50_000  # characters in one answer
@@ -73,7 +72,7 @@ class Files:
             del output[PAGE // 2 : -PAGE // 2]
 
         listed = {*self._assignment.spec.secrets, *self._assignment.spec.env}
-        hidden = {provider.key: "" for provider in PROVIDERS.values() if provider.key not in listed}
+        hidden = {name: "" for name in providers.variables(self._assignment.spec) if name not in listed}
         exit = self._assignment.execute(["sh", "-c", command], env=hidden, on_stdout=keep, on_stderr=keep)
         if len(output) == PAGE:
             output[PAGE // 2 : PAGE // 2] = b"\n[The middle is left out.]\n"

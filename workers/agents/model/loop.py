@@ -9,6 +9,7 @@ from workers.agents.base import Assignment
 from workers.agents.model.chat import Chat
 from workers.agents.model.files import Files, page
 from workers.agents.model.inputs import Inputs
+from workers.agents.model.prompts import lay_out
 from workers.agents.model.providers import Endpoint
 from workers.tools.registry import FILE_TOOLS, Toolbox
 
@@ -19,7 +20,7 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     bench = Files(assignment, endpoint.takes_pdf)
     files = Toolbox(bench, assignment.spec.tools, FILE_TOOLS)
     chat = Chat(assignment, endpoint, [*files.tools, *assignment.tools.listed])
-    parts: list[ModelRequestPart] = [UserPromptPart(assignment.brief)]
+    parts: list[ModelRequestPart] = [lay_out(assignment, endpoint)]
     inputs = Inputs(assignment)
     for _ in range(TURNS):
         response = chat.send(parts)

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import PurePosixPath
 
-from pydantic_ai.messages import UserPromptPart
+from pydantic_ai.messages import UserContent
 
 from coordination.errors import Refused
 from coordination.rules.outcomes import Ending, Outcome
@@ -12,10 +14,11 @@ from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
 from workers.agents.model.chat import Chat
 from workers.agents.model.files import SCRATCH, Files
+from workers.agents.model.prompts import lay_out
 from workers.agents.model.providers import Endpoint
+from workers.agents.model.unwrapping import unwrap
 
 RECODE = "Use other characters. For a result in UTF-8, the plan must write it to a new path."
-FENCE = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*([^`]*?)\s*")
 
 
 def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
@@ -24,49 +27,57 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
         return outcomes.broken("An agent with `tools: []` writes exactly one file", fix)
     [path], files = assignment.cell.literals, Files(assignment, endpoint.takes_pdf)
     try:
-        prompt = _prompt(assignment, files, path)
+        shared, own, inputs = _material(assignment, files, path)
     except Refused as refusal:
         assignment.usage.add(0.0)
         return Ending(Outcome.FAILED, str(refusal), "An input cannot be given to the model")
-    content = [*attached, prompt] if (attached := files.attachments()) else prompt
-    reply = Chat(assignment, endpoint).send([UserPromptPart(content)], assignment.schema).text or ""
+    prompt = lay_out(assignment, endpoint, shared, own)
+    reply = Chat(assignment, endpoint).send([prompt], assignment.schema).text or ""
     journal.say(assignment.log, reply)
     if not reply.strip():
         return Ending(Outcome.FAILED, "The reply was empty.", "The reply was empty")
+    task = assignment.brief_parts.task if assignment.brief_parts else ""
+    kind = "json" if assignment.schema else PurePosixPath(path).suffix.lower().removeprefix(".")
     try:
-        files.save(path, unfence(reply.encode(errors="replace").decode()), RECODE)
+        text = unwrap(reply.encode(errors="replace").decode(), kind, "\n".join([*inputs, task]))
+    except Refused as refusal:
+        return Ending(Outcome.FAILED, str(refusal), "The reply was not just the file")
+    try:
+        files.save(path, text, RECODE)
     except Refused as refusal:
         return Ending(Outcome.FAILED, str(refusal), "The reply could not be written")
     return None
 
 
-def _prompt(assignment: Assignment, files: Files, path: str) -> str:
-    """Returns the brief with every file that it refers to, since the model can open nothing."""
-    texts = {name: files.show(name) for name in assignment.reads}
-    for name in (path, f"{SCRATCH}/draft/{path}"):
-        with suppress(Refused):
-            texts[name] = texts.get(name) or files.show(name)
-    sections = [f"## File: {name}\n\n{_fence(text)}" for name, text in texts.items()]
+def _material(
+    assignment: Assignment, files: Files, path: str
+) -> tuple[list[UserContent], list[UserContent], list[str]]:
+    """Returns what all the step's orders are shown, what only this one is, and the inputs' texts.
+
+    That is every file that the brief refers to, since the model can open nothing.
+    """
+    common = {name: files.show(name) for name in assignment.reads if name in assignment.shared_reads}
+    shared = _sections(files, common)
     if assignment.schema:
         schema = _fence(json.dumps(assignment.schema, ensure_ascii=False))
-        sections.append(f"## Your reply must be JSON that fits this schema\n\n{schema}")
-    # The brief comes last: a small model that has just read a schema invents data to fit it.
-    return "\n\n".join([*sections, assignment.brief])
+        shared.append(f"## Your reply must be JSON that fits this schema\n\n{schema}")
+    own = {name: files.show(name) for name in assignment.reads if name not in common}
+    if path not in assignment.reads:
+        own |= _if_there(files, path)
+    draft = _if_there(files, f"{SCRATCH}/draft/{path}")
+    return shared, _sections(files, own | draft), [*common.values(), *own.values()]
+
+
+def _if_there(files: Files, path: str) -> dict[str, str]:
+    with suppress(Refused):
+        return {path: files.show(path)}
+    return {}
+
+
+def _sections(files: Files, texts: Mapping[str, str]) -> list[UserContent]:
+    return [*files.attachments(), *(f"## File: {name}\n\n{_fence(text)}" for name, text in texts.items())]
 
 
 def _fence(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return "\n".join([fence, text.removesuffix("\n"), fence])
-
-
-def unfence(reply: str) -> str:
-    """Takes off a fence around the whole reply, but not the ends of a first and a last code block."""
-    lines = reply.strip().split("\n")
-    opening = FENCE.fullmatch(lines[0][:200])
-    if len(lines) < 2 or not opening or lines[-1].strip() != opening[1]:
-        return reply
-    inner = (FENCE.fullmatch(line[:200]) for line in lines[1:-1] if line.lstrip().startswith(opening[1]))
-    first = next(filter(None, inner), None)
-    if first and not first[2] and opening[2].lower() not in ("markdown", "md", "mdx"):
-        return reply  # it closes the opening fence
-    return "".join(line + "\n" for line in lines[1:-1])

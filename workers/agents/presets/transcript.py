@@ -8,7 +8,7 @@ from typing import Any
 from coordination.plans.prices import Tokens, price
 from coordination.rules.limits import MB
 from coordination.rules.outcomes import Ending, Outcome, Usage
-from workers.agents import journal, outcomes
+from workers.agents import journal, outcomes, refusals
 from workers.agents.base import Assignment
 from workers.processes.runner import Stop
 
@@ -19,15 +19,6 @@ RETRIES = 2
 RETRY_SECONDS = 10
 
 STATUS = re.compile(r'(?:status|API Error|"code")\W{1,3}([45]\d\d)\b', re.IGNORECASE)
-PHRASES = {
-    401: r"not logged in|(log|sign) ?in again|api key (is )?(not valid|missing)|invalid api key",
-    402: r"credit balance",
-    404: r"model not found|model.{0,80} (does|may) not exist",
-    429: r"(usage|rate) limit|quota",
-    503: r"high demand|overloaded|at capacity",
-    None: r"connection (error|refused|failed)|(unable to|cannot) connect|fetch failed|error sending request"
-    r"|stream disconnected|waiting for network",
-}
 
 
 class Transcript:
@@ -148,12 +139,7 @@ class Transcript:
         """
         if status is None and (stated := STATUS.search(message)):
             status = int(stated[1])
-        if status in (None, 400):  # some providers answer 400 to a bad key or an empty account
-            meant = [code for code, phrase in PHRASES.items() if re.search(phrase, message, re.IGNORECASE)]
-            if not meant and status is None:
-                return None
-            status = meant[0] if meant else status
-        return outcomes.refusal(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
+        return refusals.judge(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
 
     def conclude(self, ending: Ending) -> None:
         """Sets the ending, unless there is one already."""

@@ -1,0 +1,155 @@
+"""Takes the work out of a model's reply, and alters none of it.
+
+What is left is one unbroken stretch of the reply. Where it is not clear which, the reply is refused with a
+reason that tells the next attempt what to do.
+"""
+
+import json
+import re
+from typing import NamedTuple
+
+from coordination.errors import Refused
+from coordination.screening import phrases
+
+MARKDOWN = {"markdown", "md", "mdx", "qmd", "rmd"}
+PROSE = {*MARKDOWN, "", "txt", "text", "plain", "plaintext", "rst", "adoc", "org"}
+FENCE = re.compile(r"^( {0,3})(`{3,}+|~{3,}+)[ \t]*+([^`\s]*+)[^`\n]*+$\n?", re.MULTILINE)
+OPENS = re.compile(r"\s*<think(?:ing)?>")
+CLOSES = re.compile(r"</think(?:ing)?>")
+MENTIONED = re.compile(r"""(?<=[ `"'(])</think(?:ing)?>(?!```)[ `"'.,;:)]""")
+BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)+|[ \t]*")
+MARKUP = re.compile(r"^(?:[#< \t]|---|\+\+\+)|\"\"\"|'''|[={}]", re.MULTILINE)
+HANDS_OVER = re.compile(r"^(?:sure|certainly|of course|okay|(?:here(?:'s| is| are)|below is) (?:the|your))\b")
+REMARK = 400  # characters
+ADVICE = "Reply with only the file's contents. If all of this belongs in the file, put it in one ```` fence."
+
+
+class Block(NamedTuple):
+    before: str
+    language: str
+    body: str
+    after: str
+
+
+def unwrap(reply: str, kind: str, given: str = "") -> str:
+    """Returns the file that a reply holds.
+
+    `kind` is the file's extension. `given` is the order's input, whose own tags and fences may come back.
+    """
+    work = _unfenced(_without_reasoning(reply, given), kind, given)
+    if not work.strip():
+        raise Refused("The reply holds no work, only reasoning or an empty code fence.")
+    return work
+
+
+def _without_reasoning(reply: str, given: str) -> str:
+    """Drops reasoning from the start. A server whose template opens it sends only the closing tag."""
+    ends, opened = _ends(reply), OPENS.match(reply)
+    if opened and not ends:
+        raise Refused(f"The reply opens with {opened[0].strip()}, and that reasoning never ends. {ADVICE}")
+    if not ends or _is_json(reply):
+        return reply
+    head, tail = reply[: ends[0].start()], reply[ends[0].end() :]
+    rest = tail[len((BLANK_LINES.match(tail) or [""])[0]) :]
+    if opened:
+        return reply if _opens_a_line(given) and len(ends) <= len(_ends(given)) else rest
+    if re.search(r"<think(?:ing)?>(?![ `\"'.,;:)])|<think(?:ing)?>[^\n]*\Z", head) or _is_open(head):
+        return reply  # the work shows a whole block, or has the tag in its code
+    if len(ends) <= len(_ends(given)):
+        return reply
+    ends_a_line = not tail.partition("\n")[0].strip() and not head.rpartition("\n")[2].endswith(" ")
+    if ends_a_line or _is_json(rest):
+        return rest
+    raise Refused(f"It is not clear whether the words before {ends[0][0]} are reasoning. {ADVICE}")
+
+
+def _ends(text: str) -> list[re.Match[str]]:
+    """Returns the closing tags that are not merely mentioned in a sentence."""
+    return [tag for tag in CLOSES.finditer(text) if not MENTIONED.match(text, tag.start())]
+
+
+def _opens_a_line(text: str) -> bool:
+    return bool(re.search(r"^<think(?:ing)?>", text, re.MULTILINE))
+
+
+def _unfenced(reply: str, kind: str, given: str) -> str:
+    """Drops a code fence around the work, and any remarks around that."""
+    first = FENCE.search(reply)
+    if not first:
+        return reply
+    before, language = reply[: first.start()].strip(), first[3].lower()
+    # In Markdown, a block of code is part of the page. Models also label a page with front matter as YAML.
+    is_code = kind in MARKDOWN and language not in PROSE and not reply.startswith("---", first.end())
+    may_wrap = not before or (_is_remark(before) and not first[1] and not is_code)
+    block = _outer_block(reply, first) if may_wrap else None
+    if block and not is_code and _wraps(block, kind):
+        return block.body
+    # A page's last block may have taken the fence that seems to close the wrapping.
+    lacks_one = language in MARKDOWN and not block and len(FENCE.findall(reply)) % 2
+    is_open = _is_open(reply) or (may_wrap and lacks_one)
+    if is_open and (may_wrap or kind in MARKDOWN) and not (before and _is_open(given)):
+        raise Refused(f"The reply has a code fence that is never closed. {ADVICE}")
+    is_announced = language in MARKDOWN or kind not in PROSE or _is_chat(before)
+    if may_wrap and not block and not is_code and is_announced:
+        raise Refused(f"The reply has several code blocks, and it is not clear which is the file. {ADVICE}")
+    return reply
+
+
+def _outer_block(reply: str, first: re.Match[str]) -> Block | None:
+    """Returns the block from the first fence to the last, unless those belong to different blocks."""
+    fences = [fence for fence in FENCE.finditer(reply, first.end()) if fence[2].startswith(first[2])]
+    if not fences or fences[-1][3]:
+        return None
+    *inner, last = fences
+    body, language = reply[first.end() : last.start()], first[3].lower()
+    # Models nest blocks in a fence of the same length. A bare one closes the first, unless that is a page.
+    if inner and (_is_open(body) or (not inner[0][3] and not inner[0][1] and language not in MARKDOWN)):
+        return None
+    return Block(reply[: first.start()].strip(), language, body, reply[last.end() :].strip())
+
+
+def _wraps(block: Block, kind: str) -> bool:
+    """Returns whether the block is the work, and not a part of it. Refuses one that could be either."""
+    around = [text for text in (block.before, block.after) if text]
+    if not around or kind not in PROSE:  # a sentence is no part of code or data
+        return True
+    is_chat = any(map(_is_chat, around))
+    if is_chat and all(map(_is_remark, around)) and (not block.before or _introduces(block.before)):
+        return True
+    if is_chat or block.language in {kind, *MARKDOWN} - {""}:
+        raise Refused(f"It is not clear whether the text around the code fence is part of the file. {ADVICE}")
+    return False
+
+
+def _is_open(text: str) -> bool:
+    """Returns whether the text ends inside a code fence."""
+    opening = ""
+    for fence in FENCE.finditer(text):
+        if not opening:
+            opening = fence[2]
+        elif fence[2].startswith(opening) and not fence[3]:
+            opening = ""
+    return bool(opening)
+
+
+def _is_remark(text: str) -> bool:
+    """Returns whether the text is a few plain sentences, and so neither code nor the top of a page."""
+    is_plain = text[0].isalpha() and not MARKUP.search(text)
+    return len(text) <= REMARK and is_plain and bool(re.search(r"[.:!?。：！]\W{0,3}\Z", text))
+
+
+def _is_chat(text: str) -> bool:
+    """Returns whether the text speaks to the person who asked."""
+    said = text[:REMARK].lower().replace("’", "'")
+    return any(words.search(said) for words in (HANDS_OVER, phrases.OPENING, phrases.CLOSING))
+
+
+def _introduces(text: str) -> bool:
+    return _is_chat(text) or ("\n" not in text and text.endswith((":", "：")))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), (dict, list))
+    except (ValueError, RecursionError):
+        return False
