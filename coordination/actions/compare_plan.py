@@ -40,7 +40,9 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
         keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
         cost = Estimator(None, plan).quote(units_of(keys))
-        return PlanDiff("Starts a new job", limits, new=len(keys), new_cost=cost, uncounted=later)
+        return PlanDiff(
+            "Starts a new job", limits, new=len(keys), new_cost=cost, to_run=keys, uncounted=later
+        )
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
         return replace(blank, kept=job.orders.planned().count())
@@ -117,6 +119,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         cost=estimator.quote(units_of(again)),
         new=len(new),
         new_cost=estimator.quote(units_of(new)),
+        to_run=again | new,
         uncounted=sorted(deferred.keys() - issued - due),
         kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
         + len(gone)

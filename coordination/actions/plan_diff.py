@@ -1,7 +1,7 @@
 """Says what submitting a plan would do: what is redone, new, kept and dropped, and at what cost."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain
@@ -25,6 +25,7 @@ class PlanDiff:
     cost: Decimal | None = Decimal(0)
     new: int = 0  # also those that changed before any work on them
     new_cost: Decimal | None = Decimal(0)
+    to_run: Collection[str] = field(default=(), repr=False)  # the ids of the redone and the new orders
     uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
     reverted: list[str] = field(default_factory=list)  # the ids of orders that go back to an earlier result

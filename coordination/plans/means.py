@@ -31,6 +31,13 @@ class Spent(NamedTuple):
     totals: Totals
 
 
+class Guess(NamedTuple):
+    """Stands in for the attempts of a model without tools, until there are some."""
+
+    tokens: Tokens  # of one attempt
+    failing: Decimal
+
+
 class Mean(NamedTuple):
     attempt: Decimal
     round: Decimal

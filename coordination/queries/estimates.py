@@ -10,8 +10,7 @@ from django.db.models import Q, QuerySet
 
 from coordination.db import store
 from coordination.models import Agent, Attempt, Job, Order, Step
-from coordination.plans.means import FREE, Mean, Spent, measured, priced, repriced, weighted
-from coordination.plans.prices import Tokens
+from coordination.plans.means import FREE, Guess, Mean, Spent, measured, priced, repriced, weighted
 from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.plans.spec.plan import SampleSpec
 from coordination.plans.waves import plan_steps
@@ -54,11 +53,11 @@ def units_of(keys: Iterable[str]) -> Counter[Unit]:
 class Estimator:
     """Quotes work under a plan, by default the job's own, from what the job has paid so far.
 
-    `assumed` gives the tokens of one attempt, by step, for a model of which the job has learnt nothing.
+    `guesses` are by step, for a preview of work that has not run yet.
     """
 
-    def __init__(self, job: Job | None, plan: Plan | None = None, assumed: Mapping[str, Tokens] = {}) -> None:
-        self._job, self._given, self._assumed = job, plan, assumed
+    def __init__(self, job: Job | None, plan: Plan | None = None, guesses: Mapping[str, Guess] = {}) -> None:
+        self._job, self._given, self._guesses = job, plan, guesses
         self._per_order = cache(self._price_order)
         self._of_step, self._of_kind = cache(self._read_step), cache(self._read_kind)
 
@@ -112,8 +111,9 @@ class Estimator:
         if agent.command:  # it is free until it reports a cost, unless another was paid for this step
             paid = any(each.totals.dollars for each in self._of_step(unit.step, unit.child))
             return None if paid else Mean(FREE, FREE, Decimal(1))
-        if unit.step in self._assumed and (cost := priced(agent, self._assumed[unit.step])) is not None:
-            return Mean(cost, cost, Decimal(1))
+        guess = self._guesses.get(unit.step) if agent.only_replies else None
+        if guess and (cost := priced(agent, guess.tokens)) is not None:
+            return Mean(cost, cost, guess.failing)
         return None
 
     def _evidence(self, unit: Unit) -> Iterator[list[Spent]]:

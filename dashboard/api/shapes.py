@@ -129,11 +129,19 @@ class Submitted(Job):
     changes: Changes | None = Field(None, description="Only for a job that existed.")
 
 
+class Estimate(Reply):
+    text: str
+    cost: list[float] | None = Field(description="The low and the high end, without the `unpriced` steps.")
+    tokens: dict[str, dict[str, list[int]]] = Field(description="By step: both ends of `input` and `output`.")
+    unpriced: list[str] = Field(description="The steps that need a pilot, or `prices`.")
+
+
 class Preview(Reply):
     job: str
     warnings: list[str]
     changes: Changes
     effect: Effect
+    estimate: Estimate | None = Field(description="Only where no attempt has shown the price yet.")
 
 
 class Page(Reply):

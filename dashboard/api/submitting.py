@@ -8,6 +8,7 @@ from coordination.results import reports
 from coordination.results.reports import Report
 from dashboard import uploads
 from dashboard.api import shapes
+from workers.price_range import price_range
 
 RENAMED = (
     "This plan has no name, and another one has the job `plan`, so it became {0}. To change it, name {0}."
@@ -46,6 +47,7 @@ def preview_upload(sent: shapes.Upload) -> Report:
         "warnings": upload.warnings,
         "changes": _changes(upload, changes),
         "effect": effect,
+        "estimate": price_range(upload, changes).report(),
     }
 
 

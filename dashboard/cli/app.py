@@ -73,7 +73,14 @@ PANELS: dict[str, list[Callable[..., object]]] = {
     ],
     "Kept checks": [kept_checks.keep_check, kept_checks.kept_checks, kept_checks.remove_check],
     "Teams": [team.record, team.send],
-    "Results": [results.export, by_hand.take, by_hand.hand_in, results.ledger, results.verify],
+    "Results": [
+        results.export,
+        results.report,
+        by_hand.take,
+        by_hand.hand_in,
+        results.ledger,
+        results.verify,
+    ],
     "Upkeep": [maintenance.backup, maintenance.restore, maintenance.delete, running.login],
     "For agents": [tool, mcp],  # listed here, and run by `main`
 }

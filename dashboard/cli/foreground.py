@@ -33,7 +33,13 @@ LAST_POLL = 3  # seconds, for an open page to learn that the job has finished
 
 
 def run_in_foreground(
-    job: Job, port: int | None, *, until_idle: bool, browser: bool, stay: bool = False
+    job: Job,
+    port: int | None,
+    *,
+    until_idle: bool,
+    browser: bool,
+    stay: bool = False,
+    pilot_up_to: float | None = None,
 ) -> int:
     """Follows a job to its exit code. Embedded, this process is also its worker and its dashboard."""
     from dashboard.cli.watch import watch_job  # rich is slow to import
@@ -54,7 +60,7 @@ def run_in_foreground(
             from dashboard.server import team_address
 
             stack.enter_context(notifications.sending(team_address))
-        code = watch_job(job, interrupted, until_idle=until_idle)
+        code = watch_job(job, interrupted, until_idle=until_idle, pilot_up_to=pilot_up_to)
         if code == 0 and stay:
             say("The dashboard stays open until you press Ctrl-C.")
             interrupted.wait()

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from itertools import groupby
 
+from coordination.actions.plan_diff import PlanDiff
 from coordination.actions.prepare_plan import Submission
 from coordination.actions.submit import preview
 from coordination.errors import Refused
@@ -10,6 +11,7 @@ from coordination.models import Job
 from coordination.rules.text import counted, some
 from dashboard.cli.terminal import say, say_json, say_quoted, warn
 from dashboard.cli.wording import was_cancelled
+from workers.price_range import price_range
 
 
 def say_preview(submission: Submission, *, briefs: bool = True) -> None:
@@ -38,25 +40,32 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
 
 
 def say_changes(submission: Submission, keep: list[str]) -> None:
-    """Says what running the plan would do to the job of its name, if there is one."""
-    if not (job := Job.objects.filter(name=submission.name).first()):
-        return
-    try:
-        say(f"\n{was_cancelled(job) if job.cancelled else preview(submission, keep)}")
-    except Refused as error:
-        warn(f"This would be refused. {error.with_cli_hint()}")
+    """Says what running the plan would do to the job of its name, if there is one, and what it would cost."""
+    if job := Job.objects.filter(name=submission.name, cancelled=True).first():
+        say(f"\n{was_cancelled(job)}")
+    elif changes := _changes(submission, keep):
+        for text in filter(
+            None, [changes.limits.job and str(changes), str(price_range(submission, changes))]
+        ):
+            say(f"\n{text}")
 
 
-def recheck_report(submission: Submission, keep: list[str]) -> dict[str, object]:
-    """Returns what changed checks make of the job's stored outputs, as JSON. It is empty if none changed."""
-    if not Job.objects.filter(name=submission.name, cancelled=False).exists():
+def changes_report(submission: Submission, keep: list[str]) -> dict[str, object]:
+    """Returns as JSON what changed checks make of the stored outputs, and the range of an unknown price."""
+    cancelled = Job.objects.filter(name=submission.name, cancelled=True).exists()
+    if cancelled or not (changes := _changes(submission, keep)):
         return {}
+    recheck = changes.recheck.report() if changes.amendments else None
+    parts = {"recheck": recheck, "estimate": price_range(submission, changes).report()}
+    return {key: part for key, part in parts.items() if part}
+
+
+def _changes(submission: Submission, keep: list[str]) -> PlanDiff | None:
     try:
-        changes = preview(submission, keep)
+        return preview(submission, keep)
     except Refused as error:
         warn(f"This would be refused. {error.with_cli_hint()}")
-        return {}
-    return {"recheck": changes.recheck.report()} if changes.amendments else {}
+        return None
 
 
 def say_trials(submission: Submission, *, as_json: bool) -> int:

@@ -17,6 +17,7 @@ from coordination.models import Item, Job
 from coordination.queries import flags, heartbeats
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
+from dashboard.cli.pilots import Pilots
 from dashboard.cli.terminal import INTERRUPTED, WAITING, command, say
 from dashboard.cli.wording import spending, tally, to_answer, to_export, unserved_queues, was_cancelled
 
@@ -26,11 +27,16 @@ REDRAW = 0.5  # counting reads every order
 PLAIN_REDRAW = 5  # where the output is not a terminal
 
 
-def watch_job(job: Job, interrupted: threading.Event, *, until_idle: bool) -> int:
+def watch_job(
+    job: Job, interrupted: threading.Event, *, until_idle: bool, pilot_up_to: float | None = None
+) -> int:
+    pilots = Pilots(job, pilot_up_to)
     with Bar(job, staying=not until_idle) as bar:
         while not interrupted.is_set():
             try:
                 state = _look(job, bar)
+                if pilots.decide_next():
+                    continue
                 ended = state in ("finished", "cancelled") or (until_idle and state != "running")
                 if ended and not (job.attempts.live().exists() and heartbeats.serves(job)):
                     bar.draw(state)

@@ -20,7 +20,7 @@ from coordination.plans.spec import AgentSpec, Plan
 from coordination.results import reports
 from coordination.results.outputs import final_changes
 from coordination.rules.outcomes import Outcome
-from coordination.rules.text import counted
+from coordination.rules.text import counted, dollars
 from dashboard.onboarding.choosing import as_yaml
 from dashboard.onboarding.files import is_json
 from workers.recheck import check_outputs
@@ -48,11 +48,12 @@ def draft_name(output: Path) -> str:
 
 
 def prepare(
-    goal: str, agent: AgentSpec, offered: Iterable[AgentSpec], output: Path
+    goal: str, agent: AgentSpec, offered: Iterable[AgentSpec], output: Path, budget: float | None
 ) -> prepare_plan.Submission:
     """Prepares the job that writes a plan, with the current folder as its source.
 
-    `offered` are the agents for that plan to use, best first.
+    `offered` are the agents for that plan to use, best first. One attempt may spend half of the budget,
+    which leaves room for a retry.
     """
     name = draft_name(output)
     lines = dict.fromkeys(f"- `{as_yaml(spec)}`" for spec in offered)
@@ -71,8 +72,15 @@ def prepare(
         "writes": name,
         "checks": [{"run": f"wavecard check-draft {name}"}],
     }
+    drafter = agent.dump() | {"max_cost": budget and budget / 2}
     plan = Plan.model_validate(
-        {"approve": "auto", "timeout": "15m", "agents": {"drafter": agent.dump()}, "steps": [step]}
+        {
+            "approve": "auto",
+            "timeout": "15m",
+            "budget": budget,
+            "agents": {"drafter": drafter},
+            "steps": [step],
+        }
     )
     return prepare_plan.prepare(
         PlanFile(plan, Path.cwd() / name), f"drafting-{secrets.token_hex(3)}", check_outputs
@@ -102,6 +110,10 @@ def close(job: Job, actor: str) -> str:
     if item.kind == item.Kind.FAILURE:
         failed = job.attempts.filter(outcome=Outcome.FAILED).count()
         return f"{counted(failed, 'attempt')} failed. {item.detail}"
+    if item.kind == item.Kind.BUDGET:
+        last = job.attempts.order_by("number").last()
+        why = f" The last one failed: {last.reason}" if last else ""
+        return f"A --budget of {dollars(job.budget)} leaves no room for another attempt.{why}"
     return item.detail
 
 

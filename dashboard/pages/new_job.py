@@ -21,6 +21,7 @@ from dashboard.pages.layout import Context
 from dashboard.pages.presenters.waves import waves
 from dashboard.pages.rendering.diffs import diff
 from dashboard.upload_folders import PLAN, Folder
+from workers.price_range import price_range
 
 AROUND = 2  # lines shown on each side of an error
 GROWN = (
@@ -91,6 +92,7 @@ def _preview(upload: uploads.Upload) -> Context:
     verdict_memory.remember(upload)
     usable = capacity.of_plan(upload.file.plan, changes.limits.slots, upload.job)
     context = {"submission": upload, "changes": changes, "capacity": usable, "waves": waves(upload)}
+    context["price"] = str(price_range(upload, changes))
     if upload.job:
         before, after = uploads.plan_text(upload.job).strip(), upload.files[PLAN].decode().strip()
         context["plan_diff"] = diff(before, after) if before != after else ""

@@ -28,7 +28,7 @@ def passed(orders: Sequence[Order], which: str = "", *, together: bool = False) 
     """
     one_of_each = {order.step_id: order.pk for order in orders}  # their checks differ only in values
     examples = Order.objects.filter(pk__in=one_of_each.values()).select_related("step", "job")
-    by_step = {order.step.name: _checked(order) for order in examples.order_by("position")}
+    by_step = {order.step.name: checked_by(order) for order in examples.order_by("position")}
     checked = [*dict.fromkeys(chain(*by_step.values())), *["the wave checks"] * together]
     done = are_done(len(orders)) + which
     if not checked:
@@ -43,6 +43,7 @@ def are_done(count: int) -> str:
     return f"{counted(count, 'output')} {'is' if count == 1 else 'are'} done"
 
 
-def _checked(order: Order) -> list[str]:
+def checked_by(order: Order) -> list[str]:
+    """Names what an order's checks look at."""
     checks = [words for check in order.checks for key, words in CHECKED.items() if key in check]
     return checks + ["an agent's review"] * bool(reviewers.review_of(order))

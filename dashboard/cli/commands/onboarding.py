@@ -30,6 +30,7 @@ AgentName = Annotated[
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="Another address for the agent's model API.")]
 
+DRAFTING_BUDGET = 5  # US dollars
 PLAN = Path("plan.yaml")
 SCRIPT = "script"
 HEADINGS = {"system": "System", "agent": "Agents", "key": "Keys", "plan": "The plan"}
@@ -132,6 +133,10 @@ def plan(
     base_url: BaseUrl = None,
     shell: Annotated[str | None, Option("--command", help="A shell command to draft it instead.")] = None,
     output: Output = PLAN,
+    budget: Annotated[
+        float | None,
+        Option(metavar="DOLLARS", help=f"The most to spend on drafting. Default: {DRAFTING_BUDGET}."),
+    ] = None,
 ) -> None:
     """Have an agent look at this folder and draft a plan. Nothing of the plan is run."""
     from dashboard.cli.previews import say_preview
@@ -142,10 +147,14 @@ def plan(
     files.check_free(output)
     found = list(choosing.found().values())
     drafter = _drafter(choosing.chosen(agent, base_url, shell), found)
-    submission = drafting.prepare(goal, drafter, found if drafter.command else [drafter, *found], output)
+    budget = _budget(drafter, budget)
+    submission = drafting.prepare(
+        goal, drafter, found if drafter.command else [drafter, *found], output, budget
+    )
     warn(*submission.warnings)
     source = counted(len(submission.source.tree), "file")
     say(f"Drafting with {choosing.as_yaml(drafter)}, on a copy of this folder's {source}.")
+    say(f"The budget is {dollars(budget)}." if budget else "Its price is not known, so there is no budget.")
 
     job = _draft(submission)
     try:
@@ -170,6 +179,20 @@ def _drafter(chosen: "AgentSpec | None", found: list["AgentSpec"]) -> "AgentSpec
     if not spec.command and (problem := agents.problem(spec, os.environ)):
         raise Refused(problem)
     return spec
+
+
+def _budget(drafter: "AgentSpec", asked: float | None) -> float | None:
+    from workers import agents
+
+    if asked is not None and not 0.01 <= asked <= 1_000_000:
+        raise BadInput("--budget takes a sum of US dollars from 0.01 to 1,000,000.")
+    if agents.priced(drafter):
+        return asked or DRAFTING_BUDGET
+    if asked:
+        raise BadInput(
+            "A budget cannot hold while this agent's price is unknown. Choose another with --agent."
+        )
+    return None
 
 
 def _draft(submission: "Submission") -> Job:

@@ -1,11 +1,14 @@
 """The commands that take a job's results out."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from coordination.actions.screen import PATIENCE, catch_up
 from coordination.actions.steering import find_job
+from coordination.db import database
 from coordination.errors import BadInput, Refused
 from coordination.maintenance.upgrades import ensure_migrated
 from coordination.models import Job
@@ -74,6 +77,16 @@ def _to_branch(job: Job, name: str, unapproved: bool) -> str:
     has = "has" if branch.moved else "already has"
     say(f"The branch {name} {has} {counted(branch.commits, 'commit')} on top of {branch.base[:12]}.")
     return exports.describe_left(branch.left, ADVICE) if branch.left else ""
+
+
+def report(name: JobName) -> None:
+    """Print Markdown on what a job ran, cost, checked and read, and who approved."""
+    from coordination.results import markdown
+
+    job = find_job(name)
+    with suppress(*database.DOWN):  # the report says how far screening has come
+        catch_up(job, seconds=PATIENCE, eager=True)
+    say(markdown.report(job))
 
 
 def ledger(name: JobName, folder: Folder) -> None:

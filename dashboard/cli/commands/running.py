@@ -1,5 +1,6 @@
 """The commands that submit plans, and that start workers and the dashboard."""
 
+import math
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -26,8 +27,14 @@ from dashboard.cli.terminal import complain, say, say_json, warn
 from dashboard.cli.wording import link_terms, unserved_queues, was_cancelled
 from workers import deploy_checks
 
-DryRun = Annotated[bool, Option("--dry-run", help="Print the waves and briefs, and store nothing.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the waves, briefs and price, and store nothing.")]
 Checks = Annotated[bool, Option("--checks", help="With --dry-run: try the checks on the untouched source.")]
+PilotUpTo = Annotated[
+    float | None,
+    Option(
+        metavar="DOLLARS", help="Accept a pilot with no failure, flag or defect, if the rest is within this."
+    ),
+]
 Slots = Annotated[
     int | None, Option(min=1, max=10_000, help="Attempts at once. Default: WAVECARD_SLOTS, or 16.")
 ]
@@ -39,6 +46,7 @@ Queues = Annotated[
 def run(
     plan: PlanPath,
     until_idle: UntilIdle = False,
+    pilot_up_to: PilotUpTo = None,
     dry_run: DryRun = False,
     checks: Checks = False,
     yes: Yes = False,
@@ -49,25 +57,29 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Submit or resume a plan's job, and follow it until it is finished."""
-    from dashboard.cli.previews import recheck_report, say_changes, say_preview, say_trials
+    from dashboard.cli.previews import changes_report, say_changes, say_preview, say_trials
 
     if as_json and not dry_run:
         raise BadInput("--json goes with --dry-run. For a job's progress, use `wavecard status JOB --json`.")
     if checks and not dry_run:
         raise BadInput("--checks goes with --dry-run.")
+    if pilot_up_to is not None and not 0 <= pilot_up_to < math.inf:
+        raise BadInput("--pilot-up-to takes a sum of US dollars, such as 5 or 0.50.")
     submission = prepared(plan, name)
     if checks:
         raise Exit(say_trials(submission, as_json=as_json))
     if dry_run:
         if as_json:
-            say_json(submission.report() | recheck_report(submission, keep or []))
+            say_json(submission.report() | changes_report(submission, keep or []))
         else:
             say_preview(submission)
             say_changes(submission, keep or [])
         return
     job = submitted(submission, yes, keep or [])
     del submission  # every order is in it, and the run may be long
-    raise Exit(run_in_foreground(job, port, until_idle=until_idle, browser=not no_browser))
+    raise Exit(
+        run_in_foreground(job, port, until_idle=until_idle, browser=not no_browser, pilot_up_to=pilot_up_to)
+    )
 
 
 def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = None) -> None:

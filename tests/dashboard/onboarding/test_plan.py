@@ -122,3 +122,12 @@ def test_the_guides_example_is_valid_and_a_source_elsewhere_is_not(cli, monkeypa
     Path("plan.yaml").write_text(f"{PLAN}source: ..\n")
     assert validation.main("plan.yaml") == 1
     assert capsys.readouterr().out.startswith("plan.yaml:9: Leave out `source`")
+
+
+def test_drafting_stays_within_its_budget(cli):
+    command = f"wavecard tool cost 0.3; cp {cli.outside}/bad plan.yaml"
+    done = cli("plan", "Copy the pages", "--command", command, "--budget", 0.7, code=1)
+
+    assert "The budget is $0.70." in done.stdout
+    assert "A --budget of $0.70 leaves no room for another attempt. The last one failed: " in done.stderr
+    assert "Drafting cost $0.60." in done.stderr

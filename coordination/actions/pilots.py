@@ -1,0 +1,54 @@
+"""Accepts a clean pilot without a person, if the rest of its step is cheap enough."""
+
+import math
+
+from coordination.actions import answers
+from coordination.actions.screen import catch_up
+from coordination.cards import scope
+from coordination.db import store
+from coordination.db.locking import locked
+from coordination.errors import Refused
+from coordination.models import Attempt, Batch, Decision, Item
+from coordination.queries import flags
+from coordination.review.tallies import Tally
+from coordination.rules.status import USES_ATTEMPT, Status
+from coordination.rules.text import counted, dollars
+
+OPTION = "--pilot-up-to"
+
+
+def accept_up_to(item: Item, most: float) -> Decision:
+    """Screens the pilot's outputs and accepts it, in the option's name. Refuses with the reason not to."""
+    catch_up(scope.steps_of(item).get(), eager=True)
+    with locked(item.job_id, durable=True):
+        item = Item.objects.select_related("job").get(pk=item.pk).renewed()
+        if objection := _objection(item):
+            raise Refused(objection)
+        _, effect = answers.preview(item.pk, "accept")
+        if math.isinf(cost := effect.extent.cost):
+            raise Refused("The cost of the rest is not known.")
+        if cost > most:
+            raise Refused(f"The rest should cost about {dollars(cost)}, which is over {dollars(most)}.")
+        return answers.answer(item.pk, "accept", f"{OPTION} {dollars(most)}", shown=effect.extent)
+
+
+def _objection(item: Item) -> str:
+    """Returns why a person must look at this pilot, or ""."""
+    if item.state != Item.State.OPEN:
+        return "It was answered, put off or changed meanwhile."
+    pilot = item.job.orders.planned().filter(step__name=item.topic, pilot=True)
+    if failed := pilot.exclude(status=Status.DONE).count():
+        return f"{counted(failed, 'order')} of it did not pass."
+    tallies = [Tally.of(batch) for batch in Batch.objects.filter(pk__in=scope.batches_of(item))]
+    if defects := sum(tally.defects for tally in tallies):
+        return f"Reading found {counted(defects, 'defect')}."
+    unread = [each for tally in tallies for each in tally.samples if each.current and not each.read]
+    if unread and store.plan(item.job).sample.reviewer:
+        return f"The reviewer gave no verdict on {counted(len(unread), 'output')}."
+    if unscreened := flags.unscreened(item):
+        return f"{counted(unscreened, 'output')} could not be screened."
+    if flagged := sum(group.count for group in flags.groups(item)):
+        return f"It has {counted(flagged, 'flagged output')}."
+    if unknown := Attempt.objects.filter(order__in=pilot, outcome__in=USES_ATTEMPT, cost=None).count():
+        return f"The cost of {counted(unknown, 'attempt')} is not known."
+    return "" if item.recommendation == "accept" else "Its card does not recommend accepting it."

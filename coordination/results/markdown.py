@@ -1,0 +1,147 @@
+"""Writes a job's report as Markdown, for a pull request or a CI summary.
+
+Whatever a person or an agent wrote goes through `code`. Escaping would not do: GitHub makes links of
+addresses, mentions and issue numbers everywhere but in code.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet
+
+from coordination.cards.kinds.passed import checked_by
+from coordination.db.events import PLAN
+from coordination.models import Batch, Job, Sample, Step
+from coordination.queries import summaries
+from coordination.results import reports
+from coordination.review.tallies import Tally
+from coordination.rules.status import Status
+from coordination.rules.text import counted, dollars, elided, some
+
+LISTED = 20  # rows of a table or a list, since a comment on GitHub holds 65,536 characters
+ENDED: dict[str, str] = {Status.DONE: "passed", Status.STUCK: "failed"}
+STATES = {"waiting": "is waiting for a person", "cancelled": "was cancelled"}
+
+
+def report(job: Job) -> str:
+    state = reports.state(job)
+    job.refresh_from_db()
+    sections = {
+        "What waits": _listed([f"Wave {i.wave.number}: {code(i.title)}" for i in job.items.pending()]),
+        "What ran": _steps(job),
+        "What was checked": _listed(list(_checks(job))),
+        "What was read": _listed(list(_samples(job))) or ["No sample has been drawn."],
+        "Who approved": _listed(list(_approvals(job))) or ["Nothing is approved."],
+    }
+    parts = [f"## Wavecard: {code(job.name)} {STATES.get(state, f'is {state}')}", _summary(job)]
+    parts += (f"### {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines)
+    return "\n\n".join(parts)
+
+
+def code(text: object) -> str:
+    """Returns a text as a short code span on one line, in which no Markdown or HTML has any effect."""
+    line = elided(" ".join(str(text).split()), 200) or " "
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    padding = " " * ("`" in line)
+    return f"{fence}{padding}{line}{padding}{fence}"
+
+
+def _summary(job: Job) -> str:
+    counts, approved = reports.counts(job), job.orders.current().filter(approved=True).count()
+    budget = "" if job.budget is None else f", of a budget of {dollars(job.budget)}"
+    unknown = f" The cost of {counted(job.unpriced, 'attempt')} is not known." * bool(job.unpriced)
+    return (
+        f"{counted(counts.total(), 'order')}: {_tally(counts)}. Approved: {approved:,}. "
+        f"Cost: {_cost(job)}{budget}.{unknown}"
+    )
+
+
+def _steps(job: Job) -> list[str]:
+    statuses = _by_step(job.orders.filter(superseded=False).values_list("step", "status"))
+    by_agents = job.attempts.filter(author="").exclude(agent=None)
+    attempts = _by_step(by_agents.values_list("order__step", "agent__name"))
+    rows = [
+        [code(step.name), _tally(statuses[step.pk]), _shares(attempts[step.pk]), _cost(step)]
+        for step in job.steps.order_by("wave__number", "pk")
+        if (step.current and step.kind in Step.WORK) or attempts[step.pk]
+    ]
+    table = [["Step", "Orders", "Attempts", "Cost"], ["---", "---", "---", "---:"], *rows[:LISTED]]
+    more = [["…", counted(len(rows) - LISTED, "more step"), "", ""]] * (len(rows) > LISTED)
+    return [f"| {' | '.join(row)} |" for row in [*table, *more]]  # no name can hold a bar
+
+
+def _by_step(pairs: QuerySet[Any, tuple[int, Any]]) -> dict[int, Counter[str]]:
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for step, value, count in pairs.annotate(Count("pk")):
+        counts[step][value] = count
+    return counts
+
+
+def _checks(job: Job) -> Iterator[str]:
+    orders = summaries.with_output(job).order_by("position")
+    if not (coverage := summaries.coverage(orders)).outputs:
+        return
+    screened = f"Screened for flags: {coverage.screened:,} of {counted(coverage.outputs, 'output')}."
+    flagged = list(summaries.flagged(orders).values_list("key", flat=True))
+    yield f"{screened} Flagged: {_codes(flagged) or 'none'}."
+    if waived := list(orders.filter(status=Status.WAIVED).values_list("key", flat=True)):
+        yield f"Approved although they failed their checks: {_codes(waived)}."
+    together = job.orders.filter(step__kind=Step.Kind.WAVE_CHECK, superseded=False, status__in=ENDED)
+    for wave, status in together.values_list("step__wave__number", "status").order_by("pk"):
+        yield f"Wave {wave} {ENDED[status]} the wave checks."
+    for step in job.steps.filter(kind=Step.Kind.PLAN, current=True).order_by("position"):
+        done = step.orders.planned().filter(status=Status.DONE)
+        if example := done.first():
+            words = ", ".join(dict.fromkeys(checked_by(example)))
+            outputs = f"{code(step.name)}: {counted(done.count(), 'output')}"
+            yield f"{outputs} passed ({words})." if words else f"{outputs}, with no checks set."
+
+
+def _samples(job: Job) -> Iterator[str]:
+    present = job.orders.planned().filter(status=Status.DONE).values("latest__batch")
+    for batch in Batch.objects.filter(pk__in=present).select_related("wave__job").defer("members"):
+        which = f"Wave {batch.wave.number}{', pilot' * batch.pilot}, {counted(batch.size, 'output')}"
+        yield f"{which}: {Tally.of(batch)}"
+    defect = Sample.Verdict.DEFECT
+    for each in Sample.objects.filter(Q(verdict=defect) | Q(model_verdict=defect), attempt__job=job):
+        by_person = each.verdict == defect
+        reader, note = (each.reader, each.note) if by_person else (each.model_reader, each.model_note)
+        yield f"{code(reader)} found a defect in {code(each.key)}: {code(note)}"
+
+
+def _approvals(job: Job) -> Iterator[str]:
+    approved = job.orders.planned().filter(approved=True)
+    counts = dict(approved.values_list("latest__approval").annotate(Count("pk")))
+    for decision in job.decisions.filter(pk__in=counts).select_related("item__wave"):
+        who = "The plan's `approve` setting" if decision.actor == PLAN else code(decision.actor)
+        verb = "waived" if decision.answer == "waive" else "approved"
+        what = f"{verb} {counted(counts[decision.pk], 'output')}"
+        if item := decision.item:
+            what += f" of {'the pilot in ' * (item.kind == item.Kind.PILOT)}wave {item.wave.number}"
+        read = "" if decision.read is None else f" People had read {decision.read:,} of the sample."
+        yield f"{who} {what}, on {decision.at:%Y-%m-%d at %H:%M} UTC.{read}"
+
+
+def _shares(attempts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} by {code(agent)}" for agent, count in attempts.most_common()) or "none"
+
+
+def _cost(account: Job | Step) -> str:
+    if not account.unpriced:
+        return dollars(account.spent)
+    return f"{dollars(account.spent)} or more" if account.spent else "unknown"
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status]) or "none"
+
+
+def _codes(texts: Iterable[str]) -> str:
+    return some(map(code, texts))
+
+
+def _listed(lines: Sequence[str]) -> list[str]:
+    more = [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
+    return [f"- {line}" for line in [*lines[:LISTED], *more]]

@@ -1,0 +1,107 @@
+"""A job with nobody there: `run --pilot-up-to`, and its report."""
+
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from coordination.actions.pilots import accept_up_to
+from coordination.errors import Refused
+from coordination.results import markdown
+from coordination.results.verify import verify_job
+from coordination.rules.outcomes import Outcome
+from tests.coordination.queries.test_estimates import verdict
+from tests.coordination.review.test_flags import REFUSAL, writing
+from tests.support.plans import step
+
+TEXTS = [
+    "`a` ``b`` <img src=x> [link](http://example.com) @someone #1 **bold** \\",
+    "```\n# Heading\n\n| a |\n::error::line\r- [x] &amp;",
+    "`",
+]
+
+
+def test_a_pilot_passes_only_within_the_sum_and_the_report_says_who_approved(cli):
+    command = 'wavecard tool cost 0.5; echo "The page for $WAVECARD_VAR_N." > "$WAVECARD_OUTPUT"'
+    cli.plan([step("a", 5, pilot=2, checks={"contains": "page"})], command=command, approve="auto")
+    assert "takes a sum" in cli.run("--pilot-up-to", "nan", code=2).stderr
+
+    assert "The rest should cost about $1.50, which is over $1.49." in cli.run("--pilot-up-to", 1.49).stdout
+    assert "runs the other 3 orders of a, for about $1.50." in cli.run("--pilot-up-to", 1.5, code=0).stdout
+
+    assert re.sub(r", on .* UTC", "", cli("report", "job").stdout).splitlines() == [
+        "## Wavecard: `job` is finished",
+        "",
+        "5 orders: 5 done. Approved: 5. Cost: $2.50.",
+        "",
+        "### What ran",
+        "",
+        "| Step | Orders | Attempts | Cost |",
+        "| --- | --- | --- | ---: |",
+        "| `a` | 5 done | 5 by `script` | $2.50 |",
+        "",
+        "### What was checked",
+        "",
+        "- Screened for flags: 5 of 5 outputs. Flagged: none.",
+        "- `a`: 5 outputs passed (required text).",
+        "",
+        "### What was read",
+        "",
+        "- Wave 1, pilot, 2 outputs: Nobody has read any of these outputs yet.",
+        "- Wave 1, 3 outputs: Nobody has read any of these outputs yet.",
+        "",
+        "### Who approved",
+        "",
+        "- `--pilot-up-to $1.50` approved 2 outputs of the pilot in wave 1. People had read 0 of the sample.",
+        "- The plan's `approve` setting approved 3 outputs of wave 1. People had read 0 of the sample.",
+    ]
+
+
+def reading(word):
+    return lambda order: verdict(word) if order.subject_id else writing({})(order)
+
+
+@pytest.mark.parametrize(
+    ("sample", "run", "why"),
+    [
+        ({}, {"failing": {"a/1"}}, "1 order of it did not pass"),
+        ({}, {"files": writing({"a/1": REFUSAL})}, "1 flagged output"),
+        ({}, {"cost": None}, "is not known"),
+        ({"reviewer": "script"}, {"files": reading("defect")}, "defect"),
+        ({"reviewer": "script"}, {"files": reading("fine"), "failing": {"reading:a/1"}}, "no verdict on 1"),
+    ],
+)
+def test_anything_amiss_leaves_the_pilot_to_a_person(line, sample, run, why):
+    line.submit([step("a", 5, pilot=2)], sample=sample, attempts=1)
+    line.run(**{"files": writing({}), **run})
+
+    with pytest.raises(Refused, match=why):
+        accept_up_to(line.item("pilot"), 1000)
+    assert (line.approved(), line.claim()) == ([], None)
+
+
+def test_a_pilot_that_was_put_off_stays_so_and_an_accepted_one_verifies(line):
+    line.submit([step("a", 3, pilot=1), step("b", 3, pilot=1)])
+    line.run(files=writing({}))
+    first, second = line.items("pilot")
+    accept_up_to(first, 0)
+    line.answer("pilot", "later")
+
+    with pytest.raises(Refused, match="put off"):
+        accept_up_to(second, 0)
+    assert (line.run(), verify_job(line.job)) == (["a/2", "a/3"], [])
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_an_agents_text_stays_text_in_the_report(line, text):
+    line.submit([step("a")])
+    line.end(line.claim(), Outcome.ASKED, text)
+    line.job.items.update(title=text)
+
+    blocks = MarkdownIt("commonmark").enable("table").parse(markdown.report(line.job))
+
+    (waiting,) = [block for block in blocks if block.content.startswith("Wave 1: ")]
+    assert [(part.type, part.content) for part in waiting.children] == [
+        ("text", "Wave 1: "),
+        ("code_inline", " ".join(text.split())),
+    ]
