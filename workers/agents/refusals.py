@@ -40,6 +40,14 @@ RULES = (
         despite=(400, 429, 500),
     ),
     Rule(
+        FAIL,
+        "The model cannot look at images",
+        statuses=(),
+        words=r"image input is not supported|support image input",
+        despite=(400, 404, 500),  # llama.cpp answers 500, which would be waited out for ever
+        fix="Give scans and images to a model that can.",
+    ),
+    Rule(
         STOP,
         "The account has no credit or quota left",
         statuses=(402,),

@@ -4,9 +4,10 @@ import json
 import pytest
 
 from coordination.errors import Refused
-from tests.model_server import Call, in_turn
+from coordination.rules.outcomes import Outcome
+from tests.model_server import Call, Fail, in_turn
 from tests.support.documents import SCAN, docx, image, pdf
-from tests.workers.agents.test_model import each_api, talk  # noqa: F401
+from tests.workers.agents.test_model import each_api
 from workers import agents
 from workers.agents.model import views
 from workers.agents.model.files import Files
@@ -19,7 +20,7 @@ HTML = b"<style>p {top: 0}</style><h1>Title</h1>"
 
 
 @pytest.fixture
-def sent(talk):  # noqa: F811
+def sent(talk):
     """Has a model read files, and returns its last request as JSON."""
 
     def run(files, api="chat", replies=True, **spec):
@@ -72,6 +73,13 @@ def test_a_pdf_that_does_not_fit_into_the_request_goes_as_text(sent):
     assert (encoded(first) in body, encoded(second) in body, body.count("Second")) == (True, False, 60)
 
 
+def test_a_model_that_cannot_see_is_no_outage(talk):
+    assignment, _ = talk(lambda request: Fail(500, "image input is not supported"), tools=[], reads=["a.png"])
+    (assignment.bench / "a.png").write_bytes(image())
+    ending = agents.run(assignment)
+    assert (ending.outcome, ending.cause) == (Outcome.FAILED, "The model cannot look at images")
+
+
 @pytest.fixture
 def bench(assign):
     assignment = assign(model="openai:tiny", writes=["*"])
@@ -120,7 +128,7 @@ def test_a_character_that_the_encoding_lacks_is_refused_until_the_file_is_made_a
     assert (folder / "a.txt").read_bytes() == "京都\n".encode()
 
 
-def test_a_reply_is_saved_in_the_files_form(talk):  # noqa: F811
+def test_a_reply_is_saved_in_the_files_form(talk):
     assignment, _ = talk(lambda request: "Schöne\nGrüße\n", tools=[])
     (assignment.bench / "out.txt").write_bytes(GERMAN.encode("cp1252"))
     assert agents.run(assignment) is None
