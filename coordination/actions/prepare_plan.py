@@ -114,7 +114,7 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
     plain = job is not None and store.source(job).plain
     snapshot = take_snapshot(file, leave_out=[] if file.source.is_relative_to(home) else [home], plain=plain)
     tree: Tree = snapshot.tree
-    warnings = list(snapshot.warnings)
+    warnings = [*file.warnings, *snapshot.warnings]
     if job:
         tree, edited = exports.without_exports(job, file.source, tree)
         warnings += [EDITED.format(some(edited))] if edited else []

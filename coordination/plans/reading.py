@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from coordination.plans.errors import BadLine, Location, Mistake, PlanError, Problem
 from coordination.plans.formats.documents import TOO_LARGE, Node, parse
-from coordination.plans.formats.encodings import decode
+from coordination.plans.formats.encodings import SAVE_THE_PLAN, decode_plan
 from coordination.plans.spec import Plan
 from coordination.plans.spec.values import name_from
 from coordination.rules import files, limits
@@ -39,6 +39,7 @@ class PlanFile:
     plan: Plan
     path: Path
     document: Node | None = field(default=None, repr=False, compare=False)
+    warnings: list[str] = field(default_factory=list, compare=False)
 
     @property
     def folder(self) -> Path:
@@ -77,14 +78,15 @@ def read_plan(path: Path) -> PlanFile:
             data = stream.read(limits.PLAN_BYTES + 1)
         if len(data) > limits.PLAN_BYTES:
             raise BadLine(TOO_LARGE, data.count(b"\n") + 1)
-        text, _ = decode(data, advice="Save the plan as UTF-8.")
-        document = parse(text, is_json=path.suffix.lower() == ".json")
+        decoded = decode_plan(data)
+        document = parse(decoded.text, is_json=path.suffix.lower() == ".json")
     except OSError as error:
         raise PlanError(Problem(str(path), None, f"The plan cannot be read: {error.strerror}.")) from None
     except BadLine as error:
         raise PlanError(Problem(str(path), error.line, str(error))) from None
+    warnings = [] if decoded.sure else [f"{path.name}: {decoded.doubt} {SAVE_THE_PLAN}"]
     try:
-        return PlanFile(Plan.model_validate(document.data()), path, document)
+        return PlanFile(Plan.model_validate(document.data()), path, document, warnings)
     except ValidationError as error:
         found = map(explain, error.errors(include_url=False)[:MOST_PROBLEMS])
         problems = [Problem(str(path), document.line_of(location), cause) for location, cause in found]

@@ -1,15 +1,18 @@
 """Reads tables as people save them. Every value is text, and what is ambiguous is refused."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from itertools import product
 from pathlib import PurePosixPath
 
 from coordination.plans.errors import BadLine, PlanError, Problem
-from coordination.plans.formats.delimited import read_delimited
-from coordination.plans.formats.encodings import WESTERN, decode
-from coordination.plans.formats.grids import Grid, Line, find_header
-from coordination.plans.formats.json_lines import read_json_lines
+from coordination.plans.formats.doubts import ends_above, guesses, hidden_parts, is_number
+from coordination.plans.formats.files import read_grid
+from coordination.plans.formats.grids import Grid, Line, crop
+from coordination.plans.formats.headers import find_header, join_header
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
+from coordination.rules.areas import Area
 from coordination.rules.text import quote, some, suggest
 
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name
@@ -27,7 +30,7 @@ class Table:
     header: list[str]  # as typed
     columns: list[str]  # the same, as a row's values name them: trimmed, and the key as the plan spells it
     rows: list[Row]
-    header_row: int | None  # JSON Lines has none
+    header_row: int | None  # the last, if it has several. JSON has none
     encoding: str | None
     delimiter: str | None
     sheet: str | None
@@ -39,18 +42,32 @@ def read_table(
 ) -> Table:
     options = options or TableOptions()
     try:
-        grid = _grid(PurePosixPath(name).suffix.lower(), data, options)
-        if grid.lines and grid.lines[0].number == 0:
-            header = grid.lines[0]
-        else:
-            header = find_header(grid.lines, options) if grid.lines or not allow_empty else Line(0, [])
-        body = [line for line in grid.lines if line.number > header.number]
-        if not body and not allow_empty:
-            raise BadLine("The table has no rows under its header.", header.number)
-        columns = _columns(header, body, options.key) if body else {}
-        rows = _rows(body, header, columns, options.key, delimited=bool(grid.delimiter))
+        return _table(
+            name, read_grid(PurePosixPath(name).suffix.lower(), data, options), options, allow_empty
+        )
     except BadLine as error:
         raise PlanError(Problem(name, error.line, str(error))) from None
+
+
+def _table(name: str, grid: Grid, options: TableOptions, allow_empty: bool) -> Table:
+    if grid.lines and grid.lines[0].number == 0:
+        top = grid.lines[:1]
+    else:
+        grid = crop(grid, options.area)
+        top = find_header(grid, options) if grid.lines or not allow_empty else [Line(0, [])]
+    header = join_header(top, grid.merged)
+    body = [line for line in grid.lines if line.number > header.number]
+    if not body and not allow_empty:
+        raise BadLine("The table has no rows under its header.", header.number)
+    columns = _columns(header, body, options.key) if body else {}
+    warnings = [*grid.warnings, *guesses(grid, top, body, options)]
+    _fill_merged(body, columns, grid.merged)
+    if options.hidden is None:
+        warnings += hidden_parts(grid, body, columns)
+    rows = _rows(grid, body, header, columns, options)
+    if body and not rows and not allow_empty:
+        raise BadLine("Every row is hidden. Clear the filter, or set hidden: keep.")
+    columns = _shown(grid, columns, options)
     return Table(
         [header.cells[index] for index in columns],
         list(columns.values()),
@@ -59,28 +76,8 @@ def read_table(
         grid.encoding,
         grid.delimiter,
         grid.sheet,
-        [f"{name}: {guess}" for guess in _guesses(grid, header, options)],
+        [f"{name}: {warning}" for warning in warnings],
     )
-
-
-def _grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
-    if data.startswith(b"PK\x03\x04"):
-        from coordination.plans.formats.workbooks import read_workbook
-
-        return read_workbook(data, options)
-    if data.startswith(b"\xd0\xcf\x11\xe0") or suffix in (".xlsx", ".xlsm"):
-        raise BadLine(
-            "This workbook is in an old format, has a password, or is damaged. Save it as xlsx or CSV."
-        )
-    if options.sheet:
-        raise BadLine("sheet is set, but this file is not a workbook.")
-    advice = (
-        "Save the file as UTF-8, or set encoding (such as cp1252, cp1250, cp1251, mac_roman or shift_jis)."
-    )
-    text, encoding = decode(data, options.encoding, advice=advice)
-    if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and text.startswith('{"')):
-        return read_json_lines(text, encoding)
-    return read_delimited(text, encoding, "\t" if suffix in (".tsv", ".tab") else ",", options)
 
 
 def _columns(header: Line, body: list[Line], key: str | None) -> dict[int, str]:
@@ -92,7 +89,8 @@ def _columns(header: Line, body: list[Line], key: str | None) -> dict[int, str]:
     for index, name in columns.items():
         if seen.setdefault(fold(name), index) != index:
             cause = f"The column {quote(name)} is repeated: columns {seen[fold(name)] + 1} and {index + 1}."
-            raise BadLine(f"{cause} Rename one, or set header_row if this is not the header.", header.number)
+            advice = "Rename one, or set header_row if this is not the header."
+            raise BadLine(f"{cause} {advice}{_two_rows(header, body)}", header.number)
     if "_key" in seen and fold(key or "") != "_key":
         raise BadLine("_key is the name of a row's key. Rename that column, or set key: _key.", header.number)
     if key:
@@ -103,26 +101,63 @@ def _columns(header: Line, body: list[Line], key: str | None) -> dict[int, str]:
     return columns
 
 
+def _shown(grid: Grid, columns: dict[int, str], options: TableOptions) -> dict[int, str]:
+    """Returns the columns without those that are hidden and to be skipped. The key's always stays."""
+    skipped = grid.hidden_columns if options.hidden == "skip" else ()
+    key = (options.key or "").strip()
+    return {index: name for index, name in columns.items() if index not in skipped or name == key}
+
+
+def _fill_merged(body: list[Line], columns: dict[int, str], merged: list[Area]) -> None:
+    """Gives a merged cell's text to each row and column that it covers.
+
+    One that spans the whole table is a heading or a note, and stays in its own cell.
+    """
+    numbers = [line.number for line in body]
+    for area in merged:
+        lines = body[bisect_left(numbers, area.top) : bisect_right(numbers, area.bottom)]
+        covered = [index for index in columns if area.left <= index <= area.right]
+        if lines and lines[0].number == area.top and len(covered) < len(columns):
+            text = "".join(lines[0].cells[area.left : area.left + 1])
+            for line, index in product(lines, covered):
+                line.cells.extend([""] * (index + 1 - len(line.cells)))
+                line.cells[index] = text
+
+
 def _rows(
-    body: list[Line], header: Line, columns: dict[int, str], key: str | None, *, delimited: bool
+    grid: Grid, body: list[Line], header: Line, columns: dict[int, str], options: TableOptions
 ) -> list[Row]:
-    rows, width = [], max(columns, default=0) + 1
-    for number, line in enumerate(body, 1):
-        if stray := line.filled - columns.keys():
+    rows, key, width = [], options.key, max(columns, default=0) + 1
+    shown, skipping = _shown(grid, columns, options), options.hidden == "skip"
+    known = columns.keys() | (grid.hidden_columns if skipping else set())
+    for number, line in enumerate(body, 1):  # hidden rows count, so that a filter changes no row's key
+        if skipping and line.number in grid.hidden_rows:
+            continue
+        if stray := line.filled - known:
             cause = f"{quote(line.cells[min(stray)])} is in column {min(stray) + 1}, which has no name in row"
-            advice = "Name the column, put quotes around a cell that holds the delimiter, or set header_row."
-            raise BadLine(f"{cause} {header.number}. {advice}", line.number)
-        if delimited and len(line.cells) == 1 < width:
+            advice = "Name the column, or set header_row, or cells to where the table is."
+            if grid.delimiter:
+                advice += " A cell that holds the delimiter needs quotes."
+            raise BadLine(f"{cause} {header.number}. {advice}{_two_rows(header, body)}", line.number)
+        if grid.delimiter and len(line.cells) == 1 < width:
             cause = f"This row has one cell, {quote(line.cells[0])}, and the header has {width}."
-            raise BadLine(f"{cause} Complete it or remove it, or set delimiter.", line.number)
+            raise BadLine(f"{cause} Complete it or set delimiter. {ends_above(line)}", line.number)
         if line.cells == header.cells and width > 1 and header.number:
-            raise BadLine("This row repeats the header. Remove it.", line.number)
+            raise BadLine(f"This row repeats the header. Remove it. {ends_above(line)}", line.number)
         cells = line.cells + [""] * (width - len(line.cells))
-        values = {name: cells[index] for index, name in columns.items()}
+        values = {name: cells[index] for index, name in shown.items()}
         rows.append(Row(values[key.strip()].strip() if key else str(number), line.number, values))
     if key:
         _check_keys(rows, key)
     return rows
+
+
+def _two_rows(header: Line, body: list[Line]) -> str:
+    """Returns a sentence to append to a refusal, if the first row under the header could belong to it."""
+    first = body[0]
+    if not header.number or any(map(is_number, first.cells)):
+        return ""
+    return f" If the header has two rows, set header_row: [{header.number}, {first.number}]."
 
 
 def _check_keys(rows: list[Row], column: str) -> None:
@@ -131,31 +166,12 @@ def _check_keys(rows: list[Row], column: str) -> None:
         lines.setdefault(row.key, []).append(row.line)
     if blank := lines.get(""):
         noun = "rows" if len(blank) > 1 else "row"
-        raise BadLine(f"The key {quote(column)} is blank in {noun} {some(blank, 8)}.", blank[0])
+        cause = f"The key {quote(column)} is blank in {noun} {some(blank, 8)}."
+        if blank == [rows[0].line]:
+            cause += " If that row is part of the header, list the header's rows in header_row."
+        elif blank == [row.line for row in rows[-len(blank) :]]:
+            cause += f" {ends_above(Line(blank[0], []))}"
+        raise BadLine(cause, blank[0])
     if repeated := {key: numbers for key, numbers in lines.items() if len(numbers) > 1}:
         shown = some(f"{quote(key)} (rows {some(numbers, 8)})" for key, numbers in repeated.items())
         raise BadLine(f"The key {quote(column)} is repeated: {shown}.", next(iter(repeated.values()))[1])
-
-
-def _guesses(grid: Grid, header: Line, options: TableOptions) -> list[str]:
-    """Returns a warning for each thing that was guessed about the table."""
-    guesses = []
-    if grid.encoding == WESTERN and not options.encoding:
-        guesses.append(
-            f"Not UTF-8, so read as Western text ({WESTERN}). If letters look wrong, set encoding."
-        )
-    if grid.lines and header != grid.lines[0] and not options.header_row:
-        guesses.append(f"Row {header.number} is taken as the header. If it is not, set header_row.")
-    for line in _odd_rows([line for line in grid.lines if line.number > header.number]):
-        guesses.append(f"Row {line.number} looks like a total or units, and counts as a row like any other.")
-    return guesses
-
-
-def _odd_rows(body: list[Line]) -> list[Line]:
-    """Returns the first or last row if it is much emptier than all those between, or is called a total."""
-    fewest = min((len(line.filled) for line in body[1:-1]), default=0)
-    return [
-        line
-        for line in body[:1] + body[1:][-1:]
-        if len(line.filled) < fewest - 1 or fold(line.cells[0]).rstrip(":") in ("total", "grand total", "sum")
-    ]

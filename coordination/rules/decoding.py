@@ -2,14 +2,16 @@
 
 import codecs
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from coordination.rules.text import quote
 
 # What editors and spreadsheets save. Each rarer candidate would take some short Western texts for its own.
 CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac-roman", "koi8-r"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
 )
 SURE = 0.8  # chardet's confidence: a mark, a declaration or valid UTF-8 gives at least this
@@ -40,8 +42,9 @@ class Decoded:
         """A sentence that lets a person check a guessed encoding, or "" if it is sure."""
         if self.sure:
             return ""
-        word = re.search(r"\w{0,20}[^\x00-\x7f]+\w{0,20}", self.text)
-        shown = f", which gives {quote(word[0])}" if word else ""
+        found = islice(re.finditer(r"\w{0,20}[^\x00-\x7f]{1,20}\w{0,20}", self.text), 100)
+        words = list(dict.fromkeys(quote(word[0]) for word in found))[:5]
+        shown = f", which gives {', '.join(words)}" if words else ""
         return f"Not UTF-8, so its encoding was guessed: {self.encoding}{shown}."
 
     def encode(self, text: str) -> bytes:
@@ -51,10 +54,13 @@ class Decoded:
         return text.encode(self.encoding)
 
 
-def decode(data: bytes, encoding: str | None = None, *, cut: bool = False) -> Decoded:
+def decode(
+    data: bytes, encoding: str | None = None, *, cut: bool = False, never: Collection[str] = ()
+) -> Decoded:
     """Returns the text in these bytes, in the given encoding or else the detected one. Raises NotText.
 
-    `cut` says that they are only a file's start, and so may end inside a character.
+    `cut` says that they are only a file's start, and so may end inside a character. `never` names candidates
+    that are not to be detected.
     """
     sure = True
     if not encoding:
@@ -63,7 +69,7 @@ def decode(data: bytes, encoding: str | None = None, *, cut: bool = False) -> De
         found = chardet.detect(
             data,
             max_bytes=len(data) + 1,
-            include_encodings=CANDIDATES,
+            include_encodings=[name for name in CANDIDATES if name not in never],
             compat_names=False,
             prefer_superset=False,
             no_match_encoding=None,

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from coordination.rules.inputs import has_row
 from coordination.rules.text import storable
+from coordination.rules.word_counts import count_words
 from coordination.screening import layout, losses, parts, records
 from coordination.screening.cases import Case, clean
 from coordination.screening.fields import Value, cell, parse, plain, values_of
@@ -85,7 +86,7 @@ def measure(case: Case) -> Measures:
     }
     measures.length = len(case.output)
     measures.source_length = len(case.source) if case.inputs or has_row(case.variables) else 0
-    measures.tokens = len(excerpt(case.output).split()) if len(case.outputs) == 1 else 0
+    measures.tokens = count_words(case.output) if len(case.outputs) == 1 else 0
     measures.parts = {
         part: [wanted, len(lost), _snippet(lost[0]) if lost else ""]
         for part, wanted, lost in losses.losses(source, output, measures.form)

@@ -14,7 +14,7 @@ from coordination.actions import prepare_plan, steering
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.models import Job
-from coordination.plans.formats.encodings import decode
+from coordination.plans.formats.encodings import decode_plan
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec, Plan
 from coordination.results import reports
@@ -122,7 +122,7 @@ def drafted(job: Job, output: Path) -> str:
 
     One that is kept elsewhere gets a `source` that leads back to the folder it is for.
     """
-    text, _ = decode(store.read(final_changes(job)[draft_name(output)].after or ""), advice="")
+    text = decode_plan(store.read(final_changes(job)[draft_name(output)].after or "")).text
     home = output.parent.resolve()
     if home == Path(job.origin):
         return text

@@ -10,7 +10,7 @@ from django.utils.datastructures import MultiValueDict
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.plans.errors import BadLine
-from coordination.plans.formats.encodings import decode
+from coordination.plans.formats.encodings import decode_plan
 from coordination.rules.cells import check_path
 from coordination.rules.files import canonical, digest
 from coordination.rules.text import quote
@@ -178,6 +178,6 @@ def _inside(folder: str, name: str) -> str:
 
 def _text(plan: bytes) -> str:
     try:
-        return decode(plan, advice="Save the plan as UTF-8.")[0]
+        return decode_plan(plan).text
     except BadLine as error:
         raise BadInput(f"The plan cannot be read. {error}") from None

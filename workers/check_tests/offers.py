@@ -15,6 +15,7 @@ from coordination.plans.paths import Listing, tidy
 from coordination.plans.spec import CheckSpec, StepSpec
 from coordination.review.check_tests import Offer
 from coordination.rules.damage import Damage
+from coordination.rules.word_counts import count_words
 from coordination.screening.parts import PARTS
 from workers.check_tests.examples import Example, longest_cell
 
@@ -99,7 +100,7 @@ class _Search:
         return [float(f"{least * margin:.2g}") for margin in MARGINS if least]
 
     def _words(self, through: Sequence[Example]) -> list[Check]:
-        least = min(len(each.main[1].split()) for each in self.real)
+        least = min(count_words(each.main[1]) for each in self.real)
         checks = [{"words": {"min": max(math.floor(least * margin), 1)}} for margin in MARGINS]
         found = self._loosest(checks, [copy for copy in through if copy.damage in CUT])
         return [found] if found else []

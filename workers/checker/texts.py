@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from coordination.plans.spec import CheckSpec, Words
 from coordination.rules.patterns import compile_pattern, searched_for
 from coordination.rules.text import elided
+from coordination.rules.word_counts import count_words
 from workers.checker.subject import Failure, listed
 
 REGEX_SECONDS = 5.0
-SLICE = 1 << 20
 
 
 def check_text(spec: CheckSpec, path: str, text: str) -> Iterator[Failure]:
@@ -58,10 +58,7 @@ def _check_pattern(pattern: str, path: str, text: str) -> Iterator[Failure]:
 
 
 def _check_words(words: Words, path: str, text: str) -> Iterator[Failure]:
-    count = 0
-    for start in range(0, len(text), SLICE):  # the words of a 64 MB file, all at once, take a gigabyte
-        cut_in_two = start > 0 and not text[start - 1].isspace() and not text[start].isspace()
-        count += len(text[start : start + SLICE].split()) - cut_in_two
+    count = count_words(text)
     if words.min is not None and count < words.min:
         yield Failure("Too few words", f"{path} has {count:,} words, and needs at least {words.min:,}.")
     if words.max is not None and count > words.max:

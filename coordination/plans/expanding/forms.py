@@ -34,9 +34,17 @@ class PathForm:
                 raise ValueError(f"A blank value turns this into {quote(pattern)}.")
             checked(pattern)
         except ValueError as error:
-            raise Mistake(str(error), *self.template.location) from None
+            raise Mistake(f"{error}{self._use_filename(variables)}", *self.template.location) from None
         pattern = self.snapshot.real(pattern)
         return f"{pattern}/**" if self.template.texts[-1] and self.snapshot.is_folder(pattern) else pattern
+
+    def _use_filename(self, variables: Variables) -> str:
+        """Returns a sentence that names the filter, on the expression with the longest value."""
+        if not self.template.expressions:
+            return ""
+        source, _ = max(self.template.expressions, key=lambda each: len(str(each[1](variables))))
+        source = f"({source})" if " " in source else source
+        return f" To make a safe file name of any value, write {{{{ {source}|filename }}}}."
 
     def reach(self) -> list[str]:
         """Returns patterns that cover whatever this path may become."""

@@ -1,63 +1,36 @@
-"""Decodes files as editors and spreadsheets save them."""
+"""Decodes a plan or a table."""
 
-import codecs
-import re
+from collections.abc import Collection
+from dataclasses import replace
 
 from coordination.plans.errors import BadLine
-from coordination.rules.text import quote
+from coordination.rules.decoding import Decoded, NotText, decode
 
-MARKS = {  # the 32-bit marks first: one of them starts with a 16-bit one
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-WESTERN = "cp1252"
-
-# Almost any bytes decode as cp1252. These shapes show that they were something else.
-SIGNS = "¡-¬¯¶¸¹¼-¿×÷ƒ†‡ˆ‰˜‚„‹›"
-NOT_WESTERN = re.compile(
-    rf"""
-    [À-ÿ]{{4}} | (?<![A-Za-z])[À-ÿ]{{3}}(?![A-Za-z])  # another alphabet
-    | [a-zß-ÿ][À-ÖØ-ÞŠŒŽŸ]                           # a capital inside a word
-    | [^\W\d_][{SIGNS}°±²³®™]+[a-zß-ÿ]               # a sign inside a word
-    | [{SIGNS}][{SIGNS}À-ÿ]{{2}} | [ÂÃ][^\x00-\x7fÀ-ÿ] | â€  # characters of several bytes
-    | [a-zß-ÿ][¹¯¸ˆ˜ƒ‚„¤¥§¨] | [a-z][”“][a-z] | [ƒˆ˜][A-Za-z] | [ŠŒŽŸ](?![A-Za-z])
-    """,
-    re.VERBOSE,
-)
+SAVE_THE_PLAN = "Save the plan as UTF-8."
+SET_ENCODING = "Save the file as UTF-8, or set encoding (such as cp1252, cp1250, mac_roman or shift_jis)."
+# Names and codes give chardet little to go by. It would take a column of Spanish names in cp1252 for one of
+# these, and so change the orders of a table that has been read rightly. They need `encoding`.
+LIKE_WESTERN = ("cp1250", "cp874", "big5hkscs")
 
 
-def decode(data: bytes, encoding: str | None = None, *, advice: str) -> tuple[str, str]:
-    """Returns the text, with plain line ends, and its encoding. `advice` ends the message of a refusal."""
-    chosen = encoding or _detect(data)
+def decode_plan(data: bytes) -> Decoded:
+    return _decode(data, None, (), SAVE_THE_PLAN)
+
+
+def decode_table(data: bytes, encoding: str | None) -> Decoded:
+    return _decode(data, encoding, LIKE_WESTERN, SET_ENCODING)
+
+
+def doubts(table: Decoded) -> list[str]:
+    """Returns a warning if a table's encoding is a guess."""
+    advice = "If letters look wrong, set encoding, such as cp1250 for Czech or Polish."
+    return [] if table.sure else [f"{table.doubt} {advice}"]
+
+
+def _decode(data: bytes, encoding: str | None, never: Collection[str], advice: str) -> Decoded:
+    """Returns the text with plain line ends. `advice` ends the message of a refusal."""
     try:
-        text = data.decode(chosen)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(chosen, "replace").count("\n") + 1
-        wanted = "UTF-8" if chosen == WESTERN and not encoding else chosen
-        raise BadLine(f"The byte 0x{data[error.start]:02X} is not {wanted} text. {advice}", line) from None
-    text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise BadLine(f"This is not text: it holds a NUL character. {advice}", line)
-    if not encoding and chosen == WESTERN and (odd := NOT_WESTERN.search(text)):
-        line = text.count("\n", 0, odd.start()) + 1
-        shown = quote(text[max(odd.start() - 8, 0) : odd.end() + 8])
-        raise BadLine(f"This is not UTF-8, and as Western text it would read {shown}. {advice}", line)
-    return text, chosen
-
-
-def _detect(data: bytes) -> str:
-    for mark, encoding in MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if max(even, odd) > len(data[:400]) / 8 > min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return WESTERN
-    return "utf-8"
+        decoded = decode(data, encoding, never=never)
+    except NotText as error:
+        raise BadLine(f"{error} {advice}", error.line or 1) from None
+    return replace(decoded, text=decoded.plain.removesuffix("\x1a"))  # DOS ends a file with this

@@ -1,11 +1,10 @@
-"""Finds the header among rows of cells."""
+"""Rows of cells, which is what every format of table is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from coordination.plans.errors import BadLine
-from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
+from coordination.rules.areas import Area
 
 TOP = 100  # the header is looked for in this many rows with content
 CELLS = 20_000_000
@@ -27,6 +26,10 @@ class Grid:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    merged: list[Area] = field(default_factory=list)  # only the first cell of each has the text
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
 
 
 def has_content(cells: list[str]) -> bool:
@@ -39,49 +42,21 @@ def key_line(lines: list[Line], key: str | None) -> Line | None:
     return max(named, key=lambda line: len(line.filled), default=None)
 
 
-def find_header(lines: list[Line], options: TableOptions) -> Line:
-    if not lines:
-        raise BadLine("The table is empty.")
-    if options.header_row:
-        for line in lines:
-            if line.number == options.header_row:
-                return line
-        raise BadLine("header_row names this row, but it is empty.", options.header_row)
-    top = lines[:TOP]
-    guess = _guess(top)
-    named = key_line(top, options.key)
-    if named and (named.number <= guess.number or named.filled >= guess.filled):
-        above = top[: top.index(named)]
-        # A cell far down that happens to spell the key must not turn the rows above it into a title.
-        if sum(len(line.filled) >= len(named.filled) for line in above) < 2 or _after_gap(top, len(above)):
-            return named
-    position = top.index(guess)
-    if position and len(guess.filled) < 3 and not any(_after_gap(top, n + 1) for n in range(position)):
-        cause = f"Row {top[0].number} could be a title or the header. Set header_row to {top[0].number}"
-        raise BadLine(f"{cause} or {guess.number}, and check the delimiter.", top[0].number)
-    return guess
-
-
-def _guess(top: list[Line]) -> Line:
-    """Returns the first row with several cells, unless an empty row sets it off in a narrower block."""
-    widths = [len(line.filled) for line in top]
-    if top[0].filled == {1} and top[0].number == 1 and max(widths) == 2 and not _after_gap(top, 1):
-        return top[0]  # one column beside an unnamed index
-    if sum(width > 1 for width in widths) * 2 < len(top) and widths[-1] == 1:
-        wide = [line for line in top if len(line.filled) > 1]
-        if not wide or not _after_gap(top, top.index(wide[0])):
-            return top[0] if not wide or len(wide[0].filled) < 3 else wide[0]
-    first = next(position for position, width in enumerate(widths) if width > 1)
-    for position in range(first + 1, min(len(top) - 1, 20)):
-        if _after_gap(top, position) and max(widths[:position]) < widths[position] == max(widths):
-            is_data = top[position].filled - top[first].filled == {0}  # under a header with a blank corner
-            return top[first] if is_data else top[position]
-    return top[first]
-
-
-def _after_gap(lines: list[Line], position: int) -> bool:
+def after_gap(lines: list[Line], position: int) -> bool:
     """Returns whether an empty row comes just before the line at this position."""
     if not position:
         return False
     before = lines[position - 1]
     return lines[position].number > before.number + 1 + sum(cell.count("\n") for cell in before.cells)
+
+
+def crop(grid: Grid, area: Area) -> Grid:
+    """Returns the grid with all cells outside the area emptied, so that the others keep their places."""
+    if area == Area():
+        return grid
+    lines = [
+        Line(number, [""] * area.left + inside)
+        for number, cells in grid.lines
+        if area.top <= number <= area.bottom and has_content(inside := cells[area.left : area.right + 1])
+    ]
+    return replace(grid, lines=lines)

@@ -1,11 +1,12 @@
 """The keys of a variable that is not a plain list."""
 
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from coordination.plans.spec import values as v
 from coordination.plans.spec.base import Spec
+from coordination.rules.areas import Area
 
 
 class TableOptions(Spec):
@@ -13,12 +14,38 @@ class TableOptions(Spec):
     """The column that names each row. By default, the row's number."""
     sheet: v.Filled | None = None
     """The name of a workbook's sheet."""
-    header_row: v.Count | None = None
-    """The line, or the sheet's row, that holds the column names, from 1."""
+    header_row: v.Count | list[v.Count] | None = None
+    """The line, or the sheet's row, that holds the column names, from 1. A list for a header of several."""
+    cells: v.Filled | None = None
+    """Where the table is, with its header: such as A3:D50, the rows 3:50 or the columns A:D."""
+    hidden: Literal["skip", "keep"] | None = None
+    """What to do with a workbook's hidden or filtered rows, and its hidden columns."""
     encoding: v.Filled | None = None
     """Such as utf-8, cp1252 or shift_jis."""
     delimiter: v.Text | None = None
     """One character, or the word tab."""
+
+    @property
+    def header_rows(self) -> list[int]:
+        return [self.header_row] if isinstance(self.header_row, int) else sorted(self.header_row or ())
+
+    @property
+    def area(self) -> Area:
+        return Area.parse(self.cells) if self.cells else Area()
+
+    @field_validator("header_row", mode="wrap")
+    @classmethod
+    def _is_rows(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:  # which has one complaint for each side of the union
+            raise ValueError("Give a row's number, from 1, or a list of them, such as [1, 2].") from None
+
+    @field_validator("cells")
+    @classmethod
+    def _is_an_area(cls, text: str) -> str:
+        Area.parse(text)
+        return text
 
     @field_validator("encoding")
     @classmethod
@@ -49,7 +76,7 @@ class EachSpec(TableOptions):
     exclude: v.FilledTexts = []
     """Files, folders and globs to leave out of files."""
     rows: v.Filled | None = None
-    """The rows of this CSV, TSV, xlsx or JSON Lines file."""
+    """The rows of this workbook, or CSV, TSV or JSON file."""
     from_: v.Name | None = Field(None, alias="from")
     """Take the files or rows from this step's approved output."""
 

@@ -66,7 +66,7 @@ BOMB = "a0: &a0 [lol, lol]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]
         pytest.param("a: " + "[" * 5000, 1, "nested", id="deep"),
         pytest.param("#" * 6_000_000, 1, "5 MB", id="large"),
         ("a: &a [*a]\n", 1, "no anchor"),
-        (b"name: caf\x81\n", 1, "0x81"),
+        (b"name: caf\0\1\2\n", 1, "Save the plan as UTF-8"),
     ],
 )
 def test_a_bad_plan_is_refused_with_its_line_and_cause(project, text, line, cause):
@@ -130,6 +130,13 @@ def test_a_plan_reads_the_same_however_it_was_saved(project, encoding):
     text = STEP.replace("Work.", "|\n      Crème\n      \tbrûlée")
     saved = text.replace("id: s", "id:\ts\t").replace("steps:", "\t\nsteps:").replace("\n", "\r\n")
     assert project.read(saved.encode(encoding)).plan == project.read(text).plan
+
+
+def test_a_plan_in_a_legacy_encoding_is_read_with_a_warning(project):
+    file = project.read(STEP.replace("Work.", "Write about Dvořák.").encode("cp1250"))
+    assert file.plan.steps[0].task == "Write about Dvořák."
+    (warning,) = file.warnings
+    assert "cp1250, which gives 'Dvořák'. Save the plan as UTF-8." in warning
 
 
 @pytest.mark.parametrize(("stem", "name"), [("My plan (2)", "My-plan-2"), ("हिन्दी", "हिन्दी"), ("?#", "job")])

@@ -1,6 +1,8 @@
 import io
 import json
+import re
 from datetime import date, datetime
+from hashlib import sha256
 
 import openpyxl
 import pytest
@@ -96,21 +98,19 @@ def test_other_shapes_of_csv_are_read(text, expected):
 @pytest.mark.parametrize(
     ("data", "cause", "options", "first"),
     [
-        ("a;b,c\n1;2,3\n", "Set delimiter", {"delimiter": ";"}, {"a": "1", "b,c": "2,3"}),
+        (
+            "id,Q1,\n,a,b\n1,2,3\n",
+            r"header_row: \[1, 2\]",
+            {"header_row": [1, 2]},
+            {"id": "1", "Q1 a": "2", "Q1 b": "3"},
+        ),
+        ("a,b\n1,2\nSource: us\n", 'cells: "1:2"', {"cells": "1:2"}, {"a": "1", "b": "2"}),
+        ("a,b,,\n1,2,,note\n", "cells", {"cells": "A:B"}, {"a": "1", "b": "2"}),
         ("Title\na,b\n1,2\n", "Set header_row to 1 or 2", {"header_row": 2}, {"a": "1", "b": "2"}),
         ("name\nDoe, J\nRoe, R\n", "delimiter", {"delimiter": "tab"}, {"name": "Doe, J"}),
-        (
-            "a,b\nx,Привет\n".encode("cp1251"),
-            "set encoding",
-            {"encoding": "cp1251"},
-            {"a": "x", "b": "Привет"},
-        ),
-        ("a\nZażółć\n".encode("cp1250"), "set encoding", {"encoding": "cp1250"}, {"a": "Zażółć"}),
-        ("a\n日本語\n".encode("shift_jis"), "set encoding", {"encoding": "shift_jis"}, {"a": "日本語"}),
-        ("a\ncafé\n".encode("mac_roman"), "set encoding", {"encoding": "mac_roman"}, {"a": "café"}),
         (workbook(A=[["a"], [1]], B=[["b"], [2]]), "Set sheet", {"sheet": "b"}, {"b": "2"}),
     ],
-    ids=range(8),
+    ids=range(6),
 )
 def test_what_is_ambiguous_names_the_option_that_settles_it(data, cause, options, first):
     with pytest.raises(PlanError, match=cause):
@@ -132,8 +132,13 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(data, cause, options
         ("t.jsonl", '{"id": 1}\n[1]\n', ":2: JSON Lines has one object"),
         ("t.jsonl", '{"id": "\\u0000"}\n', ":1: .*NUL"),
         ("t.jsonl", '{"id": 1, "id": 2}\n', "twice"),
-        ("t.xlsx", b"PK\x03\x04 cut short", "not an xlsx workbook"),
-        ("t.xls", b"\xd0\xcf\x11\xe0", "old format"),
+        ("t.json", '[{"id": 1},\n 2]', ":2: Each row of a JSON array is an object"),
+        ("t.json", '[{"id": 1},\n{"id": 2}', ":2: This is not valid JSON"),
+        ("t.json", '{\n"rows": []\n}', "an array of objects"),
+        ("t.ods", "id\n1\n", "not a .ods workbook"),
+        ("t.xml", "<?xml version='1.0'?><a/>", "no table"),
+        ("t.xlsx", b"PK\x03\x04 cut short", "damaged"),
+        ("t.xls", b"\xd0\xcf\x11\xe0", "damaged"),
         pytest.param("t.xlsx", workbook(A=[["id"], ["=1+1"]]), ":2: The formula in A2", id="formula"),
     ],
 )
@@ -182,3 +187,89 @@ def test_a_row_of_totals_or_units_is_kept_with_a_warning(project, text, row):
     assert len(expansion.orders) == text.count("\n") - 1
     (warning,) = expansion.warnings
     assert warning.startswith(f"t.csv: Row {row} looks like a total or units")
+
+
+@pytest.mark.parametrize(
+    ("data", "doubt", "options", "first"),
+    [
+        ("a;b,c\n1;2,3\n", "set delimiter", {"delimiter": ";"}, {"a": "1", "b,c": "2,3"}),
+        ("a\nZażółć\n".encode("cp1250"), "set encoding", {"encoding": "cp1250"}, {"a": "Zażółć"}),
+        ("a\ncafé\n".encode("mac_roman"), "set encoding", {"encoding": "mac_roman"}, {"a": "café"}),
+        ("a,b\nin,kg\nx,1\ny,2\n", "header_row: [1, 2]", {"header_row": [1, 2]}, {"a in": "x", "b kg": "1"}),
+        ("a,b\nx,1\ny,2\n\nc,d\nz,3\n", 'cells: "1:4"', {"cells": "1:4"}, {"a": "x", "b": "1"}),
+    ],
+    ids=range(5),
+)
+def test_a_guess_warns_until_its_option_is_set(data, doubt, options, first):
+    data = data if isinstance(data, bytes) else data.encode()
+    assert any(doubt in warning for warning in read_table("t.csv", data).warnings)
+    settled = read_table("t.csv", data, TableOptions(**options))
+    assert (settled.rows[0].values, settled.warnings) == (first, [])
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("José Muñoz Peña Núñez", "cp1252"),
+        ("Hélène", "cp1252"),
+        ("Привет", "cp1251"),
+        ("日本語", "shift_jis"),
+    ],
+)
+def test_a_legacy_encoding_is_read(names, encoding):
+    text = "id;name\r\n" + "".join(f"{n};{name}\r\n" for n, name in enumerate(names.split()))
+    assert [row["name"] for row in rows(text.encode(encoding))] == names.split()
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_gives_the_rows_of_json_lines(indent):
+    records = [{"id": 1, "tags": ["red"]}, {"id": 2, "b": None}]
+    lines = "\n".join(map(json.dumps, records))
+    assert rows(json.dumps(records, indent=indent), "t.json") == rows(lines, "t.jsonl")
+
+
+NESTED = (
+    '{"tags": ["red", "dark blue"], "none": [], "n": [10, 9, 1.50], "at": {"title": "x", "geo": [{"y": 2}]}}'
+)
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    {
+        "row.tags": '["red", "dark blue"]',
+        "row.tags[0]": "red",
+        "row['tags'][-1]|upper": "DARK BLUE",
+        "row.tags[5]|default('no')": "no",
+        "row.tags[:1]": '["red"]',
+        "row.tags|length": "2",
+        "row.tags|join(', ')": "red, dark blue",
+        "'+'.join(row.n)": "10+9+1.50",
+        "row.tags|last": "dark blue",
+        "row.tags|tojson": '["red", "dark blue"]',
+        "row.tags|replace('\"', '')": "[red, dark blue]",
+        "row.tags|truncate(9, true, '', 0)": '["red", "',
+        "'blue' in row.tags": "false",
+        "'some' if row.none else 'none'": "none",
+        "row.n|sort": "[1.50, 9, 10]",
+        "row.n[2]": "1.50",
+        "row.at.title": "x",
+        "row.at.geo[0].y * 2": "4",
+        "row.at.geo|list": '[{"y": 2}]',
+    }.items(),
+)
+def test_nested_values_are_lists_and_objects_in_expressions(project, expression, text):
+    project.write({"t.jsonl": NESTED})
+    (order,) = project.orders({"each": {"row": {"rows": "t.jsonl"}}, "task": f"{{{{ {expression} }}}}"})
+    assert order.task == text
+    assert order.variables["row"]["tags"] == '["red", "dark blue"]'
+
+
+def test_a_web_address_names_an_output_through_the_filter_that_the_refusal_names(project):
+    keys = ["https://x.org/a?b", "https://x.org/a/b", "https://x.org/A/b", "CON", "..", "語" * 300]
+    project.write({"t.csv": "\n".join(["url", *keys])})
+    step = {"each": {"row": {"rows": "t.csv", "key": "url"}}}
+    assert "{{ row.url|filename }}" in project.refusal(step | {"writes": "out/{{ row.url }}.md"})
+    paths = [order.writes[0] for order in project.orders(step | {"writes": "out/{{ row.url|filename }}.md"})]
+    assert len({path.lower() for path in paths}) == len(keys)
+    assert all(re.fullmatch(r"out/[\w-]+\.md", path) for path in paths)
+    assert paths[0] == f"out/x-org-a-b-{sha256(keys[0].encode()).hexdigest()[:12]}.md"

@@ -1,0 +1,81 @@
+"""Words what a person should check about how a table was read, with the option that settles it."""
+
+import re
+
+from coordination.plans.formats.grids import TOP, Grid, Line, after_gap
+from coordination.plans.spec import TableOptions
+from coordination.plans.spec.values import fold
+from coordination.rules.areas import END
+from coordination.rules.text import counted, quote, some
+
+TOTALS = ("total", "grand total", "sum")
+NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*%?")
+
+
+def is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell.strip()))
+
+
+def ends_above(line: Line) -> str:
+    return f'If the table ends above row {line.number}, set cells: "1:{line.number - 1}".'
+
+
+def hidden_parts(grid: Grid, body: list[Line], columns: dict[int, str]) -> list[str]:
+    """Returns a warning if the table has rows or columns that a person does not see."""
+    parts = []
+    if rows := sum(line.number in grid.hidden_rows for line in body):
+        parts.append(f"{rows:,} of its {counted(len(body), 'row')}")
+    if names := [quote(name) for index, name in columns.items() if index in grid.hidden_columns]:
+        parts.append(f"the column{'s' * (len(names) > 1)} {some(names)}")
+    advice = "Set hidden: skip to leave out what is hidden, or hidden: keep."
+    return [f"The sheet hides {' and '.join(parts)}, but all are read. {advice}"] if parts else []
+
+
+def guesses(grid: Grid, header: list[Line], body: list[Line], options: TableOptions) -> list[str]:
+    """Returns a warning for each guess about where the table starts and ends."""
+    found, numbers = [], [line.number for line in header]
+    if len(header) > 1 and not options.header_row:
+        found.append(f"Rows {some(numbers)} are taken as the header. If they are not, set header_row.")
+    elif grid.lines and header[0] != grid.lines[0] and not options.header_row:
+        found.append(f"Row {numbers[0]} is taken as the header. If it is not, set header_row.")
+    fewest = min((len(line.filled) for line in body[1:-1]), default=0)
+    odd = "looks like a total or units, and counts as a row like any other."
+    is_json = not numbers[0]
+    if body and (_is_odd(body[0], fewest) or (not is_json and _is_heading(body[0], body[1:TOP]))):
+        advice = f" If it is part of the header, set header_row: {[*numbers, body[0].number]}."
+        found.append(f"Row {body[0].number} {odd}{'' if is_json else advice}")
+    if not is_json and options.area.bottom < END:
+        return found
+    if not is_json and (line := _next_block(body)):
+        found.append(f"Row {line.number} follows an empty row, and is unlike those above. {ends_above(line)}")
+    elif len(body) > 1 and _is_odd(body[-1], fewest):
+        found.append(f"Row {body[-1].number} {odd}{'' if is_json else ' ' + ends_above(body[-1])}")
+    return found
+
+
+def _is_odd(line: Line, fewest: int) -> bool:
+    """Returns whether a row is much emptier than the others, or is called a total."""
+    return len(line.filled) < fewest - 1 or fold(line.cells[0]).rstrip(":") in TOTALS
+
+
+def _is_heading(line: Line, others: list[Line]) -> bool:
+    """Returns whether a row has no number, and words in a column where all the others have numbers."""
+    if len(others) < 2 or any(map(is_number, line.cells)):
+        return False
+    return any(
+        all(is_number("".join(other.cells[index : index + 1])) for other in others) for index in line.filled
+    )
+
+
+def _next_block(body: list[Line]) -> Line | None:
+    """Returns the first row after a gap that starts something else: a note, a total or another table."""
+    fewest = len(body[0].filled) if body else 0
+    for position, line in enumerate(body):
+        filled = len(line.filled)
+        is_note = filled == 1 < fewest and not any(map(is_number, line.cells))
+        if after_gap(body, position) and (
+            is_note or _is_odd(line, fewest) or _is_heading(line, body[: min(position, TOP)])
+        ):
+            return line
+        fewest = min(fewest, filled)
+    return None

@@ -1,0 +1,47 @@
+"""Chooses a table's reader. A workbook is known by its contents, since its ending often says otherwise."""
+
+import re
+from dataclasses import replace
+
+from coordination.plans.errors import BadLine
+from coordination.plans.formats.delimited import read_delimited
+from coordination.plans.formats.encodings import decode_table, doubts
+from coordination.plans.formats.grids import Grid
+from coordination.plans.formats.json_rows import read_json
+from coordination.plans.spec import TableOptions
+
+ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+JSON = (".json", ".jsonl", ".ndjson")
+DELIMITED = (".csv", ".tsv", ".tab")
+ZIPPED = (".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".ods", ".ots")
+MARKUP = re.compile(
+    r"\s*<(\?xml|!doctype|!--|(html|head|meta|body|style|div|table|workbook)\b)", re.IGNORECASE
+)
+
+
+def read_grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
+    if data.startswith((ZIP, COMPOUND_FILE)) or suffix == ".dbf":
+        from coordination.plans.formats.workbooks import read_binary  # openpyxl is slow to import
+
+        return read_binary(data, suffix, options)
+    if suffix in ZIPPED:
+        raise BadLine(f"This is not a {suffix} workbook, or it is damaged. Save it as xlsx or CSV.")
+    decoded = decode_table(data, options.encoding)
+    grid = _read_text(decoded.text, suffix, options)
+    return replace(grid, encoding=decoded.encoding, warnings=[*doubts(decoded), *grid.warnings])
+
+
+def _read_text(text: str, suffix: str, options: TableOptions) -> Grid:
+    if suffix in (".slk", ".sylk", ".dif", ".mht", ".mhtml") or (
+        suffix not in DELIMITED and MARKUP.match(text)
+    ):
+        from coordination.plans.formats.workbooks import read_textual
+
+        return read_textual(text, suffix, options)
+    if options.sheet:
+        raise BadLine("sheet is set, but this file is not a workbook.")
+    if suffix in JSON or (suffix != ".csv" and text.startswith('{"')):
+        if options.cells:
+            raise BadLine("cells is set, but a JSON file has no cells.")
+        return read_json(text, suffix)
+    return read_delimited(text, "\t" if suffix in (".tsv", ".tab") else ",", options)
