@@ -27,7 +27,7 @@ def read(text: str) -> Iterator[Sheet]:
         formats[style.attrib[f"{SS}ID"]] = NAMED.get(pattern, pattern)
     for source in book.iter(f"{SS}Worksheet"):
         sheet = Sheet(source.get(f"{SS}Name", ""), "Hidden" not in source.findtext("{*}*/{*}Visible", ""))
-        styles = {}
+        styles: dict[int, str | None] = {}
         for first, last, column in _placed(source.findall(f"{SS}Table/{SS}Column"), "Span"):
             styles |= dict.fromkeys(range(first - 1, min(last, 256)), column.get(f"{SS}StyleID"))
             if column.get(f"{SS}Hidden") == "1":
