@@ -77,7 +77,7 @@ def _at_price_of(agent: AgentSpec, spent: Spent) -> Decimal | None:
 
 
 def _manner(agent: AgentSpec) -> object:
-    return agent.preset, agent.only_replies
+    return agent.preset, agent.only_replies, agent.settings and agent.settings.reasoning_effort
 
 
 def priced(agent: AgentSpec, tokens: Tokens) -> Decimal | None:

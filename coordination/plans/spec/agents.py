@@ -10,7 +10,7 @@ from coordination.plans.spec import values as v
 from coordination.plans.spec.base import Spec
 
 DEFAULT_QUEUE = "default"  # of an agent that names none
-TARIFF = {"command", "preset", "model", "base_url", "args", "env", "tools", "as_text", "prices"}
+TARIFF = {"command", "preset", "model", "base_url", "settings", "args", "env", "tools", "as_text", "prices"}
 
 
 class Prices(Spec):

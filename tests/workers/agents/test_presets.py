@@ -1,7 +1,9 @@
 """The presets, against programs that replay what the real CLIs printed."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -68,6 +70,36 @@ def test_a_run_gives_its_usage_and_a_readable_log(replay, sample, spec, usage):
     assert "PASS cwd=" in log
     assert "DONE: wrote out.txt" in log
     assert '"type"' not in log
+
+
+@pytest.mark.parametrize(("preset", "model"), [("codex", "gpt-6.1-sol"), ("gemini", "gemini-2.5-pro")])
+def test_a_sum_over_requests_is_priced_as_short_ones(cli, preset, model):
+    used = {"input_tokens": 750_000, "output_tokens": 12_000, "total_tokens": 762_000, "cached": 0}
+    codex, gemini = (
+        {"type": "turn.completed", "usage": used},
+        {"type": "result", "stats": {"models": {model: used}}},
+    )
+    assignment = cli(preset, printing(codex if preset == "codex" else gemini), model=model)
+    agents.run(assignment)
+
+    assert assignment.usage.dollars == pytest.approx(30 * listed(model, 25_000, 400))
+
+
+def test_the_subagents_of_opencode_are_counted(cli, tmp_path):
+    tokens = ", ".join(
+        f"tokens_{kind}" for kind in ("input", "output", "reasoning", "cache_read", "cache_write")
+    )
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as database:
+        database.executescript(
+            f"CREATE TABLE session (id, parent_id, cost, {tokens});"
+            "INSERT INTO session VALUES ('a', NULL, 0.01125, 3000, 150, 0, 0, 0),"
+            "('b', 'a', 1, 70, 6, 4, 30, 0)"
+        )
+    stored = f"cp {tmp_path}/sessions.db $XDG_DATA_HOME/opencode/opencode.db"
+    assignment = cli("opencode", f"{stored}; cat {SAMPLES}/opencode-success.jsonl")
+    agents.run(assignment)
+
+    assert assignment.usage == Usage(pytest.approx(1.01125), 3100, 160)
 
 
 @pytest.mark.parametrize(

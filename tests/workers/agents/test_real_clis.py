@@ -94,6 +94,17 @@ def test_an_order_is_checked_over_mcp_and_retried_with_its_reason(cli, home, mod
     assert cli.json("status", "job")["spent"] == pytest.approx(0.002 * len(server.requests))
 
 
+def test_a_subagents_requests_are_paid_for(cli, model, run, preset):
+    if preset != "opencode":
+        pytest.skip("The others report one total.")
+    task = Call("task", {"description": "Help", "prompt": "Lend a hand.", "subagent_type": "general"})
+    helper, main = in_turn(shell(preset, "true")), in_turn(task, write(preset, "final"))
+    server = model(lambda request: (helper if "Lend a hand." in request.prompt else main)(request))
+    run(server, prices={"input": 1, "output": 20})
+
+    assert (len(server.requests), cli.json("status", "job")["spent"]) == (5, pytest.approx(0.01))
+
+
 def test_a_refused_key_uses_no_attempt_and_gives_one_item(cli, model, run, preset):
     run(model(lambda request: Fail(401)))
     assert [item["kind"] for item in cli.items()] == ["outage"]

@@ -45,3 +45,14 @@ def test_a_429_uses_no_attempt_and_a_401_is_one_item_that_says_how_to_fix_it(cli
     assert (item["kind"], "OPENAI_API_KEY" in item["detail"], len(server.requests)) == ("outage", True, 3)
     cli.run(code=0)
     assert {(o["status"], o["attempts"]) for o in cli.json("status", "job")["orders"]} == {("done", 1)}
+
+
+def test_an_attempt_without_an_agent_costs_nothing(cli):
+    tune = step("tune", writes=["value"], improve={"score": "cat value", "lanes": 1, "evaluations": 1})
+    cli.plan([tune], {"value": "1"}, command="echo 2 > value", wave_checks={"run": "true"})
+    cli.run()
+
+    assert ([attempt["cost"] for attempt in cli.attempts("tune")], cli.json("status", "job")["unpriced"]) == (
+        [0, 0],
+        0,
+    )

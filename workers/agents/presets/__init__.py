@@ -36,6 +36,11 @@ def run(assignment: Assignment) -> Ending | None:
     launch = preset.launch(assignment, Path(tempfile.mkdtemp(prefix=".cli", dir=assignment.scratch)))
     login = preset.login(assignment.env)
     transcript = Transcript(assignment, preset.read, preset.sign_in)
+
+    def feed(chunk: bytes) -> None:
+        transcript.feed(chunk)
+        launch.recount(transcript)
+
     exit = assignment.execute(
         [*preset.argv, *launch.args, *assignment.spec.args],
         stdin=assignment.brief.encode(),
@@ -43,11 +48,11 @@ def run(assignment: Assignment) -> Ending | None:
         # The file alone. In its folder an agent could plant hooks, which the user's next session would run.
         writable=[login] if login.is_file() else [],
         reach=reach.of(preset, assignment),
-        on_stdout=transcript.feed,
+        on_stdout=feed,
         on_stderr=lambda chunk: assignment.log.write(STACK_FRAME.sub(b"", chunk)),
         until=transcript.until,
     )
-    transcript.feed(b"\n")
+    feed(b"\n")
     ending = _ending(assignment, preset, transcript, exit)
     if ending and ending.outcome in (Outcome.OUTAGE, Outcome.BROKEN) and not transcript.worked:
         assignment.usage.add(0.0)  # no model answered, so the cost is known

@@ -20,6 +20,7 @@ class Launch:
 
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+    recount: Callable[[Transcript], None] = lambda out: None  # adds the costs that its events leave out
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Describes how to start opencode and read its events."""
 
 import json
+import sqlite3
 from collections.abc import Mapping
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,10 @@ HOSTS = {  # by the provider, with which a model's name starts
     "opencode": ["opencode.ai"],
     "github-copilot": ["api.githubcopilot.com"],
 }
+SUBAGENTS = """
+SELECT id, cost, tokens_input, tokens_output + tokens_reasoning, tokens_cache_read, tokens_cache_write
+FROM session WHERE parent_id IS NOT NULL
+"""
 
 
 def hosts(spec: AgentSpec, env: Mapping[str, str]) -> list[str]:
@@ -62,7 +69,22 @@ def launch(assignment: Assignment, private: Path) -> Launch:
     return Launch(
         ["--dir", str(assignment.bench), *(["--model", model] if model else [])],
         {name: str(private / name) for name in FOLDERS} | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)},
+        partial(_count_subagents, private / "XDG_DATA_HOME" / "opencode" / "opencode.db"),
     )
+
+
+def _count_subagents(database: Path, out: Transcript) -> None:
+    """Counts the sessions that its `task` tool began. It prints only the events of the main one."""
+    if database.is_symlink() or not database.is_file():  # the agent can write here
+        return
+    with (
+        suppress(sqlite3.Error, TypeError, ValueError),  # a release may store them otherwise
+        closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection,
+    ):
+        connection.set_progress_handler(lambda: 1, 1_000_000)
+        for session, dollars, sent, received, *cached in connection.execute(SUBAGENTS).fetchall():
+            tokens = Tokens(sent + sum(cached), received, *cached)
+            out.spend(session, tokens, float(dollars) or None, summed=True)
 
 
 def read(event: Any, out: Transcript) -> None:
