@@ -10,6 +10,7 @@ from coordination.plans.spec import Plan
 from coordination.plans.spec.values import check_name
 from coordination.rules.text import suggest
 from workers import agents
+from workers.agents import presets
 from workers.tools.registry import known_tools
 from workers.workbench import venvs
 
@@ -32,8 +33,16 @@ def prepare(path: Path, name: str | None = None) -> "Submission":
     warnings = _venv_warnings(file)
     prepared = prepare_plan.prepare(file, name, check_outputs)
     warnings += check_inputs(file, prepared.expansion.orders, prepared.source.tree, prepared.read)
-    prepared.warnings.extend([*warnings, *_budget_warnings(file.plan, name)])
+    prepared.warnings.extend([*warnings, *_budget_warnings(file.plan, name), *_payer_warnings(file.plan)])
     return prepared
+
+
+def _payer_warnings(plan: Plan) -> list[str]:
+    """Warns where a key would pay for a CLI that the user is signed in to."""
+    said = (
+        presets.who_pays(spec, {**os.environ, **plan.env}) for spec in plan.agents.values() if spec.preset
+    )
+    return list(dict.fromkeys(filter(None, said)))
 
 
 def _budget_warnings(plan: Plan, name: str) -> list[str]:

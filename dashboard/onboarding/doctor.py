@@ -153,6 +153,8 @@ def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, 
         return if_not, problem
     if not spec.preset:
         return State.OK, "set up, but not called" if spec.model else "a command, which was not run"
+    if who_pays := presets.who_pays(spec, env):
+        return State.OK, f"installed. {who_pays}"
     if presets.signed_in(spec, env):
         return State.OK, "installed, with a login or key"
     sign_in = presets.PRESETS[spec.preset].sign_in

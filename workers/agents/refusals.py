@@ -11,6 +11,7 @@ from coordination.rules.outcomes import Ending, Outcome
 from workers.agents.outcomes import TAIL
 
 WAIT, FAIL, STOP = Outcome.OUTAGE, Outcome.FAILED, Outcome.BROKEN
+PATIENCE = 300  # seconds that an attempt waits for one request, after which the outage is the worker's
 NO_ANSWER = 0  # in place of a status
 
 
@@ -52,6 +53,7 @@ RULES = (
         "The account has no credit or quota left",
         statuses=(402,),
         words=r"insufficient[_ ](quota|balance|credits)|credit balance|out of (usage )?credits"
+        r"|out of extra usage"
         r"|spend(ing)? (cap|limit)|upgrade to plus|specified api usage limits|key limit exceeded"
         r"|(daily|per day) quota|quota exceeded\. check your plan"
         # OpenAI's words for an empty account. Google says the same of a minute's limit, and adds more.

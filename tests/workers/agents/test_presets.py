@@ -1,6 +1,7 @@
 """The presets, against programs that replay what the real CLIs printed."""
 
 import json
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -13,8 +14,9 @@ from coordination.rules.outcomes import Outcome, Usage
 from tests.support.paths import FIXTURES
 from tests.workers.agents.conftest import PATH, listed
 from workers import agents
-from workers.agents.presets import PRESETS
+from workers.agents.presets import PRESETS, who_pays
 from workers.agents.presets.transcript import Transcript
+from workers.attempts.environment import for_agent
 from workers.tools.wire import TOKEN
 
 SAMPLES = FIXTURES / "agent-samples"
@@ -134,7 +136,7 @@ def test_passing_a_limit_fails_the_attempt_and_is_still_charged(replay, sample, 
 
 
 def test_a_cli_that_keeps_retrying_a_refused_key_is_ended(cli):
-    assignment = cli("codex", f"head -6 '{SAMPLES}/codex-auth-failure.jsonl'; sleep 600")
+    assignment = cli("claude", f"head -4 '{SAMPLES}/claude-auth-failure.jsonl'; sleep 600")
     assert agents.run(assignment).cause == REFUSED
     assert not assignment.stop.why
 
@@ -142,6 +144,77 @@ def test_a_cli_that_keeps_retrying_a_refused_key_is_ended(cli):
 def test_a_cli_may_ride_out_a_blip(cli):
     script = f"head -2 '{SAMPLES}/claude-rate-limit.jsonl'; cat '{SAMPLES}/claude-success.jsonl'"
     assert agents.run(cli("claude", f"{script}; {script}; {script}")) is None
+
+
+def test_a_cli_with_paid_turns_waits_out_a_longer_outage(cli):
+    success = f"'{SAMPLES}/claude-success.jsonl'"
+    limited = {"type": "system", "subtype": "api_retry", "error": "rate_limit", "error_status": 429}
+    for delay, outcome in [(30_000, None), (3_600_000, Outcome.OUTAGE)]:
+        retries = printing(*[limited | {"retry_delay_ms": delay}] * 5)
+        ending = agents.run(cli("claude", f"head -3 {success}\n{retries}tail -n +4 {success}"))
+        assert (ending and ending.outcome) == outcome
+
+
+def test_codex_may_reconnect_until_it_falls_back_to_https(cli):
+    said = [f"Reconnecting... {n}/5 (stream disconnected before completion)" for n in range(2, 6)]
+    retries = printing(*({"type": "error", "message": message} for message in said))
+    assert agents.run(cli("codex", f"{retries}cat '{SAMPLES}/codex-success.jsonl'")) is None
+
+
+def failing_codex(cli, message):
+    return agents.run(
+        cli("codex", printing({"type": "turn.failed", "error": {"message": message}}) + "exit 1")
+    )
+
+
+def test_an_empty_account_stops_a_cli_and_a_usage_limit_pauses_it_until_its_reset(cli):
+    assert failing_codex(cli, "Your workspace is out of credits.").outcome == Outcome.BROKEN
+    reset = time.strftime("%b %-dth, %Y %-I:%M %p", time.localtime(time.time() + 2 * 86400))
+    ending = failing_codex(cli, f"You've hit your usage limit. Try again at {reset}.")
+    assert (ending.outcome, ending.retry_after) == (Outcome.OUTAGE, pytest.approx(2 * 86400, abs=3800))
+
+
+def test_a_cli_that_exits_0_after_half_a_reply_is_unfinished(cli):
+    broke = {"type": "error", "severity": "error", "message": "Invalid stream"}
+    ending = agents.run(cli("gemini", printing(broke, {"type": "result", "status": "error"})))
+    assert (ending.outcome, ending.reason) == (Outcome.FAILED, "The reply was unfinished. Invalid stream")
+    cut = f"""sed 's/"reason":"stop"/"reason":"length"/' '{SAMPLES}/opencode-success.jsonl'"""
+    assert agents.run(cli("opencode", cut)).cause == "The reply was unfinished"
+
+
+def test_a_clouds_variables_reach_claude_only_with_its_switch(monkeypatch):
+    spec = AgentSpec(preset="claude")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    assert "AWS_SECRET_ACCESS_KEY" not in for_agent(spec)
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    assert for_agent(spec).items() >= {("CLAUDE_CODE_USE_BEDROCK", "1"), ("AWS_SECRET_ACCESS_KEY", "dummy")}
+
+
+def test_a_key_that_pays_in_place_of_a_login_is_announced(cli):
+    assignment = cli("claude", "", environ={"ANTHROPIC_API_KEY": "dummy-key"})
+    assert who_pays(assignment.spec, assignment.env) == ""
+    login = PRESETS["claude"].login(assignment.env)
+    login.parent.mkdir(parents=True)
+    login.touch()
+    agents.run(assignment)
+    assert assignment.log.text().startswith("The account behind ANTHROPIC_API_KEY pays for Claude Code")
+    assert who_pays(AgentSpec(preset="claude", env={"ANTHROPIC_API_KEY": ""}), assignment.env) == ""
+
+
+@pytest.mark.parametrize(("renews", "outcome"), [(True, Outcome.INTERRUPTED), (False, Outcome.BROKEN)])
+def test_a_login_that_ran_out_during_an_attempt_is_renewed_for_the_next(cli, monkeypatch, renews, outcome):
+    script = f"""login=$HOME/.claude/.credentials.json
+if [ "$1" = auth ]; then {"echo renewed > $login" if renews else "false"}; exit; fi
+echo '{{"claudeAiOauth": {{"expiresAt": 1}}}}' > $login; touch -d @1 $login
+tail -1 '{SAMPLES}/claude-auth-failure.jsonl'; exit 1"""
+    assignment = cli("claude", script)
+    login = PRESETS["claude"].login(assignment.env)
+    login.parent.mkdir(parents=True)
+    login.touch()
+    os.utime(login, (1, 1))
+    for name in ("HOME", "PATH"):
+        monkeypatch.setenv(name, assignment.env[name])
+    assert agents.run(assignment).outcome == outcome
 
 
 def test_the_reset_of_a_subscription_is_passed_on(cli):
@@ -185,7 +258,7 @@ def test_of_the_users_files_only_the_login_is_writable_and_none_is_changed(cli, 
         return assignment.execute(argv, **options)
 
     assert agents.run(replace(assignment, execute=execute)) is None
-    assert granted == [login]
+    assert granted == ([] if preset == "claude" else [login])
     assert [path for path in (tmp_path / "home").rglob("*") if path.is_file()] == [login]
     assert list(assignment.bench.iterdir()) == []
 

@@ -2,20 +2,23 @@
 
 import json
 import os
+import re
 import socket
+import time
+from itertools import count
 
 import pytest
 
 from tests.model_server import Call, Fail, in_turn
 from tests.support.plans import write_plan
+from tests.support.services import wait_for
+from tests.workers.agents.oauth_server import sign_in_server
 from workers.agents.presets import PRESETS
 
-pytestmark = [
-    pytest.mark.skipif(
-        "AGENT_CLIS" not in os.environ, reason="Needs the agent CLIs: run `make test-agents`."
-    ),
-    pytest.mark.parametrize("preset", PRESETS),
-]
+pytestmark = pytest.mark.skipif(
+    "AGENT_CLIS" not in os.environ, reason="Needs the agent CLIs: run `make test-agents`."
+)
+only_claude = pytest.mark.parametrize("preset", ["claude"])
 
 KEYS = {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
 MODELS = {"claude": "sonnet", "gemini": "gemini-2.5-pro"}
@@ -50,6 +53,11 @@ def check(preset):
     return Call(f"{PRESETS[preset].tool_prefix}check")
 
 
+@pytest.fixture(params=PRESETS)
+def preset(request):
+    return request.param
+
+
 @pytest.fixture
 def home(tmp_path):
     (tmp_path / "user").mkdir()
@@ -62,14 +70,14 @@ def run(cli, home, preset):
         "The CLIs must have no network but loopback."
     )
 
-    def run(server, key=True, **agent):
+    def run(server, key=True, environ=(), **agent):
         url = server.url + "/v1" * (preset in ("codex", "opencode"))
         agent = {"preset": preset, "model": MODELS.get(preset, "scripted"), "base_url": url, **agent}
         agents = {"cli": {name: value for name, value in agent.items() if value}}
         write_plan(cli.project, [STEP], FILES, agents=agents, attempts=2)
         env = {KEYS.get(preset, "OPENAI_API_KEY"): "dummy-key"} if key else {}
         path = f"{os.environ['AGENT_CLIS']}:{os.environ['PATH']}"
-        cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", **env)
+        cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", **env, **dict(environ))
 
     return run
 
@@ -153,3 +161,63 @@ def test_the_login_in_the_users_home_is_used_and_left_as_it_was(cli, home, model
     assert {
         str(path.relative_to(home)): path.read_text() for path in home.rglob("*") if path.is_file()
     } == files
+
+
+def test_a_429_in_the_middle_loses_no_turn(cli, model, run, preset):
+    numbers, turns = count(), in_turn(shell(preset, "true"), write(preset, "final"))
+    limited = Fail(429, headers={"Retry-After": "1"})
+    refusals = 2 if preset in ("gemini", "opencode") else 4
+    run(model(lambda request: limited if request.results and next(numbers) < refusals else turns(request)))
+    assert [attempt["outcome"] for attempt in cli.attempts("one")] == ["done"]
+
+
+def sign_in(home, seconds):
+    login = home / ".claude/.credentials.json"
+    login.parent.mkdir()
+    tokens = {"accessToken": "dummy-login", "refreshToken": "dummy-first", "scopes": ["user:inference"]}
+    login.write_text(json.dumps({"claudeAiOauth": tokens | {"expiresAt": (time.time() + seconds) * 1000}}))
+    return login
+
+
+@only_claude
+@pytest.mark.parametrize(
+    ("runs_out", "outcomes"),
+    [("before", ["done"]), ("during", ["done"]), ("unseen", ["interrupted", "done"])],
+)
+def test_a_token_is_renewed(cli, home, model, run, preset, tmp_path, runs_out, outcomes):
+    login = sign_in(home, -60 if runs_out == "before" else 3600)
+
+    def script(request):
+        if request.key == "dummy-login":
+            if request.results:
+                return Fail(401)
+            login.write_text(re.sub(r'"expiresAt": [\d.]+', '"expiresAt": 1', login.read_text()))
+            if runs_out == "during":
+                wait_for(lambda: "dummy-renewed" in login.read_text(), "the renewal")
+        return in_turn(write(preset, "final"))(request)
+
+    with sign_in_server(tmp_path) as (environ, used):
+        run(server := model(script), key=False, environ=environ)
+    assert [attempt["outcome"] for attempt in cli.attempts("one")] == outcomes
+    assert (used, server.requests[-1].key) == (["dummy-first"], "dummy-renewed")
+    assert "dummy-second" in login.read_text()
+
+
+@only_claude
+@pytest.mark.parametrize(("env", "key"), [({}, "dummy-key"), ({"ANTHROPIC_API_KEY": ""}, "dummy-login")])
+def test_the_account_that_is_said_to_pay_does(cli, home, model, run, preset, env, key):
+    sign_in(home, 3600)
+    run(server := model(in_turn(write(preset, "final"))), env=env)
+    assert {request.key for request in server.requests} == {key}
+    assert ("behind ANTHROPIC_API_KEY pays" in cli.attempts("one")[0]["log"]) == (not env)
+
+
+@only_claude
+def test_claude_may_search_the_web(cli, model, run, preset):
+    def script(request):
+        if "Write out.txt." not in request.prompt:  # the search is a request of its own
+            return "Found on the web."
+        return in_turn(Call("WebSearch", {"query": "tides"}), write(preset, "final"))(request)
+
+    run(server := model(script))
+    assert "Found on the web." in server.requests[-1].results[0]

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from coordination.errors import Refused
+from coordination.plans.prices import Tokens, price
 from coordination.plans.spec import AgentSpec
 from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import journal
 from workers.agents.base import Assignment
 from workers.agents.model import providers
-from workers.agents.prices import Tokens, price
 
 _importing = threading.Lock()  # threads that import a package with cycles at once can see half of it
 
@@ -56,4 +56,4 @@ def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
 
 
 def priced(spec: AgentSpec) -> bool:
-    return price(spec, *providers.split(spec), Tokens(1, 1)) is not None
+    return price(spec, Tokens(1, 1)) is not None

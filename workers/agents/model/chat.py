@@ -18,17 +18,16 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from coordination.plans.prices import Tokens, price
 from coordination.rules.outcomes import Ending, Outcome
-from workers.agents import journal, outcomes
+from workers.agents import journal, outcomes, refusals
 from workers.agents.base import Assignment
 from workers.agents.model import clients, failures, schemas
 from workers.agents.model.providers import Endpoint
-from workers.agents.prices import Tokens, price
 from workers.tools.definitions import Tool
 
 SAFE_REPLY_TOKENS = 8192  # a provider refuses a cap above its model's own, and none is lower than this
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # seconds before a request is sent again, where the provider names none
-PATIENCE = 300  # seconds of waiting for one request, after which the outage is the worker's
 
 _setting_up = threading.Lock()
 
@@ -100,7 +99,7 @@ class Chat:
             waited += wait
             if not begun:
                 self._assignment.usage.add(0.0)  # no model answered, so the cost is known
-            if ending.outcome != Outcome.OUTAGE or not begun or waited > PATIENCE:
+            if ending.outcome != Outcome.OUTAGE or not begun or waited > refusals.PATIENCE:
                 raise Ended(ending)
             self._wait(wait, ending.cause)
 
@@ -152,7 +151,7 @@ class Chat:
             used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
         )
         if tokens != Tokens():  # a server that counts nothing leaves the cost unknown
-            dollars = price(self._assignment.spec, self._endpoint.provider, self._endpoint.model, tokens)
+            dollars = price(self._assignment.spec, tokens)
             self._assignment.usage.add(dollars, tokens.input, tokens.output)
 
 

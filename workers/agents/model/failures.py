@@ -68,8 +68,8 @@ def _said(error: Exception) -> dict[str, Any]:
             return {name.lower(): value for name, value in said.items()}
         case {"error": str(message)}:
             return {"message": message}
-        case {"message": str()} as said:
-            return dict(said)
+        case dict(said) if "message" in said:
+            return said
     return {}
 
 
@@ -83,7 +83,7 @@ def _code(said: dict[str, Any]) -> str:
 
 
 def _status(error: Exception, said: dict[str, Any]) -> int | None:
-    status = getattr(error, "status_code", None)
+    status: int | None = getattr(error, "status_code", None)
     if status is None and re.fullmatch(r"[45]\d\d", str(said.get("code"))):
         status = int(said["code"])
     if status is None and said.get("type") in ("server_error", "api_error"):

@@ -5,15 +5,16 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from coordination.plans.prices import Tokens, price
 from coordination.plans.spec import AgentSpec
 from coordination.rules.outcomes import Ending, Outcome
-from workers.agents import outcomes
+from workers.agents import journal, outcomes
 from workers.agents.base import Assignment
 from workers.agents.presets import claude, codex, gemini, opencode, reach
-from workers.agents.presets.base import Preset
+from workers.agents.presets.base import Preset, is_on
 from workers.agents.presets.transcript import Transcript
 from workers.processes.runner import Exit
 from workers.tools.registry import TOOLS
@@ -32,7 +33,26 @@ def _preset(spec: AgentSpec) -> Preset:
 
 
 def run(assignment: Assignment) -> Ending | None:
-    preset = _preset(assignment.spec)
+    preset, env = _preset(assignment.spec), assignment.env
+    journal.say(assignment.log, who_pays(assignment.spec, env))
+    if not preset.keep_fresh or preset.payer(env):
+        return _run(assignment, preset)
+    with preset.keep_fresh(env):
+        began_with = _changed_at(preset.login(env))
+        ending = _run(assignment, preset)
+    if ending and preset.sign_in in ending.reason and _changed_at(preset.login(env)) != began_with:
+        cause = "Its login ran out, and was renewed"
+        return Ending(Outcome.INTERRUPTED, f"{cause}.", cause)
+    return ending
+
+
+def _changed_at(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_mtime_ns
+    return None
+
+
+def _run(assignment: Assignment, preset: Preset) -> Ending | None:
     launch = preset.launch(assignment, Path(tempfile.mkdtemp(prefix=".cli", dir=assignment.scratch)))
     login = preset.login(assignment.env)
     transcript = Transcript(assignment, preset.read, preset.sign_in)
@@ -46,7 +66,7 @@ def run(assignment: Assignment) -> Ending | None:
         stdin=assignment.brief.encode(),
         env={name: value for name, value in preset.env.items() if name not in assignment.env} | launch.env,
         # The file alone. In its folder an agent could plant hooks, which the user's next session would run.
-        writable=[login] if login.is_file() else [],
+        writable=[login] if login.is_file() and not preset.keep_fresh else [],
         reach=reach.of(preset, assignment),
         on_stdout=feed,
         on_stderr=lambda chunk: assignment.log.write(STACK_FRAME.sub(b"", chunk)),
@@ -62,6 +82,9 @@ def run(assignment: Assignment) -> Ending | None:
 def _ending(assignment: Assignment, preset: Preset, transcript: Transcript, exit: Exit) -> Ending | None:
     if exit.missing:
         return outcomes.broken(*_not_installed(preset))
+    if exit.code == 0 and transcript.unfinished:
+        cause = "The reply was unfinished"
+        transcript.conclude(Ending(Outcome.FAILED, f"{cause}. {transcript.unfinished}", cause))
     if exit.code == 0 or transcript.until.why:
         return transcript.ending
     tail = assignment.log.tail(outcomes.TAIL).strip()
@@ -86,7 +109,20 @@ def preface(spec: AgentSpec, tools: Sequence[str]) -> str:
 
 
 def keys(spec: AgentSpec) -> list[str]:
-    return [*_preset(spec).credentials, *_preset(spec).settings]
+    preset, env = _preset(spec), {**os.environ, **spec.env}
+    switched = [name for switch, names in preset.switches.items() if is_on(env, switch) for name in names]
+    return [*preset.credentials, *preset.settings, *preset.switches, *switched]
+
+
+def who_pays(spec: AgentSpec, env: Mapping[str, str]) -> str:
+    """Returns a sentence that says who pays if a variable overrides the user's login, and otherwise ""."""
+    preset, env = _preset(spec), {**env, **spec.env}
+    if not (variable := preset.payer(env)) or not preset.login(env).is_file():
+        return ""
+    return (
+        f"The account behind {variable} pays for {preset.title}, and not your login. "
+        f'To use the login, give the agent env: {{{variable}: ""}}.'
+    )
 
 
 def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
@@ -102,7 +138,7 @@ def problem(spec: AgentSpec, env: Mapping[str, str]) -> str:
 
 def signed_in(spec: AgentSpec, env: Mapping[str, str]) -> bool:
     preset = _preset(spec)
-    return any(env.get(name) for name in preset.credentials) or preset.login(env).is_file()
+    return any(map(env.get, preset.credentials)) or bool(preset.payer(env)) or preset.login(env).is_file()
 
 
 def priced(spec: AgentSpec) -> bool:

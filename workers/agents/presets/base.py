@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,11 @@ class Preset:
     reads: Callable[[Mapping[str, str]], Sequence[Path]]  # the user's settings
     hosts: Callable[[AgentSpec, Mapping[str, str]], Sequence[str]]  # its provider's
     own_hosts: Sequence[str] = ()  # whichever the provider is
+    payer: Callable[[Mapping[str, str]], str] = lambda env: ""  # a variable that it prefers to the login
+    # Variables that send it to another provider, each with those that are passed on only then.
+    switches: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # For a CLI that cannot renew its login inside the sandbox: does that for it, during a block.
+    keep_fresh: Callable[[Mapping[str, str]], AbstractContextManager[None]] | None = None
     env: Mapping[str, str] = field(default_factory=dict)  # defaults, which the plan's `env` overrides
     # For a CLI whose events leave it out: the HTTP status behind an exit code and the end of the log.
     status: Callable[[int, str], int | None] = lambda code, tail: None
@@ -48,6 +54,10 @@ class Preset:
 def folder(env: Mapping[str, str], variable: str, default: str) -> Path:
     """Returns the folder that the variable names, or else `default` in the user's home."""
     return Path(env.get(variable) or Path(env.get("HOME") or "/nonexistent", default))
+
+
+def is_on(env: Mapping[str, str], switch: str) -> bool:
+    return env.get(switch, "").lower() in ("1", "true", "yes", "on")
 
 
 def borrow(theirs: Path, ours: Path, *, link: Sequence[str] = (), copy: Sequence[str] = ()) -> None:

@@ -9,18 +9,65 @@ from pathlib import Path
 from typing import Any
 
 from coordination.plans.prices import Tokens
+from coordination.plans.spec import AgentSpec
 from workers.agents.base import Assignment
-from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, folder, mcp_server
+from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, folder, is_on, mcp_server
+from workers.agents.presets.claude_login import kept_fresh, login
 from workers.agents.presets.transcript import Transcript
 
 # Of its folder, which also holds the user's own conversations.
 SETTINGS = ["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "rules", "skills"]
 HOSTS = ["api.anthropic.com", "platform.claude.com", "console.anthropic.com"]  # the last two renew a login
+CREDENTIALS = [
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+]  # in its order of choice
+MODELS = ["ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{name}_MODEL" for name in ("OPUS", "SONNET", "HAIKU"))]
+AWS = [
+    *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", *MODELS),
+]
+SWITCHES = {
+    "CLAUDE_CODE_USE_BEDROCK": [*AWS, "ANTHROPIC_BEDROCK_BASE_URL", "CLAUDE_CODE_SKIP_BEDROCK_AUTH"],
+    "CLAUDE_CODE_USE_MANTLE": [*AWS, "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "CLAUDE_CODE_SKIP_MANTLE_AUTH"],
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": [
+        *(*AWS, "ANTHROPIC_AWS_API_KEY", "ANTHROPIC_AWS_BASE_URL", "ANTHROPIC_AWS_WORKSPACE_ID"),
+    ],
+    "CLAUDE_CODE_USE_VERTEX": [
+        *("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_APPLICATION_CREDENTIALS", *MODELS),
+        *("ANTHROPIC_VERTEX_BASE_URL", "CLAUDE_CODE_SKIP_VERTEX_AUTH"),
+    ],
+    "CLAUDE_CODE_USE_FOUNDRY": [
+        *("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE", *MODELS),
+        *("ANTHROPIC_FOUNDRY_BASE_URL", "CLAUDE_CODE_SKIP_FOUNDRY_AUTH"),
+    ],
+}
+
+
+def payer(env: Mapping[str, str]) -> str:
+    return next(iter([*(name for name in SWITCHES if is_on(env, name)), *filter(env.get, CREDENTIALS)]), "")
+
+
+def hosts(spec: AgentSpec, env: Mapping[str, str]) -> list[str]:
+    aws, google = env.get("AWS_REGION", "us-east-1"), env.get("CLOUD_ML_REGION", "us-east5")
+    return {
+        "CLAUDE_CODE_USE_BEDROCK": [f"{part}.{aws}.amazonaws.com" for part in ("bedrock-runtime", "bedrock")],
+        "CLAUDE_CODE_USE_VERTEX": [
+            f"{google}-aiplatform.googleapis.com".removeprefix("global-"),
+            "oauth2.googleapis.com",
+        ],
+        "CLAUDE_CODE_USE_FOUNDRY": [f"{env.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com"],
+    }.get(payer(env), HOSTS)
 
 
 def reads(env: Mapping[str, str]) -> list[Path]:
     own = folder(env, "CLAUDE_CONFIG_DIR", ".claude")
-    return [folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json", *(own / name for name in SETTINGS)]
+    return [
+        folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json",
+        login(env),
+        *(own / name for name in SETTINGS),
+    ]
 
 
 def launch(assignment: Assignment, private: Path) -> Launch:
@@ -77,6 +124,8 @@ def _tokens(usage: Any) -> Tokens:
 
 
 def _result(event: Any, out: Transcript) -> None:
+    if denied := sorted({each["tool_name"] for each in event.get("permission_denials", [])}):
+        out.note(f"Claude Code was denied {', '.join(denied)}, and went on without.")
     message = event.get("result") or " ".join(event.get("errors", []))
     if limit := {"error_max_budget_usd": "max_cost", "error_max_turns": "its turns"}.get(event["subtype"]):
         out.passed(limit, message)
@@ -91,19 +140,23 @@ PRESET = Preset(
     title="Claude Code",
     argv=[
         *("claude", "-p", "--output-format=stream-json", "--verbose", "--no-session-persistence"),
-        *("--permission-mode=acceptEdits", "--allowedTools=Bash,mcp__wavecard", "--strict-mcp-config"),
+        *("--permission-mode=acceptEdits", "--strict-mcp-config"),
+        "--allowedTools=Bash,WebSearch,WebFetch,mcp__wavecard",  # nobody is there to allow any other
     ],
     package="@anthropic-ai/claude-code",
     reports_cost=True,
     tool_prefix="mcp__wavecard__",
-    credentials=["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    credentials=CREDENTIALS,
     settings=["ANTHROPIC_BASE_URL", "CLAUDE_CONFIG_DIR"],
     sign_in="Run `claude` to sign in again, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN.",
-    login=lambda env: folder(env, "CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json",
+    login=login,
     launch=launch,
     read=read,
     reads=reads,
-    hosts=lambda spec, env: HOSTS,
+    hosts=hosts,
+    payer=payer,
+    switches=SWITCHES,
+    keep_fresh=kept_fresh,
     env={
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # one attempt must leave nothing for the next
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

@@ -1,7 +1,10 @@
 """Describes how to start Codex and read its events."""
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,8 @@ from workers.agents.presets.base import CHECK_SECONDS, Launch, Preset, borrow, f
 from workers.agents.presets.transcript import Transcript
 from workers.tools.wire import SOCKET, TOKEN
 
+COUNTED_RETRY = re.compile(r"Reconnecting\W*\d+/\d+")
+RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 SERVER = {
     "command": "wavecard",
     "args": ["mcp"],
@@ -60,13 +65,26 @@ def read(event: Any, out: Transcript) -> None:
             out.call(tool, given)
         case {"type": "item.completed", "item": item}:
             _item(item, out)
+        case {"type": "error", "message": message} if COUNTED_RETRY.match(message):
+            out.note(message)  # after its last over a WebSocket, it tries HTTPS
         case {"type": "error", "message": message}:
             out.retrying(message)
         case {"type": "turn.failed", "error": {"message": message}}:
-            out.fail(message)
+            out.fail(message, retry_after=_until_reset(message))
         case {"type": "turn.completed", "usage": usage}:
             cached = usage.get("cached_input_tokens", 0), usage.get("cache_write_input_tokens", 0)
             out.spend("turn", Tokens(usage["input_tokens"], usage["output_tokens"], *cached), summed=True)
+
+
+def _until_reset(message: str) -> float | None:
+    """Returns the seconds until a usage limit ends, which Codex gives to the minute, in local time."""
+    now = datetime.now().astimezone()
+    if stated := RESET.search(message):
+        day = f"{stated[1]} {stated[2]}" if stated[1] else f"{now:%b %d %Y}"
+        with suppress(ValueError):
+            reset = datetime.strptime(f"{day} {stated[3]}", "%b %d %Y %I:%M %p").astimezone()
+            return max((reset - now).total_seconds(), 0) + 60
+    return None
 
 
 def _item(item: Any, out: Transcript) -> None:
@@ -99,6 +117,7 @@ PRESET = Preset(
     login=login,
     launch=launch,
     read=read,
+    payer=lambda env: "CODEX_API_KEY" if env.get("CODEX_API_KEY") else "",
     reads=lambda env: [login(env).with_name("config.toml")],
     hosts=lambda spec, env: ["api.openai.com", "chatgpt.com", "auth.openai.com"],
 )

@@ -62,7 +62,10 @@ def read(event: Any, out: Transcript) -> None:
             out.stream(piece)
         case {"type": "tool_use"}:
             out.call(event["tool_name"], event["parameters"])
-        case {"type": "tool_result", "error": {"message": message}} | {"type": "error", "message": message}:
+        case {"type": "error", "message": message}:
+            out.note(message)
+            out.complaint = message
+        case {"type": "tool_result", "error": {"message": message}}:
             out.note(message)
         case {"type": "tool_result"}:
             out.result(event.get("output"))
@@ -76,6 +79,8 @@ def _result(event: Any, out: Transcript) -> None:
             out.passed("its turns", message)
         case {"error": {"message": message}}:
             out.fail(message)
+        case {"status": "error"}:  # a stream that broke off, after which it exits 0
+            out.unfinished = out.complaint or "Gemini CLI ended with an error."
     for model, used in event["stats"]["models"].items():
         output = used["total_tokens"] - used["input_tokens"]  # with thinking, which is billed as output
         out.spend(model, Tokens(used["input_tokens"], output, used["cached"]), model=model, summed=True)
@@ -100,6 +105,7 @@ PRESET = Preset(
     login=login,
     launch=launch,
     read=read,
+    switches={"GOOGLE_GENAI_USE_VERTEXAI": ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_VERTEX_BASE_URL"]},
     reads=lambda env: [login(env).with_name(name) for name in LOGINS],
     hosts=hosts,
     env={"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"},

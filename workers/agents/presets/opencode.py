@@ -21,6 +21,7 @@ FOLDERS = {
     "XDG_DATA_HOME": (".local/share", []),
     "XDG_STATE_HOME": (".local/state", ["model.json"]),
 }
+UNFINISHED = ("length", "content-filter", "error")
 HOSTS = {  # by the provider, with which a model's name starts
     "anthropic": ["api.anthropic.com"],
     "openai": ["api.openai.com", "chatgpt.com", "auth.openai.com"],
@@ -98,11 +99,14 @@ def read(event: Any, out: Transcript) -> None:
             cached = used["cache"]["read"], used["cache"]["write"]
             tokens = Tokens(used["input"] + sum(cached), used["output"] + used["reasoning"], *cached)
             out.spend(step, tokens, dollars or None)  # it says 0 for a model whose price it does not know
+            why = event["part"].get("reason")
+            out.unfinished = f"The finish reason was {why}." if why in UNFINISHED else ""
         case {"type": "error", "error": error}:
             data = error.get("data", {})
             status = 401 if error["name"] == "ProviderAuthError" else data.get("statusCode")
             wait = str(data.get("responseHeaders", {}).get("retry-after"))
-            out.fail(data.get("message") or error["name"], status, float(wait) if wait.isdecimal() else None)
+            message = f"{data.get('message') or error['name']}\n{data.get('responseBody', '')}".strip()
+            out.fail(message, status, float(wait) if wait.isdecimal() else None)
 
 
 PRESET = Preset(

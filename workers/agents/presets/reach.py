@@ -22,7 +22,8 @@ def _hosts(preset: Preset, assignment: Assignment) -> list[str]:
     spec, env = assignment.spec, assignment.env
     if spec.base_url:
         return [*_of_urls([spec.base_url]), *preset.own_hosts]
-    urls = [env[name] for name in preset.settings if name.endswith("BASE_URL") and name in env]
+    names = [*preset.settings, *(name for each in preset.switches.values() for name in each)]
+    urls = [env[name] for name in names if name.endswith("BASE_URL") and name in env]
     urls += [url for file in preset.reads(env) for url in BASE_URL.findall(_text(file))]
     urls += [f"https://{host}" for host in preset.hosts(spec, env)]  # a region in one may be mistyped
     return [*_of_urls(urls), *preset.own_hosts]

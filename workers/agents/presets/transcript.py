@@ -13,8 +13,8 @@ from workers.agents.base import Assignment
 from workers.processes.runner import Stop
 
 EVENT_BYTES = 16 * MB
-# Left alone, a CLI retries a refusal for minutes. It gets a little room, to renew a login or to ride out
-# a blip without losing its work; after that the wait is the worker's, which holds no slot for it.
+# Left alone, a CLI retries a refusal for minutes. Before its first answer it gets only a little room; after
+# that the wait is the worker's, which holds no slot for it. Later it may wait on, to keep its paid turns.
 RETRIES = 2
 RETRY_SECONDS = 10
 
@@ -28,6 +28,7 @@ class Transcript:
         self.until = Stop()  # set once there is no point in letting the CLI go on
         self.ending: Ending | None = None
         self.complaint = ""  # what it said on giving up
+        self.unfinished = ""  # why its last reply was not whole, if it was not
         self.started = False  # it has printed an event
         self.worked = False  # a model has answered
         self.resets_in: float | None = None  # seconds, where the provider has said so
@@ -36,7 +37,7 @@ class Transcript:
         self._read, self._sign_in = read, sign_in
         self._line = bytearray()
         self._streaming = False  # the log ends in the middle of a line
-        self._retries = 0
+        self._retries, self._waited = 0, 0.0  # since its last progress
         self._spent: dict[str, Usage] = {}
 
     def feed(self, chunk: bytes) -> None:
@@ -80,7 +81,7 @@ class Transcript:
         journal.result(self._log, content or "", failed)
 
     def _progress(self) -> None:
-        self.worked, self._retries = True, 0
+        self.worked, self._retries, self._waited = True, 0, 0.0
 
     def spend(
         self,
@@ -115,10 +116,19 @@ class Transcript:
         """Notes a refused request that the CLI will send again, and ends a CLI that would wait long."""
         self.note(message)
         self._retries += 1
-        if self._retries > RETRIES or delay > RETRY_SECONDS:
-            wait = delay if delay > RETRY_SECONDS else None  # a short one is the CLI's own backoff
-            if ending := self.refusal(message, status, wait):
-                self._end(ending)
+        self._waited += delay or RETRY_SECONDS
+        if self._retries <= RETRIES and delay <= RETRY_SECONDS:
+            return
+        wait = delay if delay > RETRY_SECONDS else None  # a short one is the CLI's own backoff
+        ending = self.refusal(message, status, wait)
+        if ending and not (ending.outcome == refusals.WAIT and self._can_wait(delay)):
+            self._end(ending)
+
+    def _can_wait(self, delay: float) -> bool:
+        """Returns whether it has turns to lose, and time to spare: a timeout would count as its failure."""
+        left = self._assignment.stop.remaining()
+        has_time = left is None or left > 2 * max(delay, RETRY_SECONDS)
+        return self.worked and has_time and self._waited <= refusals.PATIENCE
 
     def fail(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         """Notes that the CLI has given up, and is about to exit."""
