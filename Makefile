@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
 # Each of pytest's processes would compile every test again, and each command its modules.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo quick test test-agents chaos lint
+.PHONY: bench demo quick test test-agents test-tools chaos lint
 
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
@@ -23,6 +23,9 @@ test: .venv/tools
 
 test-agents: .venv/tools
 	sh tests/workers/agents/real-clis.sh $(ARGS)
+
+test-tools: .venv/tools
+	REAL_TOOLS=1 $(BIN)/pytest tests/workers/attempts/test_real_tools.py $(ARGS)
 
 chaos: .venv/tools
 	WAVECARD_TEST_CHAOS=long $(BIN)/pytest tests/chaos --capture=no $(ARGS)

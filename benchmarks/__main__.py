@@ -17,6 +17,7 @@ from benchmarks.card import measure as measure_card
 from benchmarks.limits import try_each
 from benchmarks.results import measure_exports, measure_pages
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
+from benchmarks.setup import measure_starts
 from tests.support.plans import step
 from tests.support.services import Postgres, Redis, wait_for
 
@@ -123,6 +124,11 @@ def large_source() -> None:
         report("An attempt on a source of 10,000 files, after the slot's first", f"{took * 1000:.0f} ms")
 
 
+def kept_files() -> None:
+    for what, figure in measure_starts():
+        report(what, figure)
+
+
 def waiting() -> None:
     with rig() as fresh:
         fresh.plan([step("a"), step("b", needs=["a"])])
@@ -209,6 +215,7 @@ MEASUREMENTS = {
         shapes,
         settling,
         large_source,
+        kept_files,
         waiting,
         connections,
         card,

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -66,7 +67,7 @@ MISSING = re.compile(
 def lock_files(paths: Iterable[str]) -> list[str]:
     """Returns the files that say what a set-up installs: lock files, and manifests that have none."""
     names = {path: path.rpartition("/")[2] for path in paths}
-    found = {name for name in set(names.values()) if LOCK.fullmatch(name)}
+    found = {name for name in set(names.values()) if _is_lock(name)}
     unlocked = {name for each in ECOSYSTEMS if found.isdisjoint(each.locks) for name in each.manifests}
     wanted = found | unlocked
     return sorted(path for path, name in names.items() if name in wanted or "/requirements/" in f"/{path}")
@@ -102,6 +103,11 @@ def missing_dependency(output: str, own: Iterable[str]) -> str:
         if not (found["module"] and re.split(r"[./]", name)[0] in stems):
             return name
     return ""
+
+
+@lru_cache(maxsize=65536)  # each attempt asks about every name in its tree
+def _is_lock(name: str) -> bool:
+    return bool(LOCK.fullmatch(name))
 
 
 def _uses(command: str, ecosystem: Ecosystem) -> bool:

@@ -44,6 +44,7 @@ class Dependencies:
         assert plan.setup
         self.slot, self.plan, self.spec, self.source = slot, plan, plan.setup, source
         self.start, self.caches, self.halt = start, caches, halt
+        self._known = {id(tree): self._read_inputs(tree) for tree in (source.tree, start)}
         self._since = time.time()
         self._copied: Mapping[str, str] = {}  # by the set-up that the order started with
 
@@ -82,6 +83,10 @@ class Dependencies:
         return env
 
     def _inputs(self, tree: Tree) -> dict[str, str]:
+        return self._known[id(tree)] if id(tree) in self._known else self._read_inputs(tree)
+
+    def _read_inputs(self, tree: Tree) -> dict[str, str]:
+        """Returns the digests of the files that say what is to be installed."""
         paths = [*lock_files(tree), *guarded_by([{"run": self.spec.run}], tree)]
         return links.followed(paths, tree.get)
 
