@@ -44,7 +44,7 @@ def test_a_take_has_the_files_the_draft_and_the_brief_and_a_hand_in_names_its_au
     [
         (lambda desk: (desk / "page.txt").write_text("bad"), "Not good yet"),
         (lambda desk: (desk / "notes.md").unlink(), "outside the order's cell: notes.md"),
-        (lambda desk: (desk / "link").symlink_to("../page.txt"), "link is a link"),
+        (lambda desk: (desk / "link").symlink_to("page.txt"), "cell: link"),
         (lambda desk: (desk / ".wavecard-take/take.json").write_text("{}"), "missing or damaged"),
     ],
 )
