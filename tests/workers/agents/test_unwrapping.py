@@ -28,6 +28,8 @@ CODE = 'def f():\n    """Run:\n\n    ```python\n    f()\n    ```\n    """\n'
         ("md", f"Voici la traduction :\n```\n{PAGE}```", PAGE),
         ("md", f"```markdown\n{PAGE}```\nI hope this helps!", PAGE),
         ("py", f"Die Funktion:\n```python\n{CODE}```\n- It is short\n- It works", CODE),
+        ("md", f"Here's the new one:\n\n```\n{PAGE}```", PAGE),
+        ("json", "**Result**\n```json\n[1]\n```", "[1]\n"),
         ("json", 'The record follows.\n```\n{"a": 1}\n```', '{"a": 1}\n'),
         ("md", "````\nA\n</think>\nB\n````", "A\n</think>\nB\n"),
     ],
@@ -49,6 +51,9 @@ def test_the_work_is_taken_out(kind, reply, work):
         ("md", "Here is the command:\n\n```sh\nls\n```\n"),
         ("md", "# Syntax\n\nWrite this:\n\n```markdown\n# A\n```\n"),
         ("md", "Run it like this:\n\n```\nls\n```\n\nIt lists the files.\n"),
+        ("md", "It starts with <think> and\nends with </think>\nas here."),
+        ("md", "An example:\n\n<think> Hm.\n</think>\n\nMore."),
+        ("md", "# Steps\n\n1. ```sh\n   ls\n   ```\n"),
         ("txt", "Text\n```\na\n```"),
         ("py", CODE),
         ("py", 'r = re.compile("<think>.*?</think>\\n")\nr.split("</think>")\n'),
@@ -62,7 +67,15 @@ def test_the_work_itself_is_never_altered(kind, reply):
     assert unwrap(reply, kind) == reply
 
 
-@pytest.mark.parametrize("page", ["A\n</think>\nB\n", "<think>\nA\n</think>\nB\n", "# A\n\n```sh\nls\n"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "A\n</think>\nB\n",
+        "<think>\nA\n</think>\nB\n",
+        "# A\n\n```sh\nls\n",
+        "Here is the output:\n```\nok\n```\n",
+    ],
+)
 def test_tags_and_fences_that_the_input_has_too_are_kept(page):
     assert unwrap(page, "md", given=page) == page
 
@@ -74,6 +87,9 @@ def test_tags_and_fences_that_the_input_has_too_are_kept(page):
         ("md", "<think>Hm.</think>\n", "no work"),
         ("md", "```\n```", "no work"),
         ("csv", "a,b</think>c,d", "are reasoning"),
+        ("md", "# Tags\n\nThe last is\n\n</think>\n\nMore.", "are reasoning"),
+        ("md", "Here is the prompt:\n\n```\nok\n```\n\nRestart it.", "part of the file"),
+        ("md", f"Sure! I did this:\n\n## Changes\n\n```markdown\n{PAGE}```", "part of the file"),
         ("md", "```", "never closed"),
         ("md", f"```markdown\n{PAGE}", "never closed"),
         ("md", "```markdown\n# A\n```sh\nls\n```", "never closed"),

@@ -19,9 +19,11 @@ CLOSES = re.compile(r"</think(?:ing)?>")
 MENTIONED = re.compile(r"""(?<=[ `"'(])</think(?:ing)?>(?!```)[ `"'.,;:)]""")
 BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)+|[ \t]*")
 MARKUP = re.compile(r"^(?:[#< \t]|---|\+\+\+)|\"\"\"|'''|[={}]", re.MULTILINE)
-HANDS_OVER = re.compile(r"^(?:sure|certainly|of course|okay|(?:here(?:'s| is| are)|below is) (?:the|your))\b")
+AGREES = re.compile(r"^(?:sure|certainly|of course|okay)\b")
+PRESENTS = re.compile(r"(?:here(?:['’]s| is| are)|below is) (?:the|your)\b", re.IGNORECASE)  # so may a page
 REMARK = 400  # characters
 ADVICE = "Reply with only the file's contents. If all of this belongs in the file, put it in one ```` fence."
+UNCLEAR = f"It is not clear whether the text around the code fence is part of the file. {ADVICE}"
 
 
 class Block(NamedTuple):
@@ -53,12 +55,13 @@ def _without_reasoning(reply: str, given: str) -> str:
     rest = tail[len((BLANK_LINES.match(tail) or [""])[0]) :]
     if opened:
         return reply if _opens_a_line(given) and len(ends) <= len(_ends(given)) else rest
-    if re.search(r"<think(?:ing)?>(?![ `\"'.,;:)])|<think(?:ing)?>[^\n]*\Z", head) or _is_open(head):
-        return reply  # the work shows a whole block, or has the tag in its code
-    if len(ends) <= len(_ends(given)):
+    if len(ends) <= len(_ends(given)) or _is_open(head):
         return reply
-    ends_a_line = not tail.partition("\n")[0].strip() and not head.rpartition("\n")[2].endswith(" ")
-    if ends_a_line or _is_json(rest):
+    ends_a_line = not tail.partition("\n")[0].strip() and not head.endswith(" ")
+    if re.search(r"(?<!`)<think(?:ing)?>" if ends_a_line else "<think", head):
+        return reply  # the work has both tags
+    may_be_work = "<think" in head or head.lstrip().startswith(("#", "---"))
+    if _is_json(rest) or (ends_a_line and not may_be_work):
         return rest
     raise Refused(f"It is not clear whether the words before {ends[0][0]} are reasoning. {ADVICE}")
 
@@ -80,10 +83,12 @@ def _unfenced(reply: str, kind: str, given: str) -> str:
     before, language = reply[: first.start()].strip(), first[3].lower()
     # In Markdown, a block of code is part of the page. Models also label a page with front matter as YAML.
     is_code = kind in MARKDOWN and language not in PROSE and not reply.startswith("---", first.end())
-    may_wrap = not before or (_is_remark(before) and not first[1] and not is_code)
+    may_wrap = not before or kind == "json" or (_is_remark(before) and not first[1] and not is_code)
     block = _outer_block(reply, first) if may_wrap else None
-    if block and not is_code and _wraps(block, kind):
+    if block and not is_code and _wraps(block, kind, given):
         return block.body
+    if not may_wrap and not is_code and not first[1] and _is_chat(before) and not _is_chat(given):
+        raise Refused(UNCLEAR)
     # A page's last block may have taken the fence that seems to close the wrapping.
     lacks_one = language in MARKDOWN and not block and len(FENCE.findall(reply)) % 2
     is_open = _is_open(reply) or (may_wrap and lacks_one)
@@ -108,16 +113,21 @@ def _outer_block(reply: str, first: re.Match[str]) -> Block | None:
     return Block(reply[: first.start()].strip(), language, body, reply[last.end() :].strip())
 
 
-def _wraps(block: Block, kind: str) -> bool:
+def _wraps(block: Block, kind: str, given: str) -> bool:
     """Returns whether the block is the work, and not a part of it. Refuses one that could be either."""
     around = [text for text in (block.before, block.after) if text]
     if not around or kind not in PROSE:  # a sentence is no part of code or data
         return True
-    is_chat = any(map(_is_chat, around))
+    if FENCE.search(given) and all(text in given for text in around):
+        return False
+    is_labelled = block.language in {kind, *MARKDOWN} - {""}
+    is_presented = bool(PRESENTS.match(block.before))
+    is_whole = is_labelled or block.body.startswith(("# ", "---"))
+    is_chat = any(map(_is_chat, around)) or (is_presented and is_whole)
     if is_chat and all(map(_is_remark, around)) and (not block.before or _introduces(block.before)):
         return True
-    if is_chat or block.language in {kind, *MARKDOWN} - {""}:
-        raise Refused(f"It is not clear whether the text around the code fence is part of the file. {ADVICE}")
+    if is_chat or is_labelled or (is_presented and not FENCE.search(given)):
+        raise Refused(UNCLEAR)
     return False
 
 
@@ -126,7 +136,7 @@ def _is_open(text: str) -> bool:
     opening = ""
     for fence in FENCE.finditer(text):
         if not opening:
-            opening = fence[2]
+            opening = "" if fence[1] else fence[2]  # an indented one may close a block in a list
         elif fence[2].startswith(opening) and not fence[3]:
             opening = ""
     return bool(opening)
@@ -140,12 +150,12 @@ def _is_remark(text: str) -> bool:
 
 def _is_chat(text: str) -> bool:
     """Returns whether the text speaks to the person who asked."""
-    said = text[:REMARK].lower().replace("’", "'")
-    return any(words.search(said) for words in (HANDS_OVER, phrases.OPENING, phrases.CLOSING))
+    said = text[:REMARK].lower().replace("’", "'").strip("*_")
+    return any(words.search(said) for words in (AGREES, phrases.OPENING, phrases.CLOSING))
 
 
 def _introduces(text: str) -> bool:
-    return _is_chat(text) or ("\n" not in text and text.endswith((":", "：")))
+    return _is_chat(text) or bool(PRESENTS.match(text)) or ("\n" not in text and text.endswith((":", "：")))
 
 
 def _is_json(text: str) -> bool:
