@@ -36,7 +36,7 @@ class JsonText(str):
 
 def read_json(text: str, suffix: str) -> Grid:
     """Returns the objects as a grid whose first line, numbered 0, is the header."""
-    if suffix == ".json" and text.lstrip().startswith("["):
+    if text.lstrip().startswith("["):
         found = _array(text)
     else:
         found = _lines(text, NO_ARRAY if suffix == ".json" else LINES)
