@@ -38,11 +38,19 @@ class SourceTable:
         """
         digest, orders = self._digest(), self.step.orders.planned()
         first = orders.values_list("variables", flat=True).first()
-        if first and not orders.exclude(kept_for="").exists():
-            with suppress(BadInput):
-                top = read_table(self.path, _whole_rows(store.head(digest, TOP_BYTES)), self.each)
-                if {*top.columns, "_key"} == first[self.variable].keys():
-                    return replace(top, rows=[])
+        if not first or orders.exclude(kept_for="").exists():
+            return self._read_whole(digest)
+        held = [name for name in first[self.variable] if name != "_key"]
+        with suppress(BadInput):
+            top = read_table(self.path, _whole_rows(store.head(digest, TOP_BYTES)), self.each)
+            if set(top.columns) - {"_key"} == set(held):
+                return replace(top, rows=[])
+        table = self._read_whole(digest)
+        if set(table.columns) - {"_key"} != set(held):  # an earlier release read it another way
+            table = replace(table, header=held, columns=held)
+        return replace(table, rows=[])
+
+    def _read_whole(self, digest: str) -> Table:
         return read_table(self.path, store.read(digest), self.each, allow_empty=True)
 
     def _digest(self) -> str:

@@ -39,6 +39,7 @@ class Entry:
     target: uploads.Target | None = None
     known: dict[str, bytes] = field(default_factory=dict)  # also the removed ones
     zipped: set[str] = field(default_factory=set)  # the paths in a zip that was chosen just now
+    doubt: str = ""  # about the encoding of a plan that was chosen just now
 
     @classmethod
     def parse(cls, sent: QueryDict) -> Self:
@@ -139,9 +140,9 @@ class Entry:
             self.removed -= files.keys()
         self.zipped = set(files) if zipped else set()
         if own := chosen.getlist("plan-file"):
-            self._offer(_text(own[0].read()), wins=True)
+            self._offer(own[0].read(), wins=True)
         elif found := loose_plan or zipped_plan:
-            self._offer(_text(found), wins=False)
+            self._offer(found, wins=False)
 
     def discard(self) -> None:
         for token in self.tokens:
@@ -153,8 +154,13 @@ class Entry:
             self.known |= pending_uploads.fetch(token)
             self.tokens.append(token)
 
-    def _offer(self, plan: str, *, wins: bool) -> None:
+    def _offer(self, data: bytes, *, wins: bool) -> None:
         """Takes a chosen plan. Where the form has typed edits, the one that gives way stays on offer."""
+        try:
+            decoded = decode_plan(data)
+        except BadLine as error:
+            raise BadInput(f"The plan cannot be read. {error}") from None
+        plan, self.doubt = decoded.text, decoded.doubt
         if not self.edited or _mark(plan) == _mark(self.plan):
             self.load(plan)
         elif wins:
@@ -174,10 +180,3 @@ def _inside(folder: str, name: str) -> str:
     except ValueError as error:
         raise BadInput(f"Files cannot go into {quote(folder)}: {error}.") from None
     return path
-
-
-def _text(plan: bytes) -> str:
-    try:
-        return decode_plan(plan).text
-    except BadLine as error:
-        raise BadInput(f"The plan cannot be read. {error}") from None

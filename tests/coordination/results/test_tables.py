@@ -7,6 +7,7 @@ import pytest
 
 from coordination.errors import BadInput, Refused
 from coordination.results.tables import export_table
+from tests.support.paths import FIXTURES
 
 ENRICH = {"id": "enrich", "each": {"row": {"rows": "in.csv", "key": "id"}}, "writes": ["r/{{ row.id }}.json"]}
 TABLE = 'id,Name,status\n007,"Zoë, Ltd",old\n010,"Two\nlines",\n002,日本,new\n'
@@ -66,6 +67,24 @@ def test_no_cell_becomes_a_formula_and_numbers_stay_numbers(line):
     assert row == ["1", "'=A1", "x", *(f"'{text}" for text in risky), "-1.50", "12345678901234567890", "done"]
     assert exported(line, "out.xlsx")[1] == ["1", "=A1", "x", *risky, -1.5, "12345678901234567890", "done"]
     assert b"<f>" not in zipfile.ZipFile(line.folder / "out.xlsx").read("xl/worksheets/sheet1.xml")
+
+
+@pytest.mark.parametrize("name", ["cities.ods", "cities.xls", "cities.xlsb", "cities.fods", "cities.json"])
+def test_results_are_added_to_the_rows_that_were_read_from_any_form(line, name):
+    cities = {"007": "Lyon", "009": "Nice", "010": "Cádiz"}
+    if name.endswith("json"):
+        options = {}
+        data = json.dumps(
+            [{"id": key, "country": ["?"], "city": city} for key, city in cities.items()], indent=1
+        )
+    else:
+        options, data = {"cells": "A1:C6", "hidden": "skip"}, (FIXTURES / "workbooks" / name).read_bytes()
+    line.submit([ENRICH | {"each": {"row": {"rows": name, "key": "id"} | options}}], {name: data})
+    line.run(files=lambda order: {order.writes[0]: '{"n": 1}'})
+    line.answer("accept")
+    header, *rows = exported(line, "out.csv")
+    assert header == ["id", "country", "city", "n", "status"]
+    assert [[row[0], *row[2:]] for row in rows] == [[key, city, "1", "done"] for key, city in cities.items()]
 
 
 def test_a_failed_row_is_tinted_in_a_workbook(line):

@@ -56,6 +56,12 @@ def test_a_zipped_folder_brings_its_own_plan(ada):
     assert list(store.source(Job.objects.get()).tree) == ["docs/a.md"]
 
 
+def test_a_chosen_plan_in_a_legacy_encoding_gets_a_warning(ada):
+    plan = SimpleUploadedFile("plan.yaml", PLAN.replace("List them", "Crème brûlée").encode("cp1252"))
+    preview = ada.post("/new/", {"plan-file": plan, "zip": zipped({"a.md": "x"})})
+    assert "guessed: cp1252, which gives 'Crème', 'brûlée'" in words(preview)
+
+
 def test_an_error_is_shown_at_its_line_and_the_plan_and_files_are_kept(ada):
     refused = ada.post("/new/", {"plan": PLAN.replace("needs", "neds"), "zip": zipped({"a.md": "x"})})
     assert refused.status_code == 422
