@@ -44,7 +44,7 @@ ECOSYSTEMS = [
         r"\.venv|python3?|pytest|mypy|ruff|uv|poetry",
     ),
     Ecosystem({"Cargo.lock": "cargo build --all-targets"}, {"Cargo.toml": "cargo build"}, "target", "cargo"),
-    Ecosystem({"go.sum": "go mod download"}, {"go.mod": "go mod download"}, "", ""),
+    Ecosystem({"go.sum": "go build ./..."}, {"go.mod": "go build ./..."}, "", ""),
     Ecosystem({"composer.lock": "composer install"}, {"composer.json": "composer install"}, "vendor", ""),
     Ecosystem({}, {"pom.xml": "mvn dependency:go-offline"}, "", ""),
     Ecosystem({}, dict.fromkeys(["build.gradle", "build.gradle.kts"], "gradle assemble"), "", ""),

@@ -71,6 +71,7 @@ class AttemptContext:
             self.dependencies = Dependencies(slot, plan, source, tree, self.caches, self.halt)
         self.lay(tree)
         if self.dependencies:
+            self.dependencies.ensure_writable(self.order.cell.literals)
             self.env |= self.dependencies.variables(self.env["PATH"])
         disk.make_parents(slot.bench.path, self.order.cell.literals)
         empty(slot.scratch)
@@ -101,11 +102,10 @@ class AttemptContext:
         if slot.workdir.sandboxed or self.mounts or self.listed:
             self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
         self.env = environment.inherited(slot.workdir.bin)
-        self.caches = ToolCaches(slot.caches, self.env, self.tree, self.writable)
-        self.own_caches = slot.workdir.sandboxed or plan.setup is not None
+        self.caches = ToolCaches(slot.caches, self.env | plan.env, self.tree, self.writable)
+        self.own_caches = bool(slot.workdir.sandboxed or plan.setup or confinement.is_strict(plan))
         if self.own_caches:
-            commands = [self.spec.command if self.spec else None, *(each.run for each in self.terms.checks)]
-            self.env |= self.caches.variables(() if plan.setup else commands)
+            self.env |= self.caches.variables(plan.env, for_setup=plan.setup is not None)
         if plan.setup:
             self.env.pop("VIRTUAL_ENV", None)  # an installer would take the user's own for the project's
         self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}

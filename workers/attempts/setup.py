@@ -3,8 +3,9 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 from filelock import Timeout
@@ -70,6 +71,14 @@ class Dependencies:
         """Returns whether this tree needs another set-up than the order started with."""
         before, after = ((self._inputs(each), _changed(self._copied, each)) for each in (self.start, tree))
         return before != after
+
+    def ensure_writable(self, paths: Iterable[str]) -> None:
+        """Refuses files that an order is to write, if they would be taken for the set-up's and dropped."""
+        for root, path in product(self.slot.kept("bench"), paths):
+            if f"{path}/".startswith(f"{root}/"):
+                raise SetupFailed(
+                    f"{SETUP_FAILED}: it keeps {root}, so no order can write {path}. Narrow its `keep`."
+                )
 
     def variables(self, path: str) -> dict[str, str]:
         """Returns the variables that put the kept programs on this PATH, and select a kept venv."""

@@ -13,14 +13,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from workers.workbench import disk
-from workers.workbench.folders import clock, scanning
-
-# By name: a file's stamp, a folder's own mapping, or None for what is yet to be copied.
-Stamps = dict[str, Any]
-OWN = ""  # the name under which a folder's mapping holds its own stamp
+from workers.workbench.folders import Stamp, clock, scanning, stamp
 
 
 @dataclass(frozen=True)
@@ -44,113 +39,107 @@ class Copy:
 
     def __init__(self, original: Original, folder: Path, slot: Path) -> None:
         self.original, self.folder, self.slot = original, folder, slot
-        self._placed: dict[str, str] = {}  # paths in the slot, by number
-        self._stamps: Stamps = dict.fromkeys(map(str, range(len(original.roots))))
-        self._located = {os.path.join(original.folder, path) for path in original.located}
+        self._placed: list[int] = []  # the roots that are in the slot
+        self._located = set(original.located)
+        # By path in `folder`, each folder before its entries. None stands for what is yet to be copied.
+        self._stamps: dict[str, Stamp | None] = dict.fromkeys(map(str, range(len(original.roots))))
         self._newest = 0
         folder.mkdir(exist_ok=True)
         with suppress(FileNotFoundError, ValueError):  # another slot had it before
-            self._stamps = json.loads((folder / "stamps").read_bytes())
-            for path in original.located:
-                _forget(self._stamps, *path.split("/"))
+            saved = json.loads((folder / "stamps").read_bytes())
+            self._stamps = {path: known and tuple(known) for path, known in saved.items()}
+            self._stamps |= dict.fromkeys(self._stamps.keys() & self._located)
 
     def put_in(self) -> None:
         """Puts each root in its place, as the set-up left it. Nothing else may be at work there meanwhile."""
+        self._mend()
         for number, root in enumerate(self.original.roots):
-            # Where the order's files have no room for it, such as for a package that became a file.
+            # The order's files may have no room for it, as when a package has become a file.
             with suppress(NotADirectoryError), disk.folder_of(str(self.slot), root) as (parent, name):
                 if name not in os.listdir(parent):
-                    self._place(str(number), root, parent, name)
-        with disk.opened(str(self.folder)) as fd:
-            while clock(fd) <= self._newest <= time.time_ns():  # an edit in the same tick would go unseen
-                time.sleep(0.001)
+                    os.rename(self.folder / str(number), name, dst_dir_fd=parent)
+                    self._placed.append(number)
 
     def take_out(self) -> None:
         """Moves the roots out of the way. One that an attempt removed is copied again by `put_in`."""
         while self._placed:
-            number, root = self._placed.popitem()
+            root = self.original.roots[number := self._placed.pop()]
             with suppress(OSError), disk.folder_of(str(self.slot), root) as (parent, name):
-                os.rename(name, self.folder / number, src_dir_fd=parent)
+                os.rename(name, self.folder / str(number), src_dir_fd=parent)
 
     def save(self) -> None:
         """Takes it out, and writes down what the next slot needs to trust it."""
         self.take_out()
         (self.folder / "stamps").write_text(json.dumps(self._stamps))
 
-    def _place(self, number: str, root: str, parent: int, name: str) -> None:
-        with suppress(FileNotFoundError):
-            os.rename(self.folder / number, name, dst_dir_fd=parent)
-        self._placed[number] = root
-        paths = f"{self.slot}/{root}", f"{self.original.folder}/{number}"
-        known, self._stamps[number] = self._stamps[number], None  # in case this is cut short
-        if isinstance(known, dict) and _is_folder(paths[0]):
-            self._stamps[number] = self._mend(*paths, known, os.lstat(paths[0]))
-        else:
-            disk.remove(paths[0])
-            self._stamps[number] = self._copy(*paths)
+    def _mend(self) -> None:
+        """Makes the copy equal to the original. No folder need be listed unless its own stamp has changed."""
+        with disk.opened(str(self.folder)) as fd:
+            with scanning:
+                wrong = [path for path, known in self._stamps.items() if _differs(fd, path, known)]
+            self._stamps |= dict.fromkeys(wrong)
+            for path in wrong:
+                if self._stamps[path] is None:  # or it came with its folder
+                    self._restore(path)
+            for path in set(map(os.path.dirname, wrong)) - {""}:
+                self._finish(path, os.lstat(f"{self.original.folder}/{path}"))
+            while clock(fd) <= self._newest <= time.time_ns():  # an edit in the same tick would go unseen
+                time.sleep(0.001)
 
-    def _mend(self, path: str, original: str, stamps: Stamps, own: os.stat_result) -> Stamps:
-        """Makes a folder equal to its original again, and returns its stamps."""
-        if touched := stamps[OWN] != _stamp(own):
-            os.chmod(path, 0o700)
-        with scanning, disk.opened(path) as fd:
-            found = {name: os.lstat(name, dir_fd=fd) for name in os.listdir(fd)}
-            if touched:
-                disk.strip_attributes(fd)
-        wrong = stamps.keys() - found.keys() - {OWN}
-        for name, status in found.items():
-            known = stamps.get(name)
-            if isinstance(known, dict) and stat.S_ISDIR(status.st_mode):
-                self._mend(f"{path}/{name}", f"{original}/{name}", known, status)
-            elif known != _stamp(status):
-                wrong.add(name)
-        for name in wrong:
-            disk.remove(f"{path}/{name}")
-            if name in stamps:
-                stamps[name] = self._copy(f"{path}/{name}", f"{original}/{name}")
-        if touched or wrong:
-            stamps[OWN] = self._finish(path, os.lstat(original))
-        return stamps
+    def _restore(self, path: str) -> None:
+        """Clears a folder of what was added, or replaces anything else. A folder's entries come later."""
+        own, original = f"{self.folder}/{path}", f"{self.original.folder}/{path}"
+        if not (_is_folder(own) and _is_folder(original)):
+            disk.remove(own)
+            return self._copy(path)
+        os.chmod(own, 0o700)
+        with disk.opened(own) as fd:
+            disk.strip_attributes(fd)
+        self._stamps[path] = None  # which lists it before its entries
+        found, wanted = set(os.listdir(own)), set(os.listdir(original))
+        for name in found - wanted:
+            disk.remove(f"{own}/{name}")
+        for name in wanted:
+            if f"{path}/{name}" not in self._stamps:  # the copying was cut short
+                self._restore(f"{path}/{name}")
+        return self._finish(path, os.lstat(original))
 
-    def _copy(self, path: str, original: str) -> Stamps | int:
-        """Copies a file, a link or a folder, with this slot's path for the set-up's. Returns its stamps."""
+    def _copy(self, path: str) -> None:
+        """Copies a file, a link or a folder, with this slot's path in place of the set-up's."""
+        own, original = f"{self.folder}/{path}", f"{self.original.folder}/{path}"
+        self._stamps[path] = None
         status = os.lstat(original)
         if stat.S_ISDIR(status.st_mode):
-            os.mkdir(path)
-            stamps = {n: self._copy(f"{path}/{n}", f"{original}/{n}") for n in os.listdir(original)}
-            return stamps | {OWN: self._finish(path, status)}
-        if stat.S_ISLNK(status.st_mode):
-            os.symlink(self._moved(os.fsencode(os.readlink(original))), path)
-        elif original in self._located:
-            Path(path).write_bytes(self._moved(Path(original).read_bytes()))
+            os.mkdir(own)
+            for name in os.listdir(original):
+                self._copy(f"{path}/{name}")
+        elif stat.S_ISLNK(status.st_mode):
+            os.symlink(self._moved(os.fsencode(os.readlink(original))), own)
+        elif path in self._located:
+            Path(own).write_bytes(self._moved(Path(original).read_bytes()))
         else:
-            shutil.copyfile(original, path)
-        return self._finish(path, status)
+            shutil.copyfile(original, own)
+        self._finish(path, status)
 
     def _moved(self, text: bytes) -> bytes:
         return text.replace(os.fsencode(self.original.made_in), os.fsencode(label(self.slot)))
 
-    def _finish(self, path: str, like: os.stat_result) -> int:
-        """Gives an entry its original's mode and times, which build tools go by. Returns its stamp."""
+    def _finish(self, path: str, like: os.stat_result) -> None:
+        """Gives an entry its original's mode and times, which build tools go by, and takes its stamp."""
+        own = f"{self.folder}/{path}"
         if not stat.S_ISLNK(like.st_mode):
-            os.chmod(path, stat.S_IMODE(like.st_mode))
-            os.utime(path, ns=(like.st_atime_ns, like.st_mtime_ns))
-        status = os.lstat(path)
-        self._newest = status.st_ctime_ns
-        return _stamp(status)
+            os.chmod(own, stat.S_IMODE(like.st_mode))
+            os.utime(own, ns=(like.st_atime_ns, like.st_mtime_ns))
+        status = os.lstat(own)
+        self._stamps[path], self._newest = stamp(status), status.st_ctime_ns
 
 
-def _stamp(status: os.stat_result) -> int:
-    """Returns a number that every write, chmod, link and rename changes, and no program can set back."""
-    return status.st_ctime_ns << 64 | status.st_ino
+def _differs(folder: int, path: str, known: Stamp | None) -> bool:
+    try:
+        return bool(stamp(os.lstat(path, dir_fd=folder)) != known)
+    except OSError:
+        return True
 
 
 def _is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
-
-
-def _forget(stamps: Stamps, name: str, *rest: str) -> None:
-    if rest and isinstance(stamps[name], dict):
-        _forget(stamps[name], *rest)
-    else:
-        stamps[name] = None

@@ -5,10 +5,11 @@ leave something for the next. The slot's folder for them is also its XDG_CACHE_H
 """
 
 import os
-import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ CACHES = {
     "go-build": Cache("GOCACHE", ".cache/go-build"),
     "gradle": Cache("GRADLE_USER_HOME", ".gradle", ["gradle.properties", "init.gradle", "init.d"]),
     "maven": Cache("MAVEN_OPTS", ".m2/repository"),
+    "maven-wrapper": Cache("MAVEN_USER_HOME", ".m2", ["wrapper/dists/*"]),
     "npm": Cache("npm_config_cache", ".npm"),
     "pip": Cache("PIP_CACHE_DIR", ".cache/pip"),
     "pnpm-home": Cache("PNPM_HOME", ".local/share/pnpm"),
@@ -56,10 +58,11 @@ DOWNLOADS = {"bun", "npm", "pdm", "pip", "pnpm", "pnpm-home", "uv", "yarn"}
 PROJECTS = {
     "cargo": ("Cargo.toml",),
     "gradle": (".gradle", ".gradle.kts"),
+    "maven": ("pom.xml",),
+    "maven-wrapper": ("mvnw",),
     "uv-python": (".py", "pyproject.toml"),
 }
 CRATES = ["registry/index/*", "registry/cache/*/*", "git/db/*"]  # so that cargo needs no network for them
-OFFLINE_MAVEN = re.compile(r"mvnw? (.* )?(-o|--offline)\b")  # only since 3.9 can it read a second repository
 
 
 class ToolCaches:
@@ -75,15 +78,17 @@ class ToolCaches:
         paths = "\0".join(tree) + "\0"
         self.used = [name for name, ends in PROJECTS.items() if any(f"{end}\0" in paths for end in ends)]
 
-    def variables(self, commands: Iterable[str | None] = ()) -> dict[str, str]:
-        """Returns the variables that select the caches, for an order with these commands and no set-up."""
-        folder = self.folder
-        env = {cache.variable: f"{folder}/{name}" for name, cache in CACHES.items()}
-        env["XDG_CACHE_HOME"] = str(folder)
-        own, usual = env.pop("MAVEN_OPTS"), self.usual["maven"]
-        options = [f"-Dmaven.repo.local={own}", f"-Dmaven.repo.local.tail={usual}"]
-        # Maven splits its variable at every space. Java's knows quotes, but is announced by each command.
-        if not any(OFFLINE_MAVEN.search(command or "") for command in commands):
+    def variables(self, given: Collection[str], *, for_setup: bool) -> dict[str, str]:
+        """Returns the variables that select the caches, but for those that the plan has `given` a place."""
+        env = {"XDG_CACHE_HOME": str(self.folder)}
+        for name, (variable, usual, _) in CACHES.items():
+            follows = "XDG_CACHE_HOME" in given and usual.startswith(".cache/")
+            if not (follows or variable.upper() in given or name == "maven"):
+                env[variable] = f"{self.folder}/{name}"
+        own, usual = f"{self.folder}/maven", self.usual["maven"]
+        if "maven" in self.used and (for_setup or not os.path.isdir(usual) or _maven_reads_two()):
+            options = [f"-Dmaven.repo.local={own}", f"-Dmaven.repo.local.tail={usual}"]
+            # Maven splits its variable at every space. Java's knows quotes, but is announced by each command.
             env["JAVA_TOOL_OPTIONS" if " " in own + usual else "MAVEN_OPTS"] = shlex.join(options)
         if os.path.isdir(modules := f"{self.usual['go']}/pkg/mod/cache/download"):
             env["GOPROXY"] = f"{Path(modules).absolute().as_uri()},{self._go_proxy()}"
@@ -135,3 +140,13 @@ class ToolCaches:
                 if line.startswith("GOPROXY="):
                     return line.removeprefix("GOPROXY=")
         return "https://proxy.golang.org,direct"
+
+
+@cache
+def _maven_reads_two() -> bool:
+    """Returns whether Maven can read the user's repository behind another, as it can since 3.9.
+
+    An older one is left with the user's, or it would lose all that is there. The library came with 3.9 too.
+    """
+    program = shutil.which("mvn")
+    return not program or any(Path(program).resolve().parent.parent.glob("lib/maven-resolver-named-locks*"))

@@ -1,9 +1,15 @@
 """Real package managers and compilers, through the `wavecard` command and in its sandbox."""
 
+import hashlib
+import io
 import json
 import os
 import shutil
 import subprocess
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -123,3 +129,52 @@ def test_a_check_judges_the_attempts_code(cli, case):
     attempts = cli.attempts("a")
     assert [each["outcome"] for each in attempts] == ["failed", "done"], (done.stdout, attempts)
     assert "ong" in attempts[0]["reason"].partition("It said:")[2]
+
+
+@pytest.fixture
+def registry(tmp_path):
+    """A Cargo registry on loopback with one crate, `tax`."""
+    (root := tmp_path / "registry").joinpath("3/t").mkdir(parents=True)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=root))
+    with tarfile.open(root / "tax.crate", "w:gz") as crate:
+        for name, text in {"Cargo.toml": RUST["Cargo.toml"].replace("shop", "tax"), "src/lib.rs": ""}.items():
+            entry = tarfile.TarInfo(f"tax-1.0.0/{name}")
+            entry.size = len(text)
+            crate.addfile(entry, io.BytesIO(text.encode()))
+    checksum = hashlib.sha256((root / "tax.crate").read_bytes()).hexdigest()
+    (root / "3/t/tax").write_text(
+        json.dumps({"name": "tax", "vers": "1.0.0", "deps": [], "features": {}, "cksum": checksum})
+    )
+    url = f"http://127.0.0.1:{server.server_port}"
+    (root / "config.json").write_text(json.dumps({"dl": url + "/{crate}.crate"}))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield url
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.parametrize("setup", [None, {"run": "cargo fetch"}], ids=["the user's", "the set-up's"])
+def test_cargo_finds_crates_without_the_network(cli, registry, tmp_path, setup):
+    (home := tmp_path / "cargo").mkdir()
+    (home / "config.toml").write_text(
+        f'[source.crates-io]\nreplace-with = "own"\n[source.own]\nregistry = "sparse+{registry}/"\n'
+    )
+    cli.env["CARGO_HOME"] = str(home)
+    files = RUST | {"Cargo.toml": RUST["Cargo.toml"] + '[dependencies]\ntax = "1"\n'}
+    cli.plan([step("a", checks=[{"run": "cargo check --offline"}])], files, setup=setup, attempts=1)
+    command = ["cargo", "generate-lockfile" if setup else "fetch"]
+    subprocess.run(command, cwd=cli.project, env=cli.env, check=True, capture_output=True)
+    cli.run()
+    assert [(each["outcome"], each["reason"]) for each in cli.attempts("a")] == [("done", "")]
+
+
+@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+def test_maven_gets_a_repository_of_its_own_also_where_the_path_has_a_space(cli):
+    pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId>"
+    check = 'mvn -X validate | grep -F "repository at $XDG_CACHE_HOME/maven"'
+    files = {"pom.xml": f"{pom}<version>1</version></project>"}
+    cli.plan([step("a", checks=[{"run": check}])], files, setup={"run": "true"}, attempts=1)
+    cli.env["WAVECARD_HOME"] = f"{cli.home} 2"
+    cli.run()
+    assert [(each["outcome"], each["reason"]) for each in cli.attempts("a")] == [("done", "")]

@@ -122,6 +122,12 @@ def test_a_dry_run_says_why_a_set_up_is_of_no_use(line, run, told):
     assert told in trial.reason
 
 
+def test_an_order_that_writes_in_a_kept_folder_is_not_started(line, work):
+    line.submit([step("a", writes=["deps/mine"])], FILES, setup=SETUP)
+    assert work()["a"].outcome == "broken"
+    assert "it keeps deps, so no order can write deps/mine" in line.item("outage").detail
+
+
 @pytest.mark.parametrize("pattern", ["../deps", "~/.npm", ".", "/", ".git"])
 def test_only_what_lies_in_the_source_can_be_kept(line, pattern):
     with pytest.raises(BadInput, match="cannot be kept"):

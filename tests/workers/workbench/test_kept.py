@@ -68,6 +68,21 @@ def test_a_copy_is_mended(lend, damage):
     setup.release()
 
 
+def test_a_copy_that_was_cut_short_is_finished(lend, tmp_path):
+    (whole, first), cut = lend("one"), setups.Setup(tmp_path / "setups", "key")
+    cut.lend(cut.original(), second := slot_in(tmp_path, "two"))
+    unreadable = cut.files / "0/b/x/index"
+    unreadable.rename(aside := tmp_path / "aside")
+    os.mkfifo(unreadable)
+    with pytest.raises(OSError, match="named pipe"):
+        cut.copy.put_in()
+    aside.replace(unreadable)
+    cut.copy.put_in()
+    assert {p.relative_to(second) for p in state(second)} == {p.relative_to(first) for p in state(first)}
+    whole.release()
+    cut.release()
+
+
 def test_a_copy_serves_the_next_process_under_its_own_path(lend):
     setup, slot = lend("one")
     inode = (slot / "bench/lib/deps/b/x/index").stat().st_ino
