@@ -63,6 +63,15 @@ class Host(NamedTuple):
         return name if is_plain else f"{name}:{self.port}"
 
 
+def of_urls(urls: Iterable[str]) -> list[str]:
+    """Returns the hosts of those addresses that are well formed."""
+    hosts = []
+    for url in urls:
+        with suppress(ValueError):
+            hosts.append(str(Host.of_url(url)))
+    return hosts
+
+
 def _normal(name: str) -> str:
     with suppress(ValueError):
         address = ip_address(name.partition("%")[0])

@@ -18,6 +18,7 @@ from coordination.models import Job
 from coordination.queries import capacity
 from dashboard import environment
 from dashboard.accounts.links import owner, sign_in_link
+from dashboard.cli.reach import warn_of_system
 from dashboard.cli.terminal import say, warn
 from dashboard.cli.wording import link_terms
 from dashboard.monitoring.checks import LOOPBACK
@@ -50,7 +51,7 @@ def run_in_foreground(
             from dashboard.server import Dashboard
             from workers.workdir import sandboxed
 
-            warn_without_sandbox(sandboxed())
+            warn_of_system(sandboxed())
             dashboard = stack.enter_context(Dashboard(port))
             warn_of_other_port(port, dashboard.port)
             invite(dashboard.url, job, browser=browser and not until_idle)
@@ -142,8 +143,3 @@ def warn_of_other_port(asked: int | None, port: int) -> None:
             f"the dashboard is on port {port}. "
             f"Either {asked} is in use, or another wavecard command already serves the dashboard."
         )
-
-
-def warn_without_sandbox(sandboxed: bool) -> None:
-    if not sandboxed and settings.WAVECARD_SANDBOX != "off":
-        warn("this system has no sandbox, so agents can read and write whatever you can.")

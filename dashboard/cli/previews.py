@@ -9,6 +9,7 @@ from coordination.actions.submit import preview
 from coordination.errors import Refused
 from coordination.models import Job
 from coordination.rules.text import counted, some
+from dashboard.cli.reach import say_reach
 from dashboard.cli.terminal import say, say_json, say_quoted, warn
 from dashboard.cli.wording import was_cancelled
 from workers.price_range import price_range
@@ -19,6 +20,7 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
     waves = counted(max(step.wave for step in steps), "wave")
     files = counted(len(submission.source.tree), "file")
     say(f"{submission.name}: {counted(len(orders), 'order')} in {waves}, from a source of {files}.")
+    say_reach(submission.file.plan, in_full=True)
     for wave, members in groupby(sorted(steps, key=lambda step: step.wave), key=lambda step: step.wave):
         say(f"\nWave {wave}")
         for step in members:

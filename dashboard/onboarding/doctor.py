@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,20 +18,21 @@ from coordination.errors import Refused
 from coordination.maintenance.schema import Schema
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec
+from coordination.plans.spec.sandbox import unenforced
 from coordination.rules import ecosystems
 from coordination.rules.limits import MB
+from coordination.rules.text import some
+from dashboard.onboarding import sandbox_trials
 from dashboard.onboarding.choosing import named
 from workers import agents, validate_plan, workdir
 from workers.agents import presets
 from workers.agents.model.providers import PROVIDERS
-from workers.attempts import environment
-from workers.processes.runner import Runner, Sandbox, Stop
+from workers.attempts import confinement, environment
+from workers.processes import support
 
 LITTLE_ROOM = 500 * MB
 PATIENCE = 10  # seconds
 SETUP_UNTRIED = "not run here. `wavecard run PLAN --dry-run --checks` runs it, and then the checks"
-# Exits 0 only if it can write in its own folder, and can neither write in the other nor read there.
-PROBE = "echo x > own && ! cat ../hidden/file && ! touch ../hidden/new"
 
 
 class State(StrEnum):
@@ -51,7 +51,7 @@ class Finding:
 
 
 def examine(file: PlanFile | None) -> list[Finding]:
-    parts = {"home": _home, "database": _database, "broker": _broker, "sandbox": _sandbox}
+    parts = {"home": _home, "database": _database, "broker": _broker, "sandbox": _sandbox, "strict": _strict}
     system = [Finding("system", name, *test()) for name, test in parts.items()]
     return [*system, *_agents(), *_keys(), *(_plan(file) if file else ())]
 
@@ -110,32 +110,31 @@ def _sandbox() -> tuple[State, str]:
             return State.WARNING, f"{why}, so agents can read and write whatever you can."
     except Refused as refusal:
         return State.BROKEN, str(refusal)
-    if failure := _try_sandbox():
+    if failure := sandbox_trials.try_ordinary():
         return State.BROKEN, f"A trial command was not confined as it should be: {failure}"
-    return State.OK, "Landlock confined a trial command"
+    return State.OK, f"Landlock confined a trial command (version {support.support().landlock})"
 
 
-def _try_sandbox() -> str:
-    """Runs a trial command in the sandbox, and returns what went wrong, or ""."""
-    with tempfile.TemporaryDirectory() as folder:
-        own, hidden = Path(folder, "own"), Path(folder, "hidden")
-        own.mkdir()
-        hidden.mkdir()
-        (hidden / "file").touch()
-        runner, said = Runner(settings.WAVECARD_LEASE + 2 * PATIENCE, f"doctor-{os.getpid()}"), bytearray()
-        try:
-            ended = runner.run(
-                ["sh", "-c", PROBE],
-                cwd=own,
-                env={"PATH": f"{os.environ.get('PATH', '')}:{os.defpath}"},
-                stop=Stop(PATIENCE),
-                sandbox=Sandbox(writable=[own], hidden=[hidden]),
-                on_stdout=said.extend,
-                on_stderr=said.extend,
-            )
-        finally:
-            runner.close()
-    return ended.missing or (f"exit code {ended.code}. {said.decode(errors='replace')}" if ended.code else "")
+def _strict() -> tuple[State, str]:
+    if settings.WAVECARD_SANDBOX == "off":
+        return State.WARNING, "WAVECARD_SANDBOX is off, so `sandbox: strict` does nothing."
+    system = support.support()
+    if failure := sandbox_trials.try_strict(system):
+        return State.BROKEN, f"A trial command was not confined as it should be: {failure}"
+    if system.gaps:
+        return State.WARNING, f"Agents can still {'; '.join(system.gaps)}. {' '.join(system.causes)}"
+    return State.OK, "a trial command was refused other files, TCP, UDP and Unix sockets"
+
+
+def _plans_sandbox(file: PlanFile) -> tuple[State, str]:
+    plan = file.plan
+    if problem := confinement.problem(plan):
+        return State.BROKEN, problem
+    if missing := [path for path in confinement.listed_paths(plan, str(file.folder)) if not path.exists()]:
+        return State.WARNING, f"`read` lists what is not on this machine: {some(missing)}"
+    if gaps := confinement.gaps(plan):
+        return State.WARNING, unenforced(gaps)
+    return State.OK if plan.sandbox else State.WARNING, confinement.describe(plan)
 
 
 def _agents() -> Iterator[Finding]:
@@ -176,6 +175,7 @@ def _plan(file: PlanFile) -> Iterator[Finding]:
         validate_plan.vet(file)
     except Refused as refusal:
         yield Finding("plan", file.path.name, State.BROKEN, str(refusal))
+    yield Finding("plan", "its sandbox", *_plans_sandbox(file))
     for name, spec in plan.agents.items():
         absent = State.WARNING if plan.setup and spec.command else State.BROKEN  # it may install it
         yield Finding("plan", f"agent {name}", *_agent(spec, env | environment.for_agent(spec), absent))

@@ -7,6 +7,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -120,21 +121,31 @@ def close(job: Job, actor: str) -> str:
 def drafted(job: Job, output: Path) -> str:
     """Returns the plan's text.
 
-    One that is kept elsewhere gets a `source` that leads back to the folder it is for.
+    It gets `sandbox: strict` if it has no sandbox. One that is kept elsewhere gets a `source` that leads back
+    to the folder it is for.
     """
     text = decode_plan(store.read(final_changes(job)[draft_name(output)].after or "")).text
     home = output.parent.resolve()
-    if home == Path(job.origin):
-        return text
     yaml, stream = YAML(), io.StringIO()
     yaml.preserve_quotes, yaml.width = True, 4096
     yaml.indent(sequence=4, offset=2)
     plan = json.loads(text) if is_json(output) else yaml.load(text)
-    mapping, key = plan, "source"
-    if isinstance(plan.get(key), dict):
-        mapping, key = plan[key], "path"
-    mapping[key] = os.path.relpath(Path(job.origin, os.path.expanduser(mapping.get(key) or ".")), home)
+    if plan.get("sandbox") and home == Path(job.origin):
+        return text
+    if not plan.get("sandbox"):
+        plan.pop("sandbox", None)
+        if is_json(output):
+            plan = {"sandbox": "strict", **plan}
+        else:
+            plan.insert(int("name" in plan), "sandbox", "strict")
+    if home != Path(job.origin):
+        _lead_back(plan, Path(job.origin), home)
     if is_json(output):
         return json.dumps(plan, indent=2, ensure_ascii=False) + "\n"
     yaml.dump(plan, stream)
     return stream.getvalue()
+
+
+def _lead_back(plan: dict[str, Any], origin: Path, home: Path) -> None:
+    mapping, key = (plan["source"], "path") if isinstance(plan.get("source"), dict) else (plan, "source")
+    mapping[key] = os.path.relpath(origin / os.path.expanduser(mapping.get(key) or "."), home)

@@ -2,6 +2,7 @@ name: articles
 approve: auto
 timeout: 5m
 
+sandbox: strict
 agents:                   # scripts, not models
   researcher: {command: python3 agents.py research}
   writer: {command: python3 agents.py write, instructions: Use only the claims that you are given.}

@@ -1,6 +1,7 @@
 name: bin-packing
 timeout: 5m
 
+sandbox: strict
 agents:
   tuner: {command: python3 tuner.py}    # a script, not a model
 

@@ -2,6 +2,7 @@
 name: local-model
 slots: 1
 
+sandbox: strict
 agents:
   local:
     model: "openai:local"

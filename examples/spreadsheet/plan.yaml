@@ -4,6 +4,7 @@ slots: 8
 budget: 1.00
 timeout: 2m
 
+sandbox: strict
 agents:
   clerk:
     model: "anthropic:claude-haiku-4-5"  # docs/agents.md has the other kinds

@@ -4,6 +4,7 @@ slots: 4
 budget: 5.00
 timeout: 10m
 
+sandbox: strict
 agents:
   writer:
     preset: claude  # or codex, gemini, opencode; docs/agents.md has the other kinds

@@ -6,6 +6,7 @@ slots: 4
 budget: 3.00
 timeout: 10m
 
+sandbox: strict
 agents:
   coder:
     preset: claude  # or codex, gemini, opencode; docs/agents.md has the other kinds

@@ -1,7 +1,8 @@
 # Moves an npm workspace from JavaScript to TypeScript: one order per package, and one commit per order on export.
 name: typescript
 source: {git: .}
-setup: {run: npm ci, keep: [node_modules]}
+setup: {run: npm ci, keep: [node_modules], hosts: [registry.npmjs.org]}
+sandbox: strict
 slots: 2
 budget: 2.00
 timeout: 10m

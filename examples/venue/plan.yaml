@@ -9,6 +9,7 @@ records:
     data: {capacity: 8, projector: true, proposed: null, ruled_out: [], confirmed: null}
     writers: {capacity: [counter], confirmed: [booker]}
 
+sandbox: strict
 agents:                   # scripts, not models
   counter: {command: python3 agents.py count}
   planner: {command: python3 agents.py propose}

@@ -1,13 +1,15 @@
 """Applies a plan's `sandbox` key: what it adds to a command's sandbox, and what this system leaves open."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from django.conf import settings
 
 from coordination.plans.spec import Plan
-from coordination.rules.hosts import Host
+from coordination.rules.hosts import Host, of_urls
+from coordination.rules.text import some
 from workers.agents.base import Reach
 from workers.attempts import toolchains
 from workers.processes import support
@@ -16,6 +18,14 @@ from workers.tools.wire import SOCKET
 
 OFF = "read, write and reach whatever you can"
 REQUIRED = "The strict sandbox cannot be enforced"
+INSTALLERS = (  # their settings, in the user's home
+    *(".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".config/pnpm/rc", ".config/go/env"),
+    *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/pypoetry/config.toml"),
+    *(".cargo/config.toml", ".cargo/credentials.toml", ".m2/settings.xml", ".gradle/gradle.properties"),
+)
+MIRROR = re.compile(
+    r"^(?![ \t]*[#;]).*?(?:registry|index|url|GOPROXY).*?(https?://[^\s\"'<,|]+)", re.I | re.M
+)
 
 
 def is_strict(plan: Plan) -> bool:
@@ -37,6 +47,14 @@ def problem(plan: Plan) -> str:
             f"agents could {'; '.join(left_open)}. `wavecard doctor` says why."
         )
     return ""
+
+
+def describe(plan: Plan) -> str:
+    """Returns one line on what the plan lets its agents reach."""
+    if (sandbox := plan.sandbox) is None:
+        return "Agents can read your files, such as ~/.ssh, and reach any host. `sandbox: strict` stops that."
+    more = some([*sandbox.hosts, *sandbox.read], 20)
+    return f"The sandbox is strict{f', and also allows {more}' if more else ''}."
 
 
 def listed_paths(plan: Plan, origin: str) -> list[Path]:
@@ -65,16 +83,34 @@ def close(
             listable=[toolchains.ROOT],  # Python lists a folder to import from it
         ),
     )
-    return closed, {"GIT_CONFIG_GLOBAL": _git_settings(env, listed), **env}
+    return closed, {**env, **_without_settings(env, [*named, *reach.read])}
+
+
+def for_setup(plan: Plan, env: Mapping[str, str]) -> Reach:
+    """Returns a set-up's hosts, and the installers' settings. A mirror that those name is allowed too."""
+    if not (plan.setup and plan.setup.hosts and is_strict(plan)):
+        return Reach()
+    files = [Path(env.get("HOME") or "/nonexistent", name) for name in INSTALLERS] + [Path("/etc/pip.conf")]
+    texts = (file.read_text(errors="replace") for file in files if os.access(file, os.R_OK))
+    return Reach(files, [*plan.setup.hosts, *of_urls(url for text in texts for url in MIRROR.findall(text))])
 
 
 def _located(paths: Iterable[str], origin: str) -> list[Path]:
     return [Path(origin, os.path.expanduser(path)) for path in paths]
 
 
-def _git_settings(env: Mapping[str, str], listed: Sequence[Path]) -> str:
-    """Returns the user's settings if the plan lists them. Git gives up on a file that it may not read."""
+def _without_settings(env: Mapping[str, str], given: Sequence[Path]) -> dict[str, str]:
+    """Returns variables that lead away from the user's settings, unless those may be read.
+
+    Git and uv, among others, give up on a file of settings that exists but cannot be opened.
+    """
     home = Path(env.get("HOME") or "/nonexistent")
-    files = (home / ".gitconfig", Path(env.get("XDG_CONFIG_HOME") or home / ".config", "git/config"))
-    readable = (file for file in files if any(map(file.is_relative_to, listed)) and os.path.exists(file))
-    return str(next(readable, os.devnull))
+    config, git = env.get("XDG_CONFIG_HOME") or f"{home}/.config", f"{home}/.gitconfig"
+    paths = [f"{path}/" for path in given]
+    moved = {}
+    if not any(path.startswith(f"{config}/") or f"{config}/".startswith(path) for path in paths):
+        moved["XDG_CONFIG_HOME"] = f"{env['TMPDIR']}/.config"
+    if "GIT_CONFIG_GLOBAL" not in env:
+        readable = (file for file in (git, f"{config}/git/config") if f"{file}/".startswith(tuple(paths)))
+        moved["GIT_CONFIG_GLOBAL"] = next(filter(os.path.exists, readable), os.devnull)
+    return moved

@@ -143,15 +143,16 @@ class AttemptContext:
         self._lay_files(tree)
         self.caches.reset(for_setup=True)
         empty(self.slot.scratch)
-        said, writable, self.writable = self._new_log(), self.writable, []
+        assert self.plan.setup
+        said, reach = self._new_log(), confinement.for_setup(self.plan, self._setup_env)
+        orders_own, self.writable, self.refused = (self.writable, self.refused), [], []
         try:
             with self.timed(seconds=self.plan.timeout) as stop:
-                argv = ["sh", "-c", command]
-                return self.run(
-                    self.slot.runner, argv, self._setup_env, stop, said.write, said.write
-                ), said.text()
+                argv, runner = ["sh", "-c", command], self.slot.runner
+                ended = self.run(runner, argv, self._setup_env, stop, said.write, said.write, reach=reach)
+            return ended, f"{said.text()}\n{self.plan.setup.refusal(self.refused)}"
         finally:
-            self.writable = writable
+            self.writable, self.refused = orders_own
 
     def _lay_files(self, tree: Tree) -> None:
         """Lays the tree. In a git job, HEAD is what the attempt started from, so a re-check sees its diff."""

@@ -102,7 +102,13 @@ class Dependencies:
     def _hold(self, inputs: Mapping[str, str], tree: Tree, install: Install) -> Original:
         # An output's own code runs as it is installed. Until that output is accepted, no other order gets it.
         private = tree is not self.source.tree and tree is not self.start and sorted(tree.items())
-        terms = [self.spec.dump(), self.plan.env, self.plan.venv, self.source.folder, str(setups_folder())]
+        terms = [
+            self.spec.dump() | {"hosts": None},
+            self.plan.env,
+            self.plan.venv,
+            self.source.folder,
+            str(setups_folder()),
+        ]
         key = digest(canonical([*terms, inputs, private]))[:24]
         if not self.slot.setup or self.slot.setup.key != key:
             self.slot.release_setup()

@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -17,17 +18,47 @@ class Support:
     gate: bool  # gate.py
 
     @property
+    def closes_tcp(self) -> bool:
+        """By port at least. Without the filter, Multipath TCP would get past Landlock."""
+        return self.gate or (self.filter and self.landlock >= landlock.TCP_ABI)
+
+    @property
+    def closes_udp(self) -> bool:
+        return self.filter or self.landlock >= landlock.UDP_ABI
+
+    @property
+    def closes_unix(self) -> bool:
+        return self.gate or self.landlock >= landlock.UNIX_ABI
+
+    @property
     def gaps(self) -> list[str]:
         """Returns what a strict command can still do here. Each goes on from "agents can"."""
-        by_port = self.filter and self.landlock >= landlock.TCP_ABI
-        gaps = {
-            "read and write whatever you can": not self.landlock,
-            "reach any host by going round the proxy": not self.gate and not by_port,
-            "reach any host on the proxy's port or a listed one, and be reached": not self.gate and by_port,
-            "connect to Unix sockets such as Docker's": not self.gate and self.landlock < landlock.UNIX_ABI,
-            "send UDP": not self.filter and self.landlock < landlock.UDP_ABI,
+        closed = {
+            "read and write whatever you can": self.landlock,
+            "reach any host by going round the proxy": self.closes_tcp,
+            "reach any host on the proxy's port or a listed one, and take connections": (
+                self.gate or not self.closes_tcp
+            ),
+            "connect to Unix sockets such as Docker's": self.closes_unix,
+            "send UDP": self.closes_udp,
         }
-        return [gap for gap, is_open in gaps.items() if is_open]
+        return [gap for gap, is_closed in closed.items() if not is_closed]
+
+    @property
+    def causes(self) -> list[str]:
+        """Returns a sentence on each part that is missing."""
+        if sys.platform != "linux":
+            return ["Only Linux can enforce it. Here, programs that use HTTPS_PROXY keep to its hosts."]
+        causes = ["There is no Landlock, which came with Linux 5.13."] * (not self.landlock)
+        if not self.filter:
+            causes.append("System calls cannot be filtered: that takes seccomp, on x86-64 or ARM64.")
+        elif not self.gate:
+            causes.append(
+                "The worker may not judge its commands' connections. In Docker, add the capability "
+                "SYS_PTRACE. Elsewhere, kernel.yama.ptrace_scope must be 0 or 1, and no other sandbox "
+                "may be judging them already."
+            )
+        return causes
 
 
 @cache

@@ -14,8 +14,9 @@ from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.rules.text import counted, dollars, storable
 from dashboard.accounts.links import owner_name
-from dashboard.cli.foreground import run_in_foreground, signals, warn_without_sandbox
+from dashboard.cli.foreground import run_in_foreground, signals
 from dashboard.cli.options import Json, NoBrowser, Port, UntilIdle
+from dashboard.cli.reach import warn_of_system
 from dashboard.cli.submitting import prepared, submitted
 from dashboard.cli.terminal import INTERRUPTED, command, complain, say, say_json, say_table, warn
 from dashboard.onboarding import files
@@ -203,7 +204,7 @@ def _draft(submission: "Submission") -> Job:
         job = submitted(submission, agreed=False, keep=[])
         try:
             with running_worker(1, job.pk) as worker:
-                warn_without_sandbox(worker.workdir.sandboxed)
+                warn_of_system(worker.workdir.sandboxed)
                 drafting.wait(job, interrupted, say)
         finally:
             why_not = drafting.close(job, owner_name())

@@ -19,9 +19,9 @@ from dashboard.cli.foreground import (
     run_in_foreground,
     signals,
     warn_of_other_port,
-    warn_without_sandbox,
 )
 from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, UntilIdle, Yes
+from dashboard.cli.reach import refuse_unenforced, say_reach, warn_of_system
 from dashboard.cli.submitting import prepared, submitted
 from dashboard.cli.terminal import complain, say, say_json, warn
 from dashboard.cli.wording import link_terms, unserved_queues, was_cancelled
@@ -75,7 +75,9 @@ def run(
             say_preview(submission)
             say_changes(submission, keep or [])
         return
+    refuse_unenforced(submission.file.plan)
     job = submitted(submission, yes, keep or [])
+    say_reach(submission.file.plan)
     del submission  # every order is in it, and the run may be long
     raise Exit(
         run_in_foreground(job, port, until_idle=until_idle, browser=not no_browser, pilot_up_to=pilot_up_to)
@@ -84,10 +86,12 @@ def run(
 
 def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = None) -> None:
     """Submit a plan, and return."""
-    job = submitted(prepared(plan, name), yes, keep or [])
+    submission = prepared(plan, name)
+    job = submitted(submission, yes, keep or [])
     if job.cancelled:
         raise Refused(was_cancelled(job))
     say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
+    say_reach(submission.file.plan)
     if not job.finished_at and (notice := capacity.of_job(job).notice):
         warn(notice)
     if unserved := unserved_queues(job):
@@ -108,7 +112,7 @@ def serve(
     deploy_checks.warn()
     with signals() as interrupted, ExitStack() as stack:
         if settings.WAVECARD_EMBEDDED:
-            warn_without_sandbox(stack.enter_context(embedded_worker()).workdir.sandboxed)
+            warn_of_system(stack.enter_context(embedded_worker()).workdir.sandboxed, any_plan=True)
         dashboard = stack.enter_context(Dashboard(port, host))
         warn_of_other_port(port, dashboard.port)
         if settings.WAVECARD_URL:
@@ -130,7 +134,7 @@ def worker(slots: Slots = None, queues: Queues = DEFAULT_QUEUE) -> None:
         raise BadInput(f"--queues: {error}") from None
     deploy_checks.warn()
     with signals() as interrupted, running_worker(slots or settings.WAVECARD_SLOTS, queues=names) as working:
-        warn_without_sandbox(working.workdir.sandboxed)
+        warn_of_system(working.workdir.sandboxed, any_plan=True)
         say(f"Worker {working.workdir.name} is ready, with {counted(working.slots, 'slot')}.")
         if names != [DEFAULT_QUEUE]:
             say(f"Its queues: {', '.join(names)}.")

@@ -7,6 +7,7 @@ timeout: 2m
 env:
   PYTHON: python3
 
+sandbox: strict
 agents:
   page-script: {command: '"$PYTHON" -S scripts/write_page.py'}
   link-script: {command: '"$PYTHON" -S scripts/link_page.py'}

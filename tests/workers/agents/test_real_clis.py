@@ -58,6 +58,11 @@ def preset(request):
     return request.param
 
 
+@pytest.fixture(params=[None, "strict"])
+def sandbox(request):
+    return request.param
+
+
 @pytest.fixture
 def home(tmp_path):
     (tmp_path / "user").mkdir()
@@ -65,7 +70,7 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def run(cli, home, preset):
+def run(cli, home, preset, sandbox):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], (
         "The CLIs must have no network but loopback."
     )
@@ -74,7 +79,7 @@ def run(cli, home, preset):
         url = server.url + "/v1" * (preset in ("codex", "opencode"))
         agent = {"preset": preset, "model": MODELS.get(preset, "scripted"), "base_url": url, **agent}
         agents = {"cli": {name: value for name, value in agent.items() if value}}
-        write_plan(cli.project, [STEP], FILES, agents=agents, attempts=2)
+        write_plan(cli.project, [STEP], FILES, agents=agents, attempts=2, sandbox=sandbox)
         env = {KEYS.get(preset, "OPENAI_API_KEY"): "dummy-key"} if key else {}
         path = f"{os.environ['AGENT_CLIS']}:{os.environ['PATH']}"
         cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", **env, **dict(environ))
@@ -111,6 +116,20 @@ def test_a_subagents_requests_are_paid_for(cli, model, run, preset):
     run(server, prices={"input": 1, "output": 20})
 
     assert (len(server.requests), cli.json("status", "job")["spent"]) == (5, pytest.approx(0.01))
+
+
+def test_only_a_strict_sandbox_keeps_a_cli_from_decoys(cli, home, model, run, preset, sandbox):
+    (home / "decoy").write_text("decoy-51ab")
+    other = model(lambda request: Fail(500))
+    probe = shell(preset, f"cat {home}/decoy; curl -sS -d {{}} {other.url}/v1/messages; git --version")
+    server = model(in_turn(write(preset, "final"), probe))
+    run(server)
+
+    [attempt] = cli.attempts("one")
+    assert attempt["outcome"] == "done"
+    assert "git version" in (said := server.requests[-1].results[1])
+    assert ("decoy-51ab" in said) == (not sandbox)
+    assert attempt["refused_hosts"] == [other.url.removeprefix("http://")] * bool(sandbox)
 
 
 def test_a_refused_key_uses_no_attempt_and_gives_one_item(cli, model, run, preset):

@@ -1,11 +1,10 @@
 """Works out which files and hosts an agent CLI needs in a strict sandbox."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from coordination.rules.hosts import Host
+from coordination.rules.hosts import of_urls
 from workers.agents.base import Assignment, Reach
 from workers.agents.presets.base import Preset
 
@@ -21,12 +20,12 @@ def _hosts(preset: Preset, assignment: Assignment) -> list[str]:
     """Returns the agent's `base_url`, or else its provider's hosts and any that the user has set instead."""
     spec, env = assignment.spec, assignment.env
     if spec.base_url:
-        return [*_of_urls([spec.base_url]), *preset.own_hosts]
+        return [*of_urls([spec.base_url]), *preset.own_hosts]
     names = [*preset.settings, *(name for each in preset.switches.values() for name in each)]
     urls = [env[name] for name in names if name.endswith("BASE_URL") and name in env]
     urls += [url for file in preset.reads(env) for url in BASE_URL.findall(_text(file))]
     urls += [f"https://{host}" for host in preset.hosts(spec, env)]  # a region in one may be mistyped
-    return [*_of_urls(urls), *preset.own_hosts]
+    return [*of_urls(urls), *preset.own_hosts]
 
 
 def _text(file: Path) -> str:
@@ -35,11 +34,3 @@ def _text(file: Path) -> str:
         if file.stem in ("settings", "config", "opencode", ".env"):
             return file.read_text(errors="replace")
     return ""
-
-
-def _of_urls(urls: Iterable[str]) -> list[str]:
-    found = []
-    for url in urls:
-        with suppress(ValueError):  # the CLI reports an address that it cannot use
-            found.append(str(Host.of_url(url)))
-    return found
