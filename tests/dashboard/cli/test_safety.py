@@ -70,3 +70,16 @@ def test_an_order_cannot_rewrite_the_script_of_the_wave_checks(cli):
     cli.run()
 
     assert "must stay as they were:\n- check.sh" in cli.attempts("a")[0]["reason"]
+
+
+@sandboxed
+def test_the_terminal_says_what_agents_can_reach_and_a_dry_run_is_as_strict(cli):
+    (cli.folder / "decoy").touch()
+    steps = [step("a", checks=[{"run": f"cat {cli.folder}/decoy"}])]
+    cli.plan(steps)
+    assert cli("submit", "plan.json").stdout.count("Agents can read your files") == 1
+    cli.plan(steps, sandbox="strict")
+    said = cli.run("--dry-run", "--checks", code=0).stdout
+    assert "The sandbox is strict." in said
+    assert "decoy: Permission denied" in said
+    assert "not fully enforced" in cli("submit", "plan.json", WAVECARD_SANDBOX="off").stderr
