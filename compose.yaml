@@ -34,6 +34,7 @@ services:
     environment:
       <<: *settings
       WAVECARD_SANDBOX: require
+    cap_add: [SYS_PTRACE]  # or Docker forbids a call that `sandbox: strict` needs; see docs/security.md
     env_file: [{path: .env.agents, required: false}]  # the providers' keys
     stop_grace_period: 30m  # an attempt's default timeout
     deploy: {replicas: 2}

@@ -58,6 +58,7 @@ class Assignment:
     log: Log
     usage: Usage
     sandboxed: bool = False  # `execute` applies Landlock, in which a CLI's own sandbox cannot start
+    strict: bool = False  # and closes the network, so a CLI should fetch nothing for itself
     mounts: Mapping[str, Path] = field(default_factory=dict)  # read-only folders, by their variable
     listed: Sequence[Path] = ()  # what the plan's sandbox lets it read
     hidden: Sequence[Path] = ()  # what must not be read, in a mount either

@@ -197,6 +197,7 @@ class Run:
                     log=context.log,
                     usage=handlers.usage,
                     mounts=context.mounts,
+                    strict=confinement.is_strict(context.plan),
                     listed=context.listed,
                     hidden=context.hidden,
                     sandboxed=context.slot.workdir.sandboxed,

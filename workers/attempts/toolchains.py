@@ -20,7 +20,7 @@ IN_HOME = (
     *(".nvm", ".volta", ".local/share/fnm", ".local/share/pnpm", ".cache/node", ".cache/ms-playwright"),
     *(".rustup", "go/pkg", ".sdkman/candidates", ".jdks", ".m2/repository", ".nuget/packages"),
     *(".rbenv", ".rvm", ".gem/ruby", ".local/share/gem/ruby", ".ghcup", ".opam"),
-    *(".asdf", ".tool-versions", ".local/share/mise", ".config/git/ignore", ".config/git/attributes"),
+    *(".asdf", ".tool-versions", ".local/share/mise"),
 )
 IN_CARGO_HOME = ("registry", "git", "config.toml")
 VARIABLES = (

@@ -1,7 +1,7 @@
 import json
 import socket
 
-from workers.processes import landlock
+from workers.processes import landlock, support
 
 
 def doctor(cli, *arguments, code=0, **env):
@@ -22,6 +22,7 @@ def test_it_tells_what_works_without_running_an_agent_or_making_a_home(cli, inst
         **dict.fromkeys(["codex", "opencode", "openai"], "absent"),
         "gemini": "warning",
         "sandbox": "ok" if landlock.abi() else "warning",
+        "strict": "warning" if support.support().gaps else "ok",
     }
     assert cli.lines("ran") == []
     assert not home.exists()

@@ -42,7 +42,7 @@ def test_a_draft_is_mended_from_its_errors_and_nothing_of_it_runs(cli):
         case "$WAVECARD_REASON" in *plan.yaml:6:*) cp {cli.outside}/good plan.yaml ;;
                                    *) cp {cli.outside}/bad plan.yaml ;; esac"""
     said = cli("plan", goal, "--command", command).stdout
-    assert (cli.project / "plan.yaml").read_text() == PLAN
+    assert (cli.project / "plan.yaml").read_text() == f"sandbox: strict\n{PLAN}"
     assert "Drafting cost $0.50." in said
     assert "Wave 1\n  copy: 2 orders for copier" in said
     name, state = only_job(cli)
@@ -60,7 +60,7 @@ def test_the_best_agent_found_drafts_a_plan_that_is_kept_elsewhere(cli):
     assert server.requests[1].results == ["docs/"]
     assert '- `{model: "anthropic:' in server.requests[0].prompt
     assert re.search(r"Drafting cost \$0\.\d*[1-9]", said)
-    assert (cli.folder / "copy.yaml").read_text() == f"{PLAN}source: project\n"
+    assert (cli.folder / "copy.yaml").read_text() == f"sandbox: strict\n{PLAN}source: project\n"
 
 
 def test_a_json_file_gets_json(cli):
@@ -68,7 +68,7 @@ def test_a_json_file_gets_json(cli):
     (cli.outside / "json").write_text(json.dumps(plan))
     cli("plan", "Copy", "--output", "docs/copy.json", "--command", f"cp {cli.outside}/json plan.json")
     written = json.loads((cli.project / "docs" / "copy.json").read_text())
-    assert written == plan | {"source": {"exclude": ["docs/b.md"], "path": ".."}}
+    assert written == plan | {"sandbox": "strict", "source": {"exclude": ["docs/b.md"], "path": ".."}}
 
 
 @pytest.mark.parametrize(

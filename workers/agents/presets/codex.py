@@ -41,6 +41,8 @@ def launch(assignment: Assignment, private: Path) -> Launch:
         launch.args += ["--sandbox", "danger-full-access"]
     else:
         launch.args += ["--sandbox", "workspace-write", "--add-dir", str(assignment.scratch)]
+    if assignment.strict:  # or each attempt would name the hosts of its plugin store and its statistics
+        launch.args += ["-c", "features.plugins=false", "-c", "analytics.enabled=false"]
     if spec.model:
         launch.args += ["--model", spec.model]
     key = next((name for name in PRESET.credentials if env.get(name)), None)

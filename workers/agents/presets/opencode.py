@@ -51,6 +51,8 @@ def launch(assignment: Assignment, private: Path) -> Launch:
     for variable, (default, names) in FOLDERS.items():
         borrow(folder(env, variable, default) / "opencode", private / variable / "opencode", copy=names)
     borrow(login(env).parent, private / "XDG_DATA_HOME" / "opencode", link=["auth.json"])
+    if assignment.strict:
+        _skip_plugin_kit(private / "XDG_CONFIG_HOME" / "opencode")
     server = mcp_server(assignment)
     command = [server["command"], *server["args"]]
     # Its default is to ask, and a question that nobody answers ends the run.
@@ -86,6 +88,13 @@ def _count_subagents(database: Path, out: Transcript) -> None:
         for session, dollars, sent, received, *cached in connection.execute(SUBAGENTS).fetchall():
             tokens = Tokens(sent + sum(cached), received, *cached)
             out.spend(session, tokens, float(dollars) or None, summed=True)
+
+
+def _skip_plugin_kit(config: Path) -> None:
+    """Marks its kit for plugins as installed. It would ask npm for it, though `--pure` loads no plugin."""
+    (config / "node_modules").mkdir()
+    installed = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (config / "package-lock.json").write_text(json.dumps(installed))
 
 
 def read(event: Any, out: Transcript) -> None:
@@ -129,6 +138,6 @@ PRESET = Preset(
         for name in FOLDERS["XDG_CONFIG_HOME"][1]
     ],
     hosts=hosts,
-    own_hosts=["models.dev"],  # its list of models
+    own_hosts=["models.opencode.ai"],  # its list of models
     env={"OPENCODE_DISABLE_AUTOUPDATE": "true", "OPENCODE_DISABLE_LSP_DOWNLOAD": "true"},
 )
