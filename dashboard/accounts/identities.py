@@ -4,20 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from django.conf import settings
-
 from coordination.db.locking import locked
 from coordination.errors import Refused
 from coordination.models import User
 from coordination.rules.text import storable
 from dashboard.accounts import people
+from dashboard.environment import Oidc
 from dashboard.models import Identity
 
 
-def account_for(claims: Mapping[str, Any], signed_in: object) -> User:
+def account_for(oidc: Oidc, claims: Mapping[str, Any], signed_in: object) -> User:
     """Returns the account for an ID token's claims, with the role that their groups give. Raises Refused."""
     known = {"issuer": claims["iss"], "subject": storable(str(claims["sub"]))}
-    role = _role(claims)
+    role = _role(oidc, claims)
     with locked():
         user = User.objects.filter(**{f"identity__{name}": value for name, value in known.items()}).first()
         if role and not user:
@@ -29,16 +28,16 @@ def account_for(claims: Mapping[str, Any], signed_in: object) -> User:
             people.end_access(user)
     if user and not user.is_active:
         raise Refused(f"The account {user} is disabled.")
-    claim = settings.WAVECARD_OIDC.groups_claim
+    claim = oidc.groups_claim
     cause = "None of your groups" if claim in claims else f"The provider sent no `{claim}`, so nothing"
     raise Refused(f"{cause} gives you a role in Wavecard. Ask whoever runs it.")
 
 
-def _role(claims: Mapping[str, Any]) -> str | None:
+def _role(oidc: Oidc, claims: Mapping[str, Any]) -> str | None:
     """Returns the highest role that any of the person's groups has."""
-    given = claims.get(settings.WAVECARD_OIDC.groups_claim)
+    given = claims.get(oidc.groups_claim)
     groups = set(map(str, given)) if isinstance(given, list) else {str(given)} if given else set()
-    return next((role for role, wanted in settings.WAVECARD_OIDC.roles.items() if groups & wanted), None)
+    return next((role for role, wanted in oidc.roles.items() if groups & wanted), None)
 
 
 def _name(claims: Mapping[str, Any]) -> str:

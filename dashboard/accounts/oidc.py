@@ -21,6 +21,7 @@ from coordination.errors import BadInput, Refused
 from coordination.rules.text import trimmed
 from dashboard.accounts import identities
 from dashboard.accounts.views import BACKEND, is_cross_site, next_page
+from dashboard.environment import Oidc
 from dashboard.errors import notice
 
 logger = logging.getLogger(__name__)
@@ -28,10 +29,8 @@ logger = logging.getLogger(__name__)
 SESSION = 12 * 3600  # seconds, after which the provider is asked for the person's groups again
 NEXT = "oidc_next"  # in a session: the page to go on to
 
-View = Callable[[HttpRequest], HttpResponse]
 
-
-def _step(view: View) -> View:
+def _step(view: Callable[[HttpRequest, Oidc], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     """Makes a view a step of signing in, whose failures become pages that name their cause."""
 
     @wraps(view)
@@ -39,7 +38,7 @@ def _step(view: View) -> View:
         if not settings.WAVECARD_OIDC:
             raise Http404
         try:
-            return view(request)
+            return view(request, settings.WAVECARD_OIDC)
         except RequestException as error:
             return _failed(502, f"The sign-in provider does not answer: {error}")
         except (AuthlibBaseError, JoseError) as error:
@@ -51,23 +50,23 @@ def _step(view: View) -> View:
 
 
 @_step
-def start(request: HttpRequest) -> HttpResponse:
+def start(request: HttpRequest, oidc: Oidc) -> HttpResponse:
     if is_cross_site(request):  # a new session would replace the one that the browser has held back
         return _again_from_here(request.get_full_path())
     request.session[NEXT] = next_page(request)
     site = settings.WAVECARD_URL or request.build_absolute_uri("/").rstrip("/")
-    response: HttpResponse = _client().authorize_redirect(request, site + reverse("oidc-callback"))
+    response: HttpResponse = _client(oidc).authorize_redirect(request, site + reverse("oidc-callback"))
     return response
 
 
 @_step
-def callback(request: HttpRequest) -> HttpResponse:
+def callback(request: HttpRequest, oidc: Oidc) -> HttpResponse:
     return _again_from_here(f"{reverse('oidc-finish')}?{request.GET.urlencode()}")
 
 
 @_step
-def finish(request: HttpRequest) -> HttpResponse:
-    oidc, client = settings.WAVECARD_OIDC, _client()
+def finish(request: HttpRequest, oidc: Oidc) -> HttpResponse:
+    client = _client(oidc)
     audience = {"aud": {"essential": True, "values": [oidc.client_id]}}
     token = client.authorize_access_token(request, claims_options=audience)
     if not (claims := token.get("userinfo")):
@@ -75,13 +74,12 @@ def finish(request: HttpRequest) -> HttpResponse:
     if oidc.groups_claim not in claims and client.server_metadata.get("userinfo_endpoint"):
         claims = {**client.userinfo(token=token), **claims}
     onward = request.session.pop(NEXT, reverse("inbox"))
-    login(request, identities.account_for(claims, request.user), BACKEND)
+    login(request, identities.account_for(oidc, claims, request.user), BACKEND)
     request.session.set_expiry(SESSION)
     return HttpResponseRedirect(onward)
 
 
-def _client() -> Any:
-    oidc = settings.WAVECARD_OIDC
+def _client(oidc: Oidc) -> Any:
     return OAuth().register(
         "company",
         client_id=oidc.client_id,
