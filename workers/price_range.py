@@ -79,7 +79,7 @@ def price_range(submission: Submission, changes: PlanDiff) -> PriceRange:
     for order in (order for order in submission.expansion.orders if order.id in keys):
         orders[order.step].append(order)
     steps = [step for step in submission.expansion.steps if step.id in orders]
-    meter, own, guessed = _Meter(submission), {}, {}
+    meter, own, guessed = _Meter(submission), {}, dict[str, Exchange]()
     for step in steps:
         if (first := plan.agents[step.spec.agents[0]]).only_replies:
             own[step.id] = mean = meter.mean(orders[step.id], first)
@@ -110,7 +110,7 @@ def _guesses(exchanges: dict[str, Exchange], end: str) -> dict[str, Guess]:
 
 
 def _why_unknown(plan: Plan, step: StepSpec) -> str:
-    names = filter(None, [*step.agents, step.review and step.review.agent, plan.sample.reviewer])
+    names = filter(None, [*step.agents, step.review.agent if step.review else None, plan.sample.reviewer])
     if name := next((name for name in names if not agents.priced(plan.agents[name])), None):
         return f"the price of the model of {name} is not known. Give that agent `prices`."
     return "only a pilot shows what a command or an agent with tools will spend."

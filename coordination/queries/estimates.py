@@ -67,7 +67,8 @@ class Estimator:
         None is not known.
         """
         units = Counter(counts) + self._sampled(counts)
-        return weighted((count, self._per_order(unit)) for unit, count in units.items())
+        total = weighted((count, self._per_order(unit)) for unit, count in units.items())
+        return total and round(total, 6)  # SQLite adds decimals up as floats
 
     def _sampled(self, counts: Mapping[Unit, int]) -> Counter[Unit]:
         """Counts the readings that the sample's reviewer adds, if it finds nothing."""

@@ -25,8 +25,8 @@ def spending(agents: list[Agent], attempts: QuerySet[Attempt], counted: Q) -> li
     begun = counted & Q(outcome__in=[*USES_ATTEMPT, Outcome.YIELDED])
     rows = (
         attempts.filter(author="", agent__isnull=False)
-        .values(era=Case(*(When(during, then=index) for index, (during, _) in enumerate(eras))))
-        .annotate(
+        .values_list(Case(*(When(during, then=index) for index, (during, _) in enumerate(eras))))
+        .annotate(  # in the order of `Totals`
             dollars=Sum("cost", default=0),
             sent=Sum("input_tokens"),
             received=Sum("output_tokens"),
@@ -36,9 +36,7 @@ def spending(agents: list[Agent], attempts: QuerySet[Attempt], counted: Q) -> li
             unknown=Count("pk", filter=tried & Q(cost=None)),
         )
     )
-    return [
-        Spent(AgentSpec.model_validate(eras[row.pop("era")][1]), Totals(**row)) for row in map(dict, rows)
-    ]
+    return [Spent(AgentSpec.model_validate(eras[era][1]), Totals(*totals)) for era, *totals in rows]
 
 
 def readings_per_order(readings: QuerySet[Attempt]) -> Decimal:

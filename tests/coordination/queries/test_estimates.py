@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from coordination.actions import answers, steering
+from coordination.actions import answers, judging, searching, steering
 from coordination.actions.hand_in import hand_in
 from coordination.actions.submit import preview
 from coordination.cards.forecast import Forecast
 from coordination.plans.prices import Tokens, price
 from coordination.queries.estimates import Estimator, Unit
+from coordination.review.searches import Search
 from coordination.rules.outcomes import Ending, Outcome, Usage
 from coordination.team import children
 from tests.support.plans import step, write_plan
@@ -173,6 +174,29 @@ def test_a_changed_plan_and_a_later_retry_spend_what_they_quoted(line, count, ke
     orders = [line.order("a/1")]
     with spends(line, steering.orders_effect(Forecast(line.job), orders, "retry").extent.cost):
         steering.steer_orders(line.job, orders, "retry", "owner")
+        work(line)
+
+
+def test_a_changed_check_a_larger_sample_and_a_question_spend_what_they_quoted(line):
+    plan = {"agents": AGENTS, "sample": {"reviewer": "critic", "min": 1}}
+    line.submit([step("a", 4, agent="cheap")], **plan)
+    work(line)
+
+    batch = line.item().batch
+    with spends(line, judging.draw_effect(batch, 3).extent.cost):
+        judging.draw_more(batch.pk, 3, "owner")
+        work(line)
+
+    searched = line.job.steps.get(name="a")
+    query = searching.read_query(searched, "question", "Is it rude?", agent="strong")
+    for trial in (True, False):
+        with spends(line, searching.effect_of(Search(searched, query), trial=trial).extent.cost):
+            searching.start(Search(searched, query), "owner", trial=trial)
+            work(line)
+
+    steps = [step("a", 4, agent="cheap", checks={"absent": "a/2"})]
+    with spends(line, float(preview(prepare(write_plan(line.folder, steps, **plan))).recheck.cost)):
+        line.submit(steps, agreed=True, **plan)
         work(line)
 
 

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 
 import pytest
@@ -105,3 +106,11 @@ def test_other_bad_uploads_are_refused_with_the_cause(ada, monkeypatch):
     ]:
         refused = ada.post("/new/", {"plan": PLAN} | fields)
         assert (refused.status_code, told in refused.context["refusal"]) == (422, True)
+
+
+def test_the_preview_gives_a_range_for_a_model_without_tools(ada):
+    agent = "{model: 'openai:tiny', tools: [], prices: {input: 100, output: 100}}"
+    plan = PLAN.replace('{command: "true"}', agent)
+    said = words(ada.post("/new/", {"plan": plan, "files": [SimpleUploadedFile("a.md", b"x")]}))
+
+    assert re.search(r"draft, index will send \d+ to \d+ tokens.* between \$0\.01 and \$0\.1\d\.", said)
