@@ -141,6 +141,8 @@ def prepare(plan_text: str, files: Mapping[str, bytes], target: Target | str | N
         written=prepared.written,
         kept=prepared.kept,
         kept_before=prepared.kept_before,
+        picks=prepared.picks,
+        picks_before=prepared.picks_before,
         job=job,
         files=files,
         before=before,

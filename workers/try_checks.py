@@ -61,7 +61,8 @@ def _orders(submission: Submission) -> Iterator[tuple[Order, bool]]:
     A step's first, middle and last orders stand for the rest.
     """
     plan, job = submission.file.plan, Job(name=submission.name, origin=submission.origin)
-    for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
+    steps = (step for step in submission.expansion.steps if not step.alternative)  # those have its checks
+    for step in sorted(steps, key=lambda step: step.wave):
         orders = [order for order in submission.expansion.orders if order.step == step.id]
         for planned in (each for n, each in enumerate(orders) if n in (0, len(orders) // 2, len(orders) - 1)):
             terms = {

@@ -20,5 +20,6 @@ searching       a person looks for the outputs that share a fault
 keeping         a person keeps a check on a job, which is a changed plan
 check_tests     a step's checks are tried on damaged copies of its outputs
 answers         a person answers an item of the card
+picking         that answer picks one of a step's alternatives, which is a changed plan
 steering        a person pauses, cancels, retries or sets limits
 """

@@ -42,7 +42,7 @@ def affected_results(
     if not results:
         return []
     steps = {step.pk: step for step in job.steps.select_related("wave")}
-    before = [step for step in steps.values() if step.kind == Step.Kind.PLAN and step.current]
+    before = [step for step in steps.values() if step.kind in Step.FROM_PLAN and step.current]
     repairs = job.orders.planned().filter(step__in=broken_repairs(job, before, submission, matching.outdated))
     lost = [order for order in [*matching.outdated, *repairs] if order.status in WITH_RESULT]
     mended = {steps[order.step_id].wave.number for order in repairs}

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from coordination.actions import picking
 from coordination.advance import advance
 from coordination.cards import decisions, scope
-from coordination.cards.descriptions import describe
+from coordination.cards.descriptions import describe, describe_retry_with
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.db.locking import locked_for
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Decision, Item, Order
 from coordination.orders import transitions
+from coordination.orders.assigning import find_agent
 from coordination.rules import limits
 from coordination.rules.effects import Effect, Extent, Grown
 from coordination.rules.text import counted, some, storable
@@ -46,28 +48,33 @@ def answer(
     *,
     note_for: NoteFor | None = None,
     shown: Extent | None = None,
+    agent: str | None = None,
 ) -> Decision:
     """Answers an item with yes, later or one of its answers. Given `orders`, the others are asked anew.
 
     It is refused if it would do more than `shown` or, without that, more than the item says.
+    `agent` is the one to retry failures with.
     """
-    note = clean_note(note)
+    note, picked = clean_note(note), picking.prepare(item_id, choice)
     try:
         with locked_for(Item, item_id, durable=True):
-            asked, item, chosen = _find(item_id, choice, orders)
+            asked, item, chosen = _find(item_id, choice, orders, agent)
             if chosen == "later":
                 return _put_off(item, actor, note)
-            these, effect = _describe(item, chosen, orders)
+            these, effect = _describe(item, chosen, orders, agent)
             effect.bind(shown)
             said = asked.effects.get(chosen)
             if shown is None and said and not said.refused:
-                (_describe(item, chosen)[1] if orders else effect).bind(said.extent)
+                (_describe(item, chosen)[1] if orders or agent else effect).bind(said.extent)
             note_for = note_for or scope.usual_note_for(item, ticked=bool(orders))
             lasting = not orders if chosen == "reply" else note_for == NoteFor.STEP
             decision = transitions.decide(
                 item.job, chosen, actor, note, item, effect=effect.report, lasting=lasting
             )
-            decisions.apply(item, these, decision)
+            if picked:
+                picking.apply(item, decision, picked)
+            else:
+                decisions.apply(item, these, decision, find_agent(item.job, agent, these))
             advance(item.job, whole=chosen != "accept")
             return decision
     except Grown as error:
@@ -78,18 +85,24 @@ def answer(
         raise
 
 
-def preview(item_id: int, choice: str, orders: Sequence[str] = ()) -> tuple[str, Effect]:
+def preview(
+    item_id: int, choice: str, orders: Sequence[str] = (), agent: str | None = None
+) -> tuple[str, Effect]:
     """Returns the answer that `choice` stands for, and what it would do now."""
-    _, item, chosen = _find(item_id, choice, orders)
-    return chosen, LATER if chosen == "later" else _describe(item, chosen, orders)[1]
+    _, item, chosen = _find(item_id, choice, orders, agent)
+    return chosen, LATER if chosen == "later" else _describe(item, chosen, orders, agent)[1]
 
 
-def _describe(item: Item, answer: str, only: Sequence[str] = ()) -> tuple[list[Order], Effect]:
+def _describe(
+    item: Item, answer: str, only: Sequence[str] = (), agent: str | None = None
+) -> tuple[list[Order], Effect]:
     orders = (scope.outlines_of if answer == "accept" else scope.orders_of)(item, list(dict.fromkeys(only)))
+    if other := find_agent(item.job, agent, orders):
+        return orders, describe_retry_with(other, orders, Forecast(item.job), ticked=bool(only))
     return orders, describe(item, answer, orders, Forecast(item.job), ticked=bool(only))
 
 
-def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item, str]:
+def _find(item_id: int, choice: str, orders: Sequence[str], agent: str | None) -> tuple[Item, Item, str]:
     """Returns the item that was asked, the one that asks the same now, and what `choice` stands for."""
     asked = Item.objects.select_related("job", "wave").filter(pk=item_id).first()
     if asked is None:
@@ -103,6 +116,8 @@ def _find(item_id: int, choice: str, orders: Sequence[str]) -> tuple[Item, Item,
         raise BadInput(f"{chosen!r} does not answer this {item.kind} item. Its answers are: {options}.")
     if orders and not scope.takes_orders(item, chosen):
         raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
+    if agent and not scope.takes_agent(item, chosen):
+        raise BadInput("An agent can be named only to retry the orders of a failure item.")
     if strangers := sorted(set(orders) - set(item.orders)):
         raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")
     if chosen == "raise":

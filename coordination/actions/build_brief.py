@@ -7,6 +7,7 @@ from django.db.models import Q
 from coordination.db import sql
 from coordination.models import Attempt, Order, Step
 from coordination.plans.spec import AgentSpec
+from coordination.rules.alternatives import plain_id
 from coordination.rules.briefs import Brief
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED
@@ -54,7 +55,7 @@ def _brief(order: Order, notes: list[str], missing: list[str], manual: Manual) -
     sections = list(context.sections(order, yielded)) if spec else []
     tools = context.tools(spec, order.task, sections) if spec else set()
     return Brief(
-        key=order.key,
+        key=plain_id(order.key),
         task=order.task,
         reads=order.reads,
         writes=order.writes,

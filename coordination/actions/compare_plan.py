@@ -66,7 +66,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     due = {name for name in deferred.keys() - issued if deferred[name] <= issued - unfinished}
     fanned = _fan_out(job, submission, issued | due)
     planned_orders = [*submission.expansion.orders, *(order for order in fanned if order.step not in due)]
-    stored = issuing.issued(job.steps.filter(kind=Step.Kind.PLAN))
+    stored = issuing.issued(job.steps.filter(kind__in=Step.FROM_PLAN))
     matching = match(stored, planned_orders, keep)
     fanning = match(
         (order for order in stored if step_of(order.key) in due), [o for o in fanned if o.step in due]

@@ -43,16 +43,24 @@ def fine_effect(job: Job, orders: Sequence[Order]) -> Effect:
 
 
 def redo(
-    job: Job, attempt_ids: Collection[int], actor: str, note: str = "", shown: Extent | None = None
+    job: Job,
+    attempt_ids: Collection[int],
+    actor: str,
+    note: str = "",
+    shown: Extent | None = None,
+    *,
+    agent: str | None = None,
 ) -> Decision:
     """Gives the orders of these outputs a new round, with the note. They may be approved already."""
     with locked(job, durable=True):
-        return steering.steer_orders(job, orders_of(job, attempt_ids), "retry", actor, note, shown)
+        return steering.steer_orders(
+            job, orders_of(job, attempt_ids), "retry", actor, note, shown, agent=agent
+        )
 
 
-def redo_effect(job: Job, orders: Sequence[Order]) -> Effect:
+def redo_effect(job: Job, orders: Sequence[Order], agent: str | None = None) -> Effect:
     """Returns what `redo` would do to these orders, and refuses what that would refuse."""
-    return steering.orders_effect(Forecast(job), orders, "retry")
+    return steering.orders_effect(Forecast(job), orders, "retry", agent)
 
 
 def orders_of(job: Job, attempt_ids: Collection[int]) -> list[Order]:

@@ -10,19 +10,20 @@ from coordination.models import Job
 from coordination.plans.errors import PlanError
 from coordination.plans.expand import expand
 from coordination.plans.kept_checks import KeptCheck, with_kept
+from coordination.plans.picks import Pick, with_picks
 from coordination.plans.reading import PlanFile
-from coordination.queries.kept_checks import kept_checks, written_plan
+from coordination.queries.kept_checks import kept_checks, picks_of, written_plan
 from coordination.queries.versions import version
 from coordination.rules.text import quote
 
 
 def with_check(job: Job, check: KeptCheck, checker: Checker) -> Submission:
     """Returns the job's plan with one more check. It changes nothing if the step has that already."""
-    return _resubmission(job, checker, add=[check])
+    return resubmission(job, checker, add=[check])
 
 
 def without_check(job: Job, check: KeptCheck, checker: Checker) -> Submission:
-    return _resubmission(job, checker, remove=[check])
+    return resubmission(job, checker, remove=[check])
 
 
 def find_check(job: Job, check_id: str) -> KeptCheck:
@@ -32,15 +33,22 @@ def find_check(job: Job, check_id: str) -> KeptCheck:
     raise NotFound(f"{job} has no kept check {quote(check_id)}.")
 
 
-def _resubmission(
-    job: Job, checker: Checker, add: Sequence[KeptCheck] = (), remove: Sequence[KeptCheck] = ()
+def resubmission(
+    job: Job,
+    checker: Checker = lambda outputs, plan, source, read: [],  # only for `preview` and `submit`
+    add: Sequence[KeptCheck] = (),
+    remove: Sequence[KeptCheck] = (),
+    picked: Sequence[Pick] = (),
 ) -> Submission:
+    """Returns the job's plan on its stored files, with other kept checks or further picks."""
     seen = version(job)  # first, so that nothing below is older
     job = Job.objects.get(pk=job.pk)
     if job.cancelled:
         raise Refused(f"{job} was cancelled.")
     written, source, before = written_plan(job), store.source(job), kept_checks(job)
-    plan, kept = with_kept(written, [*(check for check in before if check not in remove), *add])
+    picks_before = picks_of(job)
+    plan, picks = with_picks(written, [*picks_before, *picked])
+    plan, kept = with_kept(plan, [*(check for check in before if check not in remove), *add])
     file = PlanFile(plan, Path(job.origin, job.name))
     try:
         expansion = expand(file, source.tree, store.read)
@@ -58,4 +66,6 @@ def _resubmission(
         written=written,
         kept=kept,
         kept_before=before,
+        picks=picks,
+        picks_before=picks_before,
     )

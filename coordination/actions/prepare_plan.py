@@ -14,13 +14,15 @@ from coordination.models import Attempt, Job, Order
 from coordination.plans.errors import PlanError
 from coordination.plans.expand import Expansion, PlannedOrder, expand
 from coordination.plans.kept_checks import KeptCheck, with_kept
+from coordination.plans.picks import Pick, with_picks
 from coordination.plans.reading import PlanFile
 from coordination.plans.snapshot import take_snapshot, without_unseen_templates
 from coordination.plans.sources.skills import read_skills
 from coordination.plans.spec import Plan
-from coordination.queries.kept_checks import kept_checks
+from coordination.queries.kept_checks import kept_checks, picks_of
 from coordination.results import exports
 from coordination.rules import files, spellings
+from coordination.rules.alternatives import plain_id
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import show
 from coordination.rules.files import Read, Tree
@@ -49,7 +51,7 @@ class Submission:
     """A plan that is ready to be submitted, with its snapshot and its orders."""
 
     name: str
-    file: PlanFile  # with the kept checks
+    file: PlanFile  # with the kept checks and the picks
     source: store.Source
     read: Read
     expansion: Expansion
@@ -57,9 +59,11 @@ class Submission:
     version: int | None = None  # of the job, if it may replace that one alone
     _: KW_ONLY
     checker: Checker
-    written: Plan  # without the kept checks
+    written: Plan  # without those
     kept: list[KeptCheck]
     kept_before: list[KeptCheck]  # on the job, when this was prepared
+    picks: list[Pick]
+    picks_before: list[Pick]
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # on stored outputs, as far as they were tried
 
     @property
@@ -72,10 +76,9 @@ class Submission:
         return files.canonical(self.file.plan.dump()), self.source.encode()
 
     def changes(self, job: Job) -> bool:
-        """Returns whether its plan, its snapshot or its kept checks differ from the job's."""
-        return (job.plan, job.source) != tuple(
-            map(files.digest, self.encoded)
-        ) or self.kept != self.kept_before
+        """Returns whether its plan, its snapshot, its kept checks or its picks differ from the job's."""
+        stored = (job.plan, job.source, self.kept_before, self.picks_before)
+        return stored != (*map(files.digest, self.encoded), self.kept, self.picks)
 
     def removed_files(self, job: Job) -> list[str]:
         """Returns the paths of the files that the job has, and would no longer have."""
@@ -93,9 +96,11 @@ class Submission:
     def brief(self, order: PlannedOrder) -> str:
         """Returns what the order's first attempt would be told."""
         plan = self.file.plan
-        step = next(step for step in plan.steps if step.id == order.step)
+        step = next(step for step in plan.all_steps if step.id == order.step)
         role, later = plan.agents[step.agent or ""].instructions, context.foreseen(plan, step)
-        return Brief(order.id, order.task, order.writes, order.reads, order.checks, role, sections=later).text
+        return Brief(
+            plain_id(order.id), order.task, order.writes, order.reads, order.checks, role, sections=later
+        ).text
 
     def report(self) -> dict[str, Any]:
         orders = sorted(self.expansion.orders, key=lambda order: order.wave)
@@ -147,8 +152,10 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
         skills,
         plain,
     )
-    before = kept_checks(Job.objects.filter(name=name).first())
-    merged, kept, expansion = _expand_with(file, before, tree, read)
+    job = Job.objects.filter(name=name).first()
+    before, picks_before = kept_checks(job), picks_of(job)
+    plan, picks = with_picks(file.plan, picks_before)
+    merged, kept, expansion = _expand_with(replace(file, plan=plan), before, tree, read)
     return Submission(
         name,
         merged,
@@ -160,6 +167,8 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
         written=file.plan,
         kept=kept,
         kept_before=before,
+        picks=picks,
+        picks_before=picks_before,
     )
 
 

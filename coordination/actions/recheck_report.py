@@ -32,7 +32,9 @@ class RecheckReport:
     @classmethod
     def of(cls, rechecked: RecheckResults, estimator: Estimator, plan: Plan) -> Self:
         failed = {each.amendment.planned.id: verdict.reason for each, verdict in rechecked.failed}
-        reviews = {s.id: Unit.added(Step.Kind.REVIEW, s.id, s.review.agent) for s in plan.steps if s.review}
+        reviews = {
+            s.id: Unit.added(Step.Kind.REVIEW, s.id, s.review.agent) for s in plan.all_steps if s.review
+        }
         unread = Counter(reviews[each.amendment.planned.step] for each in rechecked.unread)
         checked = (each for each in rechecked.passed if each.checks or each.amendment.loosened)
         return cls(

@@ -81,6 +81,8 @@ def _due(step: Step) -> bool:
     active = progress.first_active_wave(step.job)
     if active is None or active > step.wave.number or step.job.paused:
         return True
+    if step.kind == Step.Kind.TRIAL:  # it is small, and its item has no batch
+        return not progress.can_progress(step)
     counts = with_output(step).aggregate(
         outputs=Count("pk"),
         screened=Count("pk", filter=SCREENED),

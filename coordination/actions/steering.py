@@ -14,6 +14,7 @@ from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Decision, Job, Order, Step
 from coordination.models.fields import money
 from coordination.orders import transitions
+from coordination.orders.assigning import find_agent
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.limits import MOST_SLOTS
 from coordination.rules.status import UNFINISHED, Status
@@ -78,33 +79,49 @@ def job_effect(job: Job, command: str) -> Effect:
 
 
 def steer_orders(
-    job: Job, orders: Sequence[Order], command: str, actor: str, note: str = "", shown: Extent | None = None
+    job: Job,
+    orders: Sequence[Order],
+    command: str,
+    actor: str,
+    note: str = "",
+    shown: Extent | None = None,
+    *,
+    agent: str | None = None,
 ) -> Decision:
-    """Retries, skips or cancels orders. If one of them is refused, none is changed."""
+    """Retries, skips or cancels orders. If one of them is refused, none is changed.
+
+    `agent` is the one to retry them with.
+    """
     with locked(job, durable=True):
         job.refresh_from_db()
         orders = load_orders(job, (order.pk for order in orders))
-        effect = orders_effect(Forecast(job), orders, command)
+        effect = orders_effect(Forecast(job), orders, command, agent)
         effect.bind(shown)
         decision = transitions.decide(job, command, actor, clean_note(note), effect=effect.report)
         if command == "retry":
-            transitions.reopen(job, orders, decision)
+            transitions.reopen(job, orders, decision, agent=find_agent(job, agent, orders))
         else:
             transitions.skip_or_cancel(job, _with_lanes(orders), decision)
         advance(job)
         return decision
 
 
-def orders_effect(forecast: Forecast, orders: Sequence[Order], command: str) -> Effect:
+def orders_effect(
+    forecast: Forecast, orders: Sequence[Order], command: str, agent: str | None = None
+) -> Effect:
     """Returns what `steer_orders` would do now, and refuses what that would refuse."""
     if command not in ORDER_COMMANDS:
         raise BadInput("The command is retry, skip or cancel.")
+    if agent and command != "retry":
+        raise BadInput("An agent can be named only for a retry.")
     _ensure_not_cancelled(forecast.job)
     for order in orders:
         if why := why_not(order, command):
             raise Refused(why)
     orders = orders if command == "retry" else _with_lanes(orders)
     sentence = f"{ORDER_COMMANDS[command]} {counted(len(orders), 'order')}{listed([o.key for o in orders])}"
+    if other := find_agent(forecast.job, agent, orders):
+        return forecast.rerun(f"{sentence} with {other}", orders, other)
     return forecast.rerun(sentence, orders) if command == "retry" else forecast.drop(sentence, orders)
 
 

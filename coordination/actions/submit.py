@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import asdict
 
+from django.db.models import Q
+
 from coordination.actions.affected import broken_repairs
 from coordination.actions.compare_plan import diff_plan
 from coordination.actions.plan_diff import PlanDiff
@@ -17,9 +19,10 @@ from coordination.models import Agent, Item, Job, Step, Wave
 from coordination.models.fields import money
 from coordination.orders import circuit_breakers, issuing, statuses, transitions
 from coordination.plans.spec import Plan
-from coordination.queries.kept_checks import kept_checks
+from coordination.queries.kept_checks import kept_checks, picks_of
 from coordination.queries.versions import ChangedMeanwhile, version
 from coordination.review import amending, reviewer_changes
+from coordination.rules.alternatives import trial_step
 from coordination.rules.effects import Extent
 from coordination.rules.files import canonical
 from coordination.rules.text import some
@@ -71,17 +74,24 @@ def submit(
             return job
         revised = False
         if job is None or submission.changes(job):
-            before = store.plan(job) if job else submission.file.plan
-            job = _save(job, submission, changes, actor)
-            _set_orders(job, submission, changes, keep)
-            reviewer_changes.follow_plan(job, before)
-            revised = True
+            job, revised = revise(job, submission, changes, actor, keep), True
         _try_broken_agents(job)
         advance(job)
         if submission.install() and not revised:  # last, since a rollback would not undo it
             record_event(job, "job.uploaded", actor=actor, effect=_one_line(changes))
     if report:
         report(changes)
+    return job
+
+
+def revise(
+    job: Job | None, submission: Submission, changes: PlanDiff, actor: str, keep: Collection[str] = ()
+) -> Job:
+    """Gives the job, or a new one, the submission's plan and orders. The caller locks and advances it."""
+    before = store.plan(job) if job else submission.file.plan
+    job = _save(job, submission, changes, actor)
+    _set_orders(job, submission, changes, keep)
+    reviewer_changes.follow_plan(job, before)
     return job
 
 
@@ -98,6 +108,8 @@ def _find_job(submission: Submission, keep: Collection[str]) -> Job | None:
         raise ChangedMeanwhile(submission.name, job)
     if submission.kept_before != kept_checks(job):
         raise Refused(f"Nothing was changed, because the kept checks of {job} changed meanwhile. Try again.")
+    if submission.picks_before != picks_of(job):
+        raise Refused("Nothing was changed, because an alternative was picked meanwhile. Try again.")
     return job
 
 
@@ -122,9 +134,9 @@ def _save(job: Job | None, submission: Submission, changes: PlanDiff, actor: str
     facts: dict[str, object] = {"plan": job.plan, "source": job.source, "seed": job.seed, "effect": effect}
     if plan.sample.tolerance:
         facts["tolerance"] = plan.sample.tolerance
-    if submission.kept:
-        written = store.put(canonical(submission.written.dump()))
-        facts |= {"written": written, "kept": list(map(asdict, submission.kept))}
+    if submission.kept or submission.picks:
+        facts["written"] = store.put(canonical(submission.written.dump()))
+        facts |= {"kept": list(map(asdict, submission.kept)), "picks": list(map(asdict, submission.picks))}
     record_event(job, "job.submitted", None, actor, **facts)
     _record_kept_checks(job, submission, actor)
     _set_agents(job, plan)
@@ -175,11 +187,12 @@ def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Colle
     """Gives the job the submission's steps and orders."""
     plan = submission.file.plan
     agents = {agent.name: agent for agent in job.agents.all()}
-    planned = job.steps.filter(kind=Step.Kind.PLAN, current=True)
+    planned = job.steps.filter(kind__in=Step.FROM_PLAN, current=True)
     before = list(planned.select_related("wave"))
     planned.update(current=False)
     for position, step in enumerate(sorted(submission.expansion.steps, key=lambda s: (s.wave, s.position))):
         settings = {
+            "kind": Step.Kind.TRIAL if step.alternative else Step.Kind.PLAN,
             "wave": Wave.objects.get_or_create(job=job, number=step.wave)[0],
             "agent": None if step.spec.improve else agents[step.spec.agent or ""],  # its lanes have it
             "fallbacks": [agents[name].pk for name in step.spec.agents[1:]],
@@ -196,7 +209,10 @@ def _set_orders(job: Job, submission: Submission, changes: PlanDiff, keep: Colle
         }
         job.steps.update_or_create(name=step.id, defaults=settings)
 
-    steps = list(job.steps.filter(kind=Step.Kind.PLAN).exclude(deferred=True, current=True))
+    # A step that fans out gets its orders later, and so takes over those of a new pick only then.
+    picked = [trial_step(p.step, p.alternative) for p in submission.picks if p not in submission.picks_before]
+    later = Q(deferred=True) & (Q(current=True) | Q(name__in=picked))
+    steps = list(job.steps.filter(kind__in=Step.FROM_PLAN).exclude(later))
     matching = issuing.issue(job, steps, submission.expansion.orders, keep)
     repairs = broken_repairs(job, before, submission, matching.outdated)
     transitions.supersede(job, list(job.orders.current().filter(step__in=repairs)))

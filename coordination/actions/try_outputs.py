@@ -21,7 +21,7 @@ def try_outputs(job: Job, submission: Submission, amendments: Sequence[Amendment
         return False
     plan = submission.file.plan
     steps = {step.name: step for step in job.steps.select_related("agent")}
-    for spec in (spec for spec in plan.steps if spec.id in steps):
+    for spec in (spec for spec in plan.all_steps if spec.id in steps):
         steps[spec.id].timeout = spec.timeout or plan.timeout
     by_id = {step.pk: step for step in steps.values()}
     outputs = []

@@ -8,7 +8,7 @@ from coordination.db import sql, store
 from coordination.db.bulk import chunks, update_rows
 from coordination.db.events import PLAN, record_event
 from coordination.errors import BadInput
-from coordination.models import Decision, Item, Job, Order, Sample
+from coordination.models import Agent, Decision, Item, Job, Order, Sample
 from coordination.orders import circuit_breakers, releasing, statuses, transitions
 from coordination.queries import drafts, flags, progress
 from coordination.queries.dependents import Dependents
@@ -23,10 +23,14 @@ BATCHED = (
 )
 
 
-def apply(item: Item, orders: Sequence[Order], decision: Decision) -> None:
+def apply(item: Item, orders: Sequence[Order], decision: Decision, agent: Agent | None = None) -> None:
+    """Carries out the answer. `agent` is for a retry that goes to another agent."""
     item.state = Item.State.ANSWERED
     item.save(update_fields=["state"])
-    HANDLERS[decision.answer](item, orders, decision)
+    if agent:
+        transitions.reopen(item.job, orders, decision, agent=agent)
+    else:
+        HANDLERS[decision.answer](item, orders, decision)
     if decision.lasting and decision.answer != "reply":
         transitions.attach_note_to_steps(decision, scope.steps_for_note(item, orders))
     if item.kind == Item.Kind.WAVE_CHECK and (check := wave_checks.current(item.wave)):

@@ -6,9 +6,10 @@ from decimal import Decimal
 from coordination.cards import scope
 from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
-from coordination.models import Item, Order, Step
-from coordination.queries import drafts
+from coordination.models import Agent, Item, Order, Step
+from coordination.queries import comparisons, drafts
 from coordination.queries.estimates import Unit
+from coordination.rules.alternatives import plain_id
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.status import WITH_RESULT, Status
 from coordination.rules.text import counted, dollars, listed
@@ -41,6 +42,8 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
     these, outputs = counted(len(orders), "order") + names, counted(len(orders), "output") + names
     caveat = item.facts.get("caveat", "")
     match answer, item.kind:
+        case _, Kind.COMPARE:
+            return _pick(item, answer, forecast)
         case "accept", Kind.PILOT if len(orders) == item.count:
             return _pass_pilot(item, orders, forecast)
         case "accept", Kind.PILOT:
@@ -104,12 +107,44 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
     raise LookupError(answer)
 
 
+def describe_retry_with(agent: Agent, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
+    """Returns what a failure item's retry would do with another agent."""
+    these = counted(len(orders), "order") + (listed([order.key for order in orders]) if ticked else "")
+    return forecast.rerun(f"Retries {these} with {agent}, which gets the reason and the draft", orders, agent)
+
+
 def _pass_pilot(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:
     step = scope.steps_of(item).get()
     rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()
     caveat = item.facts.get("caveat", "")
     sentence = f"Accepts the pilot{caveat} and runs the other {counted(rest, 'order')} of {step}"
     return forecast.run(sentence, {Unit.of(step): rest}) + forecast.released_by_pilot(orders)
+
+
+def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
+    step = scope.steps_of(item).get()
+    trials = comparisons.trials(step)
+    written, trial = trials[0], next(each for each in trials if each.answer == answer)
+    places = {plain_id(order.key): order for order in trial.orders}
+    orders = step.orders.planned().light()
+    rest, results = orders.exclude(key__in=places), []
+    if trial.does_the_same_as(written):
+        rest = rest.filter(status=Status.WAITING)  # their digests stay, and so does what has ended
+    else:
+        results = list(rest.filter(status__in=WITH_RESULT))
+    count, kept = rest.count(), len(trial.passed)
+    sentence = (
+        f"Goes on with {trial.name}: approves its {counted(kept, 'pilot output')} unless flagged, "
+        f"and runs the other {counted(count, 'order')} of {step}"
+    )
+    effect = forecast.run(sentence, {Unit(trial.step.name): count}) + Effect("", Extent(orders=kept))
+    if results:
+        text = f"That redoes {counted(len(results), 'order')} that ran as {step} is written."
+        effect += Effect(text, Extent(undoes=len(results))) + forecast.replaced(results)
+    if stuck := sum(order.status == Status.STUCK for order in trial.orders):
+        effect += Effect(f"You are asked later about {counted(stuck, 'order')} that failed.")
+    passed = [plain_id(order.key) for order in trial.passed]
+    return effect + forecast.released_by_pilot(list(orders.filter(key__in=passed)))
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:

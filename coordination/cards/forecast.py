@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 
-from coordination.models import Job, Order, Step
+from coordination.models import Agent, Job, Order, Step
 from coordination.orders import fanout
 from coordination.queries.dependents import Dependent, Dependents, by_step, next_in_line
 from coordination.queries.estimates import Estimator, Unit, at_cost, past_budget
@@ -48,11 +48,12 @@ class Forecast:
         text = f"{sentence}{at_cost(cost)}.{past_budget(self.job, cost or None)}"
         return Effect(text, Extent(starts=sum(counts.values()), cost=_figure(cost)))
 
-    def rerun(self, sentence: str, orders: Sequence[Order]) -> Effect:
-        """Describes giving these orders a new round."""
+    def rerun(self, sentence: str, orders: Sequence[Order], agent: Agent | None = None) -> Effect:
+        """Describes giving these orders a new round, with their own agents or with this one."""
         own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
         back = self._revived(orders) + self.resumed(orders)
-        return self.run(sentence, self.units_of(orders)) + Effect("", own) + self.replaced(orders) + back
+        run = self.run(sentence, self.units_of(orders, agent.name if agent else None))
+        return run + Effect("", own) + self.replaced(orders) + back
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""

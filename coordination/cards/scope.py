@@ -22,14 +22,20 @@ def usual_note_for(item: Item, *, ticked: bool) -> NoteFor:
 
     A pilot and a stopped step speak for their whole step. Ticked orders speak for themselves.
     """
-    whole_step = item.kind == Item.Kind.PILOT or item.facts.get("steps")
+    whole_step = item.kind in (Item.Kind.PILOT, Item.Kind.COMPARE) or item.facts.get("steps")
     return NoteFor.STEP if whole_step and not ticked else NoteFor.ORDERS
 
 
 def takes_orders(item: Item, answer: str) -> bool:
     """Returns whether this answer can be limited to some of the item's orders."""
     rechecks = item.kind == Item.Kind.WAVE_CHECK and answer in ("repair", "retry")
-    return not (item.kind in (Item.Kind.BUDGET, Item.Kind.OUTAGE) or answer in ("stop", "later") or rechecks)
+    whole = item.kind in (Item.Kind.BUDGET, Item.Kind.OUTAGE, Item.Kind.COMPARE)
+    return not (whole or answer in ("stop", "later") or rechecks)
+
+
+def takes_agent(item: Item, answer: str) -> bool:
+    """Returns whether this answer can give the orders to another agent."""
+    return item.kind == Item.Kind.FAILURE and answer == "retry" and "fan_out" not in item.facts
 
 
 def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:

@@ -7,13 +7,14 @@ figures stand. Otherwise it is replaced, so nobody approves what they did not se
 from collections.abc import Sequence
 
 from coordination.cards.forecast import Forecast
-from coordination.cards.kinds import blocked, outputs, stuck
+from coordination.cards.kinds import alternatives, blocked, outputs, stuck
 from coordination.db.events import record_event
 from coordination.models import Item, Job
 from coordination.queries import progress
 from coordination.rules import seals
 
 SOURCES = (
+    alternatives.picks,
     outputs.pilots,
     outputs.batches,
     stuck.failures,

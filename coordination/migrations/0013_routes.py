@@ -6,7 +6,7 @@ from django.db import migrations, models
 def keep_reservations(apps: Apps, schema_editor: object) -> None:
     """Puts each step's dearest attempt down to its agent."""
     for step in apps.get_model("coordination", "Step").objects.exclude(dearest=None).exclude(agent=None):
-        step.dearest_by_agent = {str(step.agent_id): float(step.dearest)}
+        step.dearest_by_agent = {str(step.agent_id): float(step.dearest or 0)}
         step.save(update_fields=["dearest_by_agent"])
 
 

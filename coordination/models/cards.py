@@ -93,6 +93,7 @@ class Item(models.Model):
         ACCEPT = "accept"
         FAILURE = "failure"
         PILOT = "pilot"
+        COMPARE = "compare"
         WAVE_CHECK = "wave-check"
         CONFLICT = "conflict"
         QUESTION = "question"
@@ -118,7 +119,7 @@ class Item(models.Model):
 
     title = models.TextField(help_text="What happened, in one sentence.")
     detail = models.TextField(blank=True, help_text="A real reason, question or error. Untrusted text.")
-    recommendation = models.CharField(max_length=20, help_text="The answer that yes stands for.")
+    recommendation = models.CharField(max_length=120, help_text="The answer that yes stands for.")
     advice = models.TextField(help_text="What yes starts and costs.")
     answers = models.JSONField(help_text="Every answer but yes and later.")
     orders = models.JSONField(help_text="The ids of its orders.")
@@ -179,7 +180,7 @@ class Decision(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="decisions")
     item = models.ForeignKey(Item, models.CASCADE, null=True, blank=True, related_name="decisions")
-    answer = models.CharField(max_length=20, help_text="Yes is recorded as the answer that it stood for.")
+    answer = models.CharField(max_length=120, help_text="Yes is recorded as the answer that it stood for.")
     note = models.TextField(blank=True)
     lasting = models.BooleanField(
         default=False, help_text="Its note is also for later orders: of its steps, or that ask the same."

@@ -88,13 +88,15 @@ class Step(models.Model):
         PLAN = "plan"
         REPAIR = "repair"  # mends a failed wave check
         LANE = "lane"  # the lanes of an improve step
+        TRIAL = "trial"  # a step's pilot under one of its alternatives
         REVIEW = "review"  # reads every output of a step
         READING = "reading"  # reads a sample
         WAVE_CHECK = "wave-check"
         CHECK_TEST = "check-test"  # reads damaged copies, to test a step's review
         SEARCH = "search"  # runs a command on each output, or asks a question of it
 
-    WORK = (Kind.PLAN, Kind.REPAIR, Kind.LANE)  # the kinds that work on the job's files
+    WORK = (Kind.PLAN, Kind.REPAIR, Kind.LANE, Kind.TRIAL)  # the kinds that work on the job's files
+    FROM_PLAN = (Kind.PLAN, Kind.TRIAL)  # those whose orders a plan expands into
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="steps")
     wave = models.ForeignKey(Wave, models.CASCADE, related_name="steps")

@@ -33,6 +33,11 @@ class OrderQuerySet(models.QuerySet["Order"]):
         named = models.Q(key__in=order.needs) | models.Q(step__name__in=order.step.needs)
         return self.planned().filter(named, job=order.job_id)
 
+    def effective(self) -> Self:
+        """Keeps the planned orders whose outputs can become the job's files, which a trial's cannot."""
+        kinds = [kind for kind in Step.WORK if kind != Step.Kind.TRIAL]
+        return self.filter(superseded=False, step__kind__in=kinds, parent=None)
+
     def unfinished(self) -> Self:
         return self.filter(status__in=UNFINISHED)
 
@@ -42,7 +47,7 @@ class OrderQuerySet(models.QuerySet["Order"]):
 
     def unapproved(self) -> Self:
         """Keeps the orders that are done on bases that are still valid, and not yet accepted."""
-        return self.planned().not_approved().filter(status=Status.DONE, held=False, latest__approval=None)
+        return self.effective().not_approved().filter(status=Status.DONE, held=False, latest__approval=None)
 
     def not_approved(self) -> Self:
         """Keeps the orders that are not approved. Only a comparison lets SQLite use `order_status`."""

@@ -71,7 +71,7 @@ class History:
         for version in self._versions:
             if (key := (version.plan, version.source, step)) not in self._rules:
                 plan = store.plan(version)
-                spec = next((spec for spec in plan.steps if spec.id == step), None)
+                spec = next((spec for spec in plan.all_steps if spec.id == step), None)
                 self._rules[key] = (
                     StepRules(plan, spec, Listing(store.source(version).tree)) if spec else None
                 )

@@ -57,7 +57,7 @@ def track_failures(order: Order, cause: str) -> None:
     """Counts the step's orders that got stuck in a row for one cause, and stops it at `STREAK`."""
     step = order.step
     was_stopped = step.stopped
-    if step.kind not in Step.WORK:
+    if step.kind not in Step.WORK or step.kind == Step.Kind.TRIAL:  # a trial's failures are its result
         return
     if order.status == Status.STUCK and cause == step.streak_cause:
         step.streak += 1

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coordination.db import store
+from coordination.db.bulk import save_all
 from coordination.db.events import record_event
 from coordination.errors import BadInput
 from coordination.models import Job, Step
 from coordination.orders import issuing
 from coordination.orders.matching import Matching
 from coordination.queries import progress
+from coordination.queries.steps import trials_of
 from coordination.rules.dependencies import Resolution
 from coordination.rules.files import Read, Tree, changed
 from coordination.rules.status import WITH_RESULT
@@ -23,17 +25,20 @@ if TYPE_CHECKING:
 
 def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> Matching | None:
     """Issues the orders of the first step whose sources have newly settled. Returns None if there is none."""
-    for step in _deferred(job):
+    for step in (step for step in _deferred(job) if step.kind != Step.Kind.TRIAL):
         needs = resolution.needs[step.name]
         outputs = [] if needs.gone else list(needs.outputs or ())
         if (needs.approved or needs.gone) and step.issued_from != outputs:
+            steps = [step, *trials_of(step, current=False)]  # together, as orders pass between them
+            names = [] if needs.gone else [each.name for each in steps if each.current]
             try:
-                planned, step.problem = [] if needs.gone else _expand_stored(job, step.name), ""
+                planned, step.problem = [order for name in names for order in _expand_stored(job, name)], ""
             except BadInput as error:
                 planned, step.problem = [], storable(str(error))
-            step.issued_from = outputs
-            step.save(update_fields=["issued_from", "problem"])
-            matching = issuing.issue(job, [step], planned, keep)
+            for each in steps:
+                each.issued_from = outputs
+            save_all(steps, "issued_from", "problem")
+            matching = issuing.issue(job, steps, planned, keep)
             record_event(job, "step.fanned-out", step=step.name, orders=len(planned), problem=step.problem)
             return matching
     return None

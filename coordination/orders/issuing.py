@@ -1,7 +1,7 @@
 """Turns planned orders into stored ones. An issued order is kept, amended in its checks, or superseded."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Max
@@ -9,12 +9,14 @@ from django.db.models import Max
 from coordination.db import store
 from coordination.db.bulk import chunks, create_all, insert_all, update_rows
 from coordination.db.events import WAVECARD, record_event
-from coordination.models import Item, Job, Order, Step, Wave
+from coordination.models import Item, Job, Order, Step, Summary, Wave
 from coordination.orders import statuses, transitions
 from coordination.orders.matching import Matching, match
 from coordination.rules import limits, seals
+from coordination.rules.alternatives import plain_id, plain_step
 from coordination.rules.cells import Index
 from coordination.rules.files import canonical, digest
+from coordination.rules.reach import step_of
 
 if TYPE_CHECKING:
     from coordination.plans.expand import PlannedOrder
@@ -34,7 +36,7 @@ def issue(
     """Makes the planned orders the current orders of these steps. The caller applies the amendments."""
     matching = match(issued(steps), planned_orders, keep)
     by_name = {step.name: step for step in steps}
-    specs = {spec.id: spec for spec in store.plan(job).steps}
+    specs = {spec.id: spec for spec in store.plan(job).all_steps}
     positions = {
         planned.id: by_name[planned.step].position * limits.ORDERS + n
         for n, planned in enumerate(planned_orders)
@@ -61,6 +63,7 @@ def issue(
             if place != [order.serializable_value(name) for name in PLACE]:
                 moves.append([*place, order.pk])
     update_rows(Order, PLACE, moves)
+    _move_summaries(matching, by_name)
 
     placed = [move[-1] for move in moves]
     newest = Order.objects.aggregate(pk=Max("pk", default=0))["pk"]
@@ -99,6 +102,17 @@ def issue(
     return matching
 
 
+def _move_summaries(matching: Matching, steps: Mapping[str, Step]) -> None:
+    """Has the outputs of orders that went to another step screened there."""
+    moved = defaultdict(list)
+    for key, order in matching.kept.items():
+        if order.latest_id and order.step_id != (step := steps[step_of(key)]).pk:
+            moved[step].append(order.latest_id)
+    for step, attempts in moved.items():
+        for ids in chunks(attempts):
+            Summary.objects.filter(attempt__in=ids).update(step=step, screened=False)
+
+
 def sealed(order_ids: Iterable[int]) -> dict[int, str]:
     """Returns the orders' seals, for the event that issues or moves them.
 
@@ -114,10 +128,11 @@ def _pass_on_notes(job: Job, step: Step) -> None:
     """Gives new orders their step's lasting notes, and those of the answers that let it fan out."""
     noted = job.decisions.exclude(note="").distinct()
     lasting = noted.filter(lasting=True).exclude(answer="reply")
-    decisions = [*lasting.filter(orders__step=step, orders__superseded=False)]
+    names = {step.name, plain_step(step.name)}
+    decisions = [*lasting.filter(orders__step__name__in=names, orders__superseded=False)]
     if step.deferred:
         sources = job.orders.planned().filter(step__name__in=step.needs)
-        noted = noted.exclude(item__kind=Item.Kind.PILOT)
+        noted = noted.exclude(item__kind__in=[Item.Kind.PILOT, Item.Kind.COMPARE])
         decisions += noted.filter(pk__in=sources.values("latest__approval"))
         decisions += noted.filter(pk__in=sources.values("dropped_by"))
     for decision in decisions:
@@ -127,12 +142,15 @@ def _pass_on_notes(job: Job, step: Step) -> None:
 def _set_pilots(steps: Sequence[Step], planned_orders: Sequence["PlannedOrder"], matching: Matching) -> None:
     """Marks the steps that run a pilot.
 
-    A step that has passed its pilot needs no other, unless all of its orders are new.
+    A step that has passed its pilot needs no other, unless all of its orders are new or it compares.
     """
     piloted = {planned.step for planned in planned_orders if planned.pilot}
     continued = {planned.step for planned in planned_orders if planned.id in matching.kept}
+    comparing = {name for name in piloted if plain_step(name) != name}
+    comparing |= set(map(plain_step, comparing))
     for step in steps:
         piloting = step.name in piloted and (step.piloting or step.name not in continued)
+        piloting |= step.name in comparing
         if piloting != step.piloting:
             step.piloting = piloting
             step.save(update_fields=["piloting"])
@@ -140,7 +158,7 @@ def _set_pilots(steps: Sequence[Step], planned_orders: Sequence["PlannedOrder"],
 
 def mark_shared(job: Job) -> None:
     """Marks the orders whose cells overlap another, so that all others can skip the queue's rules."""
-    orders = job.orders.planned()
+    orders = job.orders.effective()
     writers: dict[str, list[int]] = defaultdict(list)
     for pk, writes in orders.values_list("pk", "writes"):
         for pattern in writes:
@@ -154,6 +172,10 @@ def mark_shared(job: Job) -> None:
         index.put(pattern, ids)
     marked = set(orders.filter(shared=True).values_list("pk", flat=True))
     update_rows(Order, ["shared"], ([pk in shared, pk] for pk in shared ^ marked))
+    # A trial starts from the same writers as the order whose place it may take.
+    if trials := list(job.orders.planned().filter(step__kind=Step.Kind.TRIAL).values_list("pk", "key")):
+        keys = set(orders.filter(shared=True).values_list("key", flat=True))
+        update_rows(Order, ["shared"], ([plain_id(key) in keys, pk] for pk, key in trials))
 
 
 def added_step(wave: Wave, kind: Step.Kind, agent: str = "", subject: str = "") -> Step:

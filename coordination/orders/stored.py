@@ -97,5 +97,7 @@ def descendants(parent_ids: Collection[int]) -> list[Row]:
 
 def step_entry(step: Step) -> StepEntry:
     issued = None if step.issued_from is None or step.problem else tuple(step.issued_from)
-    repair = step.kind == Step.Kind.REPAIR
-    return StepEntry(step.name, step.wave.number, step.needs, step.piloting, repair, step.deferred, issued)
+    repair, trial = step.kind == Step.Kind.REPAIR, step.kind == Step.Kind.TRIAL
+    return StepEntry(
+        step.name, step.wave.number, step.needs, step.piloting, repair, step.deferred, issued, trial
+    )

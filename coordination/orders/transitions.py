@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 
 from coordination.db.bulk import chunks, set_all
 from coordination.db.events import WAVECARD, record_event
-from coordination.models import Attempt, Decision, Item, Job, Order, Sample, Step
+from coordination.models import Agent, Attempt, Decision, Item, Job, Order, Sample, Step
 from coordination.orders import statuses
 from coordination.queries.summaries import FLAGGED
 from coordination.rules.status import CANCELLING, UNFINISHED
@@ -50,8 +50,16 @@ def attach_note_to_steps(decision: Decision, steps: Iterable[Step]) -> None:
     attach_note(decision, decision.job.orders.current().filter(step__in=steps).values_list("pk", flat=True))
 
 
-def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, why: str = "") -> None:
-    """Opens a new round for the orders, with fresh attempts."""
+def reopen(
+    job: Job,
+    orders: Sequence[Order],
+    decision: Decision | None = None,
+    why: str = "",
+    agent: Agent | None = None,
+) -> None:
+    """Opens a new round for the orders, with fresh attempts. With `agent`, they go to that one alone."""
+    if agent:
+        job.steps.filter(pk__in={order.step_id for order in orders}).update(mixed=True)
     if offspring := _children(orders):
         supersede(job, offspring)
     for these in _stopped(job, orders, "Its order got a new round.", chosen=decision is not None):
@@ -64,10 +72,12 @@ def reopen(job: Job, orders: Sequence[Order], decision: Decision | None = None, 
             redos=0,
             urgent=True,
             not_before=None,
+            **({"assigned": agent} if agent else {}),
         )
     for order in orders:
         actor = decision.actor if decision else WAVECARD
-        record_event(job, "order.reopened", order, actor, serial=order.pk, round=order.round + 1, why=why)
+        facts = {"round": order.round + 1, "why": why, **({"agent": agent.name} if agent else {})}
+        record_event(job, "order.reopened", order, actor, serial=order.pk, **facts)
     if decision:
         attach_note(decision, (order.pk for order in orders))
 

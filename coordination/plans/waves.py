@@ -1,10 +1,11 @@
 """Works out what each step needs, and so its wave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 from coordination.plans.errors import Location, Mistake
 from coordination.plans.spec import EachSpec, Plan, StepSpec
+from coordination.rules.alternatives import alternative_of, plain_step
 from coordination.rules.reach import step_of
 from coordination.rules.text import quote, suggest
 
@@ -22,6 +23,11 @@ class PlannedStep:
     @property
     def deferred(self) -> bool:
         return bool(self.sources)
+
+    @property
+    def alternative(self) -> str:
+        """The alternative of another step that it tries on that one's pilot, or ""."""
+        return alternative_of(self.id)
 
 
 def plan_steps(plan: Plan) -> list[PlannedStep]:
@@ -41,7 +47,7 @@ def plan_steps(plan: Plan) -> list[PlannedStep]:
         steps[name] = PlannedStep(
             name, wave, positions[name], _once(needs), list(links[name]), _once(sources), spec
         )
-    return [steps[spec.id] for spec in plan.steps]
+    return [replace(steps[plain_step(spec.id)], id=spec.id, spec=spec) for spec in plan.all_steps]
 
 
 def _sources(spec: StepSpec) -> dict[str, str]:

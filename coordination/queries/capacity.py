@@ -32,7 +32,7 @@ def of_job(job: Job) -> Capacity:
 
 def of_plan(plan: Plan, slots: int, job: Job | None) -> Capacity:
     """Returns the same for a plan that is yet to be submitted, to this job or as a new one."""
-    names = {plan.sample.reviewer, *(name for step in plan.steps for name in step.agents)}
+    names = {plan.sample.reviewer, *(name for step in plan.all_steps for name in step.agents)}
     names |= {step.review.agent for step in plan.steps if step.review}
     agents = [Agent(name=name, settings=spec.dump()) for name, spec in plan.agents.items() if name in names]
     unsaved = [Route(Step(job_id=job.pk if job else None), agent) for agent in agents]

@@ -36,7 +36,7 @@ class Unit(NamedTuple):
     @classmethod
     def of(cls, step: Step, agent: str | None = None, *, child: bool = False) -> Self:
         """Returns the unit of the step's orders or, with `agent`, of those that go to that one alone."""
-        agent = agent or (step.agent.name if step.agent and step.kind != Kind.PLAN else None)
+        agent = agent or (step.agent.name if step.agent and step.kind not in Step.FROM_PLAN else None)
         return cls(step.name, (agent,) if agent else (), child and step.kind != Kind.LANE)
 
     @classmethod
@@ -159,7 +159,7 @@ class Estimator:
 
     @cached_property
     def _steps(self) -> dict[str, StepSpec]:
-        return {step.id: step for step in self._plan.steps}
+        return {step.id: step for step in self._plan.all_steps}
 
     @cached_property
     def _stored(self) -> list[Agent]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef
 
 from coordination.db import store
-from coordination.models import Attempt, Item, Job, Order, Summary
+from coordination.models import Attempt, Item, Job, Order, Step, Summary
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import summaries
 from coordination.screening import KINDS, VERSION, Kind
@@ -88,6 +88,8 @@ def steps_of(item: Item) -> list[str]:
 
 def unscreened(item: Item) -> int:
     """Counts the item's outputs that screening has not got to."""
+    if item.kind == Item.Kind.COMPARE:
+        return summaries.unscreened(item.job.orders.planned().filter(step__kind=Step.Kind.TRIAL)).count()
     if item.kind == Item.Kind.ACCEPT:  # its attempts say sooner than its orders that there are none
         screened = Summary.objects.filter(attempt=OuterRef("pk"), version=VERSION, screened=True)
         if not Attempt.objects.filter(~Exists(screened), batch=item.batch_id).exists():

@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from coordination.models import Order, Step
 from coordination.queries import progress
+from coordination.queries.steps import trials_of
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
 from coordination.rules.text import counted
@@ -66,7 +67,12 @@ def _causes(order: Order) -> Iterator[Cause]:
     for repair in unapproved.filter(step__kind=Step.Kind.REPAIR, step__wave__number__lt=wave):
         yield _approval(repair)
     if step.piloting and not order.pilot:
-        yield Cause(f"the pilot of {step} to be accepted", wave=wave)
+        what = (
+            f"an alternative of {step} to be picked"
+            if trials_of(step)
+            else f"the pilot of {step} to be accepted"
+        )
+        yield Cause(what, wave=wave)
     if order.parent and order.held:
         yield Cause(f"{order.parent} to end its attempt", order.parent_id)
     if order.latest and order.latest.outcome == Outcome.IN_REVIEW:
@@ -88,7 +94,7 @@ def _writer_ahead(order: Order) -> Order | None:
     wave = order.step.wave.number
     earlier = Q(step__wave__number__lt=wave, approved=False)
     beside = Q(step__wave__number=wave) & ~Q(status__in=WITH_RESULT, held=False)
-    queue = order.job.orders.planned().filter(earlier | beside, shared=True).light()
+    queue = order.job.orders.effective().filter(earlier | beside, shared=True).light()
     queue = queue.exclude(status__in=[Status.STUCK, *DROPPED])
     for other in sorted(queue.select_related("step__wave"), key=lambda o: o.queue_place(o.step.wave.number)):
         if other == order:

@@ -23,14 +23,14 @@ def finished_orders(job: Job, *, unapproved: bool = False) -> OrderQuerySet:
     An order that is `held` has lost a base, and no output goes out without its base.
     """
     which = Q(approved=True) | Q(status=Status.DONE, held=False) if unapproved else Q(approved=True)
-    return job.orders.planned().filter(which).order_by("position")
+    return job.orders.effective().filter(which).order_by("position")
 
 
 def final_changes(job: Job, *, unapproved: bool = False) -> dict[str, Change]:
     """Returns one change per path, from what the first output started from to what the last one left."""
     heads = list(finished_orders(job, unapproved=unapproved).values_list("latest__output", flat=True))
     if unapproved:  # a search that was cancelled still has its best
-        stopped = job.orders.planned().filter(status=Status.CANCELLED, held=False, step__agent=None)
+        stopped = job.orders.effective().filter(status=Status.CANCELLED, held=False, step__agent=None)
         heads += [best.output for order in stopped if (best := improving.best_of(order))]
     final: dict[str, Change] = {}
     for change in store.history(heads):
@@ -55,7 +55,7 @@ def no_results(job: Job, cause: str, unapproved: bool) -> Refused:
 def read_done(job: Job, path: str) -> bytes:
     """Returns a file as the last order that wrote it left it, approved or not."""
     path = posixpath.normpath(path)
-    results = job.orders.planned().filter(status__in=WITH_RESULT)
+    results = job.orders.effective().filter(status__in=WITH_RESULT)
     rows = results.values_list("writes", "latest__output", "step__wave__number", "turn", "pilot", "position")
     writers = {
         QueuePlace.of(wave, turn, pilot, position): output

@@ -1,6 +1,7 @@
 """Builds the JSON that the command line and the HTTP API share. Keys may be added, never changed."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Count
@@ -8,8 +9,8 @@ from django.db.models import Count
 from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
-from coordination.queries import capacity, flags, inputs, progress, waiting
-from coordination.results import check_tests, left_out, listing, sandbox
+from coordination.queries import agent_shares, capacity, flags, inputs, progress, waiting
+from coordination.results import alternatives, check_tests, left_out, listing, sandbox
 from coordination.rules.effects import Effect
 
 Report = dict[str, Any]
@@ -60,7 +61,10 @@ def status(job: Job, rows: slice = slice(None)) -> Report:
     orders = job.orders.current().order_by("position")
     values = orders.values_list("key", "step__wave__number", "status", "approved", "used")[rows]
     keys = ("id", "wave", "status", "approved", "attempts")
-    return summary(job) | {"orders": [dict(zip(keys, row, strict=True)) for row in values]}
+    return summary(job) | {
+        "agents": list(map(asdict, agent_shares.of_job(job))),
+        "orders": [dict(zip(keys, row, strict=True)) for row in values],
+    }
 
 
 def cards(job: Job) -> Report:
@@ -100,6 +104,7 @@ def item(item: Item) -> Report:
         "sandbox": sandbox.of_item(item),
         "effects": {answer: effect(each) for answer, each in item.effects.items()},
         "tasks": tasks(item),
+        "alternatives": alternatives.of_item(item),
         **listing.flags_of(item),
         "check_tests": check_tests.of_item(item),
     }
@@ -123,7 +128,9 @@ def order(order: Order) -> Report:
         "wave": order.step.wave.number,
         "task": order.task,
         "waits_for": [cause.text for cause in waiting.causes(order)],
-        "attempts": [attempt(each) for each in order.attempts.order_by("number").prefetch_related("checks")],
+        "attempts": [
+            attempt(each) for each in order.attempts.order_by("number").prefetch_related("checks", "agent")
+        ],
     }
 
 
@@ -135,6 +142,7 @@ def attempt(attempt: Attempt) -> Report:
         "reason": attempt.reason,
         "brief": store.text(attempt.brief),
         "log": store.text(attempt.log) or attempt.tail,
+        "agent": attempt.agent.name if attempt.agent else None,
         "author": attempt.author or None,
         "cost": None if attempt.cost is None else float(attempt.cost),
         "tokens": {"input": attempt.input_tokens, "output": attempt.output_tokens},

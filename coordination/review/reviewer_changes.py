@@ -86,7 +86,9 @@ def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:
 def _reader(reading: Order, plan: Plan) -> ReviewSpec | None:
     assert reading.subject is not None
     if reading.step.kind == Step.Kind.REVIEW:
-        return next((step.review for step in plan.steps if step.id == reading.subject.order.step.name), None)
+        return next(
+            (step.review for step in plan.all_steps if step.id == reading.subject.order.step.name), None
+        )
     return ReviewSpec(agent=plan.sample.reviewer, ask=plan.sample.ask) if plan.sample.reviewer else None
 
 

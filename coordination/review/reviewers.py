@@ -44,7 +44,7 @@ Give your verdict as JSON: {{"note": "what is wrong, and where", "verdict": "def
 
 
 def review_of(order: Order) -> ReviewSpec | None:
-    steps = [] if order.parent_id else store.plan(order.job).steps
+    steps = [] if order.parent_id else store.plan(order.job).all_steps
     return next((step.review for step in steps if step.id == order.step.name), None)
 
 

@@ -38,7 +38,7 @@ def _issue(job: Job, wave: Wave) -> None:
     """Issues the wave's check, unless the current one is for the same result and checks."""
     from coordination.plans.expand import guarded_by
 
-    results = job.orders.planned().filter(status__in=WITH_RESULT, held=False)
+    results = job.orders.effective().filter(status__in=WITH_RESULT, held=False)
     outputs = results.filter(step__wave__number__lte=wave.number).values_list("latest__output", flat=True)
     combined = Output(bases=tuple(set(outputs))).encode()
     checks = [check.dump() for check in store.plan(job).wave_checks]
@@ -69,7 +69,7 @@ def issue_repair(failed: Order, agent: str) -> Order:
     """Issues one order, with the whole wave's cell, that has to pass the wave checks."""
     wave, job = failed.step.wave, failed.job
     step = added_step(wave, Step.Kind.REPAIR, agent)
-    mended = wave.steps.filter(pk__in=job.orders.planned().filter(status__in=WITH_RESULT).values("step"))
+    mended = wave.steps.filter(pk__in=job.orders.effective().filter(status__in=WITH_RESULT).values("step"))
     step.needs = sorted({name for other in mended for name in other.needs})
     step.save(update_fields=["needs"])
     count = step.orders.count()

@@ -30,6 +30,7 @@ class StepEntry:
     repair: bool = False  # it mends its whole wave, so whatever needs a part of that wave needs it too
     deferred: bool = False  # its orders are known only once its needs are approved
     issued_from: tuple[str, ...] | None = None  # the outputs that a deferred step last fanned out over
+    trial: bool = False  # it tries an alternative, so no writer starts from its outputs
 
 
 @dataclass(slots=True)
@@ -144,7 +145,7 @@ class _Writers:
 
     def add(self, writer: Entry | Known, link: Link) -> None:
         self.links[writer.id] = writer.step.wave, link
-        for pattern in writer.writes:
+        for pattern in () if writer.step.trial else writer.writes:
             self._last.put(pattern, writer.id)
 
     def ahead_of(self, entry: Entry) -> list[int]:

@@ -61,7 +61,7 @@ def _admit(attempt: Attempt) -> None:
     depth, ancestor = 0, order.parent
     while ancestor:
         depth, ancestor = depth + 1, ancestor.parent
-    if order.step.kind not in (Step.Kind.PLAN, Step.Kind.REPAIR) or order.confirm:
+    if order.step.kind not in (*Step.FROM_PLAN, Step.Kind.REPAIR) or order.confirm:
         raise Refused("A reading, a lane and a confirm step cannot spawn.")
     if depth >= limits.SPAWN_DEPTH:
         raise Refused(f"Children go at most {limits.SPAWN_DEPTH} deep. Do this one yourself.")

@@ -23,7 +23,7 @@ NOTES = 12  # in one brief
 
 def step_spec(order: Order) -> StepSpec | None:
     name = order.step.name.removeprefix(f"{Step.Kind.LANE}:")
-    return next((step for step in store.plan(order.job).steps if step.id == name), None)
+    return next((step for step in store.plan(order.job).all_steps if step.id == name), None)
 
 
 def spec_of(order: Order) -> ImproveSpec | None:

@@ -51,6 +51,7 @@ class FlagsCommand(shapes.Action):
     outputs: list[int] | None = Field(None, min_length=1, description="As a group of flags gives them.")
     orders: list[str] | None = Field(None, min_length=1, description="Or else: their present outputs.")
     note: str = ""
+    agent: shapes.OtherAgent = None
 
     @model_validator(mode="after")
     def _is_clear(self) -> Self:
@@ -58,8 +59,8 @@ class FlagsCommand(shapes.Action):
             raise ValueError("give either outputs or orders")
         if not all(0 < pk < 2**63 for pk in self.outputs or ()):
             raise ValueError("outputs holds a number that no output has")
-        if self.note and self.action == "fine":
-            raise ValueError("a note goes with redo")
+        if (self.note or self.agent) and self.action == "fine":
+            raise ValueError(f"{'a note' if self.note else 'an agent'} goes with redo")
         return self
 
 
@@ -84,10 +85,11 @@ def answer_flags(request: HttpRequest, name: str, command: FlagsCommand) -> Repo
     if command.action == "redo":
         roles.demand(request, Chosen(job, ids).redo_role)
     if command.dry_run:
-        describe = flags.fine_effect if command.action == "fine" else flags.redo_effect
-        return reports.summary(job) | {"effect": reports.effect(describe(job, flags.orders_of(job, ids)))}
+        orders, fine = flags.orders_of(job, ids), command.action == "fine"
+        effect = flags.fine_effect(job, orders) if fine else flags.redo_effect(job, orders, command.agent)
+        return reports.summary(job) | {"effect": reports.effect(effect)}
     if command.action == "fine":
         decision = flags.mark_fine(job, ids, actor, command.extent)
     else:
-        decision = flags.redo(job, ids, actor, command.note, command.extent)
+        decision = flags.redo(job, ids, actor, command.note, command.extent, agent=command.agent)
     return reports.summary(job) | {"effect": {"text": answers.report(decision)}}

@@ -55,10 +55,17 @@ def answer_item(request: HttpRequest, item: int, given: shapes.Answer) -> Report
     """For reviewers and operators. An item that was answered, withdrawn or has grown meanwhile gives 409."""
     actor, orders = request.user.get_username(), given.orders or ()
     if given.dry_run:
-        chosen, effect = answers.preview(item, given.answer, orders)
+        chosen, effect = answers.preview(item, given.answer, orders, given.agent)
         return {"item": item, "answer": chosen, "actor": actor, "effect": reports.effect(effect)}
     decision = answers.answer(
-        item, given.answer, actor, given.note, orders, note_for=given.note_for, shown=given.extent
+        item,
+        given.answer,
+        actor,
+        given.note,
+        orders,
+        note_for=given.note_for,
+        shown=given.extent,
+        agent=given.agent,
     )
     return {
         "item": item,
@@ -97,7 +104,9 @@ def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand)
     job, actor = steering.find_job(name), request.user.get_username()
     orders = [steering.find_order(job, key) for key in dict.fromkeys(command.orders)]
     if command.dry_run:
-        effect = steering.orders_effect(Forecast(job), orders, command.action)
+        effect = steering.orders_effect(Forecast(job), orders, command.action, command.agent)
         return reports.summary(job) | {"effect": reports.effect(effect)}
-    decision = steering.steer_orders(job, orders, command.action, actor, command.note, command.extent)
+    decision = steering.steer_orders(
+        job, orders, command.action, actor, command.note, command.extent, agent=command.agent
+    )
     return reports.summary(job) | {"effect": {"text": answers.report(decision)}}

@@ -13,6 +13,7 @@ LAST_ROW = 2**31 - 1
 
 # pydantic's own type skips what is not base64, which would damage a file without a word.
 Base64 = Annotated[bytes, AfterValidator(lambda text: b64decode(b"".join(text.split()), validate=True))]
+OtherAgent = Annotated[str | None, Field(description="Runs them again with this one of the plan's agents.")]
 
 
 class Request(BaseModel, extra="forbid"):
@@ -65,6 +66,7 @@ class Answer(Action):
     note_for: NoteFor | None = Field(
         None, description="`step` also gives the note to the rest of their step."
     )
+    agent: OtherAgent = None
 
 
 class JobCommand(Action):
@@ -75,6 +77,7 @@ class OrdersCommand(Action):
     action: Literal["retry", "skip", "cancel"]
     orders: list[str] = Field(min_length=1, max_length=MOST_ROWS)
     note: str = ""
+    agent: OtherAgent = None
 
 
 class Job(Reply):
@@ -160,12 +163,24 @@ class OrderRow(Reply):
     attempts: int = Field(description="Used in its current round.")
 
 
+class AgentShare(Reply):
+    name: str
+    outputs: int = Field(description="The job's present results that it made.")
+    share: float = Field(description="Of all those that agents made.")
+    attempts: int = Field(description="At the job's orders, that passed or failed.")
+    passed: int
+    spent: float = Field(description="US dollars, with its readings.")
+    unpriced: int
+
+
 class Status(Page, Job):
+    agents: list[AgentShare] = Field(description="Empty for a job with one agent.")
     orders: list[OrderRow]
 
 
 class Attempt(Reply):
     number: int
+    agent: str | None
     outcome: str
     reason: str
     brief: str
@@ -206,6 +221,22 @@ class CheckTest(Reply):
     offers: list[dict[str, Any]] = Field(description="Each `check` to add, and the damage that it `stops`.")
 
 
+class Alternative(Reply):
+    name: str
+    answer: str = Field(description="The answer that picks it.")
+    recommended: bool
+    agents: list[str]
+    task: str
+    orders: list[str] = Field(description="The ids that the pilot's orders have under it.")
+    passed: int
+    passed_at_once: int
+    flagged: int
+    unscreened: int
+    seconds: float | None = Field(description="For one order, with its retries.")
+    rest_cost: float | None = Field(description="Projected, for what picking it starts.")
+    redoes: int = Field(description="Results that picking it would redo.")
+
+
 class Item(Reply):
     id: int
     kind: str
@@ -221,6 +252,7 @@ class Item(Reply):
     flags: list[FlagGroup] = Field(description="Of an accept or pilot item: at most five, the worst first.")
     unscreened: int = Field(description="Its outputs that `flags` does not cover yet.")
     check_tests: list[CheckTest] = Field(description="For each step whose pilot or first batch this is.")
+    alternatives: list[Alternative] = Field(description="Of a compare item.")
 
 
 class Sample(Reply):

@@ -29,14 +29,16 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
                 say(f"{step.id}: its orders are known once {some(step.sources)} is approved", 2)
                 continue
             pilot = sum(order.pilot for order in planned)
-            first = f", a pilot of {pilot} first" if pilot else ""
+            first = f", a pilot of {pilot} first" if pilot and not step.alternative else ""
+            if step.spec.compare:
+                first = ", or as the alternative that you pick has it"
             say(
                 f"{step.id}: {counted(len(planned), 'order')} for {', then '.join(step.spec.agents)}{first}",
                 2,
             )
-            if step.spec.each:
+            if step.spec.each and not step.alternative:
                 say(some([order.id for order in planned], 10), 4)
-            if briefs and planned:
+            if briefs and planned and not step.spec.compare:
                 say(f"The brief of {planned[0].id}:", 4)
                 say_quoted(submission.brief(planned[0]), 4000)
 

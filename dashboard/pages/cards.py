@@ -17,7 +17,7 @@ from dashboard.accounts.roles import requires
 from dashboard.pages.forms import shown
 from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters import wording
-from dashboard.pages.presenters.answering import Answering
+from dashboard.pages.presenters.answering import RETRY_WITH, Answering
 from dashboard.pages.presenters.card import Card
 from dashboard.pages.presenters.evidence import Evidence
 from dashboard.pages.presenters.marks import number as whole_number
@@ -53,10 +53,12 @@ def answer(request: HttpRequest, pk: int) -> HttpResponse:
     chosen, ticked = item.recommendation if choice == "yes" else choice, []
     try:
         ticked = [] if choice == "later" else _ticked(request.POST, item)
-        extent = shown(request, chosen)
+        extent, agent = shown(request, chosen), None
+        if choice.startswith(RETRY_WITH):
+            choice, chosen, agent = "retry", "retry", choice.removeprefix(RETRY_WITH)
         on_screen = item.renewed() if extent else item  # a live page shows the newest figures
         decision = answers.answer(
-            on_screen.pk, choice, actor, note, ticked, note_for=note_for(request), shown=extent
+            on_screen.pk, choice, actor, note, ticked, note_for=note_for(request), shown=extent, agent=agent
         )
     except answers.Outdated as error:
         repeated = error.item.decisions.filter(actor=actor, answer=chosen, note=answers.clean_note(note))

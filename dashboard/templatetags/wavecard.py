@@ -1,5 +1,5 @@
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django import template
 from django.utils.html import escape, format_html
@@ -63,6 +63,16 @@ def as_fields(data: dict[str, object]) -> list[tuple[str, str]]:
 def sentence(text: str) -> SafeString:
     """Escapes text, and sets what stands in backticks as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def lower_first(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+@register.filter
+def seconds(number: float | None) -> str:
+    return "not known" if number is None else wording.duration(timedelta(seconds=number))
 
 
 @register.filter

@@ -42,6 +42,8 @@ from tests.support.line import Line
 from tests.support.plans import step
 
 EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 6))
+OTHER = {"other": {"command": "true; true"}}
+COMPARE = {"agent": {"agent": "other"}, "task": {"task": "Another wording."}}
 picks = st.integers(0, 11)
 rarely = st.sampled_from([False, False, False, True])
 
@@ -54,9 +56,10 @@ def plans(draw):
         for earlier in steps:
             keys["needs"] += draw(st.sampled_from([[], [earlier["id"]], [earlier["id"] + "/{{ n }}"]]))
         extras = [{}, {}, {}, {"pilot": 1}, {"confirm": True}, {"review": {"agent": "critic"}}]
+        extras += [{"agent": ["script", "other"], "attempts": 2}, {"pilot": 1, "compare": COMPARE}]
         cells = [{}, {}, {"writes": ["shared.txt"]}, {"writes": ["shared/{{ n }}.txt"]}]
-        steps.append(step(name, 2, **keys, **draw(st.sampled_from(extras)), **draw(st.sampled_from(cells))))
-    keys = {"agents": AGENTS, "slots": draw(st.integers(1, 3)), "attempts": draw(st.integers(1, 2))}
+        steps.append(step(name, 2, **keys | draw(st.sampled_from(extras)), **draw(st.sampled_from(cells))))
+    keys = {"agents": AGENTS | OTHER, "slots": draw(st.integers(1, 3)), "attempts": draw(st.integers(1, 2))}
     for extra in (
         {"approve": "auto"},
         {"budget": 0.5},
@@ -184,8 +187,9 @@ class JobMachine(RuleBasedStateMachine):
         order = pick(self.line.job.orders.current().order_by("position"), number)
         with suppress(Refused):
             if action in ("retry", "cancel"):
-                with self.within(steering.orders_effect(Forecast(order.job), [order], action)):
-                    steering.steer_orders(order.job, [order], action, "owner")
+                agent = "other" if action == "retry" and number % 3 == 0 else None
+                with self.within(steering.orders_effect(Forecast(order.job), [order], action, agent)):
+                    steering.steer_orders(order.job, [order], action, "owner", agent=agent)
             elif action == "by hand":
                 with self.within(effect_of(order)):
                     hand_in(self.line, order.key, dict.fromkeys(order.cell.literals, f"by hand {number}\n"))

@@ -13,6 +13,7 @@ from coordination.models import Check, Order
 from coordination.plans.spec import Plan, StepSpec
 from coordination.plans.spec.values import mount_variable
 from coordination.rules import links
+from coordination.rules.alternatives import plain_id
 from coordination.rules.briefs import Brief
 from coordination.rules.cells import Cell
 from coordination.rules.files import Change, Output, Tree, changed, digest
@@ -167,7 +168,7 @@ class AttemptContext:
         slot, literals = self.slot, self.order.cell.literals
         checked = self.order.subject if self.order.replay else None  # it stands in for that attempt's order
         return environment.for_variables(self.order.variables) | {
-            "WAVECARD_ORDER": (checked.order if checked else self.order).key,
+            "WAVECARD_ORDER": plain_id((checked.order if checked else self.order).key),
             "WAVECARD_ATTEMPT": str(self.number),
             "WAVECARD_BRIEF": str(slot.given / "brief.md"),
             "WAVECARD_REASON": self.brief.reason,
@@ -251,7 +252,9 @@ class AttemptContext:
 
     def repeated_step(self) -> StepSpec | None:
         """Returns the order's step in the plan, if that gives an order for each of several values."""
-        return next((step for step in self.plan.steps if step.id == self.order.step.name and step.each), None)
+        return next(
+            (step for step in self.plan.all_steps if step.id == self.order.step.name and step.each), None
+        )
 
     def shared_reads(self, step: StepSpec) -> set[str]:
         """Returns the inputs that the step names without a variable."""

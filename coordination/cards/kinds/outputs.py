@@ -10,6 +10,7 @@ from coordination.queries import outlines, progress
 from coordination.review import reviewers, verdicts, wave_checks
 from coordination.review.batches import pilot_settled
 from coordination.review.tallies import Tally
+from coordination.rules.alternatives import plain_step
 from coordination.rules.outcomes import CANNOT_START
 from coordination.rules.status import Status
 from coordination.rules.text import counted, listed
@@ -39,7 +40,9 @@ def batches(job: Job) -> Iterator[ItemSpec]:
 
 
 def pilots(job: Job) -> Iterator[ItemSpec]:
-    for step in (step for step in progress.special_steps(job) if step.piloting and step.current):
+    steps = [step for step in progress.special_steps(job) if step.piloting and step.current]
+    comparing = {plain_step(step.name) for step in steps if step.kind == Step.Kind.TRIAL}
+    for step in (step for step in steps if plain_step(step.name) not in comparing):
         pilot = step.orders.planned().filter(pilot=True).light().order_by("position")
         done = list(pilot.unapproved().exclude(latest__batch=None))
         rest = step.orders.planned().filter(pilot=False, status=Status.WAITING).count()

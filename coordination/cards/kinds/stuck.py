@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from coordination.cards import questions as asked
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.db.bulk import chunks
-from coordination.models import Attempt, Item, Job, Order
+from coordination.models import Attempt, Item, Job, Order, Step
 from coordination.queries import progress
 from coordination.review.batches import pilot_settled, settled_waves
 from coordination.rules.outcomes import Outcome
@@ -23,6 +23,7 @@ def failures(job: Job) -> Iterator[ItemSpec]:
     if not progress.has_unapproved(job, Status.STUCK):
         return
     stuck = _stuck(job).exclude(latest__outcome__in=[Outcome.ASKED, Outcome.CONFLICT])
+    stuck = stuck.exclude(step__kind=Step.Kind.TRIAL, parent=None)  # those count against their alternative
     up = job.items.pending().filter(kind=Item.Kind.FAILURE).values_list("topic", "orders")
     topic_of = {key: topic for topic, keys in up for key in keys}
 

@@ -17,6 +17,7 @@ from coordination.plans.paths import Listing
 from coordination.plans.spec import Plan
 from coordination.plans.waves import PlannedStep, plan_steps
 from coordination.rules import limits
+from coordination.rules.cells import Index
 from coordination.rules.files import Read, Tree, canonical, digest
 from coordination.rules.inputs import has_row
 from coordination.rules.reach import step_of
@@ -52,14 +53,18 @@ class Expander:
         self.digests = dict(known)
         self.inputs = Inputs(self.snapshot, self.forms, self.orders)
         self.count, self.digester = len(known), Digester()
+        self._variables: dict[int, list[Variable]] = {}
 
     def load(self, step: PlannedStep, outputs: Mapping[str, Tree]) -> list[Variable]:
         """Returns a step's variables, and refuses them if the job would have too many orders."""
-        variables = load_variables(step, self.snapshot, self.read, outputs)
-        self.count += prod(len(variable.values) for variable in variables)
+        if step.position not in self._variables:  # a step's alternatives share its own
+            self._variables[step.position] = load_variables(step, self.snapshot, self.read, outputs)
+        variables = self._variables[step.position]
+        count = prod(len(variable.values) for variable in variables)
+        self.count += min(count, step.spec.pilot or 0) if step.alternative else count
         if self.count > limits.ORDERS:
-            count = f"{self.count:,}" if self.count < 10**18 else "far more"
-            cause = f"A job has at most {limits.ORDERS:,} orders, and with this step it would have {count}."
+            total = f"{self.count:,}" if self.count < 10**18 else "far more"
+            cause = f"A job has at most {limits.ORDERS:,} orders, and with this step it would have {total}."
             raise Mistake(cause, "steps", step.position, "each")
         return variables
 
@@ -71,9 +76,14 @@ class Expander:
         rules = StepRules(self.plan, spec, self.snapshot)
         shared = Shared(digest(canonical(role(form.agent))), whole_steps, rules, numbered)
         names = [variable.name for variable in variables]
-        pilot = spread([len(variable.values) for variable in variables], spec.pilot or 0)
+        sizes = [len(variable.values) for variable in variables]
+        pilot = spread(sizes, spec.pilot or 0)
+        if not pilot and (spec.compare or step.alternative):  # a small step is compared as a whole
+            pilot = set(range(prod(sizes)))
         orders = []
         for position, values in enumerate(product(*(variable.values for variable in variables))):
+            if step.alternative and position not in pilot:
+                continue
             name = self._name(step, values)
             try:
                 order = self._order(
@@ -84,6 +94,8 @@ class Expander:
                 raise Mistake(f"{mistake}{where}", *mistake.location) from None
             self.orders[name], self.digests[name] = order, order.digest
             orders.append(order)
+        if step.alternative:
+            _require_own_cells(form, orders)
         self.inputs.by_step[step.id] = orders
         return orders
 
@@ -109,9 +121,11 @@ class Expander:
         checks = [filled for check in form.checks if (filled := check.fill(variables))]
         self._require_inputs(form, variables, needs, reads, writes)
         values = variables | {key: variables[key] | {"_key": ""} for key in shared.numbered}
+        # While its alternatives are tried, a pilot order only holds the place of the one that is picked.
+        placeholder = pilot and bool(form.step.spec.compare)
         digests = self.digester.digest_parts(
             task=task,
-            agent=shared.agent,
+            agent="" if placeholder else shared.agent,
             needs="".join([shared.needs, *sorted(map(self.digests.__getitem__, needs))]),
             cell="\0".join(writes),
             checks=shared.rules.part(checks),
@@ -129,7 +143,7 @@ class Expander:
             writes,
             checks,
             shared.rules.guarded,
-            pilot,
+            pilot and not placeholder,
             *digests,
             shared.rules,
         )
@@ -168,3 +182,15 @@ class Expander:
 
     def _contents(self, patterns: Iterable[str]) -> dict[str, str]:
         return {pattern: found for pattern in patterns if (found := self.snapshot.contents(pattern))}
+
+
+def _require_own_cells(form: StepForm, orders: Iterable[PlannedOrder]) -> None:
+    """Refuses to compare orders that write the same file, since each would build on the one before."""
+    writers: Index[str] = Index()
+    for order in orders:
+        for pattern in order.writes:
+            if any(writers.overlapping(pattern)):
+                cause = f"Each order needs its own files to be compared, and two write {quote(pattern)}."
+                raise Mistake(cause, *form.location, "compare")
+        for pattern in order.writes:
+            writers.put(pattern, order.id)

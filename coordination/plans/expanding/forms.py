@@ -61,7 +61,9 @@ class StepForm:
         self._replies = any(plan.agents[name].only_replies for name in step.spec.agents)
         self.location = here = ("steps", step.position)
         spec = step.spec
-        self.task = self._template(spec.task, (*here, "task"))
+        own_task = spec.task != plan.steps[step.position].task
+        task_at = (*here, "compare", step.alternative, "task") if own_task else (*here, "task")
+        self.task = self._template(spec.task, task_at)
         self.needs = [
             self._template(need, (*here, "needs", index))
             for index, need in enumerate(spec.needs)

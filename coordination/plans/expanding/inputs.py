@@ -6,6 +6,7 @@ from functools import cache
 from coordination.plans.expanding.forms import StepForm
 from coordination.plans.expanding.planned_orders import PlannedOrder
 from coordination.plans.paths import Listing
+from coordination.rules.alternatives import plain_step
 from coordination.rules.cells import Cell, Index, is_literal, prefix, show
 from coordination.rules.inputs import MOST_MATCHES
 from coordination.rules.reach import step_of
@@ -84,7 +85,11 @@ class Inputs:
         return self._found[pattern, step]
 
     def _missing(self, pattern: str, step: str) -> str:
-        writers = (name for name in self.forms if name != step and self.written(pattern, name))
+        writers = (
+            name
+            for name in self.forms
+            if plain_step(name) != plain_step(step) and self.written(pattern, name)
+        )
         writer = next(writers, None)
         hint = f" Does this step need {writer!r}?" if writer else self.snapshot.hint(pattern)
         return (

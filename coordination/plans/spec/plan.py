@@ -1,5 +1,6 @@
 """The keys at the top of a plan."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -18,6 +19,7 @@ from coordination.plans.spec.sandbox import SandboxSpec
 from coordination.plans.spec.setup import SetupSpec
 from coordination.plans.spec.steps import StepSpec
 from coordination.plans.spec.team import RecordSpec
+from coordination.rules.alternatives import trial_step
 from coordination.rules.text import counted, some, suggest
 
 
@@ -116,6 +118,15 @@ class Plan(Spec):
     agents: dict[v.Name, AgentSpec] = Field(min_length=1)
     steps: list[StepSpec] = Field(min_length=1)
 
+    @cached_property
+    def all_steps(self) -> list[StepSpec]:
+        """Its steps, each followed by a step for every alternative that it compares."""
+        steps = []
+        for step in self.steps:
+            alternatives = step.alternatives().items()
+            steps += [step, *(s.model_copy(update={"id": trial_step(step.id, n)}) for n, s in alternatives)]
+        return steps
+
     @field_validator("source", mode="before", json_schema_input_type=str | SourceSpec)
     @classmethod
     def _from_a_folder(cls, source: object) -> object:
@@ -140,14 +151,25 @@ class Plan(Spec):
             if step.id in seen:
                 raise Mistake(f"An earlier step has the id {step.id!r} too.", "steps", position, "id")
             seen.add(step.id)
-            if not step.agent and len(self.agents) > 1:
-                raise Mistake(f"Name the step's agent: one of {some(self.agents, 8)}.", "steps", position)
-            step.agents = step.agents or list(self.agents)
-            self._check_agents(step.agents, step.attempts or self.attempts, "steps", position, "agent")
+            self._settle_agents(step, "steps", position)
             self._check_agent(
                 step.review.agent if step.review else None, "steps", position, "review", "agent"
             )
         return self
+
+    def _settle_agents(self, step: StepSpec, *location: str | int) -> None:
+        """Gives the step its agent if it names none, and checks those that it and its alternatives name."""
+        attempts, compared = step.attempts or self.attempts, dict(sorted((step.compare or {}).items()))
+        for name, alternative in compared.items():
+            self._check_agents(alternative.agents or [], attempts, *location, "compare", name, "agent")
+        if not step.agents and compared and all(each.agents for each in compared.values()):
+            step.agents = next(iter(compared.values())).agents or []
+        if not step.agents and len(self.agents) > 1:
+            raise Mistake(f"Name the step's agent: one of {some(self.agents, 8)}.", *location)
+        step.agents = step.agents or list(self.agents)
+        self._check_agents(step.agents, attempts, *location, "agent")
+        if step.compare is not None:
+            step.check_alternatives(*location, "compare")
 
     def _check_agents(self, names: list[str], attempts: int, *location: str | int) -> None:
         for name in names:

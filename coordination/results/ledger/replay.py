@@ -6,6 +6,7 @@ from typing import Any
 
 from coordination.results.ledger.records import Event
 from coordination.rules import sampling
+from coordination.rules.alternatives import picked_by
 
 Facts = dict[str, Any]
 Expected = dict[str, dict[Any, Facts]]  # by kind of record, then by its id
@@ -32,6 +33,7 @@ class Replay:
     expected: Expected = field(default_factory=lambda: defaultdict(dict))
     names: dict[tuple[str, Any], str] = field(default_factory=dict)  # for records that have gone missing
     yeses: Counter[int] = field(default_factory=Counter)  # per order, confirmations not yet used
+    picks: dict[str, str] = field(default_factory=dict)  # by step
     faults: list[str] = field(default_factory=list)
 
     def follow(self, event: Event) -> None:
@@ -47,6 +49,7 @@ class Replay:
             "sample": self._sample,
             "item": self._card,
             "decision": self._card,
+            "alternative": self._card,
         }.get(event.kind.partition(".")[0])
         if follow:
             follow(event, event.data)
@@ -58,6 +61,8 @@ class Replay:
         match event.kind:
             case "job.submitted":
                 job.update(plan=data["plan"], source=data["source"], seed=data["seed"])
+                if any(self.picks.get(pick["step"]) != pick["alternative"] for pick in data.get("picks", ())):
+                    self.faults.append(f"Event {event.seq} runs an alternative that nobody picked.")
             case "job.paused" | "job.resumed":
                 job["paused"] = event.kind == "job.paused"
             case "job.cancelled":
@@ -175,6 +180,8 @@ class Replay:
                 items[data["item"]] = asked | {"state": data.get("state", "open")}
             case "item.withdrawn":
                 items[data["item"]]["state"] = "withdrawn"
+            case "alternative.picked":
+                self.picks[data["step"]] = picked_by(self.expected["decision"][data["decision"]]["answer"])
             case "decision":
                 said = {name: data[name] for name in ("item", "answer", "note")}
                 self.expected["decision"][data["id"]] = said | {"actor": event.actor, "read": None}

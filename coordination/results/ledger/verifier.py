@@ -48,8 +48,9 @@ def _step_faults(ledger: Ledger, data: bytes) -> Iterator[str]:
     How many attempts an order is allowed decides whether it is stuck.
     """
     plan = Plan.model_validate(json.loads(data))
-    allowed = {step.id: step.attempts or plan.attempts for step in plan.steps}
-    found = {step.name: step.attempts for step in ledger.job.steps if step.current and step.kind == "plan"}
+    allowed = {step.id: step.attempts or plan.attempts for step in plan.all_steps}
+    listed = (step for step in ledger.job.steps if step.current and step.kind in models.Step.FROM_PLAN)
+    found = {step.name: step.attempts for step in listed}
     for name in sorted({name for name, _ in allowed.items() ^ found.items()}):
         yield f"The step {name} is not as the plan has it."
 
@@ -132,6 +133,5 @@ def _evidence(ledger: Ledger, steps: Mapping[str, Step], outputs: Collection[str
 
 def _entry(step: Step) -> StepEntry:
     issued = None if step.issued_from is None or step.problem else tuple(step.issued_from)
-    return StepEntry(
-        step.name, step.wave, step.needs, step.piloting, step.kind == "repair", step.deferred, issued
-    )
+    repair, trial = step.kind == "repair", step.kind == "trial"
+    return StepEntry(step.name, step.wave, step.needs, step.piloting, repair, step.deferred, issued, trial)

@@ -9,11 +9,14 @@ from typer import Argument
 from coordination.actions import leases
 from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
+from coordination.cards import scope
 from coordination.models import Item, Job
+from coordination.orders.assigning import other_agents
 from coordination.queries import heartbeats
-from coordination.results import left_out, reports, sandbox
+from coordination.results import alternatives, left_out, reports, sandbox
 from coordination.review.tallies import Tally
-from coordination.rules.text import dollars, some, trimmed
+from coordination.rules.alternatives import trial_step
+from coordination.rules.text import counted, dollars, some, trimmed
 from dashboard.cli.commands import check_tests
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
@@ -53,6 +56,11 @@ def _say_status(job: Job) -> None:
         orders = [order for order in report["orders"] if order["wave"] == wave]
         approved = sum(order["approved"] for order in orders)
         say(f"Wave {wave}: {tally(Counter(order['status'] for order in orders))}; {approved:,} approved", 2)
+    for agent in report["agents"]:
+        passed = f"{agent['passed']:,} of {counted(agent['attempts'], 'attempt')} passed"
+        work = f"{agent['share']:.0%} of the outputs; {passed}; "
+        cost = dollars(None if agent["unpriced"] and not agent["spent"] else agent["spent"])
+        say(f"Agent {agent['name']}: {work if agent['attempts'] else ''}cost {cost}", 2)
     if waiting := to_answer(job):
         say(waiting)
     if report["state"] == "running" and (full := heartbeats.full_disk(heartbeats.serving(job))):
@@ -91,7 +99,10 @@ def card(name: JobName, as_json: Json = False) -> None:
 
 def _say_item(item: Item) -> None:
     say(f"\nItem {item.pk}, {item.kind}{' (later)' * (item.state == Item.State.LATER)}: {item.title}", 2)
-    say(some(item.orders), 4)
+    if item.kind == Item.Kind.COMPARE:
+        _say_alternatives(item)
+    else:
+        say(some(item.orders), 4)
     if item.kind != Item.Kind.CONFIRM or item.facts.get("again"):
         say_quoted(item.detail, 1200)
     for task in reports.tasks(item):
@@ -107,7 +118,35 @@ def _say_item(item: Item) -> None:
     say(f"Yes: {item.advice}", 4)
     if stop := item.effects.get("stop"):
         say(f"Stop: {stop.text}", 4)
-    say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *item.answers[1:]])}", 4)
+    if scope.takes_agent(item, "retry") and (agents := other_agents(item.job, scope.orders_of(item))):
+        say(f"With another agent: wavecard answer {item.pk} retry --agent {'|'.join(agents)}", 4)
+    others = item.answers if item.kind == Item.Kind.COMPARE else item.answers[1:]
+    say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *others])}", 4)
+
+
+def _say_alternatives(item: Item) -> None:
+    found = alternatives.of_item(item)
+    rows = [
+        (
+            each["name"],
+            ", ".join(each["agents"]),
+            f"{each['passed']} of {len(each['orders'])}",
+            str(each["passed_at_once"]),
+            "?" if each["unscreened"] else str(each["flagged"]),
+            "" if each["seconds"] is None else f"{each['seconds']:.1f} s",
+            dollars(each["rest_cost"]),
+        )
+        for each in found
+    ]
+    say_table(
+        [("ALTERNATIVE", "AGENT", "PASSED", "AT FIRST TRY", "FLAGGED", "PER ORDER", "THE REST"), *rows], 4
+    )
+    if caution := alternatives.caution(found):
+        say(caution, 4)
+    listing = command("outputs", item.job, "--step", trial_step(item.topic, "NAME"))
+    say(f"To see the outputs of one: {listing}", 4)
+    for answer in (answer for answer, effect in item.effects.items() if effect.extent.undoes):
+        say(f"{answer}: {item.effects[answer].text}", 4)
 
 
 def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
@@ -122,7 +161,7 @@ def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
         say(f"It waits for {'; '.join(order['waits_for'])}.")
     for attempt in order["attempts"]:
         cost = "" if attempt["cost"] == 0 else f", cost {dollars(attempt['cost'])}"
-        by = f", by {attempt['author']}" if attempt["author"] else ""
+        by = f", by {who}" if (who := attempt["author"] or attempt["agent"]) else ""
         say(f"\nAttempt {attempt['number']} (round {attempt['round']}): {attempt['outcome']}{by}{cost}")
         sections = {
             "Reason": attempt["reason"],

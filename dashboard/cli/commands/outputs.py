@@ -1,6 +1,7 @@
 """The commands that list a job's outputs, and answer their flags."""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -14,7 +15,7 @@ from coordination.queries import summaries
 from coordination.results import listing
 from coordination.rules.text import elided
 from dashboard.accounts.links import owner_name
-from dashboard.cli.commands.steering import DryRun, warn_without_worker
+from dashboard.cli.commands.steering import DryRun, OtherAgent, warn_without_worker
 from dashboard.cli.options import JobName, Json, Note
 from dashboard.cli.terminal import say, say_json, say_table
 
@@ -63,14 +64,15 @@ def flags(
     kind: Annotated[str, Option("--kind", metavar="KIND", help="Every output with such a flag.")] = "",
     step: StepName = None,
     note: Note = "",
+    agent: OtherAgent = None,
     dry_run: DryRun = False,
 ) -> None:
     """Mark flagged outputs as fine, or redo them with a note."""
     job = find_job(name)
     if bool(keys) == bool(kind) or (step and keys):
         raise BadInput("Name the orders, or else give --kind, with or without --step.")
-    if note and answer == Answer.FINE:
-        raise BadInput("--note goes with redo.")
+    if (note or agent) and answer == Answer.FINE:
+        raise BadInput(f"--{'note' if note else 'agent'} goes with redo.")
     if keys:
         ids = actions.outputs_named(job, keys)
     elif not (
@@ -80,11 +82,11 @@ def flags(
             f"No output has a flag of the kind {kind!r}.", cli_hint="See `wavecard outputs --flagged`."
         )
     if dry_run:
-        describe = actions.fine_effect if answer == Answer.FINE else actions.redo_effect
+        describe = actions.fine_effect if answer == Answer.FINE else partial(actions.redo_effect, agent=agent)
         say(describe(job, actions.orders_of(job, ids)).text)
         return
     if answer == Answer.FINE:
         say(actions.mark_fine(job, ids, owner_name()).effect)
     else:
-        say(answers.report(actions.redo(job, ids, owner_name(), note)))
+        say(answers.report(actions.redo(job, ids, owner_name(), note, agent=agent)))
     warn_without_worker(job)

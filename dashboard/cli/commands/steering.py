@@ -25,6 +25,9 @@ Orders = Annotated[
 Audience = Annotated[
     NoteFor | None, Option(help="Who gets the note: the orders that this runs, or all of their step.")
 ]
+OtherAgent = Annotated[
+    str | None, Option("--agent", metavar="NAME", help="Run them again with this one of the plan's agents.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Only say what it would do.")]
 
 
@@ -34,15 +37,16 @@ def answer(
     note: Note = "",
     orders: Orders = None,
     note_for: Audience = None,
+    agent: OtherAgent = None,
     dry_run: DryRun = False,
 ) -> None:
     """Answer one item of a card."""
     known = set(Item.objects.filter(pk=item).values_list("orders", flat=True).first() or ())
     keys = [key for given in orders or () for key in _split(given, known)]
     if dry_run:
-        say(answers.preview(item, choice, keys)[1].text)
+        say(answers.preview(item, choice, keys, agent)[1].text)
         return
-    decision = answers.answer(item, choice, owner_name(), note, keys, note_for=note_for)
+    decision = answers.answer(item, choice, owner_name(), note, keys, note_for=note_for, agent=agent)
     say(f"Item {item}: {decision.answer}.")
     say(answers.report(decision))
     warn_without_worker(decision.job)
@@ -77,17 +81,21 @@ def cancel(
         say(steering.steer_job(job, "cancel", owner_name()).report)
 
 
-def retry(name: JobName, key: OrderId, note: Note = "", dry_run: DryRun = False) -> None:
+def retry(
+    name: JobName, key: OrderId, note: Note = "", agent: OtherAgent = None, dry_run: DryRun = False
+) -> None:
     """Give an order that has ended a new round."""
-    _steer_order(find_job(name), key, "retry", note, dry_run)
+    _steer_order(find_job(name), key, "retry", note, dry_run, agent)
 
 
-def _steer_order(job: Job, key: str, command: str, note: str, dry_run: bool) -> None:
+def _steer_order(
+    job: Job, key: str, command: str, note: str, dry_run: bool, agent: str | None = None
+) -> None:
     orders = [find_order(job, key)]
     if dry_run:
-        say(steering.orders_effect(Forecast(job), orders, command).text)
+        say(steering.orders_effect(Forecast(job), orders, command, agent).text)
     else:
-        say(answers.report(steering.steer_orders(job, orders, command, owner_name(), note)))
+        say(answers.report(steering.steer_orders(job, orders, command, owner_name(), note, agent=agent)))
         warn_without_worker(job)
 
 

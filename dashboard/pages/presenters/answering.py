@@ -1,20 +1,22 @@
 """Presents the form that answers an item: each answer's effect, the ticked orders, and who gets the note."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from coordination.cards import scope
-from coordination.cards.descriptions import describe_each
+from coordination.cards.descriptions import describe_each, describe_retry_with
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.models import Item
+from coordination.orders.assigning import other_agents
 from coordination.rules.effects import Effect
 from coordination.rules.files import digest
 from coordination.rules.reach import step_of
 from coordination.rules.text import some
 from dashboard.pages.presenters import wording
 
+RETRY_WITH = "retry:"  # with an agent's name, the value of its button
 TICKABLE = 200  # orders that an answer can be limited to on the page
 UNFINISHED_ORDERS = (Item.Kind.FAILURE, Item.Kind.CONFLICT, Item.Kind.CONFIRM)
 
@@ -48,7 +50,17 @@ class Answering:
         if self.ticked or not effects:
             orders = scope.orders_of(item, self.ticked)
             effects = describe_each(item, orders, Forecast(item.job), ticked=bool(self.ticked))
-        return [Choice(name, wording.verb(name), effects[name]) for name in item.answers]
+        first, *others = (Choice(name, wording.verb(name), effects[name]) for name in item.answers)
+        return [first, *self._with_other_agents(), *others]
+
+    def _with_other_agents(self) -> Iterator[Choice]:
+        if not scope.takes_agent(self.item, "retry"):
+            return
+        job, orders = self.item.job, scope.orders_of(self.item, self.ticked)
+        forecast = Forecast(job)
+        for agent in job.agents.filter(name__in=other_agents(job, orders)).order_by("name"):
+            effect = describe_retry_with(agent, orders, forecast, ticked=bool(self.ticked))
+            yield Choice(f"{RETRY_WITH}{agent}", f"Retry with {agent}", effect)
 
     @property
     def yes(self) -> Choice:
@@ -77,7 +89,7 @@ class Answering:
     def rest(self) -> tuple[int, str] | None:
         """How many other orders a note could also go to, and their steps."""
         item = self.item
-        if item.kind in (Item.Kind.QUESTION, Item.Kind.BUDGET, Item.Kind.OUTAGE):
+        if item.kind in (Item.Kind.QUESTION, Item.Kind.BUDGET, Item.Kind.OUTAGE, Item.Kind.COMPARE):
             return None
         keys = self.ticked or item.orders
         names = {step_of(key) for key in keys} or {item.facts.get("step")}

@@ -3,18 +3,22 @@
 import operator
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 
 from django.core import signing
 
 from coordination.actions import flags
+from coordination.db import store
 from coordination.errors import Refused
 from coordination.models import Job, Order
+from coordination.orders.assigning import other_agents
 from coordination.queries import summaries
 from coordination.rules.effects import Effect
 from dashboard.accounts.roles import Role
 
 SALT = "outputs"
+A_FEW = 50
 
 
 @dataclass
@@ -22,6 +26,7 @@ class Chosen:
     job: Job
     attempt_ids: Collection[int]
     note: str = ""  # to start the field with
+    agent: str = ""  # to redo them with, if not their own
 
     @property
     def token(self) -> str:
@@ -35,7 +40,20 @@ class Chosen:
 
     @cached_property
     def redo(self) -> Effect:
-        return self._effect(flags.redo_effect)
+        return self._effect(partial(flags.redo_effect, agent=self.agent))
+
+    @property
+    def redo_name(self) -> str:
+        """What a form calls the redo that it showed. One with another agent must be shown anew."""
+        return f"redo:{self.agent}" if self.agent else "redo"
+
+    @cached_property
+    def other_agents(self) -> list[str]:
+        """The agents to offer. They are judged by a few of the outputs, as the redo is checked in full."""
+        if len(store.plan(self.job).agents) < 2:
+            return []
+        found = summaries.of_attempts(self.job, islice(self.attempt_ids, A_FEW))
+        return other_agents(self.job, [order for orders in found for order in orders.light()])
 
     @cached_property
     def redo_role(self) -> Role:
@@ -44,7 +62,7 @@ class Chosen:
 
     def still_current(self) -> "Chosen":
         """Returns the same choice, without the outputs that were sent back or replaced."""
-        return Chosen(self.job, self._among(), self.note)
+        return Chosen(self.job, self._among(), self.note, self.agent)
 
     @cached_property
     def _orders(self) -> list[Order]:

@@ -11,6 +11,7 @@ from coordination.review.verdicts import sample_of
 from coordination.rules.cells import show
 from coordination.rules.outcomes import Outcome
 from coordination.rules.text import named_in
+from dashboard.pages.presenters.comparison import Comparison
 from dashboard.pages.presenters.flags import FlagReader
 from dashboard.pages.presenters.marks import number
 from dashboard.pages.presenters.reading import Reading
@@ -45,6 +46,10 @@ class Evidence:
         groups = [] if self.reading.asked else self.reading.groups
         asked = [group for group in groups if group.kind == self.query.get("flag")] or groups
         return FlagReader(self.item.job, asked[0], number(self.query.get("output"))) if asked else None
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison(self.item, self.query.get("page"))
 
     @cached_property
     def example(self) -> Work | None:

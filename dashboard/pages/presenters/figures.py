@@ -13,6 +13,7 @@ from functools import cached_property
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from coordination.models import Attempt, Item, Job, Order, Step
+from coordination.queries import agent_shares
 from coordination.queries.capacity import Capacity, of_job
 from coordination.results import reports
 from coordination.rules.outcomes import Outcome
@@ -113,6 +114,10 @@ class Figures:
         return list(
             attempts.only("job", "started_at", "progress", "stop", "number", "order__key", "agent__name")
         )
+
+    @cached_property
+    def agents(self) -> list[agent_shares.Share]:
+        return agent_shares.of_job(self.job)
 
     @cached_property
     def capacity(self) -> Capacity:

@@ -43,6 +43,7 @@ SENTENCES = {
     "checks.tested": "{actor} had the commands or the reviewer of {step} tried on damaged copies",
     "search.started": "{actor} searched {step} by a {by}: {text}",
     "search.stopped": "{actor} stopped a search of {step}: {text}",
+    "alternative.picked": "{actor} picked {name} for {step}",
     "item.issued": "Asked: {title}",
     "item.withdrawn": "An item was withdrawn",
     "outputs.approved": "{actor} approved outputs",
@@ -82,6 +83,8 @@ def _sentence(event: Event) -> str:
         return f"{event.actor} sent a message to everyone"
     if event.kind == "attempt.ended" and data.get("score") is not None:
         return f"An evaluation scored {exact(data['score'])}"
+    if event.kind in ("attempt.started", "order.reopened") and data.get("agent"):
+        return f"{SENTENCES[event.kind].format_map(data)}, for {data['agent']}"
     if event.kind == "job.set":
         slots = [f"slots to {data['slots']}"] if "slots" in data else []
         budget = [f"the budget to {dollars(data['budget'])}"] if data.get("budget") is not None else []

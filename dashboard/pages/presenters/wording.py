@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from coordination.models import Item
+from coordination.rules.alternatives import picked_by
 
 
 class Answer(NamedTuple):
@@ -33,6 +34,8 @@ SUBJECTS = {"accept": "Outputs", "failure": "Failure", "wave-check": "Wave check
 
 
 def answer(name: str) -> Answer:
+    if alternative := picked_by(name):
+        return Answer(f"Pick {alternative}", f"picked {alternative}")
     return ANSWERS.get(name) or Answer(name.capitalize(), name)
 
 

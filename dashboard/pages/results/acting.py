@@ -1,4 +1,4 @@
-"""Acts on a set of outputs: redoes them with a note, or marks their flags as fine.
+"""Acts on a set of outputs: redoes them with a note or another agent, or marks their flags as fine.
 
 To offer that on a page, include `results/act.html` with a `Chosen` and the address to go `back` to. The form
 names its outputs, so it acts on those that the page showed, whatever has come to match since.
@@ -33,18 +33,18 @@ def act(request: HttpRequest, name: str) -> HttpResponse:
     if request.method == "GET":  # the question leaves the browser at this address
         return redirect(back)
     action, actor, refusal = request.POST.get("action", ""), request.user.get_username(), ""
-    chosen = Chosen(job, [], request.POST.get("note", ""))
+    chosen = Chosen(job, [], request.POST.get("note", ""), request.POST.get("agent", ""))
     try:
         if action not in ("fine", "redo"):
             raise BadInput("The action is fine or redo.")
         chosen.attempt_ids = _sent(request)
         if action == "redo":
             demand(request, chosen.redo_role)
-        if extent := shown(request, action):
+        if extent := shown(request, chosen.redo_name if action == "redo" else action):
             if action == "fine":
                 decision = flags.mark_fine(job, chosen.attempt_ids, actor, extent)
             else:
-                decision = flags.redo(job, chosen.attempt_ids, actor, chosen.note, extent)
+                decision = flags.redo(job, chosen.attempt_ids, actor, chosen.note, extent, agent=chosen.agent)
             messages.success(request, answers.report(decision))
             return redirect(back)
     except Refused as error:

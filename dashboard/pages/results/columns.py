@@ -41,9 +41,10 @@ OUTPUT = Column(
     "output", "First words", "output", _of_output(F("latest__summary__start")), lambda row: row.start
 )
 STATUS = Column("status", "Status", "", MARK, lambda row: row.mark)
+AGENT = Column("agent", "Agent", "", _of_output(F("latest__agent__name")), lambda row: row.agent)
 ATTEMPTS = Column("attempts", "Attempts", "", F("started"), lambda row: row.attempts, numeric=True)
 PRICE = Column("cost", "Cost", "", COST, lambda row: row.cost, numeric=True)
-FIXED = {column.key: column for column in (ORDER, FLAGS, OUTPUT, STATUS, ATTEMPTS, PRICE)}
+FIXED = {column.key: column for column in (ORDER, FLAGS, OUTPUT, STATUS, AGENT, ATTEMPTS, PRICE)}
 
 
 def find_column(key: str) -> Column | None:
@@ -86,5 +87,6 @@ def columns_of(rows: Sequence[Row]) -> tuple[list[Column], int]:
     ]
     text = [OUTPUT] if not fields or any(row.start and not row.names for row in rows) else []
     outputs = [*(_field(name) for name in fields if name in common), *text]
-    columns = [ORDER, FLAGS, *outputs, *variables[:MOST], STATUS, ATTEMPTS, PRICE]
+    agent = [AGENT] if rows and rows[0].mixed else []
+    columns = [ORDER, FLAGS, *outputs, *variables[:MOST], STATUS, *agent, ATTEMPTS, PRICE]
     return columns, len(fields) - len(common) + len(variables[MOST:])

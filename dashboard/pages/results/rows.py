@@ -18,8 +18,8 @@ from dashboard.pages.presenters.marks import mark
 
 BEFORE, AFTER = 50, 110  # characters around a match
 
-OF_ORDER = ("pk", "key", "status", "approved", "started", COST, "variables")
-OF_OUTPUT = ("latest", "latest__output", "latest__marked_fine")
+OF_ORDER = ("pk", "key", "status", "approved", "started", COST, "variables", "step__mixed")
+OF_OUTPUT = ("latest", "latest__output", "latest__marked_fine", "latest__agent__name")
 OF_SUMMARY = [F(f"latest__summary__{name}") for name in ("start", "names", "fields", "flags")]
 
 
@@ -32,9 +32,11 @@ class Row:
     attempts: int
     cost: float | None
     variables: dict[str, Any]
+    mixed: bool  # its step has several agents
     attempt_id: int | None = None  # this and the rest are empty while the order has no output
     output: str = ""
     marked_fine: int | None = None
+    agent: str | None = None
     start: str | None = None
     names: list[str] | None = None
     fields: dict[str, Any] | None = None
