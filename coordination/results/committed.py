@@ -14,7 +14,7 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.plans.sources import lfs
 from coordination.plans.sources.checkouts import Checkout
-from coordination.results import exports
+from coordination.results import disk, exports
 from coordination.rules import limits, links
 from coordination.rules.cells import starting_with
 from coordination.rules.files import Change, File, digest
@@ -86,7 +86,7 @@ class Committed:
             elif in_the_way := above or starting_with(f"{path}/", ordered):
                 blocked[path] = f"it would replace {in_the_way[0]}, which this job never saw"
             elif final[path].link and self._leads_out(path, final, unseen):
-                blocked[path] = exports.LEADS_OUT
+                blocked[path] = disk.LEADS_OUT
         return blocked
 
     def _leads_out(self, link: str, final: Mapping[str, Change], unseen: Collection[str]) -> bool:

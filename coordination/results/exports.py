@@ -1,11 +1,9 @@
 """Writes a job's files into a person's folder, without ever overwriting what the person changed."""
 
-import hashlib
 import json
 import os
-import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -16,9 +14,10 @@ from coordination.db.events import record_event
 from coordination.db.locking import locked
 from coordination.errors import BadInput
 from coordination.models import Job
+from coordination.results import disk
 from coordination.results.outputs import ensure_results, final_changes
-from coordination.rules import links, spellings
-from coordination.rules.files import Change, File, Tree, canonical, digest, digest_at
+from coordination.rules import spellings
+from coordination.rules.files import Change, File, Tree, canonical, digest_at
 from coordination.rules.text import counted
 
 # Per path, what this job may have left there; None is no file. `Job.exports` keeps one per place: a
@@ -27,7 +26,6 @@ Record = dict[str, list[str | None]]
 Open = Callable[[str], IO[bytes]]  # from a digest to its bytes, as a file
 
 NEVER_SEEN = "this job never saw the file that is there"
-LEADS_OUT = "this link would lead out, through one that the job never saw"
 ADVICE = "Where a file differs and you want the job's version, move yours away and export again."
 
 
@@ -48,7 +46,7 @@ def export(job: Job, folder: Path, actor: str, *, unapproved: bool = False) -> E
     result = deliver(job, str(folder), changes, lambda name: BytesIO(store.read(name)), actor)
     for path, digests in sorted(recorded(job, str(folder)).items()):
         with suppress(OSError):
-            if path not in changes and (found := _found(folder / path)) and found in digests:
+            if path not in changes and (found := disk.digest_of(folder / path)) and found in digests:
                 result.outdated.append(path)
     return result
 
@@ -102,10 +100,10 @@ def deliver(job: Job, place: str, changes: Mapping[str, Change], read: Open, act
 def _write(folder: Path, wanted: Change, expected: list[str | None], read: Open, result: Exported) -> None:
     """Applies one change and adds it to `result`. Raises OSError, with the reason, if the file must stay."""
     target = folder / wanted.path
-    if wanted.after is None and None in expected and _is_behind_a_link(target):  # a link replaced its folder
+    if wanted.after is None and None in expected and disk.is_behind_a_link(target):
         return result.unchanged.append(wanted.path)
-    found = None if wanted.after is None and _is_folder(target) else _found(target)
-    same_mode = found is None or _kind(target) == (wanted.executable, wanted.link)
+    found = None if wanted.after is None and disk.is_folder(target) else disk.digest_of(target)
+    same_mode = found is None or disk.kind_of(target) == (wanted.executable, wanted.link)
     if found == wanted.after and same_mode:
         result.unchanged.append(wanted.path)
     elif found not in (None, wanted.after, *expected):
@@ -121,69 +119,11 @@ def _write(folder: Path, wanted: Change, expected: list[str | None], read: Open,
                 (folder / parent).rmdir()
     else:
         if wanted.link:
-            _link(folder, target, wanted.link)
+            disk.write_link(folder, target, wanted.link)
         else:
-            _replace(target, read(wanted.after), wanted.executable)
+            disk.write_file(target, read(wanted.after), wanted.executable)
         result.written.append(wanted.path)
     return None
-
-
-def _is_folder(target: Path) -> bool:
-    return target.is_dir() and not target.is_symlink()
-
-
-def _kind(target: Path) -> tuple[bool, str]:
-    """Returns whether the file there is executable, and where it links to."""
-    return (False, os.readlink(target)) if target.is_symlink() else (bool(target.stat().st_mode & 0o100), "")
-
-
-def _found(target: Path) -> str | None:
-    """Returns the digest of the file or link there, or None. Raises OSError for anything else."""
-    if _is_behind_a_link(target):
-        raise OSError("a symbolic link leads elsewhere")
-    if target.is_symlink():
-        return links.link_to(os.readlink(target)).digest
-    if target.exists() and not target.is_file():
-        raise OSError("something other than a file is there")
-    if not target.exists():
-        return None
-    with target.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _is_behind_a_link(target: Path) -> bool:
-    return os.path.realpath(target.parent) != str(target.parent)
-
-
-def _replace(target: Path, data: IO[bytes], executable: bool) -> None:
-    with _replacing(target) as partial:
-        with partial.open("xb") as file:
-            shutil.copyfileobj(data, file)
-        mode = (target if target.exists() and not target.is_symlink() else partial).stat().st_mode & 0o666
-        partial.chmod(mode | (mode & 0o444) >> 2 if executable else mode)
-
-
-def _link(folder: Path, target: Path, link: str) -> None:
-    if not Path(os.path.realpath(target.parent / link)).is_relative_to(folder):
-        raise OSError(LEADS_OUT)
-    with _replacing(target) as partial:
-        partial.symlink_to(link)
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[Path]:
-    """Yields a path to write to, which then takes the target's place whole or not at all.
-
-    Its name is fixed, so a repeated export clears what a kill left.
-    """
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".wavecard-{digest(os.fsencode(target.name))[:12]}")
-    partial.unlink(missing_ok=True)
-    try:
-        yield partial
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def without_exports(job: Job, source: Path, tree: Tree) -> tuple[Tree, list[str]]:

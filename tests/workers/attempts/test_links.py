@@ -10,7 +10,8 @@ import pytest
 from coordination.db import store
 from coordination.errors import BadInput, Refused
 from coordination.results.branches import export_branch
-from coordination.results.exports import LEADS_OUT, export
+from coordination.results.disk import LEADS_OUT
+from coordination.results.exports import export
 from coordination.results.ledger.folders import Reader
 from coordination.results.ledger.writing import write_ledger
 from coordination.rules import spellings
