@@ -125,7 +125,10 @@ class AttemptContext:
         """
         slot, self.uninstallable = self.slot, ""
         try:
-            self.dependencies.prepare(tree, self.run_setup) if self.dependencies else slot.release_setup()
+            if self.dependencies:
+                self.dependencies.prepare(tree, self.run_setup)
+            else:
+                slot.release_setup()
         except SetupFailed as failure:
             if tree is self.tree:
                 raise

@@ -124,7 +124,7 @@ def doctor(
         for topic, group in groupby(findings, key=lambda finding: finding.topic):
             say(HEADINGS[topic])
             say_table([(finding.name, finding.state, finding.detail) for finding in group], 2)
-        say(f"\nBroken: {', '.join(broken)}." if broken else "\nNothing is broken.")
+        say(f"\nBroken: {', '.join(dict.fromkeys(broken))}." if broken else "\nNothing is broken.")
     raise Exit(1 if broken else 0)
 
 
