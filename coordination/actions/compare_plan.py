@@ -19,6 +19,7 @@ from coordination.plans.expand import PlannedOrder
 from coordination.plans.kept_checks import with_kept
 from coordination.queries.estimates import Estimator, Unit, units_of
 from coordination.review import rechecks, reviewer_changes
+from coordination.rules.alternatives import plain_id
 from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
 
@@ -39,9 +40,10 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     if job is None:
         keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
-        cost = Estimator(None, plan).quote(units_of(keys))
+        to_run = _to_run(keys)
+        cost = Estimator(None, plan).quote(units_of(to_run))
         return PlanDiff(
-            "Starts a new job", limits, new=len(keys), new_cost=cost, to_run=keys, uncounted=later
+            "Starts a new job", limits, new=len(keys), new_cost=cost, to_run=to_run, uncounted=later
         )
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
@@ -103,6 +105,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
     new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
+    to_run = _to_run(again | new)
 
     # Undoing a change takes no consent of its own, but what was built without its results is still counted.
     at_stake = affected_results(job, submission, matching, [*failed, *rejoining])
@@ -116,10 +119,10 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     return replace(
         blank,
         redone=dict(redone),
-        cost=estimator.quote(units_of(again)),
+        cost=estimator.quote(units_of(again & to_run)),
         new=len(new),
-        new_cost=estimator.quote(units_of(new)),
-        to_run=again | new,
+        new_cost=estimator.quote(units_of(new & to_run)),
+        to_run=to_run,
         uncounted=sorted(deferred.keys() - issued - due),
         kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
         + len(gone)
@@ -140,6 +143,11 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         rechecked=rechecked,
         needs_consent=needs_consent,
     )
+
+
+def _to_run(keys: Collection[str]) -> set[str]:
+    """Leaves out the pilot orders that get their outputs from the alternative that a person picks."""
+    return set(keys) - {plain for key in keys if (plain := plain_id(key)) != key}
 
 
 def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[PlannedOrder]:

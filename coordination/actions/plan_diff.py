@@ -25,7 +25,9 @@ class PlanDiff:
     cost: Decimal | None = Decimal(0)
     new: int = 0  # also those that changed before any work on them
     new_cost: Decimal | None = Decimal(0)
-    to_run: Collection[str] = field(default=(), repr=False)  # the ids of the redone and the new orders
+    to_run: Collection[str] = field(
+        default=(), repr=False
+    )  # the ids of the orders that `cost` and `new_cost` are for
     uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
     reverted: list[str] = field(default_factory=list)  # the ids of orders that go back to an earlier result

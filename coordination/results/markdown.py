@@ -7,9 +7,10 @@ addresses, mentions and issue numbers everywhere but in code.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q, QuerySet, Sum
 
 from coordination.cards.kinds.passed import checked_by
 from coordination.db.events import PLAN
@@ -54,7 +55,7 @@ def _summary(job: Job) -> str:
     unknown = f" The cost of {counted(job.unpriced, 'attempt')} is not known." * bool(job.unpriced)
     return (
         f"{counted(counts.total(), 'order')}: {_tally(counts)}. Approved: {approved:,}. "
-        f"Cost: {_cost(job)}{budget}.{unknown}"
+        f"Cost: {_cost(job.spent, job.unpriced)}{budget}.{unknown}"
     )
 
 
@@ -62,8 +63,17 @@ def _steps(job: Job) -> list[str]:
     statuses = _by_step(job.orders.filter(superseded=False).values_list("step", "status"))
     by_agents = job.attempts.filter(author="").exclude(agent=None)
     attempts = _by_step(by_agents.values_list("order__step", "agent__name"))
+    sums = by_agents.values_list("order__step").annotate(
+        Sum("cost"), unknown=Count("pk", filter=Q(cost=None))
+    )
+    costs = {step: _cost(spent, unknown) for step, spent, unknown in sums}
     rows = [
-        [code(step.name), _tally(statuses[step.pk]), _shares(attempts[step.pk]), _cost(step)]
+        [
+            code(step.name),
+            _tally(statuses[step.pk]),
+            _shares(attempts[step.pk]),
+            costs.get(step.pk, dollars(0)),
+        ]
         for step in job.steps.order_by("wave__number", "pk")
         if (step.current and step.kind in Step.WORK) or attempts[step.pk]
     ]
@@ -128,10 +138,10 @@ def _shares(attempts: Counter[str]) -> str:
     return ", ".join(f"{count:,} by {code(agent)}" for agent, count in attempts.most_common()) or "none"
 
 
-def _cost(account: Job | Step) -> str:
-    if not account.unpriced:
-        return dollars(account.spent)
-    return f"{dollars(account.spent)} or more" if account.spent else "unknown"
+def _cost(spent: Decimal | None, unknown: int) -> str:
+    if not unknown:
+        return dollars(spent)
+    return f"{dollars(spent)} or more" if spent else "unknown"
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -1,8 +1,11 @@
 """Guesses an attempt's tokens from its text, as a range. docs/prices.md gives the figures."""
 
+import string
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+
+MARKS = f"{string.digits}{string.punctuation}\n".encode()  # many models spend a token on each
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,9 @@ class Span:
     @classmethod
     def of(cls, text: str) -> Self:
         """Returns a text's tokens. Plain English has few, and digits and other scripts have many."""
-        return cls(len(text) / 5.5, len(text.encode(errors="replace")) / 2)
+        data = text.encode(errors="replace")
+        rest = len(data.translate(None, MARKS))
+        return cls(len(text) / 5.5, len(data) - rest / 2)
 
     def __add__(self, other: "Span") -> "Span":
         return Span(self.low + other.low, self.high + other.high)

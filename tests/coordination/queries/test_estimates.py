@@ -12,6 +12,7 @@ from coordination.actions.submit import preview
 from coordination.cards.forecast import Forecast
 from coordination.plans.prices import Tokens, price
 from coordination.queries.estimates import Estimator, Unit
+from coordination.results import markdown
 from coordination.review.searches import Search
 from coordination.rules.outcomes import Ending, Outcome, Usage
 from coordination.team import children
@@ -175,6 +176,21 @@ def test_a_changed_plan_and_a_later_retry_spend_what_they_quoted(line, count, ke
     with spends(line, steering.orders_effect(Forecast(line.job), orders, "retry").extent.cost):
         steering.steer_orders(line.job, orders, "retry", "owner")
         work(line)
+
+
+def test_a_comparison_is_quoted_without_the_outputs_that_the_pick_brings(line):
+    line.submit([step("first", agent="cheap")], agents=AGENTS)
+    work(line)
+    line.answer("accept")
+    compared = step("a", 5, agent="cheap", pilot=2, compare={"big": {"agent": "strong"}})
+    steps = [step("first", agent="cheap"), compared]
+
+    with spends(line, float(preview(prepare(write_plan(line.folder, steps, agents=AGENTS))).total_cost)):
+        line.submit(steps, agents=AGENTS)
+        work(line)
+        line.answer("compare")
+        work(line)
+    assert "| `a` | 5 done | 5 by `cheap` | $0.52 |" in markdown.report(line.job)
 
 
 def test_a_changed_check_a_larger_sample_and_a_question_spend_what_they_quoted(line):
