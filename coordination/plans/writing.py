@@ -18,6 +18,10 @@ def as_yaml(plan: Plan, *, private: bool = True) -> str:
     for step in data["steps"]:
         if "each" in step:  # it is stored as a list, to keep its order
             step["each"] = {name: values for variable in step["each"] for name, values in variable.items()}
+    return dump(data)
+
+
+def dump(data: object) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width = 4096
     yaml.indent(sequence=4, offset=2)

@@ -140,14 +140,15 @@ def _plans_sandbox(file: PlanFile) -> tuple[State, str]:
 def _agents() -> Iterator[Finding]:
     env = dict(os.environ)
     for name in presets.PRESETS:
-        yield Finding("agent", name, *_agent(named(name), env, State.ABSENT))
+        yield Finding("agent", name, *examine_agent(named(name), env, State.ABSENT))
     for name, provider in PROVIDERS.items():
         if (asked_for := provider.is_named_in(env)) or provider.starter:
             if_not = State.WARNING if asked_for and provider.starter else State.ABSENT
-            yield Finding("agent", name, *_agent(named(f"{name}:MODEL"), env, if_not))
+            yield Finding("agent", name, *examine_agent(named(f"{name}:MODEL"), env, if_not))
 
 
-def _agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, str]:
+def examine_agent(spec: AgentSpec, env: dict[str, str], if_not: State) -> tuple[State, str]:
+    """Returns whether an agent can run here, and why. `if_not` is the state of one that cannot."""
     if problem := environment.missing_secrets(spec) or agents.problem(spec, env):
         return if_not, problem
     if not spec.preset:
@@ -178,7 +179,9 @@ def _plan(file: PlanFile) -> Iterator[Finding]:
     yield Finding("plan", "its sandbox", *_plans_sandbox(file))
     for name, spec in plan.agents.items():
         absent = State.WARNING if plan.setup and spec.command else State.BROKEN  # it may install it
-        yield Finding("plan", f"agent {name}", *_agent(spec, env | environment.for_agent(spec), absent))
+        yield Finding(
+            "plan", f"agent {name}", *examine_agent(spec, env | environment.for_agent(spec), absent)
+        )
     if plan.setup:
         problem = agents.problem(AgentSpec(command=plan.setup.run), env)
         detail = problem.replace("the agent's command", "`setup`") or SETUP_UNTRIED

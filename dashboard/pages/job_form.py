@@ -59,6 +59,15 @@ class Entry:
             entry.removed.update(sent.getlist("unzipped"))
         return entry
 
+    def store_in(self, fields: QueryDict) -> None:
+        """Writes its state into the fields that it was parsed from."""
+        fields["parcel"] = self.pending
+        fields.setlist("remove", sorted(self.removed))
+        for name in ("plan", "name", "loaded", "taken", "opened", "spare"):
+            fields[name] = getattr(self, name)
+        for button in ("swap", "prune", "start", "edit", "csrfmiddlewaretoken", "paths"):
+            fields.pop(button, None)
+
     @property
     def pending(self) -> str:
         return " ".join(self.tokens)
@@ -121,7 +130,6 @@ class Entry:
 
     def take(self, chosen: "MultiValueDict[str, UploadedFile[bytes]]", folder: str) -> None:
         """Adds the newly chosen files to the earlier ones, and takes a plan that is among them."""
-        self._fetch_pending()
         zipped_plan, zipped = pending_uploads.take_plan(
             {
                 path: data
@@ -134,21 +142,24 @@ class Entry:
             loose = {_inside(folder, name): data for name, data in loose.items()}
         else:
             loose_plan, loose = pending_uploads.take_plan(loose)
-        if files := zipped | loose:
-            self.tokens.append(pending_uploads.keep(files))
-            self.known |= files
-            self.removed -= files.keys()
+        self.add(files := zipped | loose)
         self.zipped = set(files) if zipped else set()
         if own := chosen.getlist("plan-file"):
             self._offer(own[0].read(), wins=True)
         elif found := loose_plan or zipped_plan:
             self._offer(found, wins=False)
 
+    def add(self, files: dict[str, bytes]) -> None:
+        if files:
+            self.tokens.append(pending_uploads.keep(files))
+            self.known |= files
+            self.removed -= files.keys()
+
     def discard(self) -> None:
         for token in self.tokens:
             pending_uploads.discard(token)
 
-    def _fetch_pending(self) -> None:
+    def fetch_pending(self) -> None:
         tokens, self.tokens = self.tokens, []  # one that has expired is not sent again
         for token in tokens:
             self.known |= pending_uploads.fetch(token)

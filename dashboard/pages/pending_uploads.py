@@ -1,6 +1,6 @@
-"""Keeps the files of a job that is not started yet.
+"""Keeps the files of a job that is not started yet, and the draft of its form.
 
-A browser cannot send them twice, so they wait on disk.
+A browser cannot send files twice, and forgets a form at a reload, so both wait on disk.
 """
 
 import os
@@ -12,14 +12,17 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from django.conf import settings
+from django.http import HttpRequest, QueryDict
 
 from coordination.errors import BadInput
 from coordination.rules import limits
 from coordination.rules.cells import check_path
+from coordination.rules.files import digest
 from coordination.rules.text import quote
 from dashboard.upload_folders import Link
 
@@ -96,7 +99,38 @@ def discard(token: str) -> None:
         _path(token).unlink(missing_ok=True)
 
 
-def _path(token: str) -> Path:
+@dataclass(frozen=True)
+class Draft:
+    """The fields that one tab last sent. Only the same person finds them again, and on the same page."""
+
+    owner: str
+    token: str
+
+    @classmethod
+    def of(cls, request: HttpRequest, token: str = "") -> Self:
+        known = token if TOKEN.fullmatch(token) else secrets.token_hex(16)
+        return cls(f"{request.user.pk} {request.path}", known)
+
+    @property
+    def _file(self) -> Path:
+        return _path(digest(f"{self.owner} {self.token}".encode()), ".draft")
+
+    def read(self) -> QueryDict | None:
+        try:
+            return QueryDict(self._file.read_text(), mutable=True)
+        except FileNotFoundError:
+            return None
+
+    def write(self, fields: QueryDict) -> None:
+        partial = _path(secrets.token_hex(16), ".draft")
+        partial.write_text(fields.urlencode())
+        partial.replace(self._file)
+
+    def discard(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+
+def _path(token: str, ending: str = ".zip") -> Path:
     folder: Path = settings.WAVECARD_HOME / "parcels"
     folder.mkdir(exist_ok=True)
-    return folder / f"{token}.zip"
+    return folder / f"{token}{ending}"

@@ -2,13 +2,17 @@ import re
 from datetime import datetime, timedelta
 
 from django import template
+from django.http import QueryDict
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from coordination.models import Job, Order, User
+from coordination.queries.kept_checks import written_plan
 from coordination.results import left_out, sandbox
 from coordination.rules import briefs, cells, text
 from coordination.team import records
+from dashboard.pages.builder.filling import fields_of
+from dashboard.pages.builder.wording import in_form_words
 from dashboard.pages.presenters import check_tests, marks, wording
 from dashboard.pages.rendering import links
 from dashboard.upload_folders import Folder
@@ -25,6 +29,7 @@ register.filter("duration", wording.duration)
 register.filter("verb", wording.verb)
 register.filter("past", wording.past)
 register.filter("subject", wording.subject)
+register.filter("in_form_words", in_form_words)
 register.filter("download", links.download)
 register.filter("left_out", left_out.describe)
 register.filter("left_out_of_item", left_out.of_item)
@@ -41,6 +46,12 @@ def may(user: object, role: str) -> bool:
 @register.filter
 def uploaded(job: Job) -> bool:
     return Folder.of(job) is not None
+
+
+@register.filter
+def form_fields(job: Job) -> QueryDict | None:
+    """Returns the fields of the form for this job, or None if only the plan's editor can change it."""
+    return fields_of(written_plan(job), same_files=True) if uploaded(job) else None
 
 
 @register.filter

@@ -42,7 +42,7 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(line, visit):
     urls += [address(failure), url_of(line.order("draft/1")), "/jobs/job/", "/jobs/job/history/"]
 
     page, found = visit("/"), []
-    for url in [*urls, "/", "/jobs/", "/nowhere/", "/new/"]:
+    for url in [*urls, "/", "/jobs/", "/nowhere/", "/new/", "/new/?plan"]:
         page.goto(url)
         found += faults(page)
     for plan in (PLAN, PLAN.replace('{files: "**/*.md"}', "[a, b]")):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from coordination.plans.errors import BadLine
 from coordination.plans.formats.delimited import read_delimited
 from coordination.plans.formats.encodings import decode_table, doubts
-from coordination.plans.formats.grids import Grid
+from coordination.plans.formats.grids import Grid, NoSuchSheet
 from coordination.plans.formats.json_rows import read_json
 from coordination.plans.spec import TableOptions
 
@@ -14,6 +14,7 @@ ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 JSON = (".json", ".jsonl", ".ndjson")
 DELIMITED = (".csv", ".tsv", ".tab")
 ZIPPED = (".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".ods", ".ots")
+TABLES = (*JSON, *DELIMITED, *ZIPPED, ".xls", ".fods", ".dbf", ".slk", ".sylk", ".dif")
 MARKUP = re.compile(
     r"\s*<(\?xml|!doctype|!--|(html|head|meta|body|style|div|table|workbook)\b)", re.IGNORECASE
 )
@@ -29,6 +30,15 @@ def read_grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
     decoded = decode_table(data, options.encoding)
     grid = _read_text(decoded.text, suffix, options)
     return replace(grid, encoding=decoded.encoding, warnings=[*doubts(decoded), *grid.warnings])
+
+
+def sheet_names(suffix: str, data: bytes) -> list[str]:
+    """Returns the names of a workbook's sheets, without reading their cells. Other tables have none."""
+    try:
+        read_grid(suffix, data, TableOptions(sheet="/"))  # which no program allows as a sheet's name
+    except BadLine as error:
+        return error.names if isinstance(error, NoSuchSheet) else []
+    return []
 
 
 def _read_text(text: str, suffix: str, options: TableOptions) -> Grid:

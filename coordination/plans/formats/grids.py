@@ -3,12 +3,20 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from coordination.plans.errors import BadLine
 from coordination.plans.spec.values import fold
 from coordination.rules.areas import Area
+from coordination.rules.text import quote, some
 
 TOP = 100  # the header is looked for in this many rows with content
 CELLS = 20_000_000
 TOO_MANY_CELLS = f"A table has at most {CELLS:,} cells."
+
+
+class NoSuchSheet(BadLine):
+    def __init__(self, wanted: str, names: list[str]) -> None:
+        super().__init__(f"There is no sheet {quote(wanted)}, only {some(map(repr, names), 8)}.")
+        self.names = names
 
 
 class Line(NamedTuple):

@@ -13,6 +13,7 @@ class StepPreview:
     agent: str
     runs: str
     orders: int | None  # None: known only once an earlier step is approved
+    pilot: int
     briefs: list[tuple[str, str]]
 
 
@@ -27,6 +28,7 @@ def waves(submission: Submission) -> list[tuple[int, list[StepPreview]]]:
             ", then ".join(step.spec.agents),
             agent.command or agent.preset or agent.model or "",
             None if step.deferred else len(planned),
+            sum(order.pilot for order in planned),
             [(order.id, trimmed(submission.brief(order), 8000)) for order in planned[:3]],
         )
     return [(wave, [previews[s.id] for s in these]) for wave, these in groupby(steps, lambda step: step.wave)]

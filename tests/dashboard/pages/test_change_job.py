@@ -43,7 +43,7 @@ class Tab(HTMLParser):
     def __init__(self, visitor, url):
         super().__init__()
         self.visitor, self.url = visitor, url
-        self.show(visitor.get(url))
+        self.show(visitor.get(url, {"plan": ""}))
 
     def show(self, response):
         self.response, self.text, self.buttons = response, words(response), {}

@@ -5,7 +5,7 @@ from tests.support.plans import step
 
 
 def test_an_empty_inbox_says_how_to_start(ada):
-    assert "No jobs yet Write a plan with wavecard init" in ada.read("/")
+    assert "No jobs yet Bring a spreadsheet" in ada.read("/")
 
 
 def test_it_holds_the_open_items_of_every_job_and_counts_them_in_the_title(line, ada):

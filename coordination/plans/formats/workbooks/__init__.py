@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from zipfile import ZipFile
 
 from coordination.plans.errors import BadLine
-from coordination.plans.formats.grids import Grid, key_line
+from coordination.plans.formats.grids import Grid, NoSuchSheet, key_line
 from coordination.plans.formats.workbooks import excel_xml, exchange, opendocument, web_pages, xls, xlsb, xlsx
 from coordination.plans.formats.workbooks.sheets import SAVE, Sheet, Wanted
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
 from coordination.rules import limits
-from coordination.rules.text import quote, some
+from coordination.rules.text import some
 
 UNPACKED_BYTES = 512 * limits.MB
 
@@ -81,8 +81,7 @@ def _choose(sheets: list[Sheet], options: TableOptions) -> Grid:
     """Returns the sheet that the plan names, or the only visible one that fits."""
     wanted = [(sheet, sheet.grid()) for sheet in filter(_wanted(options), sheets)]
     if options.sheet and not wanted:
-        names = some((repr(sheet.name) for sheet in sheets), 8)
-        raise BadLine(f"There is no sheet {quote(options.sheet)}, only {names}.")
+        raise NoSuchSheet(options.sheet, [sheet.name for sheet in sheets])
     used = [(sheet, grid) for sheet, grid in wanted if grid.lines or sheet.uncomputed]
     fitting = (
         wanted[:1]
