@@ -46,11 +46,7 @@ def export_table(
     if source and os.path.realpath(file) == os.path.realpath(Path(store.source(job).folder, source.path)):
         raise Refused(f"{file} is the table that the job reads. Export to another name.")
     with TemporaryFile() as data:
-        if source:
-            counts = _write_beside_rows(source, ending, data, unapproved)
-        else:
-            results = read_results(step.orders.planned().order_by("position"), unapproved=unapproved)
-            counts = write_orders(step, results, ending, data)
+        counts = write_table(step, ending, data, unapproved=unapproved)
         data.seek(0)
         wanted = {file.name: Change(file.name, None, hashlib.file_digest(data, "sha256").hexdigest())}
         data.seek(0)
@@ -58,6 +54,14 @@ def export_table(
     if why := exported.left.get(file.name):
         raise Refused(f"{file} was left untouched: {why}. Export to another name.")
     return counts
+
+
+def write_table(step: Step, ending: str, file: IO[bytes], *, unapproved: bool = False) -> Counter[str]:
+    """Writes a step's whole table, and returns how many results have each status."""
+    if source := SourceTable.of(step):
+        return _write_beside_rows(source, ending, file, unapproved)
+    results = read_results(step.orders.planned().order_by("position"), unapproved=unapproved)
+    return write_orders(step, results, ending, file)
 
 
 def _find(job: Job, name: str | None) -> Step:

@@ -21,6 +21,7 @@ from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
 from workers.agents.base import NOTHING_MORE, Assignment, Reach
+from workers.agents.model.schemas import in_written_order
 from workers.attempts import confinement, environment
 from workers.attempts.context import AttemptContext
 from workers.attempts.recovery import Recovery
@@ -246,7 +247,7 @@ class Run:
         context = self.context
         for check in context.terms.checks if context.spec and context.spec.kind == "model" else ():
             if isinstance(check.schema_, dict):
-                return check.schema_
+                return in_written_order(check.schema_)
             if check.schema_ and (file := links.follow(check.schema_, context.tree.get)):
                 with suppress(ValueError, TypeError):
                     return dict(json.loads(context.slot.workdir.cache.read(file.digest)))

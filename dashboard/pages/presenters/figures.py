@@ -105,6 +105,12 @@ class Figures:
         return counts
 
     @cached_property
+    def only_step(self) -> str | None:
+        """The name of the plan's step, if it has just one."""
+        names = self.job.steps.filter(kind=Step.Kind.PLAN, current=True).values_list("name", flat=True)[:2]
+        return names[0] if len(names) == 1 else None
+
+    @cached_property
     def first_tries(self) -> FirstTries:
         return first_tries(self.job.attempts.all(), self.counts)
 

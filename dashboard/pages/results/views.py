@@ -88,7 +88,10 @@ def download(request: HttpRequest, name: str, step: str, ending: str) -> HttpRes
     selection = Selection(found := _find(name, step), request.GET)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     try:
-        tables.write_orders(found, table_rows.read_in_order(selection.sorted_ids()), f".{ending}", spool)
+        if "export" in request.GET:  # what `wavecard export --table` writes
+            tables.write_table(found, f".{ending}", spool)
+        else:
+            tables.write_orders(found, table_rows.read_in_order(selection.sorted_ids()), f".{ending}", spool)
     except Refused as error:
         spool.close()
         messages.error(request, str(error))

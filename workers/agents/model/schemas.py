@@ -1,5 +1,7 @@
 """Tells which JSON Schemas a provider can hold a reply to without changing what they mean."""
 
+from typing import Any
+
 NOTES = {"$schema", "$id", "$comment", "title", "description", "default", "examples", "deprecated"}
 # A provider that drops one of these only allows more, and the checker still tests it.
 BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
@@ -14,6 +16,19 @@ def can_be_enforced(schema: object) -> bool:
     The SDKs close each object to other keys, so that a map could only be `{}`, and refuse an untyped value.
     """
     return isinstance(schema, dict) and schema.get("type") == "object" and _is_closed(schema)
+
+
+def in_written_order(schema: dict[str, Any]) -> dict[str, Any]:
+    """Returns a schema with its properties in the order of `required`, since a stored plan sorts its keys.
+
+    A model answers in that order, which then is the order of a table's columns.
+    """
+    properties, required = schema.get("properties"), schema.get("required")
+    if not (isinstance(properties, dict) and isinstance(required, list)):
+        return schema
+    return schema | {
+        "properties": {name: properties[name] for name in required if name in properties} | properties
+    }
 
 
 def _is_closed(schema: object) -> bool:
