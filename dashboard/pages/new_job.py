@@ -152,6 +152,7 @@ def _preview(upload: uploads.Upload) -> Context:
     usable = capacity.of_plan(upload.file.plan, changes.limits.slots, upload.job)
     context = {"submission": upload, "changes": changes, "capacity": usable, "waves": waves(upload)}
     context["price"] = price_range(upload, changes)
+    context["limits"] = list(changes.limits.told(None))
     if upload.job:
         before, after = uploads.plan_text(upload.job).strip(), upload.files[PLAN].decode().strip()
         context["plan_diff"] = diff(before, after) if before != after else ""

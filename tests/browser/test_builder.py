@@ -38,7 +38,9 @@ def page(cli, open_link, model):
 def name_columns(page):
     page.get_by_role("textbox", name="Column").fill("Seller")
     page.get_by_role("button", name="Add a column").click()
-    page.keyboard.type("Amount\tN")
+    page.keyboard.type("Amount")
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowDown")
 
 
 def start(page, button="Start the job"):

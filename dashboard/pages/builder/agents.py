@@ -13,7 +13,7 @@ from workers.agents.presets import PRESETS
 
 LOCAL, OTHER = "local", "other"
 FIELDS = {"agent", "local_model", "address", "model", "price_in", "price_out"}
-TITLES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI"}
+TITLES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "openai": "OpenAI"}
 # It costs nothing, and the server at a typed address is not sent the key that is meant for OpenAI.
 ON_OWN_SERVER: dict[str, object] = {"prices": {"input": 0, "output": 0}, "env": {"OPENAI_API_KEY": ""}}
 
@@ -35,7 +35,12 @@ def offers() -> list[Offer]:
 def _offer(spec: AgentSpec) -> Offer:
     if spec.model:
         provider, _, model = spec.model.partition(":")
-        return Offer(spec.model, model, f"With your {provider} key.", agents.priced(spec))
+        return Offer(
+            spec.model,
+            TITLES.get(provider, provider.title()),
+            f"{model}, with your key.",
+            agents.priced(spec),
+        )
     state, detail = examine(spec)
     note = "With your login or key. The pilot shows its price." if state == doctor.State.OK else detail
     name = spec.preset or ""

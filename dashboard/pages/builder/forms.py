@@ -67,15 +67,17 @@ class JobForm(forms.Form):
     price_in = _dollars("$ for a million tokens in")
     price_out = _dollars("$ for a million tokens out")
     pilot = forms.IntegerField(
-        label="Try first",
+        label="Pilot: try this many",
         help_text="The rest waits for your yes.",
         required=False,
         min_value=0,
         max_value=MOST,
     )
-    budget = _dollars("Budget, in US dollars", "Work stops here, and asks you.")
+    budget = _dollars("Budget, in US dollars", "You are asked for more.")
     name = forms.CharField(label="Name of the job", required=False)
-    strict = forms.BooleanField(label="Keep the agent from my other files and the network", required=False)
+    strict = forms.BooleanField(
+        label="Strict sandbox: keep the agent from my other files and the network", required=False
+    )
 
     def __init__(self, data: QueryDict, files: Mapping[str, bytes], job: Job | None) -> None:
         super().__init__(data, use_required_attribute=False)

@@ -109,7 +109,7 @@ def workbook(**sheets):
 def test_a_pilot_a_budget_a_check_and_the_strict_sandbox_are_set_already(ada):
     form = filled(ada)
     assert "2 rows id Firm 007 Acme 008 Bolt" in form.text
-    assert re.search(r"firms: 2 rows \$[\d.]+ to \$[\d.]+ ", form.text)
+    assert re.search(r"firms: 2 rows \$[\d.]+ to \$[\d.]+ estimated", form.text)
     assert not Job.objects.exists()
     plan = store.plan(form.start())
     (step,) = plan.steps
