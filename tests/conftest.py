@@ -1,8 +1,11 @@
 import gc
 import os
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
+import psutil
 import pytest
 from django.conf import settings
 from django.db import connections
@@ -133,3 +136,14 @@ def hook():
         yield server
         server.answering.set()
         server.shutdown()
+
+
+@pytest.fixture
+def attended(cli):
+    """Ends the background workers that the operator's tools have started on this home."""
+    yield
+    with closing(sqlite3.connect(cli.home / "wavecard.sqlite3")) as database:
+        workers = [psutil.Process(pid) for (pid,) in database.execute("SELECT pid FROM coordination_worker")]
+    for worker in workers:
+        worker.terminate()
+    psutil.wait_procs(workers, timeout=30)

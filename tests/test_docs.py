@@ -33,7 +33,7 @@ def test_every_plan_that_is_shown_is_valid(text, tmp_path):
 
 
 def test_every_command_is_in_the_reference_and_every_option_in_the_docs():
-    commands = typer.main.get_command(app).commands
+    commands = {name: each for name, each in typer.main.get_command(app).commands.items() if not each.hidden}
     reference, docs = (ROOT / "docs/commands.md").read_text(), "".join(page.read_text() for page in PAGES)
     options = {name for command in commands.values() for param in command.params for name in param.opts}
 

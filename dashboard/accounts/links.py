@@ -1,8 +1,11 @@
 """Makes and reads sign-in links, which are signed, short-lived and good for one use."""
 
 import getpass
+import os
 import re
 import secrets
+import sys
+import threading
 from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import urlencode
@@ -55,6 +58,16 @@ def sign_in_link(base_url: str, username: str | None = None, next: str = "", *, 
     key = _signer().sign(f"{user.pk}.{secrets.token_hex(5)}.{_stamp(user)}.{logged:d}")
     query = f"?{urlencode({'next': next}, safe='/')}" if next else ""
     return f"{base_url.rstrip('/')}/{PREFIX}{key}/{query}"
+
+
+def open_in_browser(base_url: str, page: str) -> bool:
+    """Opens a page in this machine's browser, signed in as the owner. Returns False if there is no screen."""
+    if sys.platform != "darwin" and not {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        return False
+    import webbrowser
+
+    threading.Thread(target=webbrowser.open, args=[sign_in_link(base_url, next=page)], daemon=True).start()
+    return True
 
 
 def read(key: str) -> Link | None:

@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import sys
 from collections.abc import Callable
 from importlib.metadata import version as version_of
 from typing import Annotated
@@ -11,6 +12,7 @@ from dashboard.cli.commands import (
     accounts,
     by_hand,
     check_tests,
+    coding_agents,
     inspect,
     judging,
     kept_checks,
@@ -27,7 +29,7 @@ from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-WITHOUT_DATABASE = ("init", "verify", "doctor")
+WITHOUT_DATABASE = ("init", "verify", "doctor", "install-skill")
 
 
 def _print_version(asked: bool) -> None:
@@ -44,16 +46,13 @@ def wavecard(
     ] = False,
 ) -> None:
     """Hand hundreds of tasks to AI agents, and stay in charge by answering one short card per wave."""
-    if context.invoked_subcommand not in WITHOUT_DATABASE:
+    only_help = sys.argv[2:] == ["--help"]
+    if context.invoked_subcommand not in WITHOUT_DATABASE and not only_help:
         ensure_migrated()
 
 
 def tool() -> None:
     """Call one of an attempt's tools, such as `wavecard tool check`."""
-
-
-def mcp() -> None:
-    """Serve an attempt's tools over MCP, on standard input and output."""
 
 
 PANELS: dict[str, list[Callable[..., object]]] = {
@@ -82,10 +81,11 @@ PANELS: dict[str, list[Callable[..., object]]] = {
         results.verify,
     ],
     "Upkeep": [maintenance.backup, maintenance.restore, maintenance.delete, running.login],
-    "For agents": [tool, mcp],  # listed here, and run by `main`
+    "For agents": [coding_agents.install_skill, coding_agents.mcp, tool],  # `main` runs `tool`
 }
 for panel, commands in PANELS.items():
     for function in commands:
         app.command(function.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(function)
+app.command(hidden=True)(coding_agents.attend)
 app.add_typer(team.lesson, name="lesson", rich_help_panel="Teams")
 app.add_typer(accounts.app, name="user", rich_help_panel="Upkeep")

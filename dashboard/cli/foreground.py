@@ -1,6 +1,5 @@
 """Runs a command that stays in the foreground, with its signals, its worker and its dashboard."""
 
-import os
 import signal
 import sys
 import threading
@@ -17,7 +16,7 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.queries import capacity
 from dashboard import environment
-from dashboard.accounts.links import owner, sign_in_link
+from dashboard.accounts.links import open_in_browser, owner, sign_in_link
 from dashboard.cli.reach import warn_of_system
 from dashboard.cli.terminal import say, warn
 from dashboard.cli.wording import link_terms
@@ -129,12 +128,8 @@ def invite(url: str, job: Job | None, *, browser: bool) -> None:
         say(f"Dashboard: {url}\nFor a sign-in link, run `wavecard login NAME`.")
     else:
         say(f"Dashboard: {sign_in_link(url, next=page, logged=logged)}\n{link_terms(user)}")
-    has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys()
-    if browser and has_screen:
-        import webbrowser
-
-        link = sign_in_link(url, next=page)  # its own: a link works once
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+    if browser:
+        open_in_browser(url, page)  # with a link of its own: a link works once
 
 
 def warn_of_other_port(asked: int | None, port: int) -> None:

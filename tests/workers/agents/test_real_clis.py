@@ -4,12 +4,15 @@ import json
 import os
 import re
 import socket
+import subprocess
 import time
+from functools import partial
 from itertools import count
 
 import pytest
 
 from tests.model_server import Call, Fail, in_turn
+from tests.support.cli import COMMAND
 from tests.support.plans import write_plan
 from tests.support.services import wait_for
 from tests.workers.agents.oauth_server import sign_in_server
@@ -240,3 +243,27 @@ def test_claude_may_search_the_web(cli, model, run, preset):
 
     run(server := model(script))
     assert "Found on the web." in server.requests[-1].results[0]
+
+
+@only_claude
+def test_a_cli_starts_a_job_through_the_operators_tools(cli, home, model, attended, preset):
+    plan, tool = cli.plan([STEP], FILES, 'echo final > "$WAVECARD_OUTPUT"', budget=1), "mcp__wavecard__"
+    server = model(
+        in_turn(
+            Call("Skill", {"skill": "wavecard"}),
+            Call(f"{tool}submit_plan", {"path": str(plan)}),
+            Call(f"{tool}job_status", {"job": "job", "wait_seconds": 50}),
+            Call(f"{tool}card_link", {"job": "job"}),
+        )
+    )
+    cli("install-skill")
+    env = cli.env | {"HOME": str(home), "ANTHROPIC_API_KEY": "dummy-key", "ANTHROPIC_BASE_URL": server.url}
+    claude = partial(subprocess.run, env=env, cwd=cli.project, check=True, stdin=subprocess.DEVNULL)
+    program = f"{os.environ['AGENT_CLIS']}/claude"
+    claude([program, "mcp", "add", "wavecard", "--", COMMAND, "mcp", "--operator"])
+    claude([program, "-p", "Do this to all the files.", "--allowedTools", "mcp__wavecard", "Skill"])
+
+    last = max(server.requests, key=lambda request: len(request.results))
+    assert "Running a large job with Wavecard" in json.dumps(last.body)
+    assert "/jobs/job/waves/1/" in last.results[-1]
+    assert cli.json("status", "job")["state"] == "waiting"
