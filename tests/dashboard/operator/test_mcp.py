@@ -35,7 +35,7 @@ def test_a_job_outlives_the_conversation_and_waits_for_its_person(cli, attended)
     (cli.outside / "go").touch()
     wait_for(cli.items, "the card")
     _, (output, link) = converse(cli, ("read_output", job | {"order": "a/2"}), ("card_link", job))
-    assert json.loads(output)["files"] == {"a/2.txt": "Page 2\n"}
+    assert json.loads(output)["files"] == {"a/2.txt": "Page 2"}
     url = json.loads(link)["url"]
     assert url.endswith("/jobs/job/waves/1/")
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:

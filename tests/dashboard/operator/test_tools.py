@@ -14,6 +14,7 @@ tools = Tools(most=10)
 @pytest.fixture
 def submit(line, monkeypatch):
     monkeypatch.setattr(background, "ensure_running", lambda job: None)  # `line` is the worker
+    line.name = "job"
 
     def submit(steps=None, **keys):
         return tools.submit_plan(str(write_plan(line.folder, steps or [step("a", 30)], **keys)))
