@@ -12,7 +12,9 @@ let editsSent = 0;
 
 // The server keeps a draft of what it was last sent, under this address. The tab keeps what was typed since.
 
-history.replaceState(null, "", `?draft=${job.elements.draft.value}${job.elements.plan ? "&plan" : ""}${location.hash}`);
+const address = new URL(location);
+address.searchParams.set("draft", job.elements.draft.value);
+history.replaceState(null, "", address);
 
 function changed() {
   const typed = fields().filter((field) => !ticks(field) || field.checked);
@@ -93,6 +95,7 @@ function send(found) {
   job.elements.paths.value = JSON.stringify(found.map(([path]) => path));
   document.getElementById("sending").textContent = "Reading…";
   refresh.remove(); // or it would save a draft without these files
+  for (const part of all("section:not(#files), #read", job)) part.inert = true; // what is typed now would be lost
   job.action = location.search;
   job.submit();
 }

@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, walk_tree
 
 from coordination.plans.spec import Plan
 
@@ -23,6 +24,7 @@ def as_yaml(plan: Plan, *, private: bool = True) -> str:
 
 def dump(data: object) -> str:
     yaml, stream = YAML(), io.StringIO()
+    walk_tree(data, {"\x85": DoubleQuotedScalarString})  # in any other style, it would read back as a space
     yaml.width = 4096
     yaml.indent(sequence=4, offset=2)
     yaml.dump(data, stream)

@@ -74,6 +74,7 @@ def _page(request: HttpRequest, job: Job | None) -> HttpResponse:
     context: dict[str, object] = {"entry": entry, "job": job, "draft": draft, "left": fields.get("left")}
     with _showing_refusals(context, entry):
         entry.fetch_pending()
+    with _showing_refusals(context, entry):
         if in_form:
             context["skipped"] = inputs.take(entry, request.FILES.getlist("files"), fields)
         else:
@@ -151,8 +152,8 @@ def _preview(upload: uploads.Upload) -> Context:
     verdict_memory.remember(upload)
     usable = capacity.of_plan(upload.file.plan, changes.limits.slots, upload.job)
     context = {"submission": upload, "changes": changes, "capacity": usable, "waves": waves(upload)}
-    context["price"] = price_range(upload, changes)
-    context["limits"] = list(changes.limits.told(None))
+    context["price"] = price = price_range(upload, changes)
+    context["limits"] = list(changes.limits.told(price.low))
     if upload.job:
         before, after = uploads.plan_text(upload.job).strip(), upload.files[PLAN].decode().strip()
         context["plan_diff"] = diff(before, after) if before != after else ""

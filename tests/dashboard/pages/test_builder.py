@@ -133,6 +133,10 @@ def test_any_column_and_any_braces_reach_the_brief_as_they_are_and_return_to_the
     assert "Keeps 1 order" in again.text
 
 
+def test_a_line_break_of_old_mainframes_stays_in_the_task(ada):
+    assert filled(ada, task="Wait\x85 for [Firm]").orders[0].task == "Wait\x85 for Acme"
+
+
 def test_a_task_without_a_column_gets_the_row_and_a_mistyped_one_is_pointed_out(ada):
     form = filled(ada, task="Look up [Frim].")
     assert "[Frim] is no column, so it is sent as typed. Did you mean 'Firm'?" in form.text
@@ -216,6 +220,20 @@ def test_documents_keep_their_folders_and_a_bad_one_can_be_removed(ada):
         ["results/c.txt.txt"],
         ["results/in/a/x.pdf.txt"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("files", "told"),
+    [
+        ({"plan.yaml": "x", "a.md": "x"}, "plan.yaml is among them"),
+        ({"a.zip": "no zip"}, "The zip cannot be read"),
+        ({"a//b.md": "x"}, "'a//b.md' cannot be used"),
+    ],
+)
+def test_files_that_cannot_be_taken_leave_the_form_as_it_was(ada, files, told):
+    form = filled(ada).send(files)
+    assert form.text.count(told) == 1
+    assert [order.task for order in form.reload().orders] == ["Look up Acme.", "Look up Bolt."]
 
 
 def test_every_answer_returns_to_the_form_when_the_job_is_changed(ada):
