@@ -12,21 +12,22 @@ MOST = 20  # hosts on a card
 
 
 def of_attempt(attempt: Attempt) -> list[str]:
+    if not (attempt.refused_hosts or attempt.unenforced):
+        return []
     return _lines(attempt.job, attempt.refused_hosts or (), attempt.unenforced or (), attempt.reason)
 
 
 def of_item(item: Item) -> list[str]:
     """Returns a line or two on the latest attempts of an item's orders, or none."""
-    job = item.wave.job
-    if store.plan(job).sandbox is None:
+    noted = Attempt.objects.filter(job=item.wave.job_id).with_sandbox_notes().order_by("pk")
+    if not noted.exists():  # as usual
         return []
-    latest = Attempt.objects.filter(job=job, order__step__wave=item.wave_id, latest_of__superseded=False)
-    noted = latest.with_sandbox_notes().order_by("pk")
+    noted = noted.filter(order__step__wave=item.wave_id, latest_of__superseded=False)
     gaps = noted.filter(unenforced__isnull=False).order_by().values_list("unenforced", flat=True).distinct()
     rows = list(noted.filter(refused_hosts__isnull=False).values_list("order__key", "refused_hosts"))
     members = set(item.orders) if rows else ()
     hosts = (host for key, refused in rows if key in members for host in refused or ())
-    return _lines(job, hosts, (gap for each in gaps for gap in each or ()), item.detail)
+    return _lines(item.wave.job, hosts, (gap for each in gaps for gap in each or ()), item.detail)
 
 
 def _lines(job: Job, hosts: Iterable[str], gaps: Iterable[str], said: str) -> list[str]:

@@ -13,7 +13,7 @@ def say_reach(plan: Plan, *, in_full: bool = False) -> None:
     from workers.attempts import confinement
 
     if plan.sandbox is None or in_full:
-        say(confinement.describe(plan))
+        say(plan.reach)
     if settings.WAVECARD_EMBEDDED and (gaps := confinement.gaps(plan)):
         warn(confinement.problem(plan) or f"{unenforced(gaps)} `wavecard doctor` says why.")
 

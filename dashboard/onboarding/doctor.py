@@ -134,7 +134,7 @@ def _plans_sandbox(file: PlanFile) -> tuple[State, str]:
         return State.WARNING, f"`read` lists what is not on this machine: {some(missing)}"
     if gaps := confinement.gaps(plan):
         return State.WARNING, unenforced(gaps)
-    return State.OK if plan.sandbox else State.WARNING, confinement.describe(plan)
+    return State.OK if plan.sandbox else State.WARNING, plan.reach
 
 
 def _agents() -> Iterator[Finding]:

@@ -9,7 +9,6 @@ from django.conf import settings
 
 from coordination.plans.spec import Plan
 from coordination.rules.hosts import Host, of_urls
-from coordination.rules.text import some
 from workers.agents.base import Reach
 from workers.attempts import toolchains
 from workers.processes import support
@@ -18,6 +17,8 @@ from workers.tools.wire import SOCKET
 
 OFF = "read, write and reach whatever you can"
 REQUIRED = "The strict sandbox cannot be enforced"
+# Or every `npm test` would have a refused registry named on its attempt.
+NO_UPDATE_CHECKS = {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 INSTALLERS = (  # their settings, in the user's home
     *(".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".config/pnpm/rc", ".config/go/env"),
     *(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/pypoetry/config.toml"),
@@ -49,14 +50,6 @@ def problem(plan: Plan) -> str:
     return ""
 
 
-def describe(plan: Plan) -> str:
-    """Returns one line on what the plan lets its agents reach."""
-    if (sandbox := plan.sandbox) is None:
-        return "Agents can read your files, such as ~/.ssh, and reach any host. `sandbox: strict` stops that."
-    more = some([*sandbox.hosts, *sandbox.read], 20)
-    return f"The sandbox is strict{f', and also allows {more}' if more else ''}."
-
-
 def listed_paths(plan: Plan, origin: str) -> list[Path]:
     return _located(plan.sandbox.read if plan.sandbox else (), origin)
 
@@ -83,7 +76,8 @@ def close(
             listable=[toolchains.ROOT],  # Python lists a folder to import from it
         ),
     )
-    return closed, {**env, **_without_settings(env, [*named, *reach.read])}
+    moved = _without_settings(env, [*named, *reach.read])
+    return closed, {**NO_UPDATE_CHECKS, **env, **{name: moved[name] for name in moved.keys() - plan.env}}
 
 
 def for_setup(plan: Plan, env: Mapping[str, str]) -> Reach:

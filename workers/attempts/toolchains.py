@@ -64,7 +64,7 @@ def _changed_at(folder: str) -> int:
 def _readable(known: tuple[tuple[str, str], ...], _changes: tuple[int, ...]) -> list[Path]:
     env = dict(known)
     home = Path(env.get("HOME") or "/nonexistent")
-    paths = [*map(Path, SYSTEM), *(home / name for name in IN_HOME), *_own()]
+    paths = [*map(Path, SYSTEM), *(home / name for name in IN_HOME), *_own(home)]
     paths += [Path(env.get("CARGO_HOME") or home / ".cargo", name) for name in IN_CARGO_HOME]
     paths += [folder / "pkg" for folder in _folders(env.get("GOPATH", ""))]
     paths += [path for name in VARIABLES for path in _folders(env.get(name, ""))]
@@ -86,11 +86,12 @@ def _without(home: Path, paths: set[Path]) -> set[Path]:
     return kept
 
 
-def _own() -> list[Path]:
+def _own(home: Path) -> list[Path]:
     """Returns what `wavecard tool` and `wavecard mcp` need."""
     sites = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
     packages = [ROOT / name for name in ("coordination", "dashboard", "workers")]
-    return [*map(Path, sites), *packages, *_installation(Path(sys.base_prefix, "bin"), Path.home())]
+    pythons = (Path(prefix, "bin") for prefix in (sys.prefix, sys.base_prefix))
+    return [*map(Path, sites), *packages, *(path for each in pythons for path in _installation(each, home))]
 
 
 def _folders(value: str) -> list[Path]:

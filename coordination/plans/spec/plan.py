@@ -179,6 +179,14 @@ class Plan(Spec):
             raise Mistake(f"{cause} Set attempts to at least {len(names)}.", *location)
 
     @property
+    def reach(self) -> str:
+        """One line on what the plan lets its agents reach."""
+        if self.sandbox is None:
+            return "Agents can read your files, ~/.ssh too, and reach any host. `sandbox: strict` stops that."
+        more = some([*self.sandbox.hosts, *self.sandbox.read], 20)
+        return f"The sandbox is strict{f', and also allows {more}' if more else ''}."
+
+    @property
     def kept(self) -> list[str]:
         """The patterns of what the set-up keeps, which is no order's work."""
         return self.setup.keep if self.setup else []

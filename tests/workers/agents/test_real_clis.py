@@ -135,6 +135,33 @@ def test_only_a_strict_sandbox_keeps_a_cli_from_decoys(cli, home, model, run, pr
     assert attempt["refused_hosts"] == [other.url.removeprefix("http://")] * bool(sandbox)
 
 
+@pytest.mark.parametrize("sandbox", ["strict"])
+def test_a_cli_asks_for_its_provider_through_the_proxy(cli, home, preset, run, sandbox):
+    """The user's own proxy is a server here, which notes what gets past the sandbox and answers nothing."""
+    model, host = {
+        "claude": ("sonnet", "api.anthropic.com"),
+        "codex": ("gpt-5", "api.openai.com"),
+        "gemini": ("gemini-2.5-pro", "generativelanguage.googleapis.com"),
+        "opencode": ("openai/gpt-5", "api.openai.com"),
+    }[preset]
+    write_plan(
+        cli.project, [STEP], FILES, agents={"cli": {"preset": preset, "model": model}}, sandbox=sandbox
+    )
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        proxy.settimeout(120)
+        env = {KEYS.get(preset, "OPENAI_API_KEY"): "dummy-key", "HOME": str(home)}
+        env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        running = cli.start(
+            "run", "plan.json", PATH=f"{os.environ['AGENT_CLIS']}:{os.environ['PATH']}", **env
+        )
+        asked = b""
+        while not asked.startswith(f"CONNECT {host}:443 ".encode()):
+            with proxy.accept()[0] as connection:
+                asked = connection.recv(4096)
+        running.stop()
+    assert cli.attempts("one")[0]["refused_hosts"] == []
+
+
 def test_a_refused_key_uses_no_attempt_and_gives_one_item(cli, model, run, preset):
     run(model(lambda request: Fail(401)))
     assert [item["kind"] for item in cli.items()] == ["outage"]

@@ -41,6 +41,7 @@ def test_the_typescript_example_ends_as_a_branch_and_a_package_that_throws_fails
     cli.run(code=0, timeout=300)
     failed, done = cli.attempts("convert/money")
     assert ("Error: replaced" in failed["reason"], done["outcome"]) == (True, "done")
+    assert done["refused_hosts"] == []
     cli("export", "job", "--branch", "types")
     assert "cents: number" in git(cli.project, "show", "types:packages/money/src/index.ts")
     assert len(list(cli.home.glob("setups/*/made"))) == 1
@@ -76,6 +77,7 @@ NODE = {
     "test.js": "require('is-number'); require('assert').equal(require('price'), 'right')",
     ".gitignore": "node_modules\n",
 }
+REGISTRIES = ["registry.npmjs.org", "registry.yarnpkg.com", "pypi.org", "files.pythonhosted.org"]
 PIP = "python3 -m venv .venv && .venv/bin/pip install"
 # The project, the file to change, how its lock file is made, the set-up and what that keeps, and the check.
 CASES = {
@@ -121,9 +123,10 @@ def test_a_check_judges_the_attempts_code(cli, case):
     command = (
         f"""if [ "$WAVECARD_ATTEMPT" = 1 ]; then sed -i s/right/wrong/ {code}; else echo >> {code}; fi"""
     )
-    setup = {"run": install, "keep": keep.split()} if install else None
+    setup = {"run": install, "keep": keep.split(), "hosts": REGISTRIES} if install else None
+    sandbox = "strict" if install else {"hosts": REGISTRIES}
     steps = [step("a", writes=[code], checks=[{"run": check}])]
-    cli.plan(steps, files, command, setup=setup, approve="auto", attempts=2)
+    cli.plan(steps, files, command, setup=setup, sandbox=sandbox, approve="auto", attempts=2)
     subprocess.run(lock, shell=True, cwd=cli.project, check=True, capture_output=True)
     done = cli.run(code=None, timeout=500)
     attempts = cli.attempts("a")
