@@ -81,8 +81,9 @@ class Enclosure:
             streams.watch(self._proxy.fileno(), self._accept)
 
     def close(self) -> None:
-        for part in filter(None, (self._gate, self._proxy, self._connections)):
-            part.close()
+        for part in (self._gate, self._proxy, self._connections):
+            if part is not None:
+                part.close()
 
     def _direct(self) -> list[Host]:
         """Returns what a program may have to reach without the proxy, such as a database on this machine."""

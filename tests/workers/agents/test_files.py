@@ -107,3 +107,17 @@ def test_a_hidden_file_in_a_mount_cannot_be_read(assignment, tmp_path):
     for path in ("$DATA/.env", "$DATA/link"):
         with pytest.raises(Refused, match="hidden from agents"):
             files.read_file(path)
+
+
+def test_what_the_sandbox_lists_can_be_read_but_not_written(assignment):
+    (data := assignment.bench.parent / "data").mkdir()
+    for name in ("page", ".env"):
+        (data / name).write_text(name)
+    (data / "link").symlink_to("../private.txt")
+    files = Files(replace(assignment, listed=[data], hidden=[data / ".env"]))
+    assert files.read_file(f"{data}/page") == "page"
+    for name in (".env", "link"):
+        with pytest.raises(Refused, match="outside the workbench"):
+            files.read_file(f"{data}/{name}")
+    with pytest.raises(Refused, match="outside the workbench"):
+        files.write_file(f"{data}/page", "changed")
