@@ -8,15 +8,17 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.urls import resolve
 from django.utils.functional import SimpleLazyObject
 
 from coordination.rules import limits
 from dashboard import errors
-from dashboard.accounts import links
+from dashboard.accounts import links, tokens
 
 View = Callable[..., HttpResponseBase]
 FORM_BYTES = 16 * limits.KB
+DOWNLOADS = ("results-zip", "results-table", "file")  # each has a call, at its path under /api/v1
 UNSPENT_LINK = "unspent_link"  # in a session: the key of the link that opened it
 
 
@@ -34,9 +36,28 @@ class SignInRequired(LoginRequiredMiddleware):
         return None
 
     def handle_no_permission(self, request: HttpRequest, view_func: View) -> Any:
+        if _is_from_a_program(request):  # it would follow a redirect, and save the sign-in page
+            return _answer_program(request)
         if "HX-Request" in request.headers:  # a redirect would replace the page, and what is typed in it
             return HttpResponse(status=401)
         return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+
+
+def _is_from_a_program(request: HttpRequest) -> bool:
+    """Says whether a token came with it. A proxy may add a token of its own to a browser's request."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    browses = "text/html" in request.headers.get("Accept", "") or "HX-Request" in request.headers
+    return scheme.lower() == "bearer" and (secret.startswith(tokens.PREFIX) or not browses)
+
+
+def _answer_program(request: HttpRequest) -> HttpResponseBase:
+    """Hands a download's address to its call, which checks the token. Any other page refuses it."""
+    if request.resolver_match and request.resolver_match.view_name in DOWNLOADS:
+        call = resolve(f"/api/v1{request.path_info}")
+        response: HttpResponseBase = call.func(request, **call.kwargs)
+        return response
+    detail = "A token opens no page. The API is under /api/v1/, and /api/v1/openapi.json lists its calls."
+    return JsonResponse({"detail": detail}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _user(request: HttpRequest) -> AbstractBaseUser | AnonymousUser:

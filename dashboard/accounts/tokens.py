@@ -8,11 +8,13 @@ from coordination.rules.files import digest
 from coordination.rules.text import storable
 from dashboard.models import Token
 
+PREFIX = "wavecard_"
+
 
 def make(user: User, name: str) -> str:
     if not (0 < len(name) <= 100 and name.isprintable()):
         raise BadInput("A token's name is 1 to 100 printable characters.")
-    secret = f"wavecard_{secrets.token_hex(24)}"
+    secret = f"{PREFIX}{secrets.token_hex(24)}"
     _, made = Token.objects.get_or_create(user=user, name=name, defaults={"digest": digest(secret.encode())})
     if not made:
         raise Refused(

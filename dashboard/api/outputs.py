@@ -10,8 +10,11 @@ from coordination.actions import answers, flags
 from coordination.actions.screen import PATIENCE, catch_up
 from coordination.actions.steering import find_job
 from coordination.queries import summaries
+from coordination.queries.steps import find_step
 from coordination.results import listing, reports
 from coordination.results.reports import Report
+from coordination.review.summaries import check_for
+from coordination.rules.text import storable
 from dashboard.accounts import roles
 from dashboard.api import shapes
 from dashboard.api.auth import Token
@@ -75,6 +78,14 @@ def list_outputs(request: HttpRequest, name: str, filters: Query[Filters]) -> Re
     ids = list(found.values_list("pk", flat=True))  # so that a search runs once
     page = list(listing.outputs(orders.filter(pk__in=ids[filters.rows()])))
     return {"job": job.name, "outputs": page, "next": filters.next(len(ids)), "unscreened": unscreened}
+
+
+@router.get("/jobs/{name}/check-for-flag", auth=Token("reviewer"))
+def suggest_check(request: HttpRequest, name: str, step: str, kind: str) -> Report:
+    """For reviewers and operators. A `check` that only the outputs with this kind of flag fail, or null."""
+    found = find_step(job := find_job(name), step)
+    catch_up(job, seconds=PATIENCE, eager=True)
+    return {"check": check_for(found, storable(kind))}
 
 
 @router.post("/jobs/{name}/flags", response=shapes.Steered, auth=Token("reviewer"))

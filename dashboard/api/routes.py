@@ -4,12 +4,16 @@ from ninja import Query, Router
 from coordination.actions import answers, steering
 from coordination.actions.screen import screen_for_cards
 from coordination.cards.forecast import Forecast
-from coordination.models import Job
+from coordination.db import store
+from coordination.errors import BadInput
+from coordination.models import Item, Job
+from coordination.queries import workers
 from coordination.results import reports
 from coordination.results.reports import Report
 from dashboard.api import shapes, submitting
 from dashboard.api.auth import Token
 from workers import check_tests
+from workers.validate_plan import why_no_budget
 
 router = Router(tags=["Jobs and cards"])
 
@@ -48,6 +52,15 @@ def list_cards(request: HttpRequest, name: str) -> Report:
     screen_for_cards(job := steering.find_job(name))
     check_tests.try_due(job.pk)
     return reports.cards(job)
+
+
+@router.get("/items", response=shapes.Inbox)
+def list_items(request: HttpRequest, paging: Query[shapes.Paging]) -> Report:
+    """What waits for a person, in every job. The job's cards have each item in full."""
+    items = Item.objects.pending().order_by("wave_id", "pk")
+    rows = items.values_list("pk", "job__name", "wave__number", "kind", "state", "title")[paging.rows()]
+    listed = [dict(zip(shapes.Waiting.model_fields, row, strict=True)) for row in rows]
+    return {"items": listed, "next": paging.next(items.count())}
 
 
 @router.post("/items/{item}/answer", response=shapes.Decision, auth=Token("reviewer"))
@@ -98,6 +111,18 @@ def steer_job(request: HttpRequest, name: str, command: shapes.JobCommand) -> Re
     return reports.summary(job) | {"effect": {"text": effect.report}}
 
 
+@router.post("/jobs/{name}/limits", response=shapes.Job, auth=Token("operator"))
+def set_limits(request: HttpRequest, name: str, limits: shapes.Limits) -> Report:
+    """For operators. A limit that is left out stays as it is."""
+    job = steering.find_job(name)
+    if limits.slots is None and limits.budget is None:
+        raise BadInput("Give slots, a budget or both.")
+    if limits.budget is not None and (why := why_no_budget(store.plan(job))):
+        raise BadInput(why)
+    steering.set_limits(job, request.user.get_username(), limits.slots, limits.budget)
+    return reports.summary(job)
+
+
 @router.post("/jobs/{name}/steer-orders", response=shapes.Steered, auth=Token("operator"))
 def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand) -> Report:
     """For operators. If one order is refused, none is changed."""
@@ -110,3 +135,9 @@ def steer_orders(request: HttpRequest, name: str, command: shapes.OrdersCommand)
         job, orders, command.action, actor, command.note, command.extent, agent=command.agent
     )
     return reports.summary(job) | {"effect": {"text": answers.report(decision)}}
+
+
+@router.get("/workers")
+def list_workers(request: HttpRequest) -> Report:
+    """Each worker's slots, how many are busy, and what holds it up."""
+    return {"workers": [each.report() for each in workers.listed()]}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from coordination.cards.scope import NoteFor
+from coordination.errors import BadInput
 from coordination.rules.effects import Extent
 
 MOST_ROWS = 10_000
@@ -46,10 +47,19 @@ class Action(Request):
         return None if self.shown is None else Extent.parse(self.shown)
 
 
-class Upload(Action):
+class Contents(Request):
+    files: dict[str, str] = Field({}, description="Text files, by path.")
+    files_base64: dict[str, Base64] = Field({}, description="Other files.")
+
+    def contents(self) -> dict[str, bytes]:
+        if twice := self.files.keys() & self.files_base64.keys():
+            raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
+        texts = {path: text.encode(errors="surrogatepass") for path, text in self.files.items()}
+        return texts | self.files_base64
+
+
+class Upload(Action, Contents):
     plan: str = Field(description="The plan file's text, as YAML or JSON.")
-    files: dict[str, str] = Field({}, description="The source's text files, by path.")
-    files_base64: dict[str, Base64] = Field({}, description="Its other files.")
     keep_files: bool | None = Field(
         None,
         description="Adds these files to the job's own. By default, only if neither key for files is sent.",
@@ -78,6 +88,11 @@ class OrdersCommand(Action):
     orders: list[str] = Field(min_length=1, max_length=MOST_ROWS)
     note: str = ""
     agent: OtherAgent = None
+
+
+class Limits(Request):
+    slots: int | None = None
+    budget: float | None = Field(None, description="US dollars.")
 
 
 class Job(Reply):
@@ -269,6 +284,19 @@ class Card(Reply):
 class Cards(Reply):
     job: str
     cards: list[Card]
+
+
+class Waiting(Reply):
+    id: int
+    job: str
+    wave: int
+    kind: str
+    state: str = Field(description="open or later.")
+    title: str
+
+
+class Inbox(Page):
+    items: list[Waiting]
 
 
 class Decision(Reply):

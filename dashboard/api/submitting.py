@@ -2,7 +2,6 @@
 
 from coordination.actions.plan_diff import PlanDiff
 from coordination.actions.submit import preview
-from coordination.errors import BadInput
 from coordination.queries.versions import ChangedMeanwhile
 from coordination.results import reports
 from coordination.results.reports import Report
@@ -52,10 +51,7 @@ def preview_upload(sent: shapes.Upload) -> Report:
 
 
 def _prepare(sent: shapes.Upload) -> uploads.Upload:
-    if twice := sent.files.keys() & sent.files_base64.keys():
-        raise BadInput(f"{min(twice)!r} is in both files and files_base64.")
-    texts = {path: text.encode(errors="surrogatepass") for path, text in sent.files.items()}
-    files = texts | sent.files_base64
+    files = sent.contents()
     plan_only = sent.model_fields_set.isdisjoint({"files", "files_base64"})
     adds = plan_only if sent.keep_files is None else sent.keep_files
     target = uploads.find_target(sent.plan, sent.name, {} if adds else files, sent.keep)

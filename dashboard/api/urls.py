@@ -17,7 +17,7 @@ from coordination.actions.submit import NeedsConsent
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.plans.errors import PlanError
 from coordination.results import reports
-from dashboard.api import check_tests, judging, kept_checks, outputs, searching
+from dashboard.api import check_tests, files, fixing, judging, kept_checks, outputs, searching, team
 from dashboard.api.auth import Token
 from dashboard.api.routes import router
 
@@ -55,10 +55,13 @@ api = NinjaAPI(
 )
 api.add_router("", router)
 api.add_router("", outputs.router)
+api.add_router("", files.router)
 api.add_router("", kept_checks.router)
 api.add_router("", judging.router)
 api.add_router("", check_tests.router)
 api.add_router("", searching.router)
+api.add_router("", fixing.router)
+api.add_router("", team.router)
 
 
 @api.exception_handler(Refused)

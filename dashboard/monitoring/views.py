@@ -1,16 +1,10 @@
-from dataclasses import dataclass
-from datetime import datetime
-
 from django.contrib.auth.decorators import login_not_required
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from coordination.db import database
-from coordination.models import Attempt, Worker
-from coordination.queries import capacity, heartbeats
+from coordination.queries.workers import listed
 from dashboard.accounts import tokens
 from dashboard.pages.layout import live
 
@@ -38,28 +32,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     return HttpResponse(exposition(), CONTENT_TYPE)
 
 
-@dataclass(frozen=True)
-class Listed:
-    worker: Worker
-    slots: int
-    busy: int
-    silent_since: datetime | None
-    remarks: list[str]
-
-
 @require_safe
 def workers(request: HttpRequest) -> HttpResponse:
-    busy = dict(Attempt.objects.live().values_list("worker").annotate(Count("pk")))
-    now = timezone.now()
-    listed = [
-        Listed(
-            worker,
-            capacity.of_worker(worker),
-            busy.get(worker.name, 0),
-            worker.alive_until - heartbeats.SILENCE if worker.alive_until <= now else None,
-            [*filter(None, [worker.hold_up]), *(f"It cannot run {why}" for why in worker.lacks.values())],
-        )
-        for worker in Worker.objects.select_related("job").order_by("host", "started_at")
-    ]
-    listed.sort(key=lambda each: each.silent_since is not None)
-    return live(request, "pages/workers.html", listed, lambda: {"workers": listed})
+    found = listed()
+    return live(request, "pages/workers.html", found, lambda: {"workers": found})

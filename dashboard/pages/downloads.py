@@ -52,8 +52,11 @@ def _page(name: str, data: bytes, wanted: str) -> bytes:
 
 @require_safe
 def results(request: HttpRequest, name: str) -> FileResponse:
-    job = get_object_or_404(Job, name=name)
-    changes = final_changes(job, unapproved="unapproved" in request.GET)
+    return zip_file(get_object_or_404(Job, name=name), unapproved="unapproved" in request.GET)
+
+
+def zip_file(job: Job, *, unapproved: bool) -> FileResponse:
+    changes = final_changes(job, unapproved=unapproved)
     now = timezone.now().timetuple()[:6]
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     with zipfile.ZipFile(spool, "w") as archive:

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 
 from coordination.models import Event, Note, Sample
+from dashboard.api.urls import api
 from dashboard.pages.rendering import links
 from tests.dashboard.conftest import browser, program
 from tests.support.plans import step
@@ -20,6 +21,8 @@ SECRET = "heron"  # the job's name, and so in whatever is shown of it
 PLAN = "agents: {a: {command: 'true'}}\nsteps: [{id: a, task: Do it., writes: [a]}]"
 QUERIES = {"api:show_order": "?id=a/1", "keep-check": "?check=absent:%20crane"}
 QUERIES |= dict.fromkeys(["api:show_search", "api:act_on_search"], "?step=a&by=text&text=heron")
+QUERIES |= dict.fromkeys(["api:list_files", "api:open_order", "api:fix_order"], "?order=a/1")
+QUERIES |= {"api:download_results": "?unapproved", "api:suggest_check": "?step=a&kind=refusal"}
 SEARCH = {"step": "a", "by": "question", "text": "Is it a bird?", "action": "try"}
 CATCH_ALLS = {"(?P<url>.*)$", "<path:object_id>/"}  # the admin's: they redirect, or give 404
 
@@ -112,6 +115,26 @@ TABLE = {
     "api:test_checks": Rule(None, "reviewer", {"step": "a"}, status=409),
     "api:steer_job": action("operator", action="pause"),
     "api:steer_orders": action("operator", action="retry", orders=["a/1"]),
+    "api:list_items": Rule(),
+    "api:set_limits": action("operator", slots=2),
+    "api:list_workers": Rule(),
+    "api:suggest_check": Rule("reviewer"),
+    "api:list_files": Rule(),
+    "api:download_file": Rule(),
+    "api:download_results": Rule(),
+    "api:download_table": Rule(),
+    "api:show_plan": Rule(),
+    "api:open_order": Rule("operator", "operator", {"order": "a/1", "opened": ""}, status=422),
+    "api:fix_order": Rule("operator", "operator", {"order": "a/1", "opened": ""}, status=422),
+    "api:list_records": Rule(),
+    "api:show_record": action("operator", "viewer", base=1, fields={"seats": 10}),
+    "api:write_record": action("operator", "viewer", base=1, fields={"seats": 10}),
+    "api:list_messages": action("operator", "viewer", to="*", text="Hello."),
+    "api:send_message": action("operator", "viewer", to="*", text="Hello."),
+    "api:list_notes": Rule(),
+    "api:list_lessons": Rule("viewer", "operator", {"note": 10**9}, status=404),
+    "api:keep_lesson": Rule("viewer", "operator", {"note": 10**9}, status=404),
+    "api:retire_lesson": Rule(None, "operator"),
     # The admin
     "admin:index": Rule(),
     "admin:app_list": Rule(),
@@ -130,6 +153,52 @@ TABLE = {
     "admin:*_add": Rule("nobody", "nobody"),
     "admin:*_delete": Rule("nobody", "nobody"),
 }
+
+# For each page, the calls that do what it does: those for its GET, and those for its POST.
+# A GET that only previews an action has that action's dry run, marked POST.
+CALLS = {
+    "inbox": ("list_items", ""),
+    "jobs": ("list_jobs", ""),
+    "job": ("job_status list_records", ""),
+    "history": ("list_events", ""),
+    "card": ("list_cards list_samples", ""),
+    "order": ("show_order list_files", ""),
+    "attempt": ("show_order list_files", ""),
+    "results-zip": ("download_results", ""),
+    "results": ("list_outputs download_table", ""),
+    "result": ("list_files", ""),
+    "find-others": ("show_search", "act_on_search"),
+    "results-table": ("download_table", ""),
+    "act-on-outputs": ("POST:answer_flags", "answer_flags"),
+    "file": ("download_file", ""),
+    "answer": ("", "answer_item"),
+    "verdict": ("", "give_verdict"),
+    "judge": ("", "give_verdict"),
+    "read-on": ("list_samples", ""),
+    "draw": ("POST:draw_more", "draw_more"),
+    "check-for-flag": ("suggest_check", ""),
+    "check-test": ("list_check_tests", ""),
+    "test-checks": ("", "test_checks"),
+    "steer": ("", "steer_job"),
+    "limits": ("", "set_limits"),
+    "steer-order": ("", "steer_orders"),
+    "new-job": ("POST:submit_plan", "submit_plan"),
+    "plan": ("show_plan list_kept_checks", ""),
+    "change-job": ("POST:submit_plan", "submit_plan"),
+    "keep-check": ("POST:keep_check", "keep_check remove_check"),
+    "fix": ("open_order", "fix_order"),
+    "record": ("show_record", ""),
+    "messages": ("list_messages", ""),
+    "notes": ("list_notes", ""),
+    "lessons": ("list_lessons", ""),
+    "write-record": ("", "write_record"),
+    "send": ("", "send_message"),
+    "keep-lesson": ("", "keep_lesson"),
+    "retire-lesson": ("", "retire_lesson"),
+    "workers": ("list_workers", ""),
+}
+DOWNLOADS = ("results-zip", "results-table", "file")  # pages' addresses that also take a token
+NO_PAGES = ("api:", "admin:", "sign-", "oidc-", "health", "metrics")
 
 
 def discover(resolver=None, namespace=""):
@@ -162,7 +231,7 @@ def routes(line):
     token = Signer(salt=links.SALT).sign(sample.attempt.log)
     values = {"name": SECRET, "number": 1, "item": item.pk, "token": token, "key": "expired"}
     values |= {"app_label": "coordination", "content_type_id": 0, "record": "room", "step": "a", "id": "none"}
-    values |= {"batch": item.batch_id, "ending": "csv", "kind": "chat"}
+    values |= {"batch": item.batch_id, "ending": "csv", "kind": "chat", "lesson": lesson.pk}
     found = []
     for name, parameters in discover():
         if entry(name):
@@ -208,6 +277,45 @@ def test_the_table_has_every_route_and_no_other():
     assert set(TABLE) - set(map(entry, names)) == set()
 
 
+def test_whatever_a_page_can_read_or_do_a_call_can_under_the_same_role():
+    pages = {name for name, _ in discover() if not name.startswith(NO_PAGES)} - CATCH_ALLS
+    assert pages == set(CALLS)
+
+    methods = {
+        name: method.upper()
+        for path in api.get_openapi_schema()["paths"].values()
+        for method, operation in path.items()
+        for name in [operation["summary"].lower().replace(" ", "_")]
+    }
+    used = set()
+    for page, calls in CALLS.items():
+        for method, names in zip(("GET", "POST"), calls, strict=True):
+            role, roles = getattr(TABLE[page], method.lower()), set()
+            for wanted, _, name in (each.rpartition(":") for each in names.split()):
+                assert methods[name] == (wanted or method), name
+                roles.add(getattr(TABLE[f"api:{name}"], methods[name].lower()))
+                used.add(name)
+            assert roles == {role} - {None}, (page, method)
+    assert used == set(methods)
+
+
+@pytest.mark.parametrize("token", ["real", "wavecard_0", "other"])
+def test_a_token_never_gets_the_sign_in_page(routes, token):
+    client = program("viewer") if token == "real" else browser(headers={"Authorization": f"Bearer {token}"})
+    for name, rule, url, _ in routes:
+        if name in CALLS and rule.get:
+            response = client.get(f"{url}?unapproved" if name == "results-zip" else url)
+            if token == "real" and name in DOWNLOADS:
+                assert response["Content-Disposition"].startswith("attachment"), name
+            else:
+                assert (response.status_code, list(response.json())) == (401, ["detail"]), name
+
+
+def test_a_browser_behind_a_proxy_that_adds_its_own_token_is_sent_to_sign_in(db):
+    response = browser(headers={"Authorization": "Bearer other", "Accept": "text/html"}).get("/jobs/")
+    assert response.url == "/sign-in/?next=/jobs/"
+
+
 @pytest.mark.parametrize("role", ["viewer", "reviewer", "operator"])
 def test_each_role_does_what_the_table_says_and_no_more(routes, role):
     clients, wrong = {False: browser(role), True: program(role)}, []
@@ -232,7 +340,9 @@ def test_each_role_does_what_the_table_says_and_no_more(routes, role):
 def test_a_request_without_a_sign_in_can_neither_read_nor_answer(routes, credential):
     if credential == "of the other kind":
         clients = {False: program("operator"), True: browser("operator")}
-        routes = [route for route in routes if route[0] != "api:openapi-json"]  # it takes either
+        routes = [
+            route for route in routes if route[0] not in ("api:openapi-json", *DOWNLOADS)
+        ]  # take either
     else:
         headers = {"Authorization": "Bearer wavecard_0"} if credential == "made up" else {}
         clients = dict.fromkeys([False, True], browser(headers=headers))

@@ -6,8 +6,8 @@ from django.urls import reverse
 SALT = "wavecard.file"
 
 
-def download(digest: str, name: str) -> str:
-    return reverse("file", args=[Signer(salt=SALT).sign(digest)], query={"name": name})
+def download(digest: str, name: str, *, route: str = "file") -> str:
+    return reverse(route, args=[Signer(salt=SALT).sign(digest)], query={"name": name})
 
 
 def page(digest: str, name: str, number: int) -> str:

@@ -1,9 +1,10 @@
 """Shows a step's results as a table, one of its rows beside its input, and the table as a download."""
 
 import tempfile
+from contextlib import ExitStack
 
 from django.contrib import messages
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -85,16 +86,23 @@ def row(request: HttpRequest, name: str, step: str, pk: int) -> HttpResponse:
 def download(request: HttpRequest, name: str, step: str, ending: str) -> HttpResponseBase:
     if f".{ending}" not in sheets.ENDINGS:
         raise Http404("There is no such format.")
-    selection = Selection(found := _find(name, step), request.GET)
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    found = _find(name, step)
     try:
-        if "export" in request.GET:  # what `wavecard export --table` writes
-            tables.write_table(found, f".{ending}", spool)
-        else:
-            tables.write_orders(found, table_rows.read_in_order(selection.sorted_ids()), f".{ending}", spool)
+        return table_file(found, ending, request.GET)
     except Refused as error:
-        spool.close()
         messages.error(request, str(error))
-        return redirect(reverse("results", args=[name, step]) + selection.query())
+        return redirect(reverse("results", args=[name, step]) + Selection(found, request.GET).query())
+
+
+def table_file(step: Step, ending: str, query: QueryDict, *, unapproved: bool = False) -> FileResponse:
+    """Returns the rows that a query selects or, with `export`, what `wavecard export --table` writes."""
+    with ExitStack() as stack:
+        spool = stack.enter_context(tempfile.TemporaryFile())
+        if "export" in query:
+            tables.write_table(step, f".{ending}", spool, unapproved=unapproved)
+        else:
+            results = table_rows.read_in_order(Selection(step, query).sorted_ids())
+            tables.write_orders(step, results, f".{ending}", spool)
+        stack.pop_all()  # the response closes it
     spool.seek(0)
-    return FileResponse(spool, as_attachment=True, filename=f"{name}-{step}.{ending}")
+    return FileResponse(spool, as_attachment=True, filename=f"{step.job.name}-{step.name}.{ending}")
