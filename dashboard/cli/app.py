@@ -19,6 +19,7 @@ from dashboard.cli.commands import (
     maintenance,
     onboarding,
     outputs,
+    python,
     results,
     running,
     searching,
@@ -29,7 +30,7 @@ from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-WITHOUT_DATABASE = ("init", "verify", "doctor", "install-skill")
+WITHOUT_DATABASE = ("_python", "init", "verify", "doctor", "install-skill")
 
 
 def _print_version(asked: bool) -> None:
@@ -89,3 +90,4 @@ for panel, commands in PANELS.items():
 app.command(hidden=True)(coding_agents.attend)
 app.add_typer(team.lesson, name="lesson", rich_help_panel="Teams")
 app.add_typer(accounts.app, name="user", rich_help_panel="Upkeep")
+app.add_typer(python.app, name="_python", hidden=True)
