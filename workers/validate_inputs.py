@@ -12,6 +12,7 @@ from coordination.plans.expand import PlannedOrder
 from coordination.plans.paths import Listing
 from coordination.plans.reading import PlanFile
 from coordination.plans.spec import AgentSpec, CheckSpec
+from coordination.plans.waves import plan_steps
 from coordination.rules import links
 from coordination.rules.cells import is_literal, show
 from coordination.rules.decoding import decode
@@ -40,7 +41,7 @@ def check_inputs(file: PlanFile, orders: Sequence[PlannedOrder], tree: Tree, rea
     inputs, warnings, by_step = _Inputs(tree, read), [], defaultdict(list)
     for order in orders:
         by_step[order.step].append(order)
-    for index, step in enumerate(file.plan.steps):
+    for index, step in ((each.position, each.spec) for each in plan_steps(file.plan)):
         agents = [file.plan.agents[name] for name in step.agents if name in models]
         found = [
             {fault: None for order in by_step[step.id] for fault in inputs.faults(order, agent)}

@@ -14,7 +14,7 @@ KINDS = (Item.Kind.PILOT, Item.Kind.ACCEPT)
 
 
 def spec_of(step: Step) -> StepSpec:
-    return next(spec for spec in store.plan(step.job).steps if spec.id == step.name)
+    return next(spec for spec in store.plan(step.job).all_steps if spec.id == step.name)
 
 
 def testable(steps: QuerySet[Step]) -> list[Step]:
