@@ -133,11 +133,10 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
     else:
         results = list(rest.filter(status__in=WITH_RESULT))
     count, kept = rest.count(), len(trial.passed)
-    sentence = (
-        f"Goes on with {trial.name}: approves its {counted(kept, 'pilot output')} unless flagged, "
-        f"and runs the other {counted(count, 'order')} of {step}"
-    )
-    effect = forecast.run(sentence, {Unit(trial.step.name): count}) + Effect("", Extent(orders=kept))
+    sentence = f"Runs the other {counted(count, 'order')} of {step} under {trial.name}"
+    effect = forecast.run(sentence, {Unit(trial.step.name): count})
+    outputs = f"Its {counted(kept, 'pilot output')} {'is' if kept == 1 else 'are'} kept"
+    effect += Effect(f"{outputs}, and approved unless flagged." if kept else "", Extent(orders=kept))
     if results:
         text = f"That redoes {counted(len(results), 'order')} that ran as {step} is written."
         effect += Effect(text, Extent(undoes=len(results))) + forecast.replaced(results)

@@ -19,7 +19,6 @@ PAST = {
     "Cancels": "Cancelled",
     "Draws": "Drew",
     "Gives": "Gave",
-    "Goes on with": "Went on with",
     "Hands in": "Handed in",
     "Keeps": "Kept",
     "Marks": "Marked",

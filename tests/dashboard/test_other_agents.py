@@ -111,7 +111,7 @@ def test_the_job_shows_each_agents_share_pass_rate_and_cost(line, grace):
 
     page = grace.read("/jobs/job/")
 
-    assert "cheap 75% 3 75% 3 of 4 attempts $0.40 strong 25% 1 100% 1 of 1 attempt $1.00" in page
+    assert "cheap 75% 3 75% 3 of 4 $0.40 strong 25% 1 100% 1 of 1 $1.00" in page
     assert [(a["name"], a["share"]) for a in get("jobs/job")[1]["agents"]] == [
         ("cheap", 0.75),
         ("strong", 0.25),
@@ -145,6 +145,6 @@ def test_the_card_shows_the_alternatives_and_takes_one_pick(line, grace):
     presses = [grace.post(f"/items/{item.pk}/answer/", hidden(page) | {"answer": "pick:big"}) for _ in "12"]
 
     assert [press.status_code for press in presses] == [302, 302]
-    assert "Went on with big" in grace.read(CARD)
+    assert "Started the other 3 orders of a under big" in grace.read(CARD)
     assert post(f"items/{item.pk}/answer", answer="pick:terse")[0] == 409
     assert {agent for _, agent, _ in run(line)} == {"strong"}
