@@ -134,7 +134,9 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
         results = list(rest.filter(status__in=WITH_RESULT))
     count, kept = rest.count(), len(trial.passed)
     sentence = f"Runs the other {counted(count, 'order')} of {step} under {trial.name}"
-    effect = forecast.run(sentence, {Unit(trial.step.name): count})
+    effect = (
+        forecast.run(sentence, {Unit(trial.step.name): count}) if count else Effect(f"Keeps {trial.name}.")
+    )
     outputs = f"Its {counted(kept, 'pilot output')} {'is' if kept == 1 else 'are'} kept"
     effect += Effect(f"{outputs}, and approved unless flagged." if kept else "", Extent(orders=kept))
     if results:
@@ -143,7 +145,7 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
     if stuck := sum(order.status == Status.STUCK for order in trial.orders):
         effect += Effect(f"You are asked later about {counted(stuck, 'order')} that failed.")
     passed = [plain_id(order.key) for order in trial.passed]
-    return effect + forecast.released_by_pilot(list(orders.filter(key__in=passed)))
+    return effect + forecast.released_by_pilot(list(orders.filter(key__in=passed)), whole=not count)
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:

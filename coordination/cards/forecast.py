@@ -88,11 +88,13 @@ class Forecast:
         released = self._released(self.dependents.waiting_for(orders), orders)
         return Effect(f"{sentence}.", Extent(orders=len(orders))) + released + self._issued(orders, warn=True)
 
-    def released_by_pilot(self, orders: Sequence[Order]) -> Effect:
+    def released_by_pilot(self, orders: Sequence[Order], *, whole: bool = False) -> Effect:
         """Describes the orders that start once these outputs of a pilot are approved.
 
-        What needs the pilot's whole step has far more to wait for, so only single needs count.
+        Only single needs count, unless the pilot is the `whole` of what its step has left to run.
         """
+        if whole:
+            return self._released(self.dependents.waiting_for(orders), orders)
         waiting = next_in_line(self.dependents.waiting_for(orders))
         names = {step.name for step in self.steps_of(orders)}
         starting = [each for each in waiting if names.isdisjoint(each.step.needs)]

@@ -234,9 +234,12 @@ def test_a_trial_keeps_its_agent(line):
 
 
 def test_a_step_that_is_no_larger_than_its_pilot_is_compared_as_a_whole(line):
-    line.submit([comparing(count=None, compare={"big": {"agent": "strong"}})], agents=AGENTS)
+    steps = [
+        comparing(count=None, compare={"big": {"agent": "strong"}}),
+        step("b", agent="cheap", needs=["a"]),
+    ]
+    line.submit(steps, agents=AGENTS)
     assert [key for key, _, _ in run(line)] == ["a@original", "a@big"]
 
-    line.answer("compare", "pick:big")
-
-    assert (line.state(), exported(line)) == ("finished", {"a.txt": "a@big\n"})
+    assert "Lets 1 order of b start" in line.answer("compare", "pick:big").effect
+    assert (line.statuses()["b"], exported(line)) == ("ready", {"a.txt": "a@big\n"})
