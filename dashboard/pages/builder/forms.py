@@ -60,7 +60,12 @@ class JobForm(forms.Form):
     screened = forms.BooleanField(label="Retry refusals, small talk and repetition", required=False)
     agent = forms.CharField(error_messages={"required": "Choose an agent."})
     local_model = forms.CharField(label="Model", required=False)
-    address = forms.CharField(label="Address", required=False, widget=forms.TextInput({"list": "servers"}))
+    address = forms.CharField(
+        label="Address",
+        help_text="Ollama's is http://localhost:11434/v1",
+        required=False,
+        widget=forms.TextInput({"list": "servers"}),
+    )
     model = forms.CharField(
         label="Provider and model", required=False, widget=forms.TextInput({"placeholder": "openai:NAME"})
     )
