@@ -15,6 +15,7 @@ import psutil
 
 from benchmarks.card import measure as measure_card
 from benchmarks.limits import try_each
+from benchmarks.replies import measure as measure_replies
 from benchmarks.results import measure_exports, measure_pages
 from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
 from benchmarks.setup import measure_starts
@@ -65,6 +66,11 @@ def peers() -> None:
             floor = floor or rate
             use = 160 * 0.5 / 8 / run(160, SLEEP)
             report(name, f"{rate:.0f} orders/s | {rate / floor:.2f} of the pool | {use:.1%} slot use")
+
+
+def replies() -> None:
+    for what, figure in measure_replies():
+        report(what, figure)
 
 
 def large_jobs() -> None:
@@ -211,6 +217,7 @@ MEASUREMENTS = {
     each.__name__: each
     for each in (
         peers,
+        replies,
         large_jobs,
         shapes,
         settling,
