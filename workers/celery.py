@@ -70,7 +70,7 @@ class WorkerStep(bootsteps.StartStopStep):
         app.amqp.queues.add(own)
         app.amqp.queues.select([own.name])  # a plan's queues exist only in the database
         dispatcher = WorkerStep.dispatcher = Dispatcher(
-            worker, partial(parent.pool.apply_async, worker.work, callback=lambda result: None)
+            worker, lambda *args: parent.pool.apply_async(worker.work, args, callback=lambda result: None)
         )
         wake_ups.publisher.local[worker.workdir.name] = dispatcher.wake
         self.housekeeping = Housekeeping(worker, partial(_obey_signals, worker))

@@ -15,6 +15,7 @@ from django.utils import timezone
 from coordination.actions import claims
 from coordination.db import database
 from coordination.queries import timers
+from workers.attempts.replies import starts_no_process
 from workers.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -23,8 +24,8 @@ SOON = 0.2  # seconds
 
 
 class Dispatcher:
-    def __init__(self, worker: Worker, start_slot: Callable[[], None]) -> None:
-        """`start_slot` has another thread call `worker.work`."""
+    def __init__(self, worker: Worker, start_slot: Callable[[bool], None]) -> None:
+        """`start_slot` has another thread call `worker.work` with its argument."""
         self.worker, self._start_slot = worker, start_slot
         self._woken = threading.Event()
         self._ending = False
@@ -64,9 +65,10 @@ class Dispatcher:
         began = timezone.now()  # so that a time which passes during the look is not missed
         claiming = max(worker.busy - len(worker.runs), 0)  # slots that are about to take an order anyway
         if orders := claims.next_orders(worker.claimant, free + claiming):
+            supervised = [not starts_no_process(order) for order in orders[claiming:]]
             database.release()
-            for _ in orders[claiming:]:
-                self._start_slot()
+            for each in supervised:
+                self._start_slot(each)
             return SOON  # in case a claim fails
         if settings.WAVECARD_POLL > SOON and (due := timers.next_due(began)):  # a quick poll needs no timer
             return (due - timezone.now()).total_seconds()

@@ -166,7 +166,8 @@ class Housekeeping:
     def report(self) -> None:
         """Stores the running attempts' logs, progress and cost, where they have changed.
 
-        An attempt is left out the first time that it is seen, so a short one costs no write.
+        An attempt is left out the first time that it is seen, so a short one costs no write. Nor does
+        one with nothing to show, such as a model before its first answer.
         """
         before, self._reported = self._reported, {}
         for attempt_id, run in list(self.worker.runs.items()):
@@ -178,5 +179,5 @@ class Housekeeping:
                     run.handlers.usage,
                 )
                 self._reported[attempt_id] = news = (tail, progress, astuple(usage))
-                if news != before[attempt_id]:
+                if news != before[attempt_id] and (tail or progress or any(astuple(usage))):
                     leases.report(attempt_id, tail, progress, usage)

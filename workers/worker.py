@@ -98,15 +98,19 @@ class Worker:
             self._draining or time.monotonic() - self._failed_at < PAUSE_AFTER_FAULT or self._full_disk()
         )
 
-    def work(self) -> None:
-        """Takes a free slot, and runs orders in it until none can be claimed."""
+    def work(self, supervised: bool = True) -> None:
+        """Takes a free slot, and runs orders in it until none can be claimed.
+
+        `supervised`: it will probably run a command. Otherwise a supervisor starts only if it does.
+        """
         with self._changed:
             if self.free_slots <= 0:
                 return
             self.busy += 1
         try:
             with self.workdir.slot() as slot:
-                slot.runner.start()  # first, or the lease would pay for it
+                if supervised:
+                    slot.runner.start()  # first, or the lease would pay for it
                 claim = self._send(self.claimant.job_id or NO_JOB, SlotRequest({})).claim
                 while claim:
                     claim = self._run(claim, slot)

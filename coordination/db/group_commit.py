@@ -18,7 +18,8 @@ Reply = TypeVar("Reply")
 @dataclass
 class _Queue(Generic[Request, Reply]):
     waiting: deque[tuple[Request, Future[Reply]]] = field(default_factory=deque)
-    leading: threading.Lock = field(default_factory=threading.Lock)
+    led: bool = False  # a caller is serving a group
+    changed: threading.Condition = field(default_factory=threading.Condition)
 
 
 class GroupCommit(Generic[Request, Reply]):
@@ -38,9 +39,17 @@ class GroupCommit(Generic[Request, Reply]):
         reply: Future[Reply] = Future()
         queue.waiting.append((request, reply))
         database.release()
-        with queue.leading:
-            if not reply.done():
-                self._commit(job_id, [queue.waiting.popleft() for _ in range(len(queue.waiting))])
+        with queue.changed:
+            queue.changed.wait_for(lambda: reply.done() or not queue.led)  # once served, it waits for nobody
+            if reply.done():
+                return reply.result()
+            queue.led = True
+        try:
+            self._commit(job_id, [queue.waiting.popleft() for _ in range(len(queue.waiting))])
+        finally:
+            with queue.changed:
+                queue.led = False
+                queue.changed.notify_all()
         return reply.result()
 
     def _commit(self, job_id: int, group: list[tuple[Request, Future[Reply]]]) -> None:

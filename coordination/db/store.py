@@ -20,6 +20,7 @@ from coordination.db.blobs import sizes as sizes
 from coordination.models import Job
 from coordination.plans.spec import Plan
 from coordination.rules import files
+from coordination.rules.cells import starting_with
 from coordination.rules.files import Change, File, Output, Tree
 
 REMEMBERED, SMALL = 10_000, 50  # outputs, and the changes and bases of each
@@ -71,6 +72,13 @@ def tree(job: Job, bases: Sequence[str]) -> Tree:
     return _tree(job.source, tuple(bases))
 
 
+def paths_starting_with(start: str, job: Job, bases: Sequence[str]) -> list[str]:
+    """Returns those paths of that tree, in a time that does not grow with the snapshot."""
+    found = {*starting_with(start, _source_paths(job.source)), *starting_with(start, _paths(tuple(bases)))}
+    present = tree(job, bases)
+    return [path for path in found if path in present]
+
+
 def history(heads: Iterable[str]) -> list[Change]:
     """Returns the changes of these outputs and of everything that they started from."""
     return files.history(heads, _remembered_outputs)
@@ -99,6 +107,16 @@ def _remembered_outputs(digests: Sequence[str]) -> Mapping[str, Output]:
 def _source(digest: str) -> Source:
     fields = {"plain": True} | json.loads(read(digest))
     return Source(**fields | {"tree": {path: File(*file) for path, file in fields["tree"].items()}})
+
+
+@lru_cache(maxsize=8)
+def _source_paths(digest: str) -> list[str]:
+    return sorted(_source(digest).tree)
+
+
+@lru_cache(maxsize=8)
+def _paths(bases: tuple[str, ...]) -> list[str]:
+    return sorted({change.path for change in history(bases)})
 
 
 @lru_cache(maxsize=32)

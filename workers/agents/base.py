@@ -12,6 +12,9 @@ from coordination.rules.outcomes import Usage
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Stop
 from workers.tools.registry import Toolbox
+from workers.workbench.in_memory import MemoryBench
+
+SCRATCH = "$WAVECARD_SCRATCH"  # starts a path in the scratch folder, for a model
 
 
 class Reach(NamedTuple):
@@ -63,6 +66,7 @@ class Assignment:
     listed: Sequence[Path] = ()  # what the plan's sandbox lets it read
     hidden: Sequence[Path] = ()  # what must not be read, in a mount either
     unread: list[str] = field(default_factory=list)  # a model adds the `reads` that it never managed to read
+    memory: MemoryBench | None = None  # for a reply, in place of the two folders
     # For a model, whose prompt starts with what the step's orders share:
     brief_parts: BriefParts | None = None
     shared_reads: Collection[str] = ()

@@ -15,7 +15,7 @@ from coordination.plans.spec.values import mount_variable
 from coordination.rules import links
 from coordination.rules.alternatives import plain_id
 from coordination.rules.briefs import Brief
-from coordination.rules.cells import Cell
+from coordination.rules.cells import Cell, is_literal, prefix
 from coordination.rules.files import Change, Output, Tree, changed, digest
 from coordination.rules.outcomes import SETUP_FAILED, Verdict
 from workers import checker
@@ -26,6 +26,7 @@ from workers.faults import Persist
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.workbench import Draft, disk, empty, venvs
+from workers.workbench.in_memory import MemoryBench
 from workers.workbench.tool_caches import ToolCaches
 from workers.workdir import Slot
 
@@ -46,6 +47,10 @@ class AttemptContext:
         self.terms = checker.Terms.of(order)
         self.dependencies: Dependencies | None = None
         self.uninstallable = ""  # why the set-up failed on the output that was last laid
+        self.memory: MemoryBench | None = None  # in place of the slot's workbench
+        self.mounts: dict[str, Path] = {}
+        self.listed: list[Path] = []
+        self.hidden: list[Path] = []
 
     def set_up(self) -> None:
         job = self.order.job
@@ -249,9 +254,23 @@ class AttemptContext:
         gone = [str(folder) for folder in self.mounts.values() if not folder.exists()]
         return f"The mount {', '.join(gone)} does not exist on this worker's machine." if gone else ""
 
+    def read(self, digest: str) -> bytes:
+        """Returns the bytes of a file that the attempt was given or has written."""
+        return (self.memory or self.slot.workdir.cache).read(digest)
+
     def reads(self) -> list[str]:
-        paths = Cell(self.order.reads).select(self.tree) if self.order.reads else []
-        return list(links.followed(paths, self.tree.get))
+        return list(links.followed(self._select(self.order.reads), self.tree.get))
+
+    def _select(self, patterns: Sequence[str]) -> list[str]:
+        """Returns the tree's paths that match, without going through all of a large one."""
+        near = {
+            path for each in patterns if not is_literal(each) for path in self._starting_with(prefix(each))
+        }
+        cell = Cell(patterns)
+        return cell.select(near | {path for path in cell.literals if path in self.tree})
+
+    def _starting_with(self, start: str) -> list[str]:
+        return store.paths_starting_with(start, self.order.job, self.bases)
 
     def repeated_step(self) -> StepSpec | None:
         """Returns the order's step in the plan, if that gives an order for each of several values."""
@@ -261,8 +280,7 @@ class AttemptContext:
 
     def shared_reads(self, step: StepSpec) -> set[str]:
         """Returns the inputs that the step names without a variable."""
-        patterns = [pattern for pattern in self.order.reads if pattern in step.reads]
-        return set(Cell(patterns).select(self.tree)) if patterns else set()
+        return set(self._select([pattern for pattern in self.order.reads if pattern in step.reads]))
 
     def collect(self) -> Draft:
         ignore, unwanted = [*self.source.ignore, *self.plan.kept], [*self.plan.ignore, *self.plan.kept]
@@ -275,6 +293,13 @@ class AttemptContext:
     def check(
         self, draft: Draft, stop: Stop, runner: Runner | None = None, terms: checker.Terms | None = None
     ) -> Verdict:
+        if self.uninstallable:
+            return Verdict(False, self.uninstallable, SETUP_FAILED)
+        verdict = self._verdict(draft, stop, runner, terms or self.terms)
+        reason = verdict.reason if verdict.passed else self.with_refusals(verdict.reason)
+        return replace(verdict, reason=self.log.mask(reason), cause=self.log.mask(verdict.cause))
+
+    def _verdict(self, draft: Draft, stop: Stop, runner: Runner | None, terms: checker.Terms) -> Verdict:
         def shell(command: str) -> tuple[Exit, str]:
             said = self._new_log()
             ended = self.run(
@@ -282,11 +307,7 @@ class AttemptContext:
             )
             return ended, said.text()
 
-        if self.uninstallable:
-            return Verdict(False, self.uninstallable, SETUP_FAILED)
-        verdict = checker.check(self.slot.bench, draft, terms or self.terms, shell)
-        reason = verdict.reason if verdict.passed else self.with_refusals(verdict.reason)
-        return replace(verdict, reason=self.log.mask(reason), cause=self.log.mask(verdict.cause))
+        return checker.check(self.slot.bench, draft, terms, shell)
 
     def check_cell(self, draft: Draft) -> Verdict:
         """Checks only that it wrote nowhere else. What it must write may be left to its children."""

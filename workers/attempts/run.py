@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from workers.agents.model.schemas import in_written_order
 from workers.attempts import confinement, environment
 from workers.attempts.context import AttemptContext
 from workers.attempts.recovery import Recovery
+from workers.attempts.replies import ReplyContext, starts_no_process
 from workers.attempts.setup import SetupFailed
 from workers.attempts.team_tool_handlers import TeamToolHandlers
 from workers.processes.runner import Exit, Stop
@@ -48,7 +49,8 @@ class Run:
     def __init__(self, claim: Claim, slot: Slot, *, alone: bool = True) -> None:
         """`alone`: no other worker could take the order, so it waits here if there is no room to start."""
         attempt = self.attempt = claim.attempt
-        self.context = AttemptContext(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
+        kind = ReplyContext if starts_no_process(attempt.order) else AttemptContext
+        self.context = kind(slot, attempt.order, attempt.bases, claim.brief, attempt.number)
         self.handlers = TeamToolHandlers(self.context, attempt.pk)
         self.recovery = Recovery(self.context)
         self.alone = alone
@@ -82,7 +84,7 @@ class Run:
             ending=ending,
             log=context.log.text(),
             usage=self.handlers.usage,
-            read=context.slot.workdir.cache.read,
+            read=context.read,
             progress=self.handlers.last_progress,
             left_out=context.left_out if work.output else (),
             unread=self.unread,
@@ -107,7 +109,8 @@ class Run:
         began, ending = time.monotonic(), None
         if context.spec and not order.replay:
             ending = self._run_agent(context.spec)
-        lacked_room = self.paid and context.slot.workdir.room.may_have_failed(began, context.log.tail(2000))
+        room, used_disk = context.slot.workdir.room, self.paid and not context.memory
+        lacked_room = used_disk and room.may_have_failed(began, context.log.tail(2000))
         if (
             lacked_room and ending and ending.outcome in FAILURES
         ):  # no waiting: its own files may fill the disk
@@ -177,7 +180,8 @@ class Run:
             return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
         step = context.repeated_step()
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
-        with context.slot.workdir.tools.serve(toolbox) as tool_env, context.timed() as handlers.stop:
+        serving = nullcontext({}) if spec.only_replies else context.slot.workdir.tools.serve(toolbox)
+        with serving as tool_env, context.timed() as handlers.stop:
             self.env = context.env | context.agent_env | tool_env
             self.recovery.agent_at_work = True
             self.paid = spec.kind == "model"  # the others start with `_execute`
@@ -203,6 +207,7 @@ class Run:
                     hidden=context.hidden,
                     sandboxed=context.slot.workdir.sandboxed,
                     unread=self.unread,
+                    memory=context.memory,
                     brief_parts=context.brief.in_parts(step.task if step else None),
                     shared_reads=context.shared_reads(step) if step else (),
                     await_lease=lambda: context.slot.lease.wait(handlers.stop),

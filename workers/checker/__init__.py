@@ -1,9 +1,10 @@
 """Checks an output: the self-check in an agent's workbench, and the re-check on a clean tree."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 from coordination.models import Order
@@ -41,7 +42,7 @@ class Terms:
 
     @classmethod
     def of(cls, order: Order) -> Self:
-        checks = [CheckSpec.model_validate(check) for check in order.checks]
+        checks = [_parsed(json.dumps(check)) for check in order.checks]
         return cls(
             order.cell,
             checks,
@@ -51,6 +52,12 @@ class Terms:
             variables=order.variables,
             task=order.task,
         )
+
+
+@lru_cache(maxsize=256)
+def _parsed(check: str) -> CheckSpec:
+    """Returns the check that this JSON spells. Orders share most, and a schema is slow to validate."""
+    return CheckSpec.model_validate(json.loads(check))
 
 
 def check(bench: Workbench, draft: Draft, terms: Terms, shell: Shell) -> Verdict:

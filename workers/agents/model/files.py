@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from pydantic_ai.messages import BinaryContent
@@ -13,10 +14,10 @@ from coordination.rules.cells import check_path, show
 from coordination.rules.decoding import NotText, decode
 from coordination.rules.limits import FILE_BYTES, MB
 from coordination.rules.rewriting import DoesNotFit, rewritten
-from workers.agents.base import Assignment
+from workers.agents.base import SCRATCH, Assignment
 from workers.agents.model import providers, views
+from workers.workbench.in_memory import MemoryBench
 
-SCRATCH = "$WAVECARD_SCRATCH"
 PAGE = 50_000  # characters in one answer
 RECODE = "Use other characters. Only if the task allows UTF-8, delete the file and then write it anew."
 COMMAND_BYTES = 100_000  # `exec` fails on an argument of 128 KiB
@@ -28,9 +29,15 @@ class Files:
         self._as_text = {*(assignment.spec.as_text or ()), *([] if takes_pdf else ["pdf"])}
         self._attached: list[views.Attachment] = []  # so far: every request holds them all again
         self._sent = 0  # of those
-        self._bench = assignment.bench.resolve()
-        self._scratch = assignment.scratch.resolve()
         self._mounts = {f"${name}": folder.resolve() for name, folder in assignment.mounts.items()}
+
+    @cached_property
+    def _bench(self) -> Path:
+        return self._assignment.bench.resolve()
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return self._assignment.scratch.resolve()
 
     def list_files(self, path: str = ".") -> str:
         with self._at(path) as folder, os.scandir(folder) as entries:
@@ -81,13 +88,16 @@ class Files:
     def show(self, path: str, start: int = 0, end: int | None = None) -> str:
         """Returns a file's whole text for the model, and attaches what belongs to one part of it."""
         data = self._bytes(path)
-        editable = self._assignment.cell.covers(os.path.relpath(self._bench / path, self._bench))
+        editable = self._is_editable(path)
         view = views.view(path, data, self._as_text - {"html"} if editable else self._as_text, self._attached)
         views.check_amount(views.amount(self._attached)[0] + view.pages(start, end))
         attached = [*self._attached, *view.attachments(start, end)]
         views.check_amount(*views.amount(attached))
         self._attached = attached
         return view.text
+
+    def _is_editable(self, path: str) -> bool:
+        return self._assignment.cell.covers(os.path.relpath(self._bench / path, self._bench))
 
     def attachments(self) -> list[str | BinaryContent]:
         """Returns what was attached since the last call, each after a line that names it."""
@@ -101,13 +111,7 @@ class Files:
     def save(self, path: str, text: str, advice: str) -> None:
         """Writes a text in the form that the file has. `advice` is for a text that does not fit that."""
         with self._at(path, write=True) as file:
-            old = self._bytes(path) if file.exists() else b""
-            if documents.kind_of(path, old) and not old.isascii():
-                raise Refused(f"{path} is a document or an image, which a text cannot replace.")
-            try:
-                data = rewritten(path, old, text)
-            except DoesNotFit as error:
-                raise Refused(f"{error} {advice}") from None
+            data = _replacing(path, self._bytes(path) if file.exists() else b"", text, advice)
             self._assignment.with_room(lambda: file.parent.mkdir(parents=True, exist_ok=True))
             self._assignment.with_room(lambda: file.write_bytes(data))
 
@@ -171,6 +175,34 @@ class Files:
             check_path(relative)
         except ValueError as error:
             raise Refused(f"{path}: {error}.") from None
+
+
+class FilesInMemory(Files):
+    """Shows and saves a reply's files, where its attempt has no folder."""
+
+    def __init__(self, assignment: Assignment, memory: MemoryBench, takes_pdf: bool) -> None:
+        super().__init__(assignment, takes_pdf)
+        self._memory = memory
+
+    def save(self, path: str, text: str, advice: str) -> None:
+        self._memory.write(path, _replacing(path, self._memory.content(path) or b"", text, advice))
+
+    def _is_editable(self, path: str) -> bool:
+        return self._assignment.cell.covers(path)
+
+    def _bytes(self, path: str) -> bytes:
+        if (data := self._memory.content(path)) is None:
+            raise Refused(f"{path}: No such file or directory.")
+        return data
+
+
+def _replacing(path: str, old: bytes, text: str, advice: str) -> bytes:
+    if documents.kind_of(path, old) and not old.isascii():
+        raise Refused(f"{path} is a document or an image, which a text cannot replace.")
+    try:
+        return rewritten(path, old, text)
+    except DoesNotFit as error:
+        raise Refused(f"{error} {advice}") from None
 
 
 def _listed(entry: os.DirEntry[str]) -> str:

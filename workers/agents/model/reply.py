@@ -11,9 +11,9 @@ from pydantic_ai.messages import UserContent
 from coordination.errors import Refused
 from coordination.rules.outcomes import Ending, Outcome
 from workers.agents import journal, outcomes
-from workers.agents.base import Assignment
+from workers.agents.base import SCRATCH, Assignment
 from workers.agents.model.chat import Chat
-from workers.agents.model.files import SCRATCH, Files
+from workers.agents.model.files import Files, FilesInMemory
 from workers.agents.model.prompts import lay_out
 from workers.agents.model.providers import Endpoint
 from workers.agents.model.unwrapping import unwrap
@@ -25,7 +25,8 @@ def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     if len(assignment.cell.literals) != 1:
         fix = "Give the step one path without a * in `writes`, or give the agent tools."
         return outcomes.broken("An agent with `tools: []` writes exactly one file", fix)
-    [path], files = assignment.cell.literals, Files(assignment, endpoint.takes_pdf)
+    [path], memory, takes_pdf = assignment.cell.literals, assignment.memory, endpoint.takes_pdf
+    files = FilesInMemory(assignment, memory, takes_pdf) if memory else Files(assignment, takes_pdf)
     try:
         shared, own, inputs = _material(assignment, files, path)
     except Refused as refusal:
