@@ -30,7 +30,7 @@ test-tools: .venv/tools
 chaos: .venv/tools
 	WAVECARD_TEST_CHAOS=long $(BIN)/pytest tests/chaos --capture=no $(ARGS)
 
-bench: .venv/tools .venv/peers/bin/python
+bench: .venv/tools $(if $(filter peers,$(or $(ARGS),peers)),.venv/peers/bin/python)
 	PEERS_PYTHON=.venv/peers/bin/python $(BIN)/python -m benchmarks $(ARGS)
 
 .venv/peers/bin/python: | $(BIN)/python

@@ -19,7 +19,7 @@ from coordination.team import children, improving
 def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     """Updates the orders of these ended attempts, and advances the job if more can have changed."""
     orders = [attempt.order for attempt in endings]
-    unusual = [_apply_ending(attempt, ending) for attempt, ending in endings.items()]
+    unusual = [_apply_ending(attempt, ending, len(endings)) for attempt, ending in endings.items()]
     traces = stored.traces_of(orders)
     for order in orders:
         order.urgent = True
@@ -43,10 +43,10 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
         advance(step.job, whole=False, by_worker=True)
 
 
-def _apply_ending(attempt: Attempt, ending: Ending) -> bool:
+def _apply_ending(attempt: Attempt, ending: Ending, together: int) -> bool:
     """Adds to the evidence what the ending calls for. Returns whether more than its order has changed."""
     order = attempt.order
-    agent_changed = circuit_breakers.track_agent(attempt, ending)
+    agent_changed = circuit_breakers.track_agent(attempt, ending, together)
     if attempt.spawned:
         children.release(attempt)
     if (improve := improving.spec_of(order)) and attempt.outcome == Outcome.YIELDED:

@@ -1,6 +1,7 @@
 """Leases ready orders to workers. A claim tests every limit at once, under the lock."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from coordination.actions.build_brief import Manual, briefs_for
 from coordination.db import change, sql, store
-from coordination.db.bulk import create_all
+from coordination.db.bulk import create_all, save_all
 from coordination.db.events import record_event
 from coordination.db.locking import NO_JOB, locked, try_lock, try_lock_first
 from coordination.models import Attempt, Job, Order, Route
@@ -169,11 +170,21 @@ def _lease(orders: Sequence[Order], claimant: Claimant) -> list[Claim]:
         for order, brief in zip(orders, names, strict=True)
     ]
     create_all(attempts)
+    _take_turns(attempts)
     for attempt in attempts:
         traces[attempt.order_id].append(Trace(attempt.pk, attempt.outcome))
         start(attempt)
     statuses.refresh_statuses(orders, traces, *STARTING)
     return list(map(Claim, attempts, briefs))
+
+
+def _take_turns(attempts: Sequence[Attempt]) -> None:
+    """Puts off the next start of each agent that has limits for a minute."""
+    now = timezone.now()
+    for agent, count in Counter(attempt.agent for attempt in attempts).items():
+        if agent and agent.spec.is_paced:
+            agent.next_start = max(agent.next_start or now, now) + agent.spacing() * count
+            save_all([agent], "next_start")
 
 
 def start(attempt: Attempt) -> None:

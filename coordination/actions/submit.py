@@ -169,6 +169,7 @@ def _set_agents(job: Job, plan: Plan) -> None:
             if agent.spec.tariff != spec.tariff and (last := agent.attempts.order_by("pk").last()):
                 agent.earlier.append([last.pk, agent.settings])
             agent.settings = spec.dump()
+            agent.width = agent.next_start = agent.next_request = None  # they came from the old settings
             circuit_breakers.resume_agent(agent)
             _forget_costs(agent)
     if job.steps.filter(mixed=True).exists():

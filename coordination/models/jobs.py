@@ -1,5 +1,6 @@
 """The models for a submitted plan: the job, and its agents, waves and steps."""
 
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from coordination.models.fields import DIGEST, DOLLARS
 from coordination.plans.spec import AgentSpec
+from coordination.rules import rates
 
 
 class Job(models.Model):
@@ -58,6 +60,12 @@ class Agent(models.Model):
     trouble = models.TextField(blank=True, help_text="Why it needs a person.")
     broken = models.BooleanField(default=False, help_text="It is not tried again until a person says so.")
 
+    width = models.FloatField(null=True, blank=True, help_text="Its slots, while a 429 has it narrowed.")
+    narrowed_at = models.DateTimeField(null=True, blank=True)
+    next_start = models.DateTimeField(null=True, blank=True, help_text="Its next attempt's turn.")
+    next_request = models.DateTimeField(null=True, blank=True, help_text="Its next request's turn.")
+    request_tokens = models.PositiveBigIntegerField(default=0, help_text="Of a first request, lately.")
+
     class Meta:
         constraints = [models.UniqueConstraint("job", "name", name="one_agent_per_name")]
 
@@ -67,6 +75,16 @@ class Agent(models.Model):
     @cached_property
     def spec(self) -> AgentSpec:
         return AgentSpec.model_validate(self.settings)
+
+    @property
+    def slots(self) -> int | None:
+        """How many attempts it may run at once just now, if it has a limit of its own."""
+        return min(filter(None, [self.spec.slots, int(self.width or 0)]), default=None)
+
+    def spacing(self, tokens: int | None = None) -> timedelta:
+        """Returns the time that its limits give to a request of this size, or else of its usual one."""
+        size = self.request_tokens if tokens is None else tokens
+        return rates.spacing(size, self.spec.requests_per_minute, self.spec.tokens_per_minute)
 
 
 class Wave(models.Model):

@@ -1,13 +1,13 @@
 """Works out how many of a job's attempts can really run at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Exists, Max, OuterRef, Q
 
 from coordination.models import Agent, Job, Order, Route, Step, Worker
 from coordination.plans.spec import Plan
 from coordination.plans.spec.agents import DEFAULT_QUEUE
-from coordination.queries import heartbeats, progress
+from coordination.queries import heartbeats, progress, rates
 from coordination.rules.status import Status
 from coordination.rules.text import counted
 
@@ -19,15 +19,19 @@ LEAST_SLOTS = 16  # of such a worker
 class Capacity:
     slots: int
     reason: str = ""  # why that is fewer than the job has
+    pace: str = ""  # which limits for a minute hold its work back
 
     @property
     def notice(self) -> str:
-        return self.reason and f"Only {counted(self.slots, 'attempt')} can run at once: {self.reason}"
+        fewer = self.reason and f"Only {counted(self.slots, 'attempt')} can run at once: {self.reason}"
+        return f"{fewer} {self.pace}".strip()
 
 
 def of_job(job: Job) -> Capacity:
     """Returns the tightest of the job's own limit, its workers' and its agents'."""
-    return _tightest(job.slots, job, _routes_with_work(job))
+    held = rates.holding_back(job).items()
+    pace = " ".join(f"The agent {agent} is held to its limit of {limit}." for agent, limit in held)
+    return replace(_tightest(job.slots, job, _routes_with_work(job)), pace=pace)
 
 
 def of_plan(plan: Plan, slots: int, job: Job | None) -> Capacity:
@@ -84,8 +88,12 @@ def _of_workers(job: Job | None, routes: list[Route]) -> Capacity | None:
 
 def _of_agents(routes: list[Route]) -> Capacity | None:
     """Returns the slots of these routes' agents, or None if one of them has no limit."""
-    slots = {route.agent.name: route.agent.spec.slots or 0 for route in routes if route.agent}
+    agents = [route.agent for route in routes if route.agent]
+    slots = {agent.name: agent.slots or 0 for agent in agents}
     if not slots or not all(slots.values()):
         return None
+    if narrowed := " and ".join(sorted({agent.name for agent in agents if agent.width})):
+        why = f"the provider of {narrowed} said that requests came too fast (429)."
+        return Capacity(sum(slots.values()), f"{why} More run again as answers come.")
     shares = " and ".join(f"{agent} {counted(count, 'slot')}" for agent, count in slots.items())
     return Capacity(sum(slots.values()), f"the plan gives {shares}.")

@@ -7,10 +7,11 @@ from decimal import Decimal
 from django.utils import timezone
 
 from coordination.db import sql
-from coordination.models import Job, Order, Route, Step
+from coordination.models import Agent, Job, Order, Route, Step
 from coordination.models.fields import money
 from coordination.queries import progress
 from coordination.rules.cells import Index
+from coordination.rules.rates import START_AHEAD
 
 # Every attempt that holds a slot.
 RUNNING = """
@@ -27,6 +28,7 @@ class Occupancy:
         self.orders: set[int] = set()
         self._routes: set[tuple[int, int | None]] = set()
         self._agents: Counter[int | None] = Counter()
+        self._starting: Counter[int | None] = Counter()
         self._reserved = Decimal(0)
         self._alone = False  # a redo for a stale read runs alone, or another writer would change that again
         self._cells, self._stopping = _Cells(), _Cells()
@@ -34,6 +36,7 @@ class Occupancy:
     def add(self, order: Order) -> None:
         """Counts an order that is about to start."""
         route = order.route
+        self._starting[route.agent_id] += 1
         self.count(order.pk, order.step_id, route.agent_id, route.reservation or 0, order.redos)
 
     def count(
@@ -54,6 +57,19 @@ class Occupancy:
 
     def has_room(self, route: Route) -> bool:
         """Returns whether the job's and the agent's limits let another attempt start by this route."""
+        return self.has_slot(route) and (route.agent is None or self._has_turn(route.agent))
+
+    def _has_turn(self, agent: Agent) -> bool:
+        if not agent.spec.is_paced:
+            return True
+        if agent.spec.tokens_per_minute and not agent.request_tokens and self._agents[agent.pk]:
+            return False  # one at a time, until a request has shown its size
+        now = timezone.now()
+        start = max(agent.next_start or now, now) + agent.spacing() * self._starting[agent.pk]
+        return max(start, agent.next_request or now) <= now + START_AHEAD
+
+    def has_slot(self, route: Route) -> bool:
+        """Is `has_room`, but leaves out the agent's limits for a minute."""
         job, step, agent = route.job, route.step, route.agent
         if step.stopped or self.is_full(job):
             return False
@@ -61,7 +77,7 @@ class Occupancy:
             return True
         if agent.broken or (agent.paused_until and agent.paused_until > timezone.now()):
             return False
-        slots = 1 if agent.outages else agent.spec.slots  # one attempt finds out whether an outage is over
+        slots = 1 if agent.outages else agent.slots  # one attempt finds out whether an outage is over
         if slots and self._agents[agent.pk] >= slots:
             return False
         if job.budget is not None and route.reservation is None and (step.pk, agent.pk) in self._routes:

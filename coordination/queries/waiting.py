@@ -7,7 +7,7 @@ from itertools import islice
 from django.db.models import Q
 
 from coordination.models import Order, Step
-from coordination.queries import progress
+from coordination.queries import progress, rates
 from coordination.queries.steps import trials_of
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED, WITH_RESULT, Status
@@ -39,6 +39,8 @@ def _why_not_started(order: Order) -> Cause:
     step, wave = order.step, order.step.wave.number
     if order.job.paused:
         return Cause("the job to be resumed")
+    if (agent := order.route.agent) and (limit := rates.holding_back(order.job).get(agent)):
+        return Cause(f"its turn: the agent {agent} is held to {limit}")
     return {
         progress.Blocker.STOPPED: Cause(f"an answer about the failures that stopped {step}", wave=wave),
         progress.Blocker.OUTAGE: Cause(f"the agent {order.route.agent} to work again", wave=wave),

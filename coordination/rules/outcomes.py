@@ -5,6 +5,7 @@ from enum import StrEnum
 
 CANNOT_START = "Its checks could not start"  # the cause, where the order has no agent to pause
 SETUP_FAILED = "The set-up failed"  # a cause, and the start of its reason
+THROTTLED = "The provider answered 429"
 STRAYED = "Wrote outside its cell"
 UNSTORABLE = "Wrote something that an output cannot hold"
 NOT_IN_OUTPUT = (STRAYED, UNSTORABLE)  # the causes that a stored draft does not show

@@ -44,6 +44,19 @@ class Execute(Protocol):
     ) -> Exit: ...
 
 
+class Pace:
+    """Is told of each request to a model, and may hold it back. This one never does."""
+
+    def await_turn(self, tokens: int) -> None:
+        """Waits until a request of about this size may be sent, or the attempt is stopped."""
+
+    def answered(self, tokens: int) -> None:
+        """Notes the size that it turned out to have, with its reply."""
+
+    def throttled(self) -> None:
+        """Notes that it got a 429, and will be sent again."""
+
+
 @dataclass(frozen=True)
 class Assignment:
     name: str  # the agent's
@@ -71,5 +84,6 @@ class Assignment:
     brief_parts: BriefParts | None = None
     shared_reads: Collection[str] = ()
     # For an agent inside the worker, which no supervisor pauses and which pays for each failed write:
+    pace: Pace = field(default_factory=Pace)
     await_lease: Callable[[], object] = lambda: None
     with_room: Callable[[Callable[[], object]], object] = lambda write: write()

@@ -20,10 +20,11 @@ from coordination.rules.outcomes import SETUP_FAILED, Ending, Outcome
 from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
-from workers.agents.base import NOTHING_MORE, Assignment, Reach
+from workers.agents.base import NOTHING_MORE, Assignment, Pace, Reach
 from workers.agents.model.schemas import in_written_order
 from workers.attempts import confinement, environment
 from workers.attempts.context import AttemptContext
+from workers.attempts.pacing import AgentPace
 from workers.attempts.recovery import Recovery
 from workers.attempts.replies import ReplyContext, starts_no_process
 from workers.attempts.setup import SetupFailed
@@ -178,7 +179,7 @@ class Run:
         if problem := confinement.problem(context.plan):
             handlers.usage.add(0)
             return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
-        step = context.repeated_step()
+        step, agent = context.repeated_step(), self.attempt.agent
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
         serving = nullcontext({}) if spec.only_replies else context.slot.workdir.tools.serve(toolbox)
         with serving as tool_env, context.timed() as handlers.stop:
@@ -210,6 +211,7 @@ class Run:
                     memory=context.memory,
                     brief_parts=context.brief.in_parts(step.task if step else None),
                     shared_reads=context.shared_reads(step) if step else (),
+                    pace=AgentPace(agent, handlers, self.recovery) if agent else Pace(),
                     await_lease=lambda: context.slot.lease.wait(handlers.stop),
                     with_room=lambda write: self.recovery.with_room(write, halt=handlers.stop),
                 )

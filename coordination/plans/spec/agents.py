@@ -56,6 +56,10 @@ class AgentSpec(Spec):
     """Kinds of input that a model gets as text, and not as they are."""
     slots: v.Slots | None = None
     """This agent's attempts at once."""
+    requests_per_minute: v.Count | None = None
+    """Over all workers. Each run of a command counts as one request."""
+    tokens_per_minute: v.Count | None = None
+    """For a model API: input and output, over all workers."""
     queue: v.Name | None = None
     """Only workers that serve this queue run the agent."""
     max_cost: v.Dollars | None = None
@@ -80,6 +84,10 @@ class AgentSpec(Spec):
         return self.kind == "model" and self.tools == []
 
     @property
+    def is_paced(self) -> bool:
+        return bool(self.requests_per_minute or self.tokens_per_minute)
+
+    @property
     def tariff(self) -> object:
         """The settings that decide what an attempt costs. Agents that share them cost the same."""
         return self.model_dump(include=TARIFF)
@@ -96,6 +104,9 @@ class AgentSpec(Spec):
             self.refuse(["as_text"], "is only for a model's API")
         if self.kind != "model":
             self.refuse(["settings"], "is only for a model API")
+            self.refuse(["tokens_per_minute"], "is only for a model API. Limit this agent's slots instead")
+        if self.preset:
+            self.refuse(["requests_per_minute"], "cannot hold a CLI, which sends its own. Limit its slots")
         if self.kind == "model" and not re.fullmatch(r"[^:\s]+:.+", self.model or ""):
             raise Mistake("Name the provider too, as in 'openai:NAME', or add a preset.", "model")
         if self.base_url and not re.match(r"https?://\S+$", self.base_url):

@@ -61,6 +61,8 @@ def _say_status(job: Job) -> None:
         work = f"{agent['share']:.0%} of the outputs; {passed}; "
         cost = dollars(None if agent["unpriced"] and not agent["spent"] else agent["spent"])
         say(f"Agent {agent['name']}: {work if agent['attempts'] else ''}cost {cost}", 2)
+    if report["state"] == "running" and report["slots_notice"]:
+        say(report["slots_notice"])
     if waiting := to_answer(job):
         say(waiting)
     if report["state"] == "running" and (full := heartbeats.full_disk(heartbeats.serving(job))):

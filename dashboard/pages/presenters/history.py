@@ -48,6 +48,7 @@ SENTENCES = {
     "item.withdrawn": "An item was withdrawn",
     "outputs.approved": "{actor} approved outputs",
     "agent.paused": "The agent {agent} was paused",
+    "agent.narrowed": "The agent {agent} met a rate limit, and was narrowed to {slots} at once",
     "agent.resumed": "The agent {agent} is back",
     "record.written": "{actor} wrote version {version} of {record}",
     "record.refused": "A write to {record} by {actor} was refused",

@@ -19,7 +19,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from coordination.plans.prices import Tokens, price
-from coordination.rules.outcomes import Ending, Outcome
+from coordination.rules.outcomes import THROTTLED, Ending, Outcome
 from workers.agents import journal, outcomes, refusals
 from workers.agents.base import Assignment
 from workers.agents.model import clients, failures, schemas
@@ -27,6 +27,7 @@ from workers.agents.model.providers import Endpoint
 from workers.tools.definitions import Tool
 
 SAFE_REPLY_TOKENS = 8192  # a provider refuses a cap above its model's own, and none is lower than this
+TOKEN = 4  # characters, roughly
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # seconds before a request is sent again, where the provider names none
 
 _setting_up = threading.Lock()
@@ -53,6 +54,7 @@ class Chat:
             cause = f"The provider {endpoint.provider} is not set up"
             raise Ended(outcomes.broken(cause, str(error))) from error
         self._messages: list[ModelMessage] = []
+        self._tokens = 0  # of the conversation: counted up to the last answer, and guessed after it
         self._tools = [
             ToolDefinition(
                 name=t.name, description=t.description, parameters_json_schema=t.schema, strict=False
@@ -64,9 +66,12 @@ class Chat:
         self, parts: Sequence[ModelRequestPart], schema: Mapping[str, Any] | None = None
     ) -> ModelResponse:
         """Returns the model's whole answer, and charges it. Raises `Ended` if there is none."""
-        self._messages.append(ModelRequest(parts))
+        self._messages.append(request := ModelRequest(parts))
+        self._tokens += sum(map(len, failures.texts([request]))) // TOKEN
         response = self._answer(schema if schemas.can_be_enforced(schema) else None)
         self._charge(response)
+        self._tokens = response.usage.total_tokens or self._tokens + len(response.text or "") // TOKEN
+        self._assignment.pace.answered(self._tokens)
         counted = response.usage.input_tokens if self._endpoint.url else 0  # only a server of one's own cuts
         if ending := (
             outcomes.over_limit(self._assignment)
@@ -101,6 +106,8 @@ class Chat:
                 self._assignment.usage.add(0.0)  # no model answered, so the cost is known
             if ending.outcome != Outcome.OUTAGE or not begun or waited > refusals.PATIENCE:
                 raise Ended(ending)
+            if ending.cause == THROTTLED:
+                self._assignment.pace.throttled()
             self._wait(wait, ending.cause)
 
     def _wait(self, seconds: float, why: str) -> None:
@@ -112,6 +119,7 @@ class Chat:
     def _request(self, schema: Mapping[str, Any] | None) -> ModelResponse:
         """Sends the conversation once."""
         stop = self._assignment.stop
+        self._assignment.pace.await_turn(self._tokens)
         self._assignment.await_lease()
         if not stop.why:
             request = model_request(

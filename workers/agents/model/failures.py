@@ -122,7 +122,7 @@ def cut_prompt(sent: Sequence[ModelMessage], counted: int) -> Ending | None:
     """
     if counted < SMALLEST_CONTEXT:
         return None
-    text = "\n".join(_texts(sent))
+    text = "\n".join(texts(sent))
     at_a_limit = 1 in (counted.bit_count(), (counted + 1).bit_count())  # such as 4,096 or 4,095
     if counted >= (len(text.encode(errors="replace")) / 4 if at_a_limit else 0.8 * len(PIECE.findall(text))):
         return None
@@ -134,7 +134,7 @@ def cut_prompt(sent: Sequence[ModelMessage], counted: int) -> Ending | None:
     return Ending(Outcome.FAILED, reason, cause)
 
 
-def _texts(messages: Sequence[ModelMessage]) -> Iterator[str]:
+def texts(messages: Sequence[ModelMessage]) -> Iterator[str]:
     for part in (part for message in messages if message.kind == "request" for part in message.parts):
         content = getattr(part, "content", "")
         pieces = content if isinstance(content, list) else [content]
