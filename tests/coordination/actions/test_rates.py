@@ -114,7 +114,8 @@ def test_a_stated_wait_is_kept_and_a_long_one_is_an_outage(line):
     throttle(claim_all(line), wait=50)
     assert claim_all(line) == []
     line.job.agents.update(paused_until=None)
-    assert len(claimed := claim_all(line)) == 4
+    claimed = claim_all(line)
+    assert len(claimed) == 4
 
     throttle(claimed, wait=3600)
     assert (line.item("outage").facts["agent"], claim_all(line)) == (agent.name, [])

@@ -95,12 +95,14 @@ def test_a_conversation_waits_for_its_turn_and_a_cancel_ends_that(transactional_
     with closing(Worker(slots=1)) as worker:
         thread = threading.Thread(target=lambda: (worker.work(False), connection.close()))
         thread.start()
-        wait_for(lambda: requests, "the first request")
-        [run] = worker.runs.values()
-        wait_for(lambda: run.handlers.last_progress == pacing.WAITING, "the wait")
-        steering.cancel(line.job, "owner")  # which takes the job's lock
-        run.context.halt.set("cancelled")
-        thread.join()
+        try:
+            wait_for(lambda: requests, "the first request")
+            [run] = worker.runs.values()
+            wait_for(lambda: run.handlers.last_progress == pacing.WAITING, "the wait")
+            steering.steer_job(line.job, "cancel", "owner")  # which takes the job's lock
+        finally:
+            worker.release()
+            thread.join()
 
     attempt = line.job.attempts.get()
     assert (len(requests), attempt.outcome, attempt.output_tokens) == (1, "cancelled", 50)
