@@ -49,8 +49,8 @@ def test_a_reply_is_checked_twice_with_no_workbench_or_process(submit, work, lin
     attempt = work()["a"]
     assert (attempt.number, attempt.outcome, written(attempt)) == (2, "done", {"a.txt": b"Second\r\n"})
     assert [(check.kind, check.passed) for check in attempt.checks.order_by("pk")] == [
-        ("self", True),
-        ("re", True),
+        ("self-check", True),
+        ("re-check", True),
     ]
     words = ("Near", "Far", "Old", "Unread")
     assert [word in requests[0].prompt for word in words] == [True, True, True, False]
