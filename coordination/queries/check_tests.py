@@ -29,11 +29,10 @@ def steps_of(item: Item) -> list[Step]:
     if item.kind not in KINDS or item.state not in Item.PENDING or item.batch_id is None:
         return []
     steps = item.wave.steps.filter(name__in=flags.steps_of(item))
-    if item.kind == Item.Kind.ACCEPT:
+    earlier = item.wave.batches.filter(pk__lt=item.batch_id)
+    if item.kind == Item.Kind.ACCEPT and earlier.exists():
         outputs = Attempt.objects.filter(order__step=OuterRef("pk"), order__superseded=False)
-        steps = steps.exclude(
-            Exists(outputs.filter(batch__in=item.wave.batches.filter(pk__lt=item.batch_id)))
-        )
+        steps = steps.exclude(Exists(outputs.filter(batch__in=earlier)))
     return testable(steps)
 
 

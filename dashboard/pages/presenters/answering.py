@@ -83,7 +83,8 @@ class Answering:
             or not any(scope.takes_orders(item, a) for a in item.answers)
         ):
             return []
-        return [(n, key) for n, key in enumerate(item.orders) if n < TICKABLE or key in self.ticked]
+        listed = item.orders if self.ticked else item.orders[:TICKABLE]
+        return [(n, key) for n, key in enumerate(listed) if n < TICKABLE or key in self.ticked]
 
     @cached_property
     def rest(self) -> tuple[int, str] | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import OrderBy, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
@@ -17,6 +18,7 @@ from coordination.models import Order, Step
 from coordination.models.orders import OrderQuerySet
 from coordination.queries import summaries
 from coordination.queries.flags import GROUP_KINDS, OTHER
+from coordination.rules.files import canonical, digest
 from coordination.rules.status import WITH_RESULT
 from coordination.rules.text import storable
 from dashboard.pages.presenters import marks
@@ -127,6 +129,17 @@ class Selection:
 
     @cached_property
     def matches(self) -> Matches:
+        """The list. Once the step is screened it changes only with an event, so it is kept until then."""
+        filters = {key: text for key, text in self.params.items() if key != "sort"}
+        key = digest(canonical(["matches", self.step.job.head, self.step.pk, filters]))
+        found: Matches | None = cache.get(key)
+        if found is None:
+            found = self._match()
+            if found.coverage.complete:
+                cache.set(key, found)
+        return found
+
+    def _match(self) -> Matches:
         """Counts and lists in one pass. Grouping by status saves testing each row for an output."""
         pairs = Joined("pk", Coalesce("latest", 0), filter=self.condition or None)
         order_ids, attempt_ids, counts = [], [], Counter[str]()
