@@ -126,7 +126,7 @@ def test_a_models_reply_waits_for_room(worker, line, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "scripted")
     with ModelServer(lambda request: "ok") as server:
         agent = {"model": "openai:scripted", "base_url": f"{server.url}/v1", "tools": []}
-        line.submit([step("a")], agents={"model": agent})
+        line.submit([step("a", checks=[{"run": "true"}])], agents={"model": agent})
         fail(monkeypatch, Path, "write_bytes", *PASSING[0])
         work(worker)
 

@@ -263,10 +263,8 @@ class AttemptContext:
 
     def _select(self, patterns: Sequence[str]) -> list[str]:
         """Returns the tree's paths that match, without going through all of a large one."""
-        near = {
-            path for each in patterns if not is_literal(each) for path in self._starting_with(prefix(each))
-        }
-        cell = Cell(patterns)
+        cell, starts = Cell(patterns), [prefix(pattern) for pattern in patterns if not is_literal(pattern)]
+        near = {path for start in starts for path in self._starting_with(start)}
         return cell.select(near | {path for path in cell.literals if path in self.tree})
 
     def _starting_with(self, start: str) -> list[str]:

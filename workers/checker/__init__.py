@@ -23,6 +23,7 @@ Shell = Callable[[str], tuple[Exit, str]]  # runs a command in the workbench; it
 
 REASON = 16_000  # characters
 FAILURES_PER_CHECK = 10
+SMALL = 16_000  # bytes
 NO_BYTES = digest(b"")
 NOT_TEXT = "The output is not text"
 
@@ -144,7 +145,7 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
     failures: list[Failure] = []
     for number, path in enumerate(paths, 1):
         try:
-            text = decode(subject.content(path)).text
+            text = _text(subject.content(path))
         except NotText as error:
             failures.append(Failure(NOT_TEXT, f"A check cannot read {path}. {error}"))
         else:
@@ -154,6 +155,14 @@ def _check_files(spec: CheckSpec, subject: Subject, *, already_failed: bool) -> 
         if (slow or len(failures) >= FAILURES_PER_CHECK) and number < len(paths):
             return [*failures, Failure("", f"That check stopped with {len(paths) - number:,} files to go.")]
     return failures
+
+
+def _text(data: bytes) -> str:
+    """Returns a file's text. Each check reads it, twice, and finding its encoding costs more than most."""
+    return (_decode_small if len(data) <= SMALL else decode)(data).text
+
+
+_decode_small = lru_cache(maxsize=256)(decode)
 
 
 def _compare(spec: CheckSpec, subject: Subject, terms: Terms, *, already_failed: bool) -> list[Failure]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
@@ -28,6 +28,12 @@ class BadSchema(Exception):
     def __init__(self, path: str, why: str) -> None:
         super().__init__(f"The schema {path} {why}.")
         self.path = path
+
+
+class Compiled(NamedTuple):
+    kind: Any  # of validator
+    resource: Resource[Any]
+    validator: Any  # None if the schema has references, which each order's own files must answer
 
 
 class Schema:
@@ -65,10 +71,11 @@ class Schema:
                 )
 
     def _errors(self, path: str, text: str) -> Iterator[str]:
-        kind, resource = self._load(self._path)
-        uri = FILES + quote(self._path)
-        registry: Registry[Any] = Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
-        validator = kind({"$ref": uri}, registry=registry.with_resource(uri, resource))
+        kind, resource, validator = self._load(self._path)
+        if not validator:
+            uri = FILES + quote(self._path)
+            registry: Registry[Any] = Registry(retrieve=self._retrieve)  # type: ignore[call-arg]
+            validator = kind({"$ref": uri}, registry=registry.with_resource(uri, resource))
         for place, document in _documents(path, text):
             try:
                 for error in validator.iter_errors(document):
@@ -81,14 +88,16 @@ class Schema:
 
     def _retrieve(self, uri: str) -> Resource[Any]:
         # A relative reference in a schema with an `$id` comes here as an address beside that id.
-        home = (self._load(self._path)[1].id() or FILES).rpartition("/")[0] + "/"
+        home = (self._load(self._path).resource.id() or FILES).rpartition("/")[0] + "/"
         if uri.startswith("file:"):  # past the root, Python 3.13 joins a path without the slashes
-            return self._load(unquote(uri.removeprefix(FILES).removeprefix("file:")))[1]
+            return self._load(unquote(uri.removeprefix(FILES).removeprefix("file:"))).resource
         if uri.startswith(home):
-            return self._load(posixpath.join(posixpath.dirname(self._path), unquote(uri[len(home) :])))[1]
+            return self._load(
+                posixpath.join(posixpath.dirname(self._path), unquote(uri[len(home) :]))
+            ).resource
         raise BadSchema(self._path, f"refers to {uri}, and nothing is fetched: refer to a copy beside it")
 
-    def _load_file(self, path: str) -> tuple[Any, Resource[Any]]:
+    def _load_file(self, path: str) -> Compiled:
         subject = self._subject
         if path == INLINE:
             data = json.dumps(self._given, default=str).encode()
@@ -142,7 +151,7 @@ def _refuse_constant(name: str) -> None:
 
 
 @lru_cache(maxsize=64)
-def _compile(data: bytes) -> tuple[Any, Resource[Any]]:
+def _compile(data: bytes) -> Compiled:
     schema = json.loads(data)
     declares = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
     kind: Any = validators.validator_for(schema if declares else {}, Draft202012Validator)
@@ -150,7 +159,9 @@ def _compile(data: bytes) -> tuple[Any, Resource[Any]]:
     if declares:
         del schema["$schema"]  # on meeting it, jsonschema goes back to its own class
     dialect = specification_with(kind.ID_OF(kind.META_SCHEMA) or "")
-    return _with_timed_patterns(kind), dialect.create_resource(schema)
+    kind, refers = _with_timed_patterns(kind), re.search(r'"\$\w*[Rr]ef"', json.dumps(schema))
+    validator = None if refers else kind(schema, registry=Registry())
+    return Compiled(kind, dialect.create_resource(schema), validator)
 
 
 @cache
