@@ -27,6 +27,8 @@ class Api:
     def call(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """Returns the reply to a GET or, with a body, to a POST."""
         with self.open(path, body) as response:
+            if response.headers.get_content_type() != "application/json":
+                raise Error(f"{self.url} does not reply as Wavecard does. Is that the dashboard's address?")
             return json.loads(response.read())
 
     @contextmanager

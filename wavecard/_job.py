@@ -1,18 +1,16 @@
 """A job, and the function that starts one."""
 
-import filecmp
 import json
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 from wavecard._api import Api, Unreachable
+from wavecard._downloads import download
 from wavecard._errors import Error
 from wavecard._local import Local
 from wavecard._progress import Progress, tell
@@ -111,7 +109,7 @@ class Job:
         if step and ending not in TABLES:
             raise Error(f"A step goes with a table: {', '.join(TABLES)}.")
         if ending == ".zip":
-            self._download(f"{self._path}/results.zip?{query}", to)
+            download(self._api, f"{self._path}/results.zip?{query}", to)
         elif isinstance(self._place, Local):
             options = [f"--step={step}"] * bool(step) + ["--unapproved"] * unapproved
             options += [f"--table={to}", "--", self.name] if ending in TABLES else ["--", self.name, str(to)]
@@ -119,7 +117,7 @@ class Job:
         elif ending in TABLES:
             if len(steps := [step] if step else self._steps()) != 1:
                 raise Error(f"Name a step of {self.name}: {', '.join(steps)}.")
-            self._download(f"{self._table(steps[0])}{ending}?export&{query}", to)
+            download(self._api, f"{self._table(steps[0])}{ending}?export&{query}", to)
         else:
             raise Error(f"From a server, export to a .zip, or to a table: {', '.join(TABLES)}.")
         return to
@@ -145,7 +143,7 @@ class Job:
                     worker = worker or self._place.work_on(self.name)  # a yes on a page needs it too
                 if line:
                     line.show(status, "" if worker or state != "running" else self._why_idle(status))
-                if state != "running":
+                if state != "running" and not (worker and status["counts"].get("running")):  # as in a pause
                     return state
             except Unreachable:
                 if time.monotonic() - heard > OUTAGE:
@@ -160,19 +158,6 @@ class Job:
         workers = self._api.call("workers")["workers"]
         served = any(not each["silent_since"] and each["job"] in (None, self.name) for each in workers)
         return "" if served else "No worker is running."
-
-    def _download(self, path: str, to: Path) -> None:
-        """Writes a file whole or not at all, and leaves one that is there and differs."""
-        with self._api.open(path) as response:
-            to.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=to.parent) as folder:
-                with (partial := Path(folder, to.name)).open("wb") as file:
-                    shutil.copyfileobj(response, file)
-                if response.length:  # what is still to come
-                    raise Unreachable(f"The download of {to} broke off.")
-                if to.exists() and not filecmp.cmp(partial, to, shallow=False):
-                    raise Error(f"{to} is there already. Remove it, or export to another name.")
-                partial.replace(to)
 
 
 def _remote(url: str | None, token: str | None) -> Api | None:

@@ -75,6 +75,9 @@ def test_a_plan_file_runs_on_a_server_without_its_private_files(here):
     assert not list(here.home.rglob(".env"))
     assert list(here.home.rglob("in.txt"))
     assert zipfile.ZipFile(job.export("all.zip")).read("a.txt") == b"ok\n"
+    with zipfile.ZipFile("older.zip", "w") as older:
+        older.writestr(zipfile.ZipInfo("a.txt"), "ok\n")
+    assert zipfile.ZipFile(job.export("older.zip")).getinfo("a.txt").date_time[0] > 1980
     job.export("table.csv").write_text("Mine.")
     with pytest.raises(wavecard.Error, match="is there already"):
         job.export("table.csv")

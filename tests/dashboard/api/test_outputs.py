@@ -4,6 +4,8 @@ import pytest
 
 from tests.coordination.review.test_flags import REFUSAL, writing
 from tests.dashboard.api.test_api import get, post
+from tests.dashboard.conftest import program
+from tests.dashboard.pages import scenes
 from tests.support.plans import step
 
 FIELDS = {"city": "Köln", "about": "A city on the Rhine. " * 60}
@@ -45,3 +47,13 @@ def test_a_group_of_flags_is_answered_by_its_outputs(job, line):
     assert line.statuses()["a/2"] == "ready"
     assert post("jobs/job/flags", **redo)[0] == 409
     assert post("jobs/job/flags", action="fine")[0] == 422
+
+
+def test_a_kind_of_flag_leads_to_the_check_that_stops_it(line):
+    scenes.translated(line)
+
+    def check(kind):
+        query = {"step": "translate", "kind": kind}
+        return program("reviewer").get("/api/v1/jobs/manual/check-for-flag", query).json()["check"]
+
+    assert (check("refusal"), check("loop")) == ({"avoids": ["refusal"]}, None)
