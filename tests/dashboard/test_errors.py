@@ -134,12 +134,12 @@ def test_the_api_names_no_flag_where_the_command_line_does(line):
     ]
 
 
-def test_no_sentence_below_the_command_line_names_a_flag_outside_flags():
+def test_no_sentence_below_the_command_line_names_an_option_outside_its_hint():
     root, found = Path(coordination.__file__).parent.parent, []
     folders = ("coordination", "workers", "dashboard/accounts", "dashboard/api", "dashboard/pages")
     for file in (file for folder in folders for file in (root / folder).rglob("*.py")):
         nodes = list(ast.walk(ast.parse(file.read_text())))
-        meant = [n for n in nodes if isinstance(n, ast.keyword) and n.arg == "flags"]
+        meant = [n for n in nodes if isinstance(n, ast.keyword) and n.arg == "cli_hint"]
         allowed = {inner for node in meant for inner in ast.walk(node)}
         allowed |= {node.value for node in nodes if isinstance(node, ast.Expr)}  # docstrings
         texts = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in allowed]
