@@ -10,7 +10,7 @@ from coordination.cards import questions
 from coordination.models import Attempt, Order, Step
 from coordination.orders import circuit_breakers, releasing, statuses, stored
 from coordination.queries import progress
-from coordination.review import reviewers
+from coordination.review import reviewers, searches
 from coordination.rules.outcomes import Ending, Outcome
 from coordination.rules.status import Status, interruptions
 from coordination.team import children, improving
@@ -32,6 +32,7 @@ def follow_up(step: Step, endings: Mapping[Attempt, Ending]) -> None:
     seen = [o.subject for o in orders if o.subject and (o.replay or o.subject.outcome == Outcome.DONE)]
     subjects = [_pass_on(attempt) for attempt in endings]
     unusual += [attempt.outcome in (Outcome.FAILED, Outcome.UNREAD) for attempt in seen]
+    unusual += [searches.stop_if_broken(attempt) for attempt in endings]
     read = step.kind == Step.Kind.READING and any(subjects)  # an item may list what it turned down
     settling = [subject or order for subject, order in zip(subjects, orders, strict=True)]
     if any(unusual) or read or any(map(_displaced, filter(None, subjects))):

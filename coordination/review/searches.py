@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from coordination.db.events import WAVECARD, record_event
 from coordination.models import Attempt, Sample, Step
 from coordination.models.orders import OrderQuerySet
+from coordination.orders import transitions
 from coordination.queries import cases, summaries
 from coordination.review.reviewers import VERDICT_FILE
-from coordination.rules.outcomes import Outcome
+from coordination.rules.outcomes import CANNOT_START, Outcome
 from coordination.rules.searches import Answer, Matcher, Query, Way
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.text import counted, storable, trimmed
@@ -136,6 +138,9 @@ class Search:
         if answered < total:
             so_far = {0: "No match", 1: "1 match"}.get(count, f"{count:,} matches")
             said = f"{so_far} so far, with {answered:,} of {counted(total, 'output')} looked at."
+        if self._could_not_start:
+            stopped = "The command could not start, so the search stopped."
+            return f"{stopped} {said}" if answered > len(self.unknown) else stopped
         return said + f" For {len(self.unknown):,} the answer is unknown." * bool(self.unknown)
 
     @property
@@ -164,6 +169,11 @@ class Search:
     def _liked(self) -> list[int]:
         return [self.like.pk] if self.like else []
 
+    @property
+    def _could_not_start(self) -> bool:
+        stuck = self.orders.filter(status=Status.STUCK, latest__cause=CANNOT_START)
+        return not self.under_way and stuck.exists()
+
     def _hits(self, matches: bool | None) -> list[Hit]:
         return [
             Hit(pk, order_id, key, answer.why)
@@ -187,6 +197,19 @@ class Search:
         if self.query.by == Way.QUESTION:
             answers |= zip(written, map(_verdict, cases.texts_of(list(written.values()))), strict=True)
         return {pk: answer for pk, answer in answers.items() if pk not in self.under_way}
+
+
+def stop_if_broken(attempt: Attempt) -> bool:
+    """Withdraws the rest of a search whose command could not start, and returns whether there was any."""
+    order = attempt.order
+    if (order.step.kind, order.status, attempt.cause) != (Step.Kind.SEARCH, Status.STUCK, CANNOT_START):
+        return False
+    if not (order.subject and (rest := list(order.step.orders.under_way().light()))):
+        return False
+    searched, command = order.subject.order.step.name, order.checks[0]["run"]
+    record_event(order.job, "search.stopped", actor=WAVECARD, step=searched, text=command)
+    transitions.supersede(order.job, rest)
+    return True
 
 
 def _verdict(files: dict[str, str]) -> Answer:

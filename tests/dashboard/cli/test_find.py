@@ -3,8 +3,8 @@ from tests.support.plans import step
 WRITER = 'echo "page $WAVECARD_VAR_N" > "$WAVECARD_OUTPUT"'
 
 
-def test_a_command_matches_where_it_fails_and_one_that_cannot_start_is_unknown(cli):
-    cli.plan([step("a", 3)], command=WRITER, approve="auto")
+def test_a_command_matches_where_it_fails_and_one_that_cannot_start_stops(cli):
+    cli.plan([step("a", 3)], command=WRITER, approve="auto", slots=1)
     commands = ['! grep 2 "$WAVECARD_OUTPUT"', "no-such-program"]
     cli.run(code=0)
     for command in commands:
@@ -17,5 +17,6 @@ def test_a_command_matches_where_it_fails_and_one_that_cannot_start_is_unknown(c
         ("a/2", "It ended with exit code 1. It said:\npage 2")
     ]
     assert (found["answered"], found["unknown"], found["next"]) == (3, [], None)
-    assert (broken["matches"], len(broken["unknown"]), broken["next"]["action"]) == ([], 3, "all")
+    assert (broken["matches"], len(broken["unknown"]), broken["next"]["action"]) == ([], 1, "all")
+    assert (broken["text"], broken["under_way"]) == ("The command could not start, so the search stopped.", 0)
     cli("verify", "job")
