@@ -39,20 +39,20 @@ def shoot(page: Page, name: str, width: int = 1280, height: int = 860) -> None:
 
 
 def tour(page: Page, link: str) -> None:
+    page.set_default_timeout(120_000)
     page.goto(link)
     page.wait_for_load_state("networkidle")
     site = link.partition("/sign-in/")[0]
     page.goto(site)
-    page.get_by_role("link", name="Review").wait_for(timeout=120_000)
+    page.get_by_role("link", name="Review").wait_for()
+    page.get_by_text("flagged").wait_for()
     page.reload()
     shoot(page, "inbox", height=620)
 
     page.get_by_role("link", name="Review").click()
+    page.locator("#flags").get_by_text("I'm sorry").first.wait_for()
     card = page.url
-    for _ in range(4):
-        page.get_by_role("button", name="Fine").click()
-    page.goto(card)
-    shoot(page, "card", height=1120)
+    shoot(page, "card", height=1200)
     page.emulate_media(color_scheme="dark")
     shoot(page, "phone", 390, 780)
 
