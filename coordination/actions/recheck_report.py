@@ -52,12 +52,22 @@ class RecheckReport:
     @property
     def sentence(self) -> str:
         """As in "121 still pass; 3 fail; redo them for $0.15." Empty if no output was checked."""
-        passing = f"{self.passed:,} still {'passes' if self.passed == 1 else 'pass'}"
         if not self.failed:
-            return f"{passing}; 0 fail." if self.passed else ""
+            return f"{self._passing}; 0 fail." if self.passed else ""
         failing = "1 fails; redo it" if len(self.failed) == 1 else f"{len(self.failed):,} fail; redo them"
         price = f" for {dollars(self.cost)}" if self.cost else at_cost(self.cost)
-        return f"{passing}; {failing}{price}."
+        return f"{self._passing}; {failing}{price}."
+
+    @property
+    def outcome(self) -> str:
+        """The sentence for when the change has been made."""
+        if not self.failed:
+            return self.sentence
+        return f"{self._passing}; {len(self.failed):,} failed, and will be redone."
+
+    @property
+    def _passing(self) -> str:
+        return f"{self.passed:,} still {'passes' if self.passed == 1 else 'pass'}"
 
     @property
     def reasons(self) -> list[tuple[str, str]]:

@@ -51,7 +51,9 @@ def approve_by_plan(job: Job) -> bool:
         if unchecked or not (item.batch and _passes(tally := Tally.of(item.batch), plan.sample.reviewer)):
             continue
         if orders := scope.outlines_of(item) if plan.approve == "auto" else _unflagged(item):
-            decision = transitions.decide(job, "accept", PLAN, item=item)
+            left = item.count - len(orders)
+            effect = f"Approved {len(orders):,} of {item.count:,} outputs, and left the flagged to a person."
+            decision = transitions.decide(job, "accept", PLAN, item=item, effect=effect if left else "")
             if tally.tolerance is not None:
                 _record_bound(tally, decision)
             apply(item, orders, decision)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Count, Exists, OuterRef
 
 from coordination.db import store
 from coordination.models import Attempt, Item, Job, Order, Step, Summary
@@ -115,6 +115,20 @@ def groups(item: Item) -> list[Group]:
     for output in outputs:
         members[output.kind if output.kind in own else OTHER].append(output)
     return [Group(kind, members[kind]) for kind in [*kinds, OTHER] if kind in members]
+
+
+def counts(items: Sequence[Item]) -> dict[int, int]:
+    """Counts each item's flagged outputs, in one query."""
+    batches = {
+        item.pk: item.facts.get("batches", [item.batch_id])
+        for item in items
+        if item.kind in (Item.Kind.ACCEPT, Item.Kind.PILOT)
+    }
+    waves = {item.wave_id for item in items if item.pk in batches}
+    with_flags = Summary.objects.filter(step__wave__in=waves, severity__isnull=False)
+    orders = summaries.flagged(Order.objects.filter(pk__in=with_flags.values("attempt__order")).unapproved())
+    found = dict(orders.order_by().values_list("latest__batch").annotate(Count("pk")))
+    return {pk: sum(found.get(batch, 0) for batch in ids) for pk, ids in batches.items()}
 
 
 def awaited(job: Job) -> list[Item]:

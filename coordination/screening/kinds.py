@@ -1,5 +1,6 @@
 """The kinds of flag. Their names are public."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -105,4 +106,5 @@ KINDS = {
 
 def flag(kind: str, why: str, degree: float = 0.5) -> Flag:
     """Makes a flag. `degree` runs from 0 for a mild case of its kind to 1 for the worst."""
+    why = re.sub(r"""(?<=[.!?]['"])\.$""", "", why)  # a quoted sentence brings its own full stop
     return Flag(kind, why, round(KINDS[kind].severity + 10 * min(1, max(0, degree)), 2))

@@ -69,7 +69,7 @@ def _change(request: HttpRequest, job: Job, check: KeptCheck, *, remove: bool) -
         request.user.get_username(),
         agreed=True,
         shown=Extent.parse(request.POST.get("shown", "")),
-        report=lambda done: said.extend([done.recheck.sentence, *done.recheck.others()]),
+        report=lambda done: said.extend([done.recheck.outcome, *done.recheck.others()]),
     )
     return " ".join(filter(None, said))
 

@@ -80,7 +80,8 @@ def _judge(
     item.refresh_from_db()
     now = current_item(item)
     if now.recommendation != item.recommendation:
-        messages.warning(request, f"The recommendation has changed, to {now.recommendation}.")
+        advice = "read first" if Reading(now).next else now.recommendation
+        messages.warning(request, f"The recommendation has changed, to {advice}.")
     return redirect(onward(now))
 
 

@@ -17,7 +17,6 @@ CHECKED = {
     "words": "length",
     "length_ratio": "length",
     "keeps": "parts kept from the input",
-    "avoids": "common lapses",
 }
 
 
@@ -46,4 +45,5 @@ def are_done(count: int) -> str:
 def checked_by(order: Order) -> list[str]:
     """Names what an order's checks look at."""
     checks = [words for check in order.checks for key, words in CHECKED.items() if key in check]
+    checks += [f"no {fault}" for check in order.checks for fault in check.get("avoids") or ()]
     return checks + ["an agent's review"] * bool(reviewers.review_of(order))

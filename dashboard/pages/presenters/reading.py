@@ -41,6 +41,10 @@ class Reading:
     def groups(self) -> list[flags.Group]:
         return flags.groups(self.item) if self._live else []
 
+    @property
+    def flagged(self) -> int:
+        return sum(group.count for group in self.groups)
+
     @cached_property
     def unscreened(self) -> int:
         return flags.unscreened(self.item) if self._live else 0
@@ -78,18 +82,30 @@ class Reading:
 
     @cached_property
     def next(self) -> NextRead | None:
-        """What to read before accepting. Nothing, if the evidence already speaks for a redo."""
-        if not self._live or self.item.recommendation != "accept":
+        """What to read before answering. If the evidence speaks for a redo, only what may overturn that."""
+        if not self._live:
             return None
+        if self.item.recommendation != "accept":
+            return self._redone()
         if self.groups:
-            flagged = sum(group.count for group in self.groups)
             url = address(self.item, "flags", flag=self.groups[0].kind)
-            return NextRead(f"Look at {counted(flagged, 'flagged output')}", url)
+            return NextRead(f"Look at {counted(self.flagged, 'flagged output')}", url)
         if unread := [sample for reader in self.readers for sample in reader.unread]:
             more = "more " * any(reader.read for reader in self.readers)
             url = address(self.item, "sample", sample=unread[0].pk)
             return NextRead(f"Read {counted(len(unread), f'{more}output')}", url)
         return None
+
+    def _redone(self) -> NextRead | None:
+        """Offers the unread outputs that replace a pilot's defects, since each may put its defect right."""
+        faulty = {defect.attempt.order_id for defect in self.defects}
+        unread = [
+            each for reader in self.readers for each in reader.unread if each.attempt.order_id in faulty
+        ]
+        if not unread:
+            return None
+        url = address(self.item, "sample", sample=unread[0].pk)
+        return NextRead(f"Read {counted(len(unread), 'redone output')}", url)
 
     @property
     def unread(self) -> bool:

@@ -88,6 +88,7 @@ def test_approve_unflagged_waits_for_screening_and_asks_about_the_flagged(line):
 
     catch_up(job)
     assert (line.approved(), line.item().orders, line.state()) == (["a/1", "a/3", "a/4"], ["a/2"], "waiting")
+    assert job.decisions.get().effect == "Approved 3 of 4 outputs, and left the flagged to a person."
 
     decision = actions.mark_fine(job, groups(line)[0].attempt_ids, "ann")
     assert "Lets 1 order of b start" in decision.effect

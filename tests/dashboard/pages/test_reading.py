@@ -98,3 +98,35 @@ def test_a_defect_in_any_output_of_a_pilot_turns_the_advice(line, grace):
 
     assert "Recommended: Redo" in words(page)
     assert line.statuses()[undrawn.order.key] == "ready"
+
+
+def test_a_redone_output_of_a_pilot_is_read_before_the_whole_pilot_is_redone(line, grace):
+    line.submit([step("draft", 20, pilot=4)])
+    line.run()
+    judge(grace, line.item(), line.item().batch.samples.first(), "defect", "Wrong.")
+    line.run()
+
+    said = grace.read(address(line.item()))
+    assert "After the redo: Nobody has read" in said
+    assert "If you redo now: Redoes 4 orders" in said
+    assert "Read 1 redone output" in said
+
+    said = words(grace.get(judge(grace, line.item(), line.item().batch.samples.get(), "fine").url))
+    assert "The recommendation has changed, to read first." in said
+    assert "Before the redo: Of 4 outputs" in said
+
+
+def test_the_inbox_and_the_advice_count_the_flagged_outputs(line, grace):
+    scenes.translated(line)
+    assert "2 flagged Yes: Approves 40 outputs unread." in grace.read("/")
+    said = grace.read(CARD)
+    assert "2 outputs are still flagged." in said
+    assert """help with that request." 1 flagged""" in said
+
+
+def test_a_kept_check_is_reported_as_done_and_named_on_the_card(line, grace):
+    scenes.translated(line)
+    url = grace.get(f"/items/{line.item().pk}/check-for/translate/refusal/").url
+    said = words(grace.post(url, hidden(grace.get(url)) | {"press": "keep"}, follow=True))
+    assert "39 still pass; 1 failed, and will be redone." in said
+    assert "39 outputs passed their checks (no refusal)." in said
