@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -181,7 +181,9 @@ class Run:
             return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
         step, agent = context.repeated_step(), self.attempt.agent
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
-        serving = nullcontext({}) if spec.only_replies else context.slot.workdir.tools.serve(toolbox)
+        serving: AbstractContextManager[dict[str, str]] = (
+            nullcontext({}) if spec.only_replies else context.slot.workdir.tools.serve(toolbox)
+        )
         with serving as tool_env, context.timed() as handlers.stop:
             self.env = context.env | context.agent_env | tool_env
             self.recovery.agent_at_work = True
