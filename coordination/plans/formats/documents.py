@@ -49,12 +49,15 @@ class Node:
     def data(self, location: Location = ()) -> Any:
         """Returns the value as plain data, in which every scalar is a text.
 
-        The exceptions are a key without a value, which is None, and an inline JSON Schema or a record.
+        The exceptions are a key without a value, which is None, and what is passed on as JSON:
+        an inline schema, a record and a request's `extra_body`.
         """
         if isinstance(self.value, dict):
             if location[-1:] == ("schema",) and {"checks", "wave_checks"} & set(location[-3:-1]):
                 return self.typed()
             if location[:1] == ("records",) and location[2:] == ("data",):
+                return self.typed()
+            if location[:1] == ("agents",) and location[2:] == ("settings", "extra_body"):
                 return self.typed()
             return {key: node.data((*location, key)) for key, node in self.value.items()}
         if isinstance(self.value, list):

@@ -11,6 +11,7 @@ from coordination.plans.errors import PlanError
 from coordination.plans.reading import PlanFile, read_plan
 from coordination.plans.schema import plan_schema
 from coordination.plans.spec import Plan
+from coordination.plans.writing import as_yaml
 from tests.coordination.plans.conftest import AGENTS
 from tests.support.paths import ROOT
 
@@ -159,6 +160,15 @@ def test_the_spec_imports_nothing_heavy():
     code = "import sys, coordination.plans.spec; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"django", "jinja2", "jsonschema", "openpyxl", "ruamel"} & set(modules)
+
+
+def test_an_extra_body_has_real_types_also_after_being_written_back(project):
+    plan = project.read(
+        "agents: {a: {model: 'vllm:m', settings: {extra_body: {k: 4, id: '4', kw: {think: false}}}}}\n"
+        "steps: [{id: s, task: Work., writes: out.md}]"
+    ).plan
+    assert plan.agents["a"].settings.extra_body == {"k": 4, "id": "4", "kw": {"think": False}}
+    assert project.read(as_yaml(plan)).plan.agents == plan.agents
 
 
 def test_the_published_schema_is_current():
