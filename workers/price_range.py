@@ -21,6 +21,7 @@ from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.queries.estimates import Estimator, Unit
 from coordination.review.reviewers import TASK
 from coordination.rules import tokens
+from coordination.rules.alternatives import plain_step
 from coordination.rules.text import dollars, some
 from coordination.rules.tokens import Span
 from workers import agents
@@ -50,7 +51,8 @@ class PriceRange:
     def _sentences(self) -> Iterator[str]:
         if self.steps:
             sent, received = (sum(spans, Span()) for spans in zip(*self.steps.values(), strict=True))
-            yield f"Going by its text, {some(self.steps)} will send {sent} tokens, and get {received} back."
+            steps = some(dict.fromkeys(map(plain_step, self.steps)))
+            yield f"Going by its text, {steps} will send {sent} tokens, and get {received} back."
         if self.high is not None:
             subject = "The steps that can be priced come" if self.unknown else "That comes"
             amount = f"between {dollars(self.low)} and {dollars(self.high)}" if self.high else "nothing"

@@ -43,7 +43,7 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
         to_run = _to_run(keys)
         cost = Estimator(None, plan).quote(units_of(to_run))
         return PlanDiff(
-            "Starts a new job", limits, new=len(keys), new_cost=cost, to_run=to_run, uncounted=later
+            "Starts a new job", limits, new=len(to_run), new_cost=cost, to_run=to_run, uncounted=later
         )
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
@@ -120,7 +120,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         blank,
         redone=dict(redone),
         cost=estimator.quote(units_of(again & to_run)),
-        new=len(new),
+        new=len(new & to_run),
         new_cost=estimator.quote(units_of(new & to_run)),
         to_run=to_run,
         uncounted=sorted(deferred.keys() - issued - due),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from coordination.actions import answers, steering
+from coordination.actions.compare_plan import diff_plan
 from coordination.actions.screen import screen_for_cards
 from coordination.actions.submit import NeedsConsent, submit
 from coordination.db import store
@@ -138,6 +139,14 @@ def test_a_changed_alternative_takes_consent_and_reruns_alone(line):
     with pytest.raises(answers.Outdated):
         answers.answer(before.pk, "pick:terse", "owner")
     assert [key for key, _, _ in run(line)] == ["a@terse/1", "a@terse/3"]
+
+
+def test_the_pilot_orders_that_come_from_the_pick_are_not_announced_as_new(line):
+    line.submit([step("b", agent="cheap")], agents=AGENTS)
+    submission = prepare(write_plan(line.folder, [step("b", agent="cheap"), comparing()], agents=AGENTS))
+
+    assert diff_plan(None, submission).new == 1 + 3 * 2 + 3
+    assert "Adds 9 new orders" in str(diff_plan(line.job, submission))
 
 
 def test_a_plan_that_was_read_before_the_pick_cannot_undo_it(line):
