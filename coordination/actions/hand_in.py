@@ -223,10 +223,10 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     elif attempt.cost is None and attempt.reserved and job.budget is not None:
         attempt.cost = attempt.reserved  # a budget must hold even where the price is unknown
 
-    if attempt.cost != 0:
+    if attempt.cost != 0 or usage.partial:
         for account in (job, step):
             account.spent += attempt.cost or 0
-            account.unpriced += attempt.cost is None
+            account.unpriced += attempt.cost is None or usage.partial
             save_all([account], "spent", "unpriced")
     # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
     dearest = Route(step, attempt.agent).dearest

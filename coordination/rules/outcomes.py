@@ -54,6 +54,7 @@ class Usage:
     dollars: float | None = None  # None is unknown, which is never shown as zero
     input_tokens: int = 0
     output_tokens: int = 0
+    partial: bool = False  # it spent more than this, and nobody knows how much
 
     def add(self, dollars: float | None = None, input_tokens: int = 0, output_tokens: int = 0) -> None:
         if dollars is not None:

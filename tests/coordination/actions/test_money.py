@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -84,6 +85,14 @@ def test_unknown_cost_is_never_zero(line):
 
     assert reports.status(line.job)["unpriced"] == 2
     assert "at a cost that is not known yet" in line.item().advice
+
+
+def test_a_partly_known_cost_is_charged_and_counts_as_unknown(line):
+    line.submit([step("a")])
+    claim = line.claim()
+    hand_in(claim.attempt.pk, replace(line.work_of(claim), usage=Usage(0.25, partial=True)))
+
+    assert (line.job.spent, line.job.unpriced) == (Decimal("0.25"), 1)
 
 
 def test_a_budget_over_a_model_without_a_price_is_refused(line):

@@ -22,6 +22,8 @@ from workers.tools.wire import TOKEN
 SAMPLES = FIXTURES / "agent-samples"
 INDEX = json.loads((SAMPLES / "index.json").read_text())
 REFUSED, LIMITED = "The provider refused the key or login (401)", "The provider answered 429"
+TASK = json.dumps({"type": "tool_use", "part": {"tool": "task", "state": {"status": "completed"}}})
+DELEGATING = f"echo '{TASK}'; cat {SAMPLES}/opencode-success.jsonl"
 
 
 @pytest.fixture
@@ -98,10 +100,19 @@ def test_the_subagents_of_opencode_are_counted(cli, tmp_path):
             "('b', 'a', 1, 70, 6, 4, 30, 0)"
         )
     stored = f"cp {tmp_path}/sessions.db $XDG_DATA_HOME/opencode/opencode.db"
-    assignment = cli("opencode", f"{stored}; cat {SAMPLES}/opencode-success.jsonl")
+    assignment = cli("opencode", f"{stored}; {DELEGATING}")
     agents.run(assignment)
 
     assert assignment.usage == Usage(pytest.approx(1.01125), 3100, 160)
+
+
+@pytest.mark.parametrize("stored", ["true", "echo damaged > $XDG_DATA_HOME/opencode/opencode.db"])
+def test_subagents_that_cannot_be_counted_leave_the_cost_partly_unknown(cli, stored):
+    assignment = cli("opencode", f"{stored}; {DELEGATING}")
+
+    assert agents.run(assignment) is None
+    assert assignment.usage == Usage(pytest.approx(0.01125), 3000, 150, partial=True)
+    assert "cost more than is shown" in assignment.log.text()
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,9 @@ def _run(assignment: Assignment, preset: Preset) -> Ending | None:
     ending = _ending(assignment, preset, transcript, exit)
     if ending and ending.outcome in (Outcome.OUTAGE, Outcome.BROKEN) and not transcript.worked:
         assignment.usage.add(0.0)  # no model answered, so the cost is known
+    if transcript.uncounted:
+        assignment.usage.partial = True
+        transcript.note("What its subagents cost could not be read, so this attempt cost more than is shown.")
     return ending
 
 

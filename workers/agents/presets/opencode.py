@@ -78,6 +78,7 @@ def launch(assignment: Assignment, private: Path) -> Launch:
 
 def _count_subagents(database: Path, out: Transcript) -> None:
     """Counts the sessions that its `task` tool began. It prints only the events of the main one."""
+    out.uncounted = out.delegated  # unless they can be read
     if database.is_symlink() or not database.is_file():  # the agent can write here
         return
     with (
@@ -88,6 +89,7 @@ def _count_subagents(database: Path, out: Transcript) -> None:
         for session, dollars, sent, received, *cached in connection.execute(SUBAGENTS).fetchall():
             tokens = Tokens(sent + sum(cached), received, *cached)
             out.spend(session, tokens, float(dollars) or None, summed=True)
+        out.uncounted = False
 
 
 def _skip_plugin_kit(config: Path) -> None:
@@ -102,6 +104,7 @@ def read(event: Any, out: Transcript) -> None:
         case {"type": "text", "part": {"text": text}}:
             out.say(text)
         case {"type": "tool_use", "part": {"tool": tool, "state": state}}:
+            out.delegated |= tool == "task"
             out.call(tool, state.get("input"))
             out.result(state.get("output") or state.get("error"), failed=state["status"] == "error")
         case {"type": "step_finish", "part": {"id": step, "tokens": used, "cost": dollars}}:

@@ -31,6 +31,8 @@ class Transcript:
         self.unfinished = ""  # why its last reply was not whole, if it was not
         self.started = False  # it has printed an event
         self.worked = False  # a model has answered
+        self.delegated = False  # it has started a subagent whose requests it does not print
+        self.uncounted = False  # what that cost could not be found out
         self.resets_in: float | None = None  # seconds, where the provider has said so
         self._assignment = assignment
         self._log = assignment.log
