@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,3 +17,9 @@ def refusal(body: Mapping[str, Any]) -> Error:
         changes = body["detail"].rpartition("\nNothing was changed.")[0]
         return NeedsConsent(f"{changes}\nNothing was changed. Agree with yes=True, or name steps in keep=.")
     return Error(body["detail"])
+
+
+def with_keywords(text: str) -> str:
+    """Returns what a command said, with the options that it advises as this package's keywords."""
+    text = re.sub(r"(?<=\s)--unapproved(?=[ .])", "unapproved=True", text)
+    return re.sub(r"(?<=\s)--(keep|name|step)\.$", r"\1=.", text, flags=re.MULTILINE)

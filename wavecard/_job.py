@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 
 from wavecard._api import Api, Unreachable
 from wavecard._downloads import download
-from wavecard._errors import Error
+from wavecard._errors import Error, with_keywords
 from wavecard._local import Local
 from wavecard._progress import Progress, tell
 from wavecard._submitting import Plan, Rows, submit
@@ -113,7 +113,7 @@ class Job:
         elif isinstance(self._place, Local):
             options = [f"--step={step}"] * bool(step) + ["--unapproved"] * unapproved
             options += [f"--table={to}", "--", self.name] if ending in TABLES else ["--", self.name, str(to)]
-            tell("".join(self._place.command("export", *options)))
+            tell(with_keywords("".join(self._place.command("export", *options))))
         elif ending in TABLES:
             if len(steps := [step] if step else self._steps()) != 1:
                 raise Error(f"Name a step of {self.name}: {', '.join(steps)}.")

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from wavecard._api import Api
-from wavecard._errors import Error
+from wavecard._errors import Error, with_keywords
 
 COMMAND = [sys.executable, "-P", "-m", "dashboard.cli"]
 
@@ -74,7 +74,8 @@ class Local:
             encoding="utf-8",
         )
         if done.returncode:
-            raise Error(done.stderr.strip() or f"Wavecard ended with the code {done.returncode}.")
+            cause = with_keywords(done.stderr.strip())
+            raise Error(cause or f"Wavecard ended with the code {done.returncode}.")
         return done.stdout, done.stderr
 
     def api(self) -> Api:
