@@ -1,28 +1,22 @@
 """Sets a slot up for one order: its files, its environment, its sandbox and its checks."""
 
-import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from coordination.actions.hand_in import Checked
 from coordination.db import database, store
-from coordination.models import Check, Order
-from coordination.plans.spec import Plan, StepSpec
+from coordination.models import Order
+from coordination.plans.spec import Plan
 from coordination.plans.spec.values import mount_variable
-from coordination.rules import links
-from coordination.rules.alternatives import plain_id
 from coordination.rules.briefs import Brief
-from coordination.rules.cells import Cell, is_literal, prefix
-from coordination.rules.files import Change, Output, Tree, changed, digest
+from coordination.rules.files import Change, Tree
 from coordination.rules.outcomes import SETUP_FAILED, Verdict
 from workers import checker
 from workers.agents.base import NOTHING_MORE, Reach
-from workers.attempts import confinement, environment, hiding
+from workers.attempts import confinement, environment, given, hiding
 from workers.attempts.setup import Dependencies, SetupFailed
-from workers.faults import Persist
 from workers.processes.log import Log
 from workers.processes.runner import Exit, Runner, Sandbox, Stop
 from workers.workbench import Draft, disk, empty, venvs
@@ -39,7 +33,7 @@ class AttemptContext:
         self.spec = agent.spec if (agent := order.route.agent) else None
         self.env = environment.inherited(slot.workdir.bin)  # for agents and checks alike
         self.agent_env = environment.for_agent(self.spec) if self.spec else {}
-        self.log = self._new_log()
+        self.log = self.new_log()
         self.applied: set[str] = set()  # paths that were written for the order, and not by its agent
         self.left_out: list[str] = []  # as last collected
         self.refused: list[str] = []  # hosts that a strict sandbox kept its commands from
@@ -81,14 +75,7 @@ class AttemptContext:
             self.env |= self.dependencies.variables(self.env["PATH"])
         disk.make_parents(slot.bench.path, self.order.cell.literals)
         empty(slot.scratch)
-        for change in store.output(self.brief.draft).changes:
-            if file := change.file:
-                with disk.folder_of(str(slot.scratch), f"draft/{change.path}") as (parent, name):
-                    disk.write(parent, name, slot.workdir.cache.read(file.digest), file)
-        disk.overwrite(slot.given / "brief.md", self.brief.text.encode())
-        disk.overwrite(
-            slot.given / "vars.json", json.dumps(self.order.variables, ensure_ascii=False).encode()
-        )
+        given.write(slot, self.order, self.brief)
         database.release()
 
     def _prepare_environment(self) -> None:
@@ -114,7 +101,8 @@ class AttemptContext:
             self.env |= self.caches.variables(plan.env, for_setup=plan.setup is not None)
         if plan.setup:
             self.env.pop("VIRTUAL_ENV", None)  # an installer would take the user's own for the project's
-        self.env |= plan.env | self._order_env() | {name: str(path) for name, path in self.mounts.items()}
+        self.env |= plan.env | given.variables(slot, self.order, self.brief, self.number)
+        self.env |= {name: str(path) for name, path in self.mounts.items()}
         if plan.venv:
             venv = venvs.locate(job.origin, plan.venv)
             mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
@@ -153,7 +141,7 @@ class AttemptContext:
         self.caches.reset(for_setup=True)
         empty(self.slot.scratch)
         assert self.plan.setup
-        said, reach = self._new_log(), confinement.for_setup(self.plan, self._setup_env)
+        said, reach = self.new_log(), confinement.for_setup(self.plan, self._setup_env)
         orders_own, self.writable, self.refused = (self.writable, self.refused), [], []
         try:
             with self.timed(seconds=self.plan.timeout) as stop:
@@ -171,21 +159,6 @@ class AttemptContext:
             repository = slot.workdir.repositories.of(job.name)
             if start := repository.start((job.source, self.bases), self.tree, slot.workdir.cache.read):
                 start.install(slot.bench.path, [*self.source.ignore, *self.plan.kept])
-
-    def _order_env(self) -> dict[str, str]:
-        slot, literals = self.slot, self.order.cell.literals
-        checked = self.order.subject if self.order.replay else None  # it stands in for that attempt's order
-        return environment.for_variables(self.order.variables) | {
-            "WAVECARD_ORDER": plain_id((checked.order if checked else self.order).key),
-            "WAVECARD_ATTEMPT": str(self.number),
-            "WAVECARD_BRIEF": str(slot.given / "brief.md"),
-            "WAVECARD_REASON": self.brief.reason,
-            "WAVECARD_OUTPUT": literals[0] if literals else "",
-            "WAVECARD_VARS": str(slot.given / "vars.json"),
-            "WAVECARD_SCRATCH": str(slot.scratch),
-            "TMPDIR": str(slot.scratch),
-            "GIT_CEILING_DIRECTORIES": str(slot.workdir.folder),  # the home may lie in the user's repository
-        }
 
     @contextmanager
     def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
@@ -258,28 +231,6 @@ class AttemptContext:
         """Returns the bytes of a file that the attempt was given or has written."""
         return (self.memory or self.slot.workdir.cache).read(digest)
 
-    def reads(self) -> list[str]:
-        return list(links.followed(self._select(self.order.reads), self.tree.get))
-
-    def _select(self, patterns: Sequence[str]) -> list[str]:
-        """Returns the tree's paths that match, without going through all of a large one."""
-        cell, starts = Cell(patterns), [prefix(pattern) for pattern in patterns if not is_literal(pattern)]
-        near = {path for start in starts for path in self._starting_with(start)}
-        return cell.select(near | {path for path in cell.literals if path in self.tree})
-
-    def _starting_with(self, start: str) -> list[str]:
-        return store.paths_starting_with(start, self.order.job, self.bases)
-
-    def repeated_step(self) -> StepSpec | None:
-        """Returns the order's step in the plan, if that gives an order for each of several values."""
-        return next(
-            (step for step in self.plan.all_steps if step.id == self.order.step.name and step.each), None
-        )
-
-    def shared_reads(self, step: StepSpec) -> set[str]:
-        """Returns the inputs that the step names without a variable."""
-        return set(self._select([pattern for pattern in self.order.reads if pattern in step.reads]))
-
     def collect(self) -> Draft:
         ignore, unwanted = [*self.source.ignore, *self.plan.kept], [*self.plan.ignore, *self.plan.kept]
         draft = self.slot.bench.collect(
@@ -299,7 +250,7 @@ class AttemptContext:
 
     def _verdict(self, draft: Draft, stop: Stop, runner: Runner | None, terms: checker.Terms) -> Verdict:
         def shell(command: str) -> tuple[Exit, str]:
-            said = self._new_log()
+            said = self.new_log()
             ended = self.run(
                 runner or self.slot.runner, ["sh", "-c", command], self.env, stop, said.write, said.write
             )
@@ -307,59 +258,8 @@ class AttemptContext:
 
         return checker.check(self.slot.bench, draft, terms, shell)
 
-    def check_cell(self, draft: Draft) -> Verdict:
-        """Checks only that it wrote nowhere else. What it must write may be left to its children."""
-        terms = replace(self.terms, checks=(), partial=True)
-        return self.check(draft, self.halt, terms=terms)
-
-    def measure(self, command: str, changes: Sequence[Change]) -> tuple[Exit, str, str]:
-        """Runs a scorer on a clean tree. Returns its exit, its standard output, and all that it said."""
-        self.lay(changed(self.tree, changes))
-        empty(self.slot.scratch)
-        if self.uninstallable:
-            return Exit(1), "", self.uninstallable
-        out, err = self._new_log(), self._new_log()
-        with self.timed() as stop:
-            ended = self.run(self.slot.runner, ["sh", "-c", command], self.env, stop, out.write, err.write)
-        return ended, out.text(), out.text() + err.text()
-
-    def _new_log(self) -> Log:
+    def new_log(self) -> Log:
         return Log(environment.secret_values(self.spec, self.env | self.agent_env))
-
-    def check_twice(self, persist: Persist = lambda step: step()) -> tuple[Output, list[Checked]]:
-        """Runs the self-check on the workbench as it was left, then the re-check on the kept bytes.
-
-        `persist` runs each step, and may repeat it.
-        """
-        draft = persist(self.collect)
-        output = Output(draft.changes, self.bases)
-        checks = [persist(lambda: self._self_checked(draft, output))] if self.spec else []
-        if all(checked.verdict.passed for checked in checks):
-            checks.append(persist(lambda: self._rechecked(output)))
-        return output, checks
-
-    def _self_checked(self, draft: Draft, output: Output) -> Checked:
-        if self.dependencies and self._runs_commands():
-            tree = changed(self.tree, output.changes)
-            if self.dependencies.differs_for(tree):  # whoever changed a lock file may have no way to install
-                self.lay(tree)
-        return self._checked(Check.Kind.SELF, draft, output)
-
-    def _runs_commands(self) -> bool:
-        return any(check.run for check in self.terms.checks)
-
-    def _rechecked(self, output: Output) -> Checked:
-        if self._runs_commands():  # the others read the kept bytes themselves
-            self.lay(changed(self.tree, output.changes))
-            empty(self.slot.scratch)
-        return self._checked(Check.Kind.RE, Draft(output.changes), output)
-
-    def _checked(self, kind: Check.Kind, draft: Draft, output: Output) -> Checked:
-        with self.timed() as stop:
-            verdict = self.check(draft, stop)
-        return Checked(
-            kind, self.order.digest, digest(output.encode()), verdict, self.order.parts.get("checks")
-        )
 
     def apply(self, changes: Sequence[Change]) -> None:
         """Makes these changes in the workbench, as an agent would."""

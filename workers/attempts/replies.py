@@ -57,7 +57,9 @@ class ReplyContext(AttemptContext):
         if path in self.tree:
             return not self.tree[path].link
         above = (str(folder) for folder in PurePosixPath(path).parents)
-        return not any(folder in self.tree for folder in above) and not self._starting_with(f"{path}/")
+        if any(folder in self.tree for folder in above):
+            return False
+        return not store.paths_starting_with(f"{path}/", self.order.job, self.bases)
 
     def collect(self) -> Draft:
         return Draft(self.memory.changes) if self.memory else super().collect()

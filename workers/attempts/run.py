@@ -22,7 +22,7 @@ from coordination.team import improving
 from workers import agents, faults
 from workers.agents.base import NOTHING_MORE, Assignment, Pace, Reach
 from workers.agents.model.schemas import in_written_order
-from workers.attempts import confinement, environment
+from workers.attempts import confinement, environment, inputs, judging
 from workers.attempts.context import AttemptContext
 from workers.attempts.pacing import AgentPace
 from workers.attempts.recovery import Recovery
@@ -141,7 +141,7 @@ class Run:
             return Work(HALTS[context.halt.why])
         if self.handlers.children:
             return self._yielded()
-        output, checks = context.check_twice(persist)
+        output, checks = judging.check_twice(context, persist)
         work = Work(ending_of(checks), output, checks)
         is_evaluation = context.spec and work.ending.outcome == Outcome.DONE
         return self._scored(work, improve.score) if improve and is_evaluation else work
@@ -152,7 +152,7 @@ class Run:
         Its cell is checked now. The other checks wait until the children's outputs are there.
         """
         draft = self.recovery.persist(self.context.collect)
-        verdict = self.context.check_cell(draft)
+        verdict = judging.check_cell(self.context, draft)
         outcome = Outcome.YIELDED if verdict.passed else Outcome.FAILED
         return Work(Ending(outcome, verdict.reason, verdict.cause), Output(draft.changes, self.context.bases))
 
@@ -165,7 +165,7 @@ class Run:
         A scorer that fails gives no score, so it is never taken for a bad one.
         """
         assert work.output is not None
-        ended, printed, said = self.context.measure(command, work.output.changes)
+        ended, printed, said = judging.measure(self.context, command, work.output.changes)
         if ended.code == 0 and not ended.stopped and (score := scores.parse(printed)) is not None:
             return replace(work, score=score)
         what = f"exited with code {ended.code}" if ended.code else "did not print a number as its last line"
@@ -179,7 +179,7 @@ class Run:
         if problem := confinement.problem(context.plan):
             handlers.usage.add(0)
             return Ending(Outcome.BROKEN, problem, confinement.REQUIRED)
-        step, agent = context.repeated_step(), self.attempt.agent
+        step, agent = inputs.repeated_step(context), self.attempt.agent
         toolbox = Toolbox(handlers, spec.tools, told=context.brief.tools)
         serving: AbstractContextManager[dict[str, str]] = (
             nullcontext({}) if spec.only_replies else context.slot.workdir.tools.serve(toolbox)
@@ -196,7 +196,7 @@ class Run:
                     bench=context.slot.bench.path,
                     scratch=context.slot.scratch,
                     cell=context.order.cell,
-                    reads=context.reads(),
+                    reads=inputs.reads(context),
                     schema=self._schema(),
                     env=self.env,
                     tools=toolbox,
@@ -212,7 +212,7 @@ class Run:
                     unread=self.unread,
                     memory=context.memory,
                     brief_parts=context.brief.in_parts(step.task if step else None),
-                    shared_reads=context.shared_reads(step) if step else (),
+                    shared_reads=inputs.shared_reads(context, step) if step else (),
                     pace=AgentPace(agent, handlers, self.recovery) if agent else Pace(),
                     await_lease=lambda: context.slot.lease.wait(handlers.stop),
                     with_room=lambda write: self.recovery.with_room(write, halt=handlers.stop),

@@ -17,6 +17,7 @@ from coordination.rules.effects import Effect
 from coordination.rules.files import Change, changed
 from coordination.rules.outcomes import Outcome, Usage
 from workers.attempts.context import AttemptContext
+from workers.attempts.judging import check_twice
 from workers.attempts.run import ending_of
 from workers.workdir import Slot, WorkDir
 
@@ -59,7 +60,7 @@ def correct(
             context.apply(changes)
         except (NotADirectoryError, IsADirectoryError) as error:
             raise Refused(f"{error.filename} cannot be both a folder, and a file or a link.") from None
-        output, checks = context.check_twice()
+        output, checks = check_twice(context)
         ending = ending_of(checks)
         if ending.outcome != Outcome.DONE:
             lines = ["It does not pass, so nothing was handed in.", ending.reason, describe(left_out)]
