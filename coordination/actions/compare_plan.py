@@ -158,7 +158,7 @@ def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[P
     for step in sorted(submission.expansion.steps, key=lambda step: step.wave):
         if step.deferred and step.id in names:
             try:
-                new = fanout.expand_deferred(job, plan, step.id, tree, submission.read, known)
+                new = fanout.expand_deferred(job, plan, step.id, tree, submission.read, known).orders
             except BadInput:
                 continue  # it goes on the card when its turn comes
             known |= {order.id: order.digest for order in new}

@@ -138,16 +138,17 @@ class Forecast:
     def _issued(self, orders: Sequence[Order], *, warn: bool) -> Effect:
         """Describes the orders that later steps would issue from these orders' outputs."""
         effect = Effect()
-        for step, count, problem in self._fan_outs(frozenset(order.step_id for order in orders)):
+        for step, count, remark in self._fan_outs(frozenset(order.step_id for order in orders)):
             sources = self.job.orders.planned().filter(step__name__in=step.needs)
             so_far = " from what is done so far" if sources.unfinished().exists() else ""
             if count:
                 effect += self.run(
                     f"Issues {counted(count, 'order')} of {step}{so_far}", {Unit.of(step): count}
                 )
+                effect += Effect(remark)
             elif warn:
-                why = f"But {step} cannot use them{so_far}: {problem}"
-                effect += Effect(why if problem else f"Issues no order of {step}{so_far}.")
+                why = f"But {step} cannot use them{so_far}: {remark}"
+                effect += Effect(why if remark else f"Issues no order of {step}{so_far}.")
         return effect
 
     def _outstanding(self, steps: Iterable[Step], orders: Sequence[Order]) -> bool:

@@ -8,7 +8,7 @@ from coordination.db import store
 from coordination.db.bulk import save_all
 from coordination.db.events import record_event
 from coordination.errors import BadInput
-from coordination.models import Job, Step
+from coordination.models import Event, Job, Step
 from coordination.orders import issuing
 from coordination.orders.matching import Matching
 from coordination.queries import progress
@@ -19,8 +19,10 @@ from coordination.rules.status import WITH_RESULT
 from coordination.rules.text import storable
 
 if TYPE_CHECKING:
-    from coordination.plans.expand import PlannedOrder
+    from coordination.plans.expand import Expansion
     from coordination.plans.spec import Plan
+
+FANNED_OUT = "step.fanned-out"
 
 
 def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> Matching | None:
@@ -32,20 +34,27 @@ def issue_due(job: Job, resolution: Resolution, keep: Collection[str] = ()) -> M
             steps = [step, *trials_of(step, current=False)]  # together, as orders pass between them
             names = [] if needs.gone else [each.name for each in steps if each.current]
             try:
-                planned, step.problem = [order for name in names for order in _expand_stored(job, name)], ""
+                expanded, step.problem = [_expand_stored(job, name) for name in names], ""
             except BadInput as error:
-                planned, step.problem = [], storable(str(error))
+                expanded, step.problem = [], storable(str(error))
+            planned = [order for each in expanded for order in each.orders]
+            warnings = list(dict.fromkeys(storable(text) for each in expanded for text in each.warnings))
             for each in steps:
                 each.issued_from = outputs
             save_all(steps, "issued_from", "problem")
             matching = issuing.issue(job, steps, planned, keep)
-            record_event(job, "step.fanned-out", step=step.name, orders=len(planned), problem=step.problem)
+            record_event(
+                job, FANNED_OUT, step=step.name, orders=len(planned), problem=step.problem, warnings=warnings
+            )
             return matching
     return None
 
 
 def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, str]]:
-    """Yields each step that fans out over these, with how many orders it would issue or why it cannot."""
+    """Yields each step that fans out over these, how many orders it would issue, and a remark.
+
+    With orders, that is its warnings. Without any, it is why the step cannot issue them.
+    """
     deferred = _deferred(job)
     names = set(job.steps.filter(pk__in=step_ids).values_list("name", flat=True) if deferred else ())
     for step in deferred:
@@ -53,16 +62,26 @@ def forecast(job: Job, step_ids: Collection[int]) -> Iterator[tuple[Step, int, s
         if names.isdisjoint(step.needs) or unissued.exists():
             continue
         try:
-            yield step, len(_expand_stored(job, step.name)), ""
+            expanded = _expand_stored(job, step.name)
         except BadInput as error:
             yield step, 0, str(error)
+        else:
+            remark = storable(" ".join(expanded.warnings)) if expanded.orders else ""
+            yield step, len(expanded.orders), remark
+
+
+def warnings_since(job: Job, seq: int) -> list[str]:
+    """Returns the warnings of each step's latest fan-out after that event, up to the job's `seq`."""
+    events = Event.objects.filter(job=job, kind=FANNED_OUT, seq__gt=seq, seq__lte=job.seq).order_by("seq")
+    latest = {data["step"]: data.get("warnings", []) for data in events.values_list("data", flat=True)}
+    return [text for warnings in latest.values() for text in warnings]
 
 
 def _deferred(job: Job) -> list[Step]:
     return [step for step in progress.special_steps(job) if step.deferred and step.current]
 
 
-def _expand_stored(job: Job, name: str) -> list["PlannedOrder"]:
+def _expand_stored(job: Job, name: str) -> "Expansion":
     rows = job.orders.planned().values_list("key", "digest", "kept_for")
     known = {key: kept_for or digest for key, digest, kept_for in rows}
     return expand_deferred(job, store.plan(job), name, store.source(job).tree, store.read, known)
@@ -70,8 +89,8 @@ def _expand_stored(job: Job, name: str) -> list["PlannedOrder"]:
 
 def expand_deferred(
     job: Job, plan: "Plan", name: str, tree: Tree, read: Read, known: dict[str, str]
-) -> list["PlannedOrder"]:
-    """Returns the orders that the step gets from what its sources have written so far."""
+) -> "Expansion":
+    """Returns the orders and warnings that the step gets from what its sources have written so far."""
     # Imported here: most jobs have no such step, and these bring in the template and YAML libraries.
     from coordination.plans.expand import expand_step
     from coordination.plans.reading import PlanFile

@@ -2,8 +2,9 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from coordination.plans.errors import at
 from coordination.plans.expanding.checks import (
@@ -14,6 +15,7 @@ from coordination.plans.expanding.checks import (
 )
 from coordination.plans.expanding.expander import Expander
 from coordination.plans.expanding.planned_orders import PlannedOrder
+from coordination.plans.expanding.variables import Variable
 from coordination.plans.paths import checked, pattern_of
 from coordination.plans.reading import PlanFile
 from coordination.plans.waves import PlannedStep
@@ -43,9 +45,13 @@ def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
                 expander.build_orders(step, variables[step.id])
         _check_wave_checks(expander)
     orders = [order for step in expander.steps for order in expander.inputs.by_step.get(step.id, [])]
-    warnings = [text for loaded in variables.values() for variable in loaded for text in variable.warnings]
+    return Expansion(expander.steps, orders, _warnings(expander, chain(*variables.values()), tree))
+
+
+def _warnings(expander: Expander, variables: Iterable[Variable], tree: Tree) -> list[str]:
+    warnings = [text for variable in variables for text in variable.warnings]
     warnings += filter(None, (_overwriting(orders, tree) for orders in expander.inputs.by_step.values()))
-    return Expansion(expander.steps, orders, list(dict.fromkeys(warnings)))
+    return list(dict.fromkeys(warnings))
 
 
 def _overwriting(orders: Sequence[PlannedOrder], tree: Tree) -> str:
@@ -71,14 +77,16 @@ def expand_step(
     read: Read,
     outputs: Mapping[str, Tree],
     known: Mapping[str, str],
-) -> list[PlannedOrder]:
-    """Returns a deferred step's orders, given what its sources wrote and the job's order digests by id."""
+) -> Expansion:
+    """Expands a deferred step, given what its sources wrote and the job's order digests by id."""
     others = {name: value for name, value in known.items() if step_of(name) != step_id}
     with file.placing_mistakes():
         expander = Expander(file.plan, tree, read, others)
         step = expander.forms[step_id].step
         written = {source: outputs.get(source, {}) for source in step.sources}
-        return expander.build_orders(step, expander.load(step, written))
+        variables = expander.load(step, written)
+        orders = expander.build_orders(step, variables)
+    return Expansion([step], orders, _warnings(expander, variables, tree))
 
 
 def _check_wave_checks(expander: Expander) -> None:

@@ -14,11 +14,12 @@ from coordination.actions.screen import catch_up
 from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.models import Item, Job
+from coordination.orders import fanout
 from coordination.queries import flags, heartbeats
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.pilots import Pilots
-from dashboard.cli.terminal import INTERRUPTED, WAITING, command, say
+from dashboard.cli.terminal import INTERRUPTED, WAITING, command, say, warn
 from dashboard.cli.wording import spending, tally, to_answer, to_export, unserved_queues, was_cancelled
 
 POLL = 0.25  # seconds
@@ -109,6 +110,7 @@ class Bar:
         self.state, self.line, self.drawn = "", "", 0.0
         self.items: list[Item] = []  # as last announced
         self.unserved = ""
+        self.seq = 0  # the last event that was looked at
 
     def __enter__(self) -> "Bar":
         self.progress.start()
@@ -124,6 +126,8 @@ class Bar:
     def draw(self, state: str) -> None:
         job, self.state, self.drawn = self.job, state, time.monotonic()
         job.refresh_from_db()
+        warn(*fanout.warnings_since(job, self.seq))
+        self.seq = job.seq
         counts = reports.counts(job)
         total = counts.total()
         ended = total - sum(counts[status] for status in UNFINISHED)

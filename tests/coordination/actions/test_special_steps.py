@@ -1,6 +1,7 @@
 import pytest
 
 from coordination.db import store
+from coordination.orders import fanout
 from coordination.rules.outcomes import Outcome
 from tests.coordination.actions.test_claims import lose_leases
 from tests.coordination.orders.test_overlaps import hand_in
@@ -61,6 +62,19 @@ def test_a_step_fans_out_over_an_approved_output_and_the_card_says_how_far(line)
     line.answer("accept")
     line.submit(FAN_OUT, {"unrelated.txt": "new"})
     assert line.run() == ["index"]
+
+
+def test_a_doubt_about_a_table_from_an_earlier_step_is_shown_before_its_orders_are_issued(line):
+    line.submit(FAN_OUT)
+    line.finish(line.claim(), {"topics.csv": "topic\nbees\nants\nTotal\n"})
+    assert "Issues 3 orders of write. topics.csv: Row 4 looks like a total" in line.item().advice
+
+    job = line.item().job
+    line.answer("accept")
+    job.refresh_from_db()
+    (warning,) = fanout.warnings_since(job, 0)
+    assert warning.endswith('set cells: "1:3".')
+    assert fanout.warnings_since(job, job.seq) == []
 
 
 def test_an_output_that_cannot_be_fanned_out_over_goes_back_with_the_reason(line):

@@ -189,7 +189,7 @@ def test_orders_from_an_earlier_output_come_later(project):
     def later(step, files, known=()):
         blobs = {digest(data): data for data in files.values()}
         outputs = {"find": {path: File(digest(data)) for path, data in files.items()}}
-        return expand_step(PlanFile(file.plan, file.path), step, {}, blobs.get, outputs, dict(known))
+        return expand_step(PlanFile(file.plan, file.path), step, {}, blobs.get, outputs, dict(known)).orders
 
     (order,) = later("do", {"list.csv": b"id\n007\n"}, {"do/007": "earlier"})
     assert (order.id, order.wave, order.writes) == ("do/007", 2, ["out/007.md"])
