@@ -7,6 +7,7 @@ from coordination.cards import scope
 from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
 from coordination.models import Agent, Item, Order, Step
+from coordination.plans.spec.sandbox import REFUSED
 from coordination.queries import comparisons, drafts
 from coordination.queries.estimates import Unit
 from coordination.rules.alternatives import plain_id
@@ -67,7 +68,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
             notes = ", with the readers' notes in every brief" if scope.defects_of(item) else ""
             return forecast.rerun(f"Redoes {these}{notes}", orders)
         case "retry", Kind.OUTAGE if "setup" in item.facts:
-            return Effect(f"Runs the set-up again, for {these}. No attempt was used.")
+            return Effect(f"Runs the set-up again, for {these}. No attempt was used.") + _first(item)
         case "retry", Kind.OUTAGE:  # it starts nothing that had not been let start already
             agent = item.facts["agent"]
             return Effect(f"Gives {agent} another try now, for {these}. No attempt was used.")
@@ -76,9 +77,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
         case "retry", _ if "fan_out" in item.facts:
             return forecast.rerun(f"Redoes the {these} it needs, with this as the reason", orders)
         case "retry", _:
-            alike = "Every attempt failed in the same way, so say in a note what to do differently."
-            hint = Effect(alike if item.facts.get("needs_note") else "")
-            return forecast.rerun(f"Retries {these} with the reason in the brief", orders) + hint
+            return forecast.rerun(f"Retries {these} with the reason in the brief", orders) + _first(item)
         case "reply", _:
             return _reply(these, orders, forecast, ticked=ticked)
         case "repair", _:
@@ -146,6 +145,14 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
         effect += Effect(f"You are asked later about {counted(stuck, 'order')} that failed.")
     passed = [plain_id(order.key) for order in trial.passed]
     return effect + forecast.released_by_pilot(list(orders.filter(key__in=passed)), whole=not count)
+
+
+def _first(item: Item) -> Effect:
+    """Says what to change before a retry that would otherwise fail in the same way."""
+    if REFUSED in item.detail:
+        return Effect("If the refused host is needed, first allow it in the plan, and run the plan again.")
+    alike = "Every attempt failed in the same way, so say in a note what to do differently."
+    return Effect(alike if item.facts.get("needs_note") else "")
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:

@@ -9,6 +9,7 @@ from coordination.cards import questions as asked
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Item, Job, Order, Step
+from coordination.plans.spec.sandbox import REFUSED
 from coordination.queries import progress
 from coordination.review.batches import pilot_settled, settled_waves
 from coordination.rules.outcomes import Outcome
@@ -130,15 +131,17 @@ def _failure(cause: str, orders: Sequence[Order]) -> ItemSpec:
         {o.step.name for o in orders if o.step.stopped and o.step.streak_cause == _latest(o).cause}
     )
     halt = f", which stopped {', '.join(stopped)}" if stopped else ""
+    reason = _latest(orders[0]).reason
+    needs_note = REFUSED not in reason and _failed_alike(orders)  # no note opens the sandbox
     return ItemSpec(
         Item.Kind.FAILURE,
         orders[0].step.wave,
         cause,
         orders,
         title=f"{counted(len(orders), 'order')} could not be finished{halt}. {cause.rstrip('.')}.",
-        detail=_latest(orders[0]).reason,
+        detail=reason,
         answers=["retry", "skip", "waive", *(["stop"] if stopped else [])],
-        facts={"steps": stopped, "needs_note": _failed_alike(orders)},
+        facts={"steps": stopped, "needs_note": needs_note},
     )
 
 

@@ -12,6 +12,8 @@ from coordination.plans.spec.base import Spec
 from coordination.rules.hosts import Host
 from coordination.rules.text import some
 
+REFUSED = "The sandbox refused"
+
 
 def _host(text: str) -> str:
     Host.parse(text)
@@ -37,7 +39,7 @@ class SandboxSpec(Spec):
 
 def refusal(refused: Sequence[str], where: str) -> str:
     them = "them" if len(refused) > 1 else "it"
-    return f"The sandbox refused {some(refused)}. To allow {them}, write {where}" if refused else ""
+    return f"{REFUSED} {some(refused)}. To allow {them}, write {where}" if refused else ""
 
 
 def flow(texts: Iterable[str]) -> str:

@@ -64,10 +64,12 @@ def test_a_refused_host_is_named_with_a_line_that_allows_it(line, work, keys, po
 @pytest.mark.slow
 def test_a_failure_says_once_which_host_was_refused(line, work, keys, port):
     steps = [step("a", checks=[{"run": "sh probe.sh | grep server"}])]
-    line.submit(steps, sandbox="strict", attempts=1, **keys)
+    line.submit(steps, sandbox="strict", attempts=2, **keys)
     assert work()["a"].reason.count(f'sandbox: {{hosts: ["127.0.0.1:{port}"]}}') == 1
     item = reports.item(line.item())
     assert "The sandbox refused" in item["detail"]
+    assert item["advice"].endswith("first allow it in the plan, and run the plan again.")
+    assert not line.item().facts["needs_note"]
     assert item["sandbox"] == []
 
 
@@ -77,6 +79,7 @@ def test_a_set_up_has_hosts_of_its_own(line, work, keys, port):
     setup = {"run": "sh probe.sh | grep server && cat ~/.npmrc"}
     line.submit([step("a")], sandbox="strict", setup=setup, **keys)
     assert f'write under `setup` in the plan: hosts: ["127.0.0.1:{port}"]' in work()["a"].reason
+    assert "first allow it in the plan" in line.item().advice
     line.submit([step("a")], sandbox="strict", setup=setup | {"hosts": f"localhost:{port}"}, **keys)
     for item in line.items():
         line.answer(item.kind)
