@@ -121,6 +121,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         redone=dict(redone),
         cost=estimator.quote(units_of(again & to_run)),
         new=len(new & to_run),
+        unstarted=len(new & to_run & outdated),
         new_cost=estimator.quote(units_of(new & to_run)),
         to_run=to_run,
         uncounted=sorted(deferred.keys() - issued - due),

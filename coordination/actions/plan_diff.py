@@ -23,7 +23,8 @@ class PlanDiff:
     limits: Limits
     redone: dict[str, list[str]] = field(default_factory=dict)  # the ids of orders, by what changed
     cost: Decimal | None = Decimal(0)
-    new: int = 0  # also those that changed before any work on them
+    new: int = 0
+    unstarted: int = 0  # how many of the new ones the job has already: they changed before any work on them
     new_cost: Decimal | None = Decimal(0)
     to_run: Collection[str] = field(
         default=(), repr=False
@@ -136,8 +137,12 @@ class PlanDiff:
             yield f"Withdraws {readings}, as the plan no longer has that reviewer."
 
     def _others(self) -> Iterator[str]:
-        if self.new:
-            yield f"Adds {counted(self.new, 'new order')}{at_cost(self.new_cost)}."
+        added, cost = self.new - self.unstarted, at_cost(self.new_cost)
+        if added:
+            changed = f" and changes {self.unstarted:,} not yet started" * bool(self.unstarted)
+            yield f"Adds {counted(added, 'new order')}{changed}{cost}."
+        elif self.unstarted:
+            yield f"Changes {counted(self.unstarted, 'order')} not yet started{cost}."
         if self.uncounted:
             yield f"The orders of {some(self.uncounted)} come later, and are not counted."
         if self.kept:

@@ -134,6 +134,18 @@ def test_pages_that_go_while_another_comes_are_all_named_and_need_consent(line):
     ]
 
 
+@pytest.mark.parametrize(
+    ("count", "told"),
+    [(2, "Changes 2 orders not yet started"), (3, "Adds 1 new order and changes 2 not yet started")],
+)
+def test_orders_that_change_before_they_start_are_not_said_to_be_added(line, count, told):
+    line.submit([step("a", 2)])
+
+    changes = foreseen(line, [step("a", count, task="Another task.")])
+
+    assert (told in str(changes), changes.new) == (True, count)
+
+
 def at_stake(line, steps, **keys):
     with pytest.raises(NeedsConsent) as asked:
         line.submit(steps, approve="auto", **keys)
