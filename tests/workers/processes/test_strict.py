@@ -138,7 +138,7 @@ def python(sh, tmp_path):
             ["read and write", "round the proxy", "Unix sockets", "UDP"],
         ),
     ],
-    ids=str,
+    ids=lambda value: str(value) if isinstance(value, Support) else "",
 )
 def test_what_a_system_leaves_open_is_what_it_names(python, decoys, monkeypatch, system, left_open, named):
     if system.landlock > HERE.landlock:
