@@ -4,7 +4,7 @@ import logging
 
 from coordination.actions import check_tests as actions
 from coordination.actions.prepare_plan import StoredOutput
-from coordination.db import store
+from coordination.db import database, store
 from coordination.errors import Refused
 from coordination.models import Attempt, Item, Step
 from coordination.queries import check_tests as queries
@@ -26,17 +26,20 @@ def try_due(job_id: int | None = None, seen: set[object] | None = None) -> None:
     due = set((items.filter(job=job_id) if job_id else items).values_list("pk", "job__plan", "job__source"))
     seen &= due
     for entry in due - seen:
-        seen.add(entry)
-        for item in items.filter(pk=entry[0]).defer("orders"):
-            try_for(item)
+        if all(map(try_for, items.filter(pk=entry[0]).defer("orders"))):
+            seen.add(entry)
 
 
-def try_for(item: Item) -> None:
+def try_for(item: Item) -> bool:
+    """Tries the built-in checks of an item's steps. Returns False if it must wait for the database."""
     for step in queries.steps_of(item):
         try:
             try_built_in(step)
+        except database.DOWN:
+            return False
         except Exception:  # the card must be answerable without it
             logger.exception("Cannot test the checks of %s", step)
+    return True
 
 
 def try_built_in(step: Step) -> Result:

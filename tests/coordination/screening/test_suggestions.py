@@ -42,5 +42,8 @@ def test_no_check_is_offered_that_would_fail_a_normal_output():
     cases = translations(10)  # half a German page is longer than a whole Japanese one
     cases["1/de"] = rewritten(cases["1/de"], lambda text: text[: len(text) * 2 // 3])
 
-    assert suggest_check("too-short", measured(cases), ["1/de"]) is None
+    measures = measured(cases)
+    check = suggest_check("too-short", measures, ["1/de"])
+    assert list(check) == ["words"]  # and no length_ratio
+    assert [key for key, each in measures.items() if each.tokens < check["words"]["min"]] == ["1/de"]
     assert suggest_check("duplicate", measured(cases), ["1/de"]) is None
