@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/product
 	$(BIN)/wavecard demo $(ARGS)
 
-# The tests that start no server, browser or command.
+# Tests that start no server, browser or command: the quickest, or all those in the path given as ARGS.
 quick: .venv/tools
 	$(BIN)/pytest --quick --numprocesses auto --dist worksteal $(ARGS)
 

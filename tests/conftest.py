@@ -31,6 +31,8 @@ SLOW_FIXTURES = {
     "hook",
     "provider",
 }
+# All the database tests take minutes. Unless it is given a path, `make quick` takes these alone.
+CORE = ("tests/coordination/orders/", "tests/coordination/cards/", "tests/coordination/actions/test_money.py")
 # These use the database only to set a scene, so the PostgreSQL pass leaves them out.
 ALIKE_ON_POSTGRES = (
     "tests/browser/",
@@ -52,14 +54,19 @@ def pytest_addoption(parser):
     )
 
 
-def is_for_postgres(item):
-    if item.nodeid.startswith(ALIKE_ON_POSTGRES):
-        return False
+def uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
 
 
+def is_for_postgres(item):
+    return uses_database(item) and not item.nodeid.startswith(ALIKE_ON_POSTGRES)
+
+
 def is_quick(item):
-    return not (item.get_closest_marker("slow") or SLOW_FIXTURES & set(item.fixturenames))
+    if item.get_closest_marker("slow") or SLOW_FIXTURES & set(item.fixturenames):
+        return False
+    asked_for = item.config.args_source == pytest.Config.ArgsSource.ARGS
+    return asked_for or not uses_database(item) or item.nodeid.startswith(CORE)
 
 
 def pytest_collection_modifyitems(config, items):
