@@ -168,7 +168,7 @@ def pages() -> None:
 
     def timed(address: str) -> tuple[float, float]:
         cache.clear()
-        if "?sort=" in address:  # a person sorts the table that they have open
+        if "?" in address and "?page=" not in address:  # a person sorts or searches the table that is open
             client.get(f"/jobs/job/{address.partition('?')[0]}")
         clock, processor = time.perf_counter(), time.process_time()
         assert client.get(f"/jobs/job/{address}").status_code == 200

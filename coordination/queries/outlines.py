@@ -9,7 +9,18 @@ from django.db.models.base import ModelState
 from coordination.models import Order
 from coordination.models.orders import OrderQuerySet
 
-COLUMNS = ("id", "step_id", "key", "position", "parent_id", "round", "status", "latest_id", "shared")
+COLUMNS = (
+    "id",
+    "step_id",
+    "key",
+    "position",
+    "parent_id",
+    "round",
+    "status",
+    "latest_id",
+    "shared",
+    "assigned_id",
+)
 OF_WRITERS = (*COLUMNS, "writes", "turn", "pilot")
 
 

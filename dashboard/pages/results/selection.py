@@ -1,6 +1,7 @@
 """Finds the rows that an address asks for, in the order that it asks for."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from django.core.cache import cache
 from django.db.models import OrderBy, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan
+from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan, Range
 from django.http import QueryDict
 from django.utils.http import urlencode
 
@@ -41,21 +42,27 @@ class Condition:
     column: Column
     value: Value
 
-    def as_q(self) -> Q:
+    def as_q(self, below: "Condition | None" = None) -> Q:
+        """With `below`, it tests both ends of a range, and so reads each value only once."""
         value, expression = self.value, self.column.expression
         rounded = isinstance(value, int) and abs(value) > 2**53  # such as a long id
         if self.test == "is" and (isinstance(value, str) or rounded):
             return Q(Exact(AsText(expression), str(value)))
         if isinstance(value, str):  # only numbers have ranges
             return Q(pk=None)
-        return Q(TESTS[self.test](expression if self.column.numeric else AsNumber(expression), float(value)))
+        number = expression if self.column.numeric else AsNumber(expression)
+        if below is None:
+            return Q(TESTS[self.test](number, float(value)))
+        if isinstance(below.value, str):
+            return Q(pk=None)
+        return Q(Range(number, [float(value), math.nextafter(below.value, -math.inf)]))
 
 
 @dataclass(frozen=True)
 class Matches:
-    """What one pass over a step finds. The ids are in no order."""
+    """What one pass over a step finds."""
 
-    order_ids: Sequence[int]
+    order_ids: Sequence[int]  # in the order of the plan
     attempt_ids: Sequence[int]  # of those that have an output
     coverage: summaries.Coverage  # of the whole step
 
@@ -121,8 +128,12 @@ class Selection:
             found &= marks.having(mark)
         if kind := self.filters.get("flag"):
             found &= summaries.has_flag("" if kind in (ANY, OTHER) else kind)
-        for condition in self.conditions.values():
-            found &= condition.as_q()
+        left = dict(self.conditions)
+        for key in sorted(left, key=lambda key: left[key].test != "from"):
+            if each := left.pop(key, None):
+                found &= each.as_q(
+                    left.pop(f"below.{each.column.key}", None) if each.test == "from" else None
+                )
         if text := self.filters.get("q"):
             found &= summaries.mentions(self.of_step, text)
         return found
@@ -131,26 +142,38 @@ class Selection:
     def matches(self) -> Matches:
         """The list. Once the step is screened it changes only with an event, so it is kept until then."""
         filters = {key: text for key, text in self.params.items() if key != "sort"}
-        key = digest(canonical(["matches", self.step.job.head, self.step.pk, filters]))
+        key, of_step = (
+            digest(canonical(["matches", self.step.job.head, self.step.pk, part])) for part in (filters, None)
+        )
         found: Matches | None = cache.get(key)
         if found is None:
-            found = self._match()
+            found = self._match(cache.get(of_step))
             if found.coverage.complete:
-                cache.set(key, found)
+                cache.set_many({key: found, of_step: found.coverage})
         return found
 
-    def _match(self) -> Matches:
-        """Counts and lists in one pass. Grouping by status saves testing each row for an output."""
-        pairs = Joined("pk", Coalesce("latest", 0), filter=self.condition or None)
-        order_ids, attempt_ids, counts = [], [], Counter[str]()
-        groups: Iterable[Any] = self.of_step.values("status").annotate(pairs=pairs, **summaries.COVERAGE)
+    def _match(self, coverage: summaries.Coverage | None) -> Matches:
+        """Lists the rows in one pass, which also counts the coverage if that is not known.
+
+        Grouping by status saves testing each row for an output.
+        """
+        listed = Joined(
+            "position", "pk", Coalesce("latest", 0), filter=None if coverage else self.condition or None
+        )
+        orders = self.of_step.filter(self.condition) if coverage else self.of_step
+        counted = {} if coverage else summaries.COVERAGE
+        groups: Iterable[Any] = orders.values("status").annotate(listed=listed, **counted)
+        places: list[tuple[int, int]] = []
+        attempt_ids, counts = [], Counter[str]()
         for group in groups:
-            ids = json.loads(f"[{group['pairs'] or ''}]")
-            order_ids += ids[::2]
+            numbers = json.loads(f"[{group['listed'] or ''}]")
+            places += zip(numbers[::3], numbers[1::3], strict=True)
             if group["status"] in WITH_RESULT:
-                attempt_ids += ids[1::2]
-                counts.update({name: group[name] for name in summaries.COVERAGE})
-        return Matches(order_ids, attempt_ids, summaries.Coverage(**counts))
+                attempt_ids += numbers[2::3]
+                counts.update({name: group[name] for name in counted})
+        return Matches(
+            [pk for _, pk in sorted(places)], attempt_ids, coverage or summaries.Coverage(**counts)
+        )
 
     def sorted_ids(self) -> list[int]:
         """Returns the ids of all the list's orders."""
@@ -159,6 +182,8 @@ class Selection:
     def ids_between(self, start: int, stop: int) -> list[int]:
         """Returns the ids of the orders at these places of the list."""
         ids = self.matches.order_ids
+        if "sort" not in self.params:
+            return list(ids[start:stop])
         orders = (
             Order.objects.filter(pk__in=ids) if len(ids) <= SHORT else self.of_step.filter(self.condition)
         )

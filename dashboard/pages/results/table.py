@@ -18,7 +18,7 @@ from dashboard.pages.results.values import LONGEST, Value, value_of, worded
 
 PAGE = 50
 EXACT = 5000  # rows. Past this, the charts rest on a draw of `DRAWN`, unless the person asks for all.
-DRAWN = 500
+DRAWN = 300
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 

@@ -1,9 +1,12 @@
 """A large batch's card is described outside the lock, after the hand-in that settled its wave."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from coordination.actions import steering
 from coordination.advance import advance, put_up_cards
+from coordination.cards import sync
 from coordination.results import reports
 from coordination.results.verify import verify_job
 from coordination.review import batches
@@ -47,3 +50,14 @@ def test_a_change_during_the_description_wins(line, change):
     items = line.items()
     put_up_cards(read_before)
     assert (line.items(), line.job.cards_due) == (items, False)
+
+
+def test_describing_a_card_takes_no_query_for_each_output(line):
+    def statements(count):
+        line.submit([step("a", count), step("b", needs=["a"])], name=f"job-{count}")
+        line.run()
+        with CaptureQueriesContext(connection) as queries:
+            sync.due_items(line.job)
+        return len(queries)
+
+    assert statements(4) == statements(12)
