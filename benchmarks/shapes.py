@@ -6,9 +6,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import django
 
@@ -30,19 +31,6 @@ class Stopwatch:
         start = time.thread_time()
         yield
         self.seconds += time.thread_time() - start
-
-    @contextmanager
-    def on_lock(self) -> Iterator[None]:
-        """Counts from the block's first transaction to its end."""
-        from django.db import connection
-
-        def start(execute: Any, sql: str, *rest: Any) -> Any:
-            if sql.startswith("BEGIN"):
-                stack.enter_context(self())
-            return execute(sql, *rest)
-
-        with ExitStack() as stack, connection.execute_wrapper(start):
-            yield
 
 
 @contextmanager
@@ -89,7 +77,9 @@ def nearly_settled() -> Iterator[Any]:
     The done orders are copies of one that has run, since handing each in would take minutes.
     """
     from django.db import transaction
+    from django.db.models import F
 
+    from coordination.models import Job
     from tests.support.plans import step
 
     with submitted([step("a", 2), step("b", needs=["a"])]) as line:
@@ -99,7 +89,29 @@ def nearly_settled() -> Iterator[Any]:
             own = {"id": "n", "latest_id": "n", "position": "n", "key": "'a/' || n"}
             _copy_row("coordination_order", attempt.order_id, copies, **own)
             _copy_row("coordination_attempt", attempt.pk, copies, id="n", order_id="n")
+            Job.objects.filter(pk=attempt.job_id).update(seq=F("seq") + 2 * copies)  # their events
         yield line
+
+
+@contextmanager
+def transactions() -> Iterator[list[float]]:
+    """Yields a list that gets each transaction's processor time."""
+    from django.db import connection
+
+    times: list[float] = []
+    commit, began = connection.commit, 0.0
+
+    def note_start(execute: Any, sql: str, *rest: Any) -> Any:
+        nonlocal began
+        began = time.thread_time() if sql.startswith("BEGIN") else began
+        return execute(sql, *rest)
+
+    def note_end() -> None:
+        commit()
+        times.append(time.thread_time() - began)
+
+    with connection.execute_wrapper(note_start), mock.patch.object(connection, "commit", note_end):
+        yield times
 
 
 def settling() -> Iterator[tuple[str, str]]:
@@ -113,11 +125,13 @@ def settling() -> Iterator[tuple[str, str]]:
         work = line.work_of(last)
         with (watch := Stopwatch())():
             hand_in(last.attempt.pk, work)
-        yield f"The last hand-in of a wave of {WAVE:,}, which draws the sample", f"{watch.seconds:.2f} s"
-        with (watch := Stopwatch())(), (held := Stopwatch()).on_lock():
+        yield f"The last hand-in of a wave of {WAVE:,}", f"{watch.seconds:.2f} s"
+        with (watch := Stopwatch())(), transactions() as held:
             advance.put_up_cards(line.job)
-        yield "Describing its card, without the lock", f"{watch.seconds - held.seconds:.2f} s"
-        yield "Storing that card", f"{held.seconds:.2f} s"
+        yield "Storing its batch and its sample", f"{held[0]:.2f} s"
+        yield "The pass after that", f"{held[1]:.2f} s"
+        yield "Storing its card", f"{held[2]:.2f} s"
+        yield "Working both out, without the lock", f"{watch.seconds - sum(held):.2f} s"
         item = line.item("accept")
         assert item.count == WAVE
         with (watch := Stopwatch())():

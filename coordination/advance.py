@@ -23,7 +23,7 @@ def advance(job: Job, *, whole: bool = True, by_worker: bool = False) -> None:
     """Runs passes over the job until one leaves its statuses valid, and notes whether it has finished.
 
     Without `whole`, the caller has seen to the statuses that its change affects, with `orders.releasing`.
-    `by_worker` leaves the card of a large new batch to `put_up_cards`, which workers call in the background.
+    `by_worker` leaves a large batch and its card to `put_up_cards`, which workers call in the background.
     """
     with locked(job):
         job.refresh_from_db()
@@ -35,11 +35,24 @@ def advance(job: Job, *, whole: bool = True, by_worker: bool = False) -> None:
 
 
 def put_up_cards(job: Job) -> None:
-    """Issues the items that a pass has left due. It describes them before it takes the lock."""
-    described_at, due = job.seq, sync.due_items(job)
+    """Makes the large batch that a pass has left due, and then its card.
+
+    Each is worked out without the lock, and stored if the job has not changed meanwhile. Otherwise an
+    ordinary pass does the rest.
+    """
+    seen, new = job.seq, next(batches.prepare_due(job), None)
     with locked(job):
         job.refresh_from_db()
-        if unchanged := job.seq == described_at:
+        if (unchanged := job.seq == seen) and new:
+            batches.freeze(new)
+    advance(job, whole=False, by_worker=unchanged)
+    job.refresh_from_db()
+    if not job.cards_due or batches.has_large_due(job):  # another batch waits for the next call
+        return
+    seen, due = job.seq, sync.due_items(job)
+    with locked(job):
+        job.refresh_from_db()
+        if unchanged := job.seq == seen:
             sync.sync_items(job, due)
             _set_cards_due(job, False)
         if not unchanged or decisions.approve_by_plan(job):
@@ -54,18 +67,18 @@ def _run_pass(job: Job, by_worker: bool) -> bool:
         sync.sync_items(job, [])
         _set_cards_due(job, False)
         return False
-    if any(phase() for phase in _phases(job, resolution)):
+    if any(phase() for phase in _phases(job, resolution, by_worker)):
         statuses.invalidate(job)
         return True
     # The cards show what the phases have left.
-    _set_cards_due(job, by_worker and batches.has_large_new(job))
+    _set_cards_due(job, by_worker and (batches.has_large_due(job) or batches.has_large_new(job)))
     if job.cards_due:
         return False
     sync.sync_items(job, sync.due_items(job))
     return decisions.approve_by_plan(job)  # last, as it can only answer an item that is up
 
 
-def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bool | None]]:
+def _phases(job: Job, resolution: Resolution | None, by_worker: bool) -> Iterator[Callable[[], bool | None]]:
     """Yields the phases of a pass, in their order.
 
     A phase returns True if it has outdated the statuses. That ends the pass, so no phase acts on old ones.
@@ -82,6 +95,8 @@ def _phases(job: Job, resolution: Resolution | None) -> Iterator[Callable[[], bo
     # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
     # first because a wave check is a ready order, with which its wave no longer counts as settled.
     yield partial(batches.read_on, job)
+    if by_worker and batches.has_large_due(job):
+        return
     yield partial(batches.freeze_due, job)
     yield partial(wave_checks.issue_due, job)
 

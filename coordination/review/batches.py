@@ -1,5 +1,8 @@
 """Makes a batch of the done outputs that are in none yet, once their wave or pilot has settled."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 from django.db.models import Exists, OuterRef, QuerySet
 
 from coordination.db import sql, store
@@ -14,10 +17,6 @@ from coordination.rules.status import Status
 
 LARGE = 10_000  # outputs; describing so many takes about a fifth of a second
 
-LARGEST = """
-SELECT max(size) FROM coordination_batch
-WHERE wave_id IN (SELECT id FROM coordination_wave WHERE job_id = :job)
-"""
 WAVES_WITH_OUTPUTS = """
 SELECT * FROM coordination_wave WHERE id IN (
     SELECT wave_id FROM coordination_step WHERE kind IN ('plan', 'repair') AND id IN (
@@ -25,6 +24,15 @@ SELECT * FROM coordination_wave WHERE id IN (
     )
 ) ORDER BY number
 """
+
+
+class NewBatch(NamedTuple):
+    """A batch that is worked out, and not yet stored."""
+
+    batch: Batch
+    rule: list[int]
+    seal: str
+    sample: list[str]
 
 
 def read_on(job: Job) -> None:
@@ -41,21 +49,40 @@ def waiting(job: Job) -> QuerySet[Batch]:
     return Batch.objects.filter(Exists(outputs), wave__job=job, pilot=False).defer("members")
 
 
+def has_large_due(job: Job) -> bool:
+    """Returns whether a settled wave has a large number of outputs that are in no batch yet."""
+    if job.seq <= LARGE:  # each output takes an event
+        return False
+    return any(orders[LARGE:].exists() for _, orders, _ in _unbatched(job))
+
+
 def has_large_new(job: Job) -> bool:
     """Returns whether a large batch waits, and has had no item yet."""
-    [(largest,)] = sql.rows(LARGEST, job=job.pk)
-    return (largest or 0) > LARGE and waiting(job).filter(size__gt=LARGE, items=None).exists()
+    return job.seq > LARGE and waiting(job).filter(size__gt=LARGE, items=None).exists()
 
 
 def freeze_due(job: Job) -> None:
+    for each in prepare_due(job):
+        freeze(each)
+
+
+def prepare_due(job: Job) -> Iterator[NewBatch]:
+    """Yields the batches that are due. It only reads. Freeze each before asking for the next."""
+    for wave, orders, pilot in _unbatched(job):
+        if rows := list(orders.values_list("key", "latest", "step")):
+            yield _prepare(wave, rows, pilot)
+
+
+def _unbatched(job: Job) -> Iterator[tuple[Wave, QuerySet[Order], bool]]:
+    """Yields each settled pilot's or wave's outputs that are in no batch, and whether they are a pilot's."""
     if not progress.has_unapproved(job, Status.DONE):
         return
     fresh = job.orders.unapproved().filter(latest__batch=None)
     for step in progress.special_steps(job):
         if step.piloting and step.current and pilot_settled(step):
-            _freeze(step.wave, fresh.filter(step=step), pilot=True)
+            yield step.wave, fresh.filter(step=step), True
     for wave in settled_with_outputs(job):
-        _freeze(wave, fresh.filter(step__wave=wave, step__piloting=False))
+        yield wave, fresh.filter(step__wave=wave, step__piloting=False), False
 
 
 def settled_with_outputs(job: Job) -> list[Wave]:
@@ -81,39 +108,41 @@ def pilot_settled(step: Step) -> bool:
     return active == step.wave.number and not progress.can_progress(step) and not in_review.exists()
 
 
-def _freeze(wave: Wave, orders: QuerySet[Order], *, pilot: bool = False) -> None:
-    """Makes a batch of these orders' outputs, draws its sample and issues the readings."""
-    rows = list(orders.values_list("key", "latest", "step"))
-    if not rows:
-        return
+def _prepare(wave: Wave, rows: Sequence[tuple[str, int, int]], pilot: bool) -> NewBatch:
     each = dict(wave.steps.filter(each=True).values_list("pk", "name"))
     members = {key: (attempt, each.get(step, "")) for key, attempt, step in rows}
-    job = wave.job
-    spec = store.plan(job).sample
+    spec = store.plan(wave.job).sample
     tolerance = None if pilot else spec.tolerance
     rule = [spec.one_in, spec.min, spec.min if tolerance else spec.max]  # a tolerance draws on from `min`
-    batch = Batch.objects.create(
+    batch = Batch(
         wave=wave,
-        seed=sampling.batch_seed(job.seed, wave.batches.count() + 1),
+        seed=sampling.batch_seed(wave.job.seed, wave.batches.count() + 1),
         members=members,
         size=len(members),
         drawn=sampling.size(len(members), *rule),
         pilot=pilot,
     )
-    set_all(Attempt, (attempt for attempt, _ in members.values()), "batch", batch.pk)
+    return NewBatch(batch, rule, seal([members]), samples.first_keys(batch, batch.drawn))
+
+
+def freeze(new: NewBatch) -> None:
+    """Stores a batch and its sample, and issues the readings."""
+    batch, job = new.batch, new.batch.wave.job
+    batch.save()
+    set_all(Attempt, (attempt for attempt, _ in batch.members.values()), "batch", batch.pk)
     record_event(
         job,
         "batch.frozen",
         batch=batch.pk,
-        wave=wave.number,
+        wave=batch.wave.number,
         seed=batch.seed,
         size=batch.size,
         drawn=batch.drawn,
-        rule=rule,
-        seal=seal([members]),
+        rule=new.rule,
+        seal=new.seal,
     )
-    drawn = samples.draw(batch, batch.drawn)
-    if tolerance:
+    drawn = samples.draw(batch, batch.drawn, ranked=new.sample)
+    if samples.has_tolerance(batch):
         reviewers.issue_next_readings(samples.draw_for_tolerance(batch))
     else:
         reviewers.issue_readings(job, drawn)

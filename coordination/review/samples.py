@@ -10,14 +10,21 @@ from coordination.rules import sampling
 from coordination.rules.files import digest
 
 
-def draw(batch: Batch, count: int, actor: str = WAVECARD, **cause: object) -> list[Sample]:
+def first_keys(batch: Batch, count: int) -> list[str]:
+    """Returns the ids of the orders in a sample of this size."""
+    return sampling.draw(batch.seed, {key: step for key, (_, step) in batch.members.items()}, count)
+
+
+def draw(
+    batch: Batch, count: int, actor: str = WAVECARD, ranked: list[str] | None = None, **cause: object
+) -> list[Sample]:
     """Makes the sample the first `count` of the ranking, and returns the outputs that this adds.
 
     One that a person has judged already keeps its verdict. `cause` goes into the event, for `verify`.
+    `ranked` are the `first_keys`, if the caller has them.
     """
-    steps = {key: step for key, (_, step) in batch.members.items()}
     have = set(batch.samples.values_list("key", flat=True))
-    keys = [key for key in sampling.draw(batch.seed, steps, count) if key not in have]
+    keys = [key for key in ranked or first_keys(batch, count) if key not in have]
     picked = {sample.attempt_id: sample for sample in Sample.objects.filter(batch=None, attempt__batch=batch)}
     added = []
     for key in keys:

@@ -1,4 +1,4 @@
-"""A large batch's card is described outside the lock, after the hand-in that settled its wave."""
+"""A large batch and its card are worked out without the lock, after the hand-in that settled its wave."""
 
 import pytest
 from django.db import connection
@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from coordination.actions import steering
 from coordination.advance import advance, put_up_cards
 from coordination.cards import sync
+from coordination.models import Batch
 from coordination.results import reports
 from coordination.results.verify import verify_job
 from coordination.review import batches
@@ -26,6 +27,7 @@ def settle(line, **keys):
 def test_the_job_counts_as_running_until_its_card_is_up(line):
     settle(line)
     assert (line.items(), reports.state(line.job)) == ([], "running")
+    assert not Batch.objects.exists()
 
     put_up_cards(line.job)
     item, seq = line.item("accept"), line.job.seq
@@ -56,6 +58,7 @@ def test_describing_a_card_takes_no_query_for_each_output(line):
     def statements(count):
         line.submit([step("a", count), step("b", needs=["a"])], name=f"job-{count}")
         line.run()
+        put_up_cards(line.job)
         with CaptureQueriesContext(connection) as queries:
             sync.due_items(line.job)
         return len(queries)
