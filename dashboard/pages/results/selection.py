@@ -163,17 +163,17 @@ class Selection:
         orders = self.of_step.filter(self.condition) if coverage else self.of_step
         counted = {} if coverage else summaries.COVERAGE
         groups: Iterable[Any] = orders.values("status").annotate(listed=listed, **counted)
-        places: list[tuple[int, int]] = []
-        attempt_ids, counts = [], Counter[str]()
+        positions, order_ids, attempt_ids, counts = [], [], [], Counter[str]()
         for group in groups:
             numbers = json.loads(f"[{group['listed'] or ''}]")
-            places += zip(numbers[::3], numbers[1::3], strict=True)
+            positions += numbers[::3]
+            order_ids += numbers[1::3]
             if group["status"] in WITH_RESULT:
                 attempt_ids += numbers[2::3]
                 counts.update({name: group[name] for name in counted})
-        return Matches(
-            [pk for _, pk in sorted(places)], attempt_ids, coverage or summaries.Coverage(**counts)
-        )
+        if positions != sorted(positions):
+            order_ids = [pk for _, pk in sorted(zip(positions, order_ids, strict=True))]
+        return Matches(order_ids, attempt_ids, coverage or summaries.Coverage(**counts))
 
     def sorted_ids(self) -> list[int]:
         """Returns the ids of all the list's orders."""
