@@ -128,12 +128,11 @@ class Selection:
             found &= marks.having(mark)
         if kind := self.filters.get("flag"):
             found &= summaries.has_flag("" if kind in (ANY, OTHER) else kind)
-        left = dict(self.conditions)
-        for key in sorted(left, key=lambda key: left[key].test != "from"):
-            if each := left.pop(key, None):
-                found &= each.as_q(
-                    left.pop(f"below.{each.column.key}", None) if each.test == "from" else None
-                )
+        for each in self.conditions.values():
+            if each.test == "from":
+                found &= each.as_q(self.conditions.get(f"below.{each.column.key}"))
+            elif each.test == "is" or f"from.{each.column.key}" not in self.conditions:
+                found &= each.as_q()
         if text := self.filters.get("q"):
             found &= summaries.mentions(self.of_step, text)
         return found
