@@ -30,7 +30,8 @@ class Progress:
     def show(self, status: Mapping[str, Any], remark: str = "") -> None:
         counts = ", ".join(f"{count:,} {name}" for name, count in status["counts"].items()) or "no orders"
         state = "waiting for you" if status["state"] == "waiting" else status["state"]
-        spent = f" Spent ${status['spent']:,.2f}." if status["spent"] >= 0.005 else ""
+        paid = status["spent"]
+        spent = f" Spent ${paid:,.{2 if paid >= 0.1 else 3}f}." if paid >= 0.0005 else ""
         line = f"{status['job']}: {state}. {counts}.{spent} {remark}".strip()
         if line == self._line or (state == "running" and not self._live and time.monotonic() < self._due):
             return

@@ -53,7 +53,7 @@ def answer(
     """Answers an item with yes, later or one of its answers. Given `orders`, the others are asked anew.
 
     It is refused if it would do more than `shown` or, without that, more than the item says.
-    `agent` is the one to retry failures with.
+    `agent` is the one to retry its orders with.
     """
     note, picked = clean_note(note), picking.prepare(item_id, choice)
     try:
@@ -98,7 +98,7 @@ def _describe(
 ) -> tuple[list[Order], Effect]:
     orders = (scope.outlines_of if answer == "accept" else scope.orders_of)(item, list(dict.fromkeys(only)))
     if other := find_agent(item.job, agent, orders):
-        return orders, describe_retry_with(other, orders, Forecast(item.job), ticked=bool(only))
+        return orders, describe_retry_with(item, other, orders, Forecast(item.job), ticked=bool(only))
     return orders, describe(item, answer, orders, Forecast(item.job), ticked=bool(only))
 
 
@@ -117,7 +117,7 @@ def _find(item_id: int, choice: str, orders: Sequence[str], agent: str | None) -
     if orders and not scope.takes_orders(item, chosen):
         raise BadInput(f"The answer {chosen} is for the whole item, so it takes no orders.")
     if agent and not scope.takes_agent(item, chosen):
-        raise BadInput("An agent can be named only to retry the orders of a failure item.")
+        raise BadInput("An agent can be named only to retry the orders of a failure or an outage.")
     if strangers := sorted(set(orders) - set(item.orders)):
         raise BadInput(f"Item {item.pk} is not about {some(strangers)}.")
     if chosen == "raise":

@@ -19,7 +19,7 @@ from coordination.plans.expand import PlannedOrder
 from coordination.plans.kept_checks import with_kept
 from coordination.queries.estimates import Estimator, Unit, units_of
 from coordination.review import rechecks, reviewer_changes
-from coordination.rules.alternatives import plain_id
+from coordination.rules.alternatives import without_placeholders
 from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
 
@@ -38,16 +38,15 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     plan = submission.file.plan
     limits = limits_after(job, plan)
     if job is None:
-        keys = [order.id for order in submission.expansion.orders]
         later = [step.id for step in submission.expansion.steps if step.deferred]
-        to_run = _to_run(keys)
+        to_run = without_placeholders(order.id for order in submission.expansion.orders)
         cost = Estimator(None, plan).quote(units_of(to_run))
         return PlanDiff(
             "Starts a new job", limits, new=len(to_run), new_cost=cost, to_run=to_run, uncounted=later
         )
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
-        return replace(blank, kept=job.orders.planned().count())
+        return replace(blank, kept=job.orders.planned().counted(job).count())
     blank = replace(
         blank, opening="The plan or its inputs changed", kept_checks=list(_kept_checks(submission))
     )
@@ -105,7 +104,9 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     dropped = [order for order in gone if unfinished.isdisjoint(deferred.get(step_of(order.key), ()))]
     again = {key for keys in redone.values() for key in keys}
     new = (fresh.keys() - again) | {order.id for order in fanning.fresh}
-    to_run = _to_run(again | new)
+    to_run = without_placeholders(again | new)
+    kept = matching.kept.keys() - recheck.failed.keys() - {order.id for order in restored}
+    kept &= without_placeholders(order.id for order in planned_orders)
 
     # Undoing a change takes no consent of its own, but what was built without its results is still counted.
     at_stake = affected_results(job, submission, matching, [*failed, *rejoining])
@@ -124,10 +125,9 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         unstarted=len(new & to_run & outdated),
         new_cost=estimator.quote(units_of(new & to_run)),
         to_run=to_run,
+        escalation=estimator.escalation(units_of(to_run)),
         uncounted=sorted(deferred.keys() - issued - due),
-        kept=len(matching.kept.keys() - recheck.failed.keys() - {o.id for o in restored})
-        + len(gone)
-        - len(dropped),
+        kept=len(kept) + len(gone) - len(dropped),
         reverted=reverted,
         returned=[*(order.id for order in restored if order.id not in outdated), *fanning.kept],
         dropped=[order.key for order in dropped if order.status in WITH_RESULT],
@@ -144,11 +144,6 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         rechecked=rechecked,
         needs_consent=needs_consent,
     )
-
-
-def _to_run(keys: Collection[str]) -> set[str]:
-    """Leaves out the pilot orders that get their outputs from the alternative that a person picks."""
-    return set(keys) - {plain for key in keys if (plain := plain_id(key)) != key}
 
 
 def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[PlannedOrder]:

@@ -37,7 +37,7 @@ ENDING = (
     "refused_hosts",
     "unenforced",
 )
-SPENDING = ("cost", "input_tokens", "output_tokens")
+SPENDING = ("cost", "cost_partial", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True)
@@ -218,6 +218,7 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     job, step = attempt.order.job, attempt.order.step
     attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
     attempt.cost = None if usage.dollars is None else money(usage.dollars)
+    attempt.cost_partial = usage.partial
     if attempt.outcome == Outcome.LOST:  # nobody knows how far it got
         attempt.cost = max(attempt.cost or 0, attempt.reserved) or attempt.cost
     elif attempt.cost is None and attempt.reserved and job.budget is not None:

@@ -9,8 +9,10 @@ from coordination.db import store
 from coordination.db.locking import locked
 from coordination.errors import Refused
 from coordination.models import Attempt, Batch, Decision, Item
+from coordination.models.orders import UNPRICED
 from coordination.queries import flags
 from coordination.review.tallies import Tally
+from coordination.rules.effects import Effect
 from coordination.rules.status import USES_ATTEMPT, Status
 from coordination.rules.text import counted, dollars
 
@@ -25,15 +27,33 @@ def accept_up_to(item: Item, most: float) -> Decision:
         if objection := _objection(item):
             raise Refused(objection)
         _, effect = answers.preview(item.pk, "accept")
-        if math.isinf(cost := effect.extent.cost):
-            raise Refused("The cost of the rest is not known.")
-        if cost > most:
-            raise Refused(f"The rest should cost about {dollars(cost)}, which is over {dollars(most)}.")
+        if objection := _too_dear(effect, most):
+            raise Refused(objection)
         return answers.answer(item.pk, "accept", f"{OPTION} {dollars(most)}", shown=effect.extent)
+
+
+def _too_dear(effect: Effect, most: float) -> str:
+    """Returns why the rest may not fit the sum, or ""."""
+    cost, worst = effect.extent.cost, round(effect.extent.cost + effect.escalation, 6)
+    if math.isinf(cost):
+        return "The cost of the rest is not known."
+    if cost > most:
+        return f"The rest should cost about {_over(cost, most)}."
+    if math.isinf(worst):
+        return "Failures would go to an agent whose cost is not known. Give that agent a `max_cost`."
+    if worst > most:
+        return f"If failures go to the next agent, the rest can reach {_over(worst, most)}."
+    return ""
+
+
+def _over(cost: float, most: float) -> str:
+    return f"{dollars(cost)}, which is {'just ' * (dollars(cost) == dollars(most))}over {dollars(most)}"
 
 
 def _objection(item: Item) -> str:
     """Returns why a person must look at this pilot, or ""."""
+    if item.kind == Item.Kind.COMPARE:
+        return "Only a person can pick among its alternatives."
     if item.state != Item.State.OPEN:
         return "It was answered, put off or changed meanwhile."
     pilot = item.job.orders.planned().filter(step__name=item.topic, pilot=True)
@@ -49,6 +69,6 @@ def _objection(item: Item) -> str:
         return f"{counted(unscreened, 'output')} could not be screened."
     if flagged := sum(group.count for group in flags.groups(item)):
         return f"It has {counted(flagged, 'flagged output')}."
-    if unknown := Attempt.objects.filter(order__in=pilot, outcome__in=USES_ATTEMPT, cost=None).count():
+    if unknown := Attempt.objects.filter(UNPRICED, order__in=pilot, outcome__in=USES_ATTEMPT).count():
         return f"The cost of {counted(unknown, 'attempt')} is not known."
     return "" if item.recommendation == "accept" else "Its card does not recommend accepting it."

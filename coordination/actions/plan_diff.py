@@ -9,7 +9,7 @@ from itertools import chain
 from coordination.actions.job_limits import Limits
 from coordination.actions.recheck_report import RecheckReport
 from coordination.orders.amendments import Amendment
-from coordination.queries.estimates import at_cost
+from coordination.queries.estimates import Escalation, at_cost
 from coordination.review import rechecks
 from coordination.rules.effects import Effect, Extent
 from coordination.rules.text import counted, some
@@ -26,9 +26,8 @@ class PlanDiff:
     new: int = 0
     unstarted: int = 0  # how many of the new ones the job has already: they changed before any work on them
     new_cost: Decimal | None = Decimal(0)
-    to_run: Collection[str] = field(
-        default=(), repr=False
-    )  # the ids of the orders that `cost` and `new_cost` are for
+    to_run: Collection[str] = field(default=(), repr=False)  # the ids of the orders that both costs are for
+    escalation: Escalation = field(default_factory=Escalation)  # of those orders
     uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
     reverted: list[str] = field(default_factory=list)  # the ids of orders that go back to an earlier result
@@ -89,6 +88,7 @@ class PlanDiff:
 
     def consequences(self) -> Iterator[str]:
         """Yields what a change of checks alone does, beyond what `recheck.sentence` says."""
+        yield from filter(None, [str(self.escalation)])
         yield from chain(self.recheck.others(), self._restoring(), self._readings())
         if self.downstream:
             results = counted(self.downstream, "result")
@@ -143,6 +143,7 @@ class PlanDiff:
             yield f"Adds {counted(added, 'new order')}{changed}{cost}."
         elif self.unstarted:
             yield f"Changes {counted(self.unstarted, 'order')} not yet started{cost}."
+        yield from filter(None, [str(self.escalation)])
         if self.uncounted:
             yield f"The orders of {some(self.uncounted)} come later, and are not counted."
         if self.kept:

@@ -27,7 +27,9 @@ def apply(item: Item, orders: Sequence[Order], decision: Decision, agent: Agent 
     """Carries out the answer. `agent` is for a retry that goes to another agent."""
     item.state = Item.State.ANSWERED
     item.save(update_fields=["state"])
-    if agent:
+    if agent and item.kind == Item.Kind.OUTAGE:
+        transitions.hand_over(item.job, orders, decision, agent)
+    elif agent:
         transitions.reopen(item.job, orders, decision, agent=agent)
     else:
         HANDLERS[decision.answer](item, orders, decision)

@@ -106,9 +106,18 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
     raise LookupError(answer)
 
 
-def describe_retry_with(agent: Agent, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:
-    """Returns what a failure item's retry would do with another agent."""
+def describe_retry_with(
+    item: Item, agent: Agent, orders: Sequence[Order], forecast: Forecast, *, ticked: bool
+) -> Effect:
+    """Returns what the retry of a failure or an outage would do with another agent."""
     these = counted(len(orders), "order") + (listed([order.key for order in orders]) if ticked else "")
+    if item.kind == Kind.OUTAGE:
+        if agent.name == item.topic:
+            raise Refused(f"{agent} is the agent that cannot run. To try it again, name no agent.")
+        if not orders:
+            raise Refused(f"Only readings wait for {item.topic}. To change a reviewer, edit the plan.")
+        sentence = f"Gives {these} to {agent} in place of {item.topic}"
+        return forecast.run(sentence, forecast.units_of(orders, agent.name))
     return forecast.rerun(f"Retries {these} with {agent}, which gets the reason and the draft", orders, agent)
 
 

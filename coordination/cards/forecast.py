@@ -23,7 +23,7 @@ class Forecast:
 
     def __init__(self, job: Job) -> None:
         self.job, self.dependents = job, Dependents(job)
-        self._quote = Estimator(job).quote
+        self._estimator = Estimator(job)
         self._fan_outs = cache(lambda step_ids: list(fanout.forecast(job, step_ids)))
 
     def steps_of(self, orders: Iterable[Order]) -> Counter[Step]:
@@ -44,9 +44,10 @@ class Forecast:
 
         `sentence` says so, and is ended with their cost.
         """
-        cost = self._quote(counts)
+        cost, escalation = self._estimator.quote(counts), self._estimator.escalation(counts)
         text = f"{sentence}{at_cost(cost)}.{past_budget(self.job, cost or None)}"
-        return Effect(text, Extent(starts=sum(counts.values()), cost=_figure(cost)))
+        effect = Effect(text, Extent(starts=sum(counts.values()), cost=_figure(cost)))
+        return effect + Effect(str(escalation), escalation=escalation.extra)
 
     def rerun(self, sentence: str, orders: Sequence[Order], agent: Agent | None = None) -> Effect:
         """Describes giving these orders a new round, with their own agents or with this one."""
@@ -164,7 +165,7 @@ class Forecast:
         if not worked:
             return Effect()
         counts, approved = by_step(worked), by_step(each for each in worked if each.decided).total()
-        cost = self._quote(_units(counts))
+        cost = self._estimator.quote(_units(counts))
         among = f", {approved:,} of them approved," if approved else ""
         return Effect(
             f"If that changes what they started from, {_of_steps(worked)}{among} "

@@ -5,8 +5,10 @@ from enum import StrEnum
 
 from django.db.models import Q, QuerySet
 
+from coordination.db import store
 from coordination.db.bulk import chunks
 from coordination.models import Agent, Item, Order, Route, Sample, Step
+from coordination.orders import assigning
 from coordination.queries import outlines, progress
 from coordination.review import verdicts
 from coordination.rules.outcomes import Outcome
@@ -35,7 +37,16 @@ def takes_orders(item: Item, answer: str) -> bool:
 
 def takes_agent(item: Item, answer: str) -> bool:
     """Returns whether this answer can give the orders to another agent."""
-    return item.kind == Item.Kind.FAILURE and answer == "retry" and "fan_out" not in item.facts
+    about_an_agent = item.kind in (Item.Kind.FAILURE, Item.Kind.OUTAGE)
+    return about_an_agent and answer == "retry" and item.facts.keys().isdisjoint(["fan_out", "setup"])
+
+
+def other_agents(item: Item, only: Sequence[str] = ()) -> list[str]:
+    """Returns the agents to offer for a retry of the item's orders."""
+    if not takes_agent(item, "retry") or len(store.plan(item.job).agents) < 2:
+        return []
+    names = assigning.other_agents(item.job, orders_of(item, only))
+    return [name for name in names if item.kind != Item.Kind.OUTAGE or name != item.topic]
 
 
 def orders_of(item: Item, only: Sequence[str] = ()) -> list[Order]:

@@ -13,6 +13,7 @@ from django.utils import timezone
 from coordination.models.fields import DIGEST, DOLLARS, SPARSE, choices, where_set
 from coordination.models.jobs import Agent, Job, Step
 from coordination.models.routes import Route
+from coordination.rules.alternatives import plain_id
 from coordination.rules.cells import Cell
 from coordination.rules.outcomes import Outcome
 from coordination.rules.queue import QueuePlace
@@ -27,6 +28,18 @@ class OrderQuerySet(models.QuerySet["Order"]):
     def planned(self) -> Self:
         """Keeps the current orders that are not children, whose outputs count only as part of a parent's."""
         return self.current().filter(parent=None)
+
+    def counted(self, *jobs: Job) -> Self:
+        """Leaves out the jobs' orders that only hold a place, until an alternative is picked."""
+        trials = list(Step.objects.filter(job__in=jobs, piloting=True, kind=Step.Kind.TRIAL, current=True))
+        if not trials:
+            return self
+        places = defaultdict(set)
+        for job, key in Order.objects.planned().filter(step__in=trials).values_list("job", "key"):
+            places[job].add(plain_id(key))
+        each = (models.Q(job=job, key__in=keys) for job, keys in places.items())
+        held = Order.objects.filter(reduce(or_, each, models.Q(pk=None)), status=Status.WAITING)
+        return self.exclude(pk__in=list(held.values_list("pk", flat=True)))
 
     def needed_by(self, order: "Order") -> Self:
         """Keeps the planned orders that this one needs, by their ids or by their steps."""
@@ -174,6 +187,8 @@ class Order(models.Model):
 
 SANDBOX_NOTES = models.Q(refused_hosts__isnull=False) | models.Q(unenforced__isnull=False)
 
+UNPRICED = models.Q(cost=None) | models.Q(cost_partial=True)  # an attempt whose cost is not known in full
+
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
     def live(self) -> Self:
@@ -221,6 +236,7 @@ class Attempt(models.Model):
 
     reserved = models.DecimalField(**DOLLARS, default=Decimal(0))
     cost = models.DecimalField(**DOLLARS, null=True, blank=True, help_text="Empty is unknown.")
+    cost_partial = models.BooleanField(default=False, help_text="It cost more, by an unknown sum.")
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
 

@@ -59,7 +59,7 @@ def reopen(
 ) -> None:
     """Opens a new round for the orders, with fresh attempts. With `agent`, they go to that one alone."""
     if agent:
-        job.steps.filter(pk__in={order.step_id for order in orders}).update(mixed=True)
+        _assign(job, orders, agent)
     if offspring := _children(orders):
         supersede(job, offspring)
     for these in _stopped(job, orders, "Its order got a new round.", chosen=decision is not None):
@@ -72,7 +72,6 @@ def reopen(
             redos=0,
             urgent=True,
             not_before=None,
-            **({"assigned": agent} if agent else {}),
         )
     for order in orders:
         actor = decision.actor if decision else WAVECARD
@@ -80,6 +79,19 @@ def reopen(
         record_event(job, "order.reopened", order, actor, serial=order.pk, **facts)
     if decision:
         attach_note(decision, (order.pk for order in orders))
+
+
+def hand_over(job: Job, orders: Sequence[Order], decision: Decision, agent: Agent) -> None:
+    """Gives the orders to another agent within their round, so that their drafts and children are kept."""
+    _assign(job, orders, agent)
+    statuses.invalidate(job)
+    record_event(job, "orders.assigned", actor=decision.actor, agent=agent.name, count=len(orders))
+    attach_note(decision, (order.pk for order in orders if decision.note))
+
+
+def _assign(job: Job, orders: Sequence[Order], agent: Agent) -> None:
+    job.steps.filter(pk__in={order.step_id for order in orders}).update(mixed=True)
+    set_all(Order, [order.pk for order in orders], "assigned", agent.pk)
 
 
 def skip_or_cancel(job: Job, orders: Sequence[Order], decision: Decision) -> None:

@@ -25,6 +25,7 @@ from coordination.rules.reach import step_of
 from coordination.rules.text import quote
 
 __all__ = ["Expansion", "PlannedOrder", "expand", "expand_step", "guarded_by"]
+from coordination.rules.alternatives import without_placeholders
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Expansion:
     steps: list[PlannedStep]
     orders: list[PlannedOrder]
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        """How many of the orders will run."""
+        return len(without_placeholders(order.id for order in self.orders))
 
 
 def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Count, F, Q, Sum
 
 from coordination.models import Job, Step
+from coordination.models.orders import UNPRICED
 from coordination.rules.outcomes import Outcome
 from coordination.rules.status import WITH_RESULT
 
@@ -41,7 +42,7 @@ def of_job(job: Job) -> list[Share]:
             attempts=Count("pk", filter=on_files & Q(outcome__in=[Outcome.DONE, Outcome.FAILED])),
             passed=Count("pk", filter=on_files & Q(outcome=Outcome.DONE)),
             spent=Sum("cost", default=0),
-            unpriced=Count("pk", filter=Q(cost=None)),
+            unpriced=Count("pk", filter=UNPRICED),
         )
         .order_by("-outputs", "agent")
     )

@@ -1,7 +1,8 @@
 """Prices every quote. docs/prices.md gives the method."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache, cached_property
 from typing import NamedTuple, Self
@@ -10,6 +11,7 @@ from django.db.models import Q, QuerySet
 
 from coordination.db import store
 from coordination.models import Agent, Attempt, Job, Order, Step
+from coordination.models.fields import money
 from coordination.plans.means import FREE, Guess, Mean, Spent, measured, priced, repriced, weighted
 from coordination.plans.spec import AgentSpec, Plan, StepSpec
 from coordination.plans.spec.plan import SampleSpec
@@ -19,7 +21,7 @@ from coordination.rules import sampling
 from coordination.rules.inference import Inference
 from coordination.rules.outcomes import Outcome
 from coordination.rules.reach import step_of
-from coordination.rules.text import dollars
+from coordination.rules.text import dollars, some
 
 Kind = Step.Kind
 READINGS = (Kind.REVIEW, Kind.READING, Kind.CHECK_TEST, Kind.SEARCH)
@@ -43,6 +45,24 @@ class Unit(NamedTuple):
     def added(cls, kind: Kind, subject: object, agent: str) -> Self:
         """Returns the unit of a step that `issuing.added_step` makes."""
         return cls(f"{kind}:{subject}", (agent,))
+
+
+class Escalation(NamedTuple):
+    """What lists of agents can add to a quote. As text, it is the sentence that follows the quote."""
+
+    agents: Sequence[str] = ()  # those that take over
+    quoted: Decimal = FREE
+    most: Decimal | None = FREE  # if every order uses all its attempts; None is not known
+
+    @property
+    def extra(self) -> float:
+        return math.inf if self.most is None else float(self.most - self.quoted)
+
+    def __str__(self) -> str:
+        if not self.extra:
+            return ""
+        cost = f"can reach {dollars(self.most)}" if self.most else "costs more, by a sum not known yet"
+        return f"If failures go to {some(self.agents)}, it {cost}."
 
 
 def units_of(keys: Iterable[str]) -> Counter[Unit]:
@@ -69,6 +89,21 @@ class Estimator:
         units = Counter(counts) + self._sampled(counts)
         total = weighted((count, self._per_order(unit)) for unit, count in units.items())
         return total and round(total, 6)  # SQLite adds decimals up as floats
+
+    def escalation(self, counts: Mapping[Unit, int]) -> Escalation:
+        """Returns what the quote could rise to: a few orders that passed do not show that none will fail."""
+        lists = {
+            unit._replace(agents=tuple(spec.agents)): count
+            for unit, count in counts.items()
+            if count and not unit.agents and (spec := self._steps.get(unit.step)) and spec.agents[1:]
+        }
+        if not lists or (quoted := self.quote(counts)) is None:
+            return Escalation()
+        agents = list(dict.fromkeys(name for unit in lists for name in unit.agents[1:]))
+        worst = weighted((count, self._price_worst(unit)) for unit, count in lists.items())
+        usual = weighted((count, self._price_round(unit)) for unit, count in lists.items()) or FREE
+        most = None if worst is None else quoted + max(round(worst - usual, 6), FREE)
+        return Escalation(agents, quoted, most)
 
     def _sampled(self, counts: Mapping[Unit, int]) -> Counter[Unit]:
         """Counts the readings that the sample's reviewer adds, if it finds nothing."""
@@ -102,6 +137,18 @@ class Estimator:
             mean = self._mean(unit, self._agents[name])
             parts.append((share, mean and (mean.round if place == len(unit.agents) else mean.attempt)))
             share *= mean.failing if mean else 1
+        return weighted(parts)
+
+    def _price_worst(self, unit: Unit) -> Decimal | None:
+        """Prices a round that uses all its attempts. Until an agent has a price, its `max_cost` stands in."""
+        attempts = self._steps[unit.step].attempts or self._plan.attempts
+        parts = []
+        for place, name in enumerate(unit.agents, 1):
+            agent = self._agents[name]
+            cost = mean.attempt if (mean := self._mean(unit, agent)) else None
+            if not cost and agent.max_cost is not None:
+                cost = money(agent.max_cost)
+            parts.append((attempts - place + 1 if place == len(unit.agents) else 1, cost))
         return weighted(parts)
 
     def _mean(self, unit: Unit, agent: AgentSpec) -> Mean | None:

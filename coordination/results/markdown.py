@@ -15,6 +15,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 from coordination.cards.kinds.passed import checked_by
 from coordination.db.events import PLAN
 from coordination.models import Batch, Job, Sample, Step
+from coordination.models.orders import UNPRICED
 from coordination.queries import summaries
 from coordination.results import reports
 from coordination.review.tallies import Tally
@@ -60,12 +61,10 @@ def _summary(job: Job) -> str:
 
 
 def _steps(job: Job) -> list[str]:
-    statuses = _by_step(job.orders.filter(superseded=False).values_list("step", "status"))
+    statuses = _by_step(job.orders.filter(superseded=False).counted(job).values_list("step", "status"))
     by_agents = job.attempts.filter(author="").exclude(agent=None)
     attempts = _by_step(by_agents.values_list("order__step", "agent__name"))
-    sums = by_agents.values_list("order__step").annotate(
-        Sum("cost"), unknown=Count("pk", filter=Q(cost=None))
-    )
+    sums = by_agents.values_list("order__step").annotate(Sum("cost"), unknown=Count("pk", filter=UNPRICED))
     costs = {step: _cost(spent, unknown) for step, spent, unknown in sums}
     rows = [
         [

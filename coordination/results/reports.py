@@ -39,7 +39,8 @@ def _moves_by_itself(job: Job) -> bool:
 
 def counts(job: Job) -> Counter[str]:
     """Counts the job's current orders by status."""
-    return Counter(dict(job.orders.current().values_list("status").annotate(Count("pk")).order_by()))
+    orders = job.orders.current().counted(job)
+    return Counter(dict(orders.values_list("status").annotate(Count("pk")).order_by()))
 
 
 def summary(job: Job) -> Report:
@@ -58,7 +59,7 @@ def summary(job: Job) -> Report:
 
 
 def status(job: Job, rows: slice = slice(None)) -> Report:
-    orders = job.orders.current().order_by("position")
+    orders = job.orders.current().counted(job).order_by("position")
     values = orders.values_list("key", "step__wave__number", "status", "approved", "used")[rows]
     keys = ("id", "wave", "status", "approved", "attempts")
     return summary(job) | {
@@ -145,6 +146,7 @@ def attempt(attempt: Attempt) -> Report:
         "agent": attempt.agent.name if attempt.agent else None,
         "author": attempt.author or None,
         "cost": None if attempt.cost is None else float(attempt.cost),
+        "cost_partial": attempt.cost_partial,
         "tokens": {"input": attempt.input_tokens, "output": attempt.output_tokens},
         "checks": [{"kind": c.kind, "passed": c.passed, "reason": c.reason} for c in attempt.checks.all()],
         "output": [change.dump() for change in store.output(attempt.output).changes],

@@ -79,9 +79,11 @@ class Effect:
     text: str = ""  # whole sentences: which orders, what starts, what it costs, what is undone
     extent: Extent = Extent()
     refused: bool = False  # the action is not possible now, and the text says why
+    escalation: float = 0  # dollars that lists of agents can add to the cost; infinite if not known
 
     def __add__(self, other: "Effect") -> "Effect":
-        return Effect(f"{self.text} {other.text}".strip(), self.extent + other.extent)
+        text = f"{self.text} {other.text}".strip()
+        return Effect(text, self.extent + other.extent, escalation=self.escalation + other.escalation)
 
     @property
     def report(self) -> str:

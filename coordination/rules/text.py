@@ -13,9 +13,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def dollars(amount: Decimal | float | None) -> str:
+    """Formats a sum to the cent or, below ten cents, to two digits: $1.25, $0.012, $0.00004."""
     if amount is None:
         return "unknown"
-    return f"${amount:.4f}" if 0 < float(amount) < 0.01 else f"${amount:,.2f}"
+    rounded = Decimal(f"{float(amount):.2g}")
+    return f"${rounded:f}" if 0 < rounded < 1 and rounded != round(rounded, 2) else f"${amount:,.2f}"
 
 
 def exact(number: float) -> str:

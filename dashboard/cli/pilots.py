@@ -17,7 +17,7 @@ class Pilots:
         """Accepts a new pilot or says why not, and returns whether there was one."""
         if self._most is None:
             return False
-        pilots = self._job.items.filter(kind=Item.Kind.PILOT, state=Item.State.OPEN)
+        pilots = self._job.items.filter(kind__in=[Item.Kind.PILOT, Item.Kind.COMPARE], state=Item.State.OPEN)
         if not (item := pilots.exclude(pk__in=self._seen).first()):
             return False
         try:

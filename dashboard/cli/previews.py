@@ -19,7 +19,8 @@ def say_preview(submission: Submission, *, briefs: bool = True) -> None:
     steps, orders = submission.expansion.steps, submission.expansion.orders
     waves = counted(max(step.wave for step in steps), "wave")
     files = counted(len(submission.source.tree), "file")
-    say(f"{submission.name}: {counted(len(orders), 'order')} in {waves}, from a source of {files}.")
+    total = counted(submission.expansion.count, "order")
+    say(f"{submission.name}: {total} in {waves}, from a source of {files}.")
     say_reach(submission.file.plan, in_full=True)
     for wave, members in groupby(sorted(steps, key=lambda step: step.wave), key=lambda step: step.wave):
         say(f"\nWave {wave}")

@@ -2,14 +2,20 @@
 
 import pytest
 
-from coordination.actions import steering
+from coordination.actions import answers, steering
+from coordination.actions.submit import preview
 from coordination.errors import Refused
+from coordination.results import reports
+from coordination.results.verify import verify_job
+from coordination.rules.outcomes import Outcome
 from dashboard.pages.presenters.chosen import Chosen
+from dashboard.pages.presenters.figures import Figures
 from tests.coordination.actions.test_picking import AGENTS, comparing, run
 from tests.coordination.review.test_flags import REFUSAL, writing
 from tests.dashboard.api.test_api import get, post
 from tests.dashboard.pages.conftest import Visitor, hidden, words
-from tests.support.plans import step
+from tests.support.plans import step, write_plan
+from workers.validate_plan import prepare
 
 CARD, ACT = "/jobs/job/waves/1/", "/jobs/job/outputs/"
 
@@ -38,6 +44,35 @@ def test_a_failure_item_retries_the_ticked_orders_with_another_agent(settled, gr
     grace.post(f"/items/{item.pk}/answer/", hidden(page) | {"answer": "retry:strong", "orders": "1"})
 
     assert run(settled) == [("a/2", "strong", "Do a.")]
+
+
+def test_an_agent_without_quota_offers_the_next_one(line, grace):
+    line.submit([step("a", 2, agent=["cheap", "strong"])], agents=AGENTS)
+    line.end(line.claim(), Outcome.BROKEN, "No credit")
+    item = line.item("outage")
+    page = grace.get(CARD)
+    assert "Gives 2 orders to strong in place of cheap" in words(page)
+    assert "Retry with cheap" not in words(page)
+    with pytest.raises(Refused, match="name no agent"):
+        answers.answer(item.pk, "retry", "owner", agent="cheap")
+
+    grace.post(f"/items/{item.pk}/answer/", hidden(page) | {"answer": "retry:strong"})
+
+    assert line.items() == []
+    assert run(line) == [("a/1", "strong", "Do a."), ("a/2", "strong", "Do a.")]
+    assert (line.order("a/1").round, verify_job(line.job)) == (1, [])
+
+
+def test_before_a_pick_the_totals_count_the_orders_that_will_run(line, grace):
+    line.submit([comparing()], agents=AGENTS)
+    run(line)
+    submission = prepare(write_plan(line.folder, [comparing()], agents=AGENTS))
+
+    assert reports.counts(line.job) == {"done": 6, "waiting": 3}
+    assert [submission.expansion.count, preview(submission).kept, Figures(line.job).counts.total()] == [9] * 3
+    assert "a/1: waiting" not in grace.get("/jobs/job/").text
+    line.answer("compare")
+    assert reports.counts(line.job) == {"done": 2, "ready": 3}
 
 
 def test_a_redo_with_another_agent_shows_its_price_before_it_starts(settled, grace):

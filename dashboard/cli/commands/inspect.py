@@ -11,7 +11,6 @@ from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.cards import scope
 from coordination.models import Item, Job
-from coordination.orders.assigning import other_agents
 from coordination.queries import heartbeats
 from coordination.results import alternatives, left_out, reports, sandbox
 from coordination.review.tallies import Tally
@@ -120,7 +119,7 @@ def _say_item(item: Item) -> None:
     say(f"Yes: {item.advice}", 4)
     if stop := item.effects.get("stop"):
         say(f"Stop: {stop.text}", 4)
-    if scope.takes_agent(item, "retry") and (agents := other_agents(item.job, scope.orders_of(item))):
+    if agents := scope.other_agents(item):
         say(f"With another agent: wavecard answer {item.pk} retry --agent {'|'.join(agents)}", 4)
     others = item.answers if item.kind == Item.Kind.COMPARE else item.answers[1:]
     say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *others])}", 4)
@@ -162,7 +161,8 @@ def show(name: JobName, key: OrderId, as_json: Json = False) -> None:
     if order["waits_for"]:
         say(f"It waits for {'; '.join(order['waits_for'])}.")
     for attempt in order["attempts"]:
-        cost = "" if attempt["cost"] == 0 else f", cost {dollars(attempt['cost'])}"
+        more = "more than " if attempt["cost_partial"] and attempt["cost"] is not None else ""
+        cost = f", cost {more}{dollars(attempt['cost'])}" if attempt["cost"] != 0 or more else ""
         by = f", by {who}" if (who := attempt["author"] or attempt["agent"]) else ""
         say(f"\nAttempt {attempt['number']} (round {attempt['round']}): {attempt['outcome']}{by}{cost}")
         sections = {

@@ -90,7 +90,7 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
     job = submitted(submission, yes, keep or [])
     if job.cancelled:
         raise Refused(was_cancelled(job))
-    say(f"{job}: {counted(job.orders.current().count(), 'order')}.")
+    say(f"{job}: {counted(job.orders.current().counted(job).count(), 'order')}.")
     say_reach(submission.file.plan)
     if not job.finished_at and (notice := capacity.of_job(job).notice):
         warn(notice)

@@ -9,7 +9,6 @@ from coordination.cards.descriptions import describe_each, describe_retry_with
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
 from coordination.models import Item
-from coordination.orders.assigning import other_agents
 from coordination.rules.effects import Effect
 from coordination.rules.files import digest
 from coordination.rules.reach import step_of
@@ -54,12 +53,12 @@ class Answering:
         return [first, *self._with_other_agents(), *others]
 
     def _with_other_agents(self) -> Iterator[Choice]:
-        if not scope.takes_agent(self.item, "retry"):
+        if not (names := scope.other_agents(self.item, self.ticked)):
             return
         job, orders = self.item.job, scope.orders_of(self.item, self.ticked)
         forecast = Forecast(job)
-        for agent in job.agents.filter(name__in=other_agents(job, orders)).order_by("name"):
-            effect = describe_retry_with(agent, orders, forecast, ticked=bool(self.ticked))
+        for agent in job.agents.filter(name__in=names).order_by("name"):
+            effect = describe_retry_with(self.item, agent, orders, forecast, ticked=bool(self.ticked))
             yield Choice(f"{RETRY_WITH}{agent}", f"Retry with {agent}", effect)
 
     @property

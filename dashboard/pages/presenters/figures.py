@@ -33,13 +33,13 @@ class Overview:
 
 def overviews(jobs: Iterable[Job]) -> list[Overview]:
     jobs = list(jobs)
-    counts = count_by("job", Order.objects.current().filter(job__in=jobs))
+    counts = count_by("job", Order.objects.current().filter(job__in=jobs).counted(*jobs))
     return [Overview(job, reports.state(job), counts[job.pk]) for job in jobs]
 
 
 def in_steps(job: Job, steps: QuerySet[Step]) -> QuerySet[Order]:
     """Returns the current orders of these steps, without a join for each."""
-    return job.orders.filter(superseded=False, step__in=list(steps.filter(kind__in=Step.WORK)))
+    return job.orders.filter(superseded=False, step__in=list(steps.filter(kind__in=Step.WORK))).counted(job)
 
 
 def count_by(column: str, orders: QuerySet[Order]) -> defaultdict[int, Counts]:

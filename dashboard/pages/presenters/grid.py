@@ -59,7 +59,8 @@ class Selection:
             (self.wave, Q(step__wave__number=self.wave)),
             (self.end, Q(position__gte=self.start, position__lt=self.end)),
         ]
-        return job.orders.current().filter(*(test for given, test in tests if given)).order_by("position")
+        orders = job.orders.current().counted(job)
+        return orders.filter(*(test for given, test in tests if given)).order_by("position")
 
 
 class Listed(Aggregate):

@@ -24,6 +24,7 @@ SENTENCES = {
     "attempt.restored": "Its draft passed the changed checks",
     "check.kept": "{actor} kept a check on {step}: {text}",
     "check.removed": "A check is no longer kept on {step}: {text}",
+    "orders.assigned": "{actor} gave orders to {agent}: {count:,}",
     "orders.confirmed": "{actor} confirmed a run",
     "order.issued": "Issued",
     "order.reopened": "Round {round} was opened",

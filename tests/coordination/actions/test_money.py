@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from coordination.actions import steering
 from coordination.actions.hand_in import Work, hand_in
-from coordination.errors import BadInput
+from coordination.actions.pilots import accept_up_to
+from coordination.errors import BadInput, Refused
 from coordination.models import Agent, Attempt
 from coordination.orders import statuses
 from coordination.results import reports
@@ -88,11 +89,16 @@ def test_unknown_cost_is_never_zero(line):
 
 
 def test_a_partly_known_cost_is_charged_and_counts_as_unknown(line):
-    line.submit([step("a")])
+    agents = {"script": {"command": "true"}, "other": {"command": "true"}}
+    line.submit([step("a", 2, pilot=1, agent="script")], agents=agents)
     claim = line.claim()
     hand_in(claim.attempt.pk, replace(line.work_of(claim), usage=Usage(0.25, partial=True)))
 
-    assert (line.job.spent, line.job.unpriced) == (Decimal("0.25"), 1)
+    status, [attempt] = reports.status(line.job), reports.order(line.order("a/1"))["attempts"]
+    assert (status["spent"], status["unpriced"], status["agents"][0]["unpriced"]) == (0.25, 1, 1)
+    assert (attempt["cost"], attempt["cost_partial"]) == (0.25, True)
+    with pytest.raises(Refused, match="The cost of 1 attempt is not known"):
+        accept_up_to(line.item("pilot"), 1000)
 
 
 def test_a_budget_over_a_model_without_a_price_is_refused(line):

@@ -15,6 +15,7 @@ from coordination.queries.estimates import Estimator, Unit
 from coordination.results import markdown
 from coordination.review.searches import Search
 from coordination.rules.outcomes import Ending, Outcome, Usage
+from coordination.rules.text import dollars
 from coordination.team import children
 from tests.support.plans import step, write_plan
 from workers.validate_plan import prepare
@@ -239,3 +240,44 @@ def test_an_attempt_of_unknown_cost_counts_as_an_average_one_and_a_free_failure_
     line.finish(line.claim(), cost=None)
     line.finish(line.claim(), cost=0.2)
     assert quote_of(line, "pilot") == pytest.approx(3 * (3 * 0.1) / 2)
+
+
+def failing_always(line, claim):
+    finish(line, claim, fails="Too short")
+
+
+def test_a_clean_pilot_of_a_list_says_what_failures_can_cost(line):
+    line.submit([step("a", 6, agent=["cheap", "strong"], pilot=2)], agents=AGENTS)
+    work(line)
+
+    assert line.item().advice.endswith("for about $0.42. If failures go to strong, it can reach $13.02.")
+    with spends(line, 13.02):
+        line.answer("pilot")
+        work(line, failing_always)
+
+
+@pytest.mark.parametrize(
+    ("strong", "said"),
+    [
+        (AGENTS["strong"], "can reach $6.51."),
+        ({"preset": "claude", "max_cost": 1}, "can reach $4.21."),
+        ({"preset": "claude"}, "costs more, by a sum not known yet."),
+    ],
+)
+def test_added_rows_say_what_failures_can_cost(line, strong, said):
+    agents = AGENTS | {"strong": strong}
+    line.submit([step("a", 2, agent=["cheap", "strong"])], agents=agents)
+    work(line)
+
+    changes = preview(
+        prepare(write_plan(line.folder, [step("a", 4, agent=["cheap", "strong"])], agents=agents))
+    )
+
+    assert f"for about $0.21.\nIf failures go to strong, it {said}" in str(changes)
+
+
+@pytest.mark.parametrize(
+    "shown", ["$0.00", "$0.00004", "$0.0025", "$0.003", "$0.012", "$0.05", "$0.10", "$0.25", "$1,200.50"]
+)
+def test_a_small_sum_keeps_two_digits(shown):
+    assert dollars(float(shown.strip("$").replace(",", "")) * 1.000001) == shown

@@ -10,6 +10,8 @@ from coordination.errors import Refused
 from coordination.results import markdown
 from coordination.results.verify import verify_job
 from coordination.rules.outcomes import Outcome
+from dashboard.cli.pilots import Pilots
+from tests.coordination.actions.test_picking import AGENTS, comparing
 from tests.coordination.queries.test_estimates import verdict
 from tests.coordination.review.test_flags import REFUSAL, writing
 from tests.support.plans import step
@@ -78,6 +80,29 @@ def test_anything_amiss_leaves_the_pilot_to_a_person(line, sample, run, why):
     with pytest.raises(Refused, match=why):
         accept_up_to(line.item("pilot"), 1000)
     assert (line.approved(), line.claim()) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("strong", "why"), [({"max_cost": 1}, r"can reach \$6.30, which is over \$6.29"), ({}, "not known")]
+)
+def test_the_sum_must_cover_what_a_list_of_agents_can_cost(line, strong, why):
+    agents = {"cheap": {"command": "true"}, "strong": {"command": "true; true", **strong}}
+    line.submit([step("a", 5, pilot=2, agent=["cheap", "strong"])], agents=agents)
+    line.run(files=writing({}), cost=0.1)
+
+    with pytest.raises(Refused, match=why):
+        accept_up_to(line.item("pilot"), 6.29)
+    if strong:
+        assert "can reach $6.30" in accept_up_to(line.item("pilot"), 6.3).effect
+
+
+def test_a_comparison_is_left_to_a_person_and_the_option_says_so(line, capsys):
+    line.submit([comparing()], agents=AGENTS)
+    line.run(files=writing({}))
+    pilots = Pilots(line.job, 1000)
+
+    assert [pilots.decide_next(), pilots.decide_next()] == [True, False]
+    assert "Only a person can pick among its alternatives." in capsys.readouterr().out
 
 
 def test_a_pilot_that_was_put_off_stays_so_and_an_accepted_one_verifies(line):
