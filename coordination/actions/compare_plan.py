@@ -84,8 +84,10 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
 
     plan = submission.file.plan
     estimator = Estimator(job, plan)
+    names = dict(job.agents.filter(name__in=plan.agents).values_list("pk", "name"))
+    assigned = {key: names[o.assigned_id] for key, o in matching.kept.items() if o.assigned_id in names}
     rechecked = rechecks.judge(matching.amendments, submission.verdicts)
-    recheck = RecheckReport.of(rechecked, estimator, plan)
+    recheck = RecheckReport.of(rechecked, estimator, plan, assigned)
     failed = [each.amendment.order for each, _ in rechecked.failed]
     if failed:
         redone[PARTS["checks"]] += recheck.failed
@@ -120,12 +122,12 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     return replace(
         blank,
         redone=dict(redone),
-        cost=estimator.quote(units_of(again & to_run)),
+        cost=estimator.quote(units_of(again & to_run, assigned)),
         new=len(new & to_run),
         unstarted=len(new & to_run & outdated),
         new_cost=estimator.quote(units_of(new & to_run)),
         to_run=to_run,
-        escalation=estimator.escalation(units_of(to_run)),
+        escalation=estimator.escalation(units_of(to_run, assigned)),
         uncounted=sorted(deferred.keys() - issued - due),
         kept=len(kept) + len(gone) - len(dropped),
         reverted=reverted,
@@ -134,7 +136,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         dropped_approved=sum(order.approved for order in dropped),
         withdrawn=[order.key for order in dropped if order.status not in WITH_RESULT],
         downstream=len(at_stake),
-        downstream_cost=estimator.quote(units_of(at_stake)),
+        downstream_cost=estimator.quote(units_of(at_stake, assigned)),
         readings_restarted=restarted,
         readings_withdrawn=withdrawn,
         readings_added=sampled.total(),

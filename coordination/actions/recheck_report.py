@@ -30,7 +30,9 @@ class RecheckReport:
     readings_cost: Decimal | None = Decimal(0)
 
     @classmethod
-    def of(cls, rechecked: RecheckResults, estimator: Estimator, plan: Plan) -> Self:
+    def of(
+        cls, rechecked: RecheckResults, estimator: Estimator, plan: Plan, assigned: dict[str, str]
+    ) -> Self:
         failed = {each.amendment.planned.id: verdict.reason for each, verdict in rechecked.failed}
         reviews = {
             s.id: Unit.added(Step.Kind.REVIEW, s.id, s.review.agent) for s in plan.all_steps if s.review
@@ -40,7 +42,7 @@ class RecheckReport:
         return cls(
             passed=sum(1 for _ in checked),
             failed=failed,
-            cost=estimator.quote(units_of(failed)),
+            cost=estimator.quote(units_of(failed, assigned)),
             restored=[each.amendment.planned.id for each in rechecked.restored],
             pending=len(rechecked.untried) + rechecked.running,
             waived=rechecked.waived,

@@ -65,7 +65,7 @@ def job_effect(job: Job, command: str) -> Effect:
         if job.finished_at:
             raise Refused(f"{job} has finished, so there is nothing to cancel.")
         work = list(job.steps.filter(kind__in=Step.WORK))  # so that an index alone gives the count
-        left = job.orders.filter(step__in=work, superseded=False).unfinished().count()
+        left = job.orders.filter(step__in=work, superseded=False).counted(job).unfinished().count()
         text = f"Cancels {job} for good, with {counted(left, 'unfinished order')}."
         return Effect(f"{text} What is done can still be exported.", Extent(drops=left))
     _ensure_not_cancelled(job)

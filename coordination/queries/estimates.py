@@ -65,9 +65,9 @@ class Escalation(NamedTuple):
         return f"If failures go to {some(self.agents)}, it {cost}."
 
 
-def units_of(keys: Iterable[str]) -> Counter[Unit]:
-    """Counts a plan's orders by their ids."""
-    return Counter(Unit(step_of(key)) for key in keys)
+def units_of(keys: Iterable[str], assigned: Mapping[str, str] = {}) -> Counter[Unit]:
+    """Counts a plan's orders by their ids. `assigned` names the agent of those that a person gave to one."""
+    return Counter(Unit(step_of(key), (assigned[key],) if key in assigned else ()) for key in keys)
 
 
 class Estimator:

@@ -12,7 +12,7 @@ from coordination.db.locking import locked, locked_for
 from coordination.errors import BadInput, NotFound
 from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import limits, seals
-from coordination.rules.alternatives import plain_step
+from coordination.rules.alternatives import plain_id, plain_step
 from coordination.rules.text import storable
 from coordination.team.attempts import check_size, live
 
@@ -74,7 +74,8 @@ def send_as_agent(
 
 
 def addressed_to(order: Order) -> QuerySet[Note]:
-    addresses = [order.key, plain_step(order.step.name.removeprefix(f"{Step.Kind.LANE}:")), EVERYONE]
+    step = plain_step(order.step.name.removeprefix(f"{Step.Kind.LANE}:"))
+    addresses = [order.key, plain_id(order.key), step, EVERYONE]
     if order.step.kind == Step.Kind.LANE:  # they work in their order's place, which has no agent to read it
         addresses.append(order.key.rpartition("/")[0])
     messages = Note.objects.filter(job=order.job_id, kind=Note.Kind.MESSAGE, to__in=addresses)

@@ -52,9 +52,10 @@ RULES = (
         STOP,
         "The account has no credit or quota left",
         statuses=(402,),
-        words=r"insufficient[_ ](quota|balance|credits)|credit balance|out of (usage )?credits"
-        r"|out of extra usage"
-        r"|spend(ing)? (cap|limit)|upgrade to plus|specified api usage limits|key limit exceeded"
+        words=r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance|out of (usage )?credits"
+        r"|out of extra usage|credits are depleted|billing_(not_active|hard_limit|error)"
+        r"|quota exceeded.*limit: 0\b"  # Google, for a model that the account's plan leaves out
+        r"|spend(ing)?[_ ](cap|limit)|upgrade to plus|specified api usage limits|key limit exceeded"
         r"|(daily|per day) quota|quota exceeded\. check your plan"
         # OpenAI's words for an empty account. Google says the same of a minute's limit, and adds more.
         r"|exceeded your current quota(?!.*(rate-limits|retry in|resource_exhausted))",
@@ -82,7 +83,7 @@ RULES = (
         WAIT,
         "The provider answered {status}",
         statuses=(429, 408, 409),
-        words=r"(usage|rate|session|weekly) limit|hit your limit|quota",
+        words=r"(usage|rate|session|weekly)[_ ]limit|hit your limit|quota",
     ),
     Rule(
         WAIT,

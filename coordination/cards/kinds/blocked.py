@@ -1,10 +1,12 @@
 """Yields the items about work that cannot start without a person: outage, budget, confirm, failed fan-out."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from django.db.models import Count
+from django.db.models.functions import Coalesce
 
 from coordination.cards.kinds.spec import ItemSpec
 from coordination.models import Agent, Attempt, Item, Job, Order, Step
@@ -79,7 +81,8 @@ def budget(job: Job) -> Iterator[ItemSpec]:
     needed = max(route.reservation or Decimal(0) for route in routes)
     shortfall = job.spent + max((projected or job.budget) * HEADROOM, needed) - job.budget
     more = Decimal(max(math.ceil(shortfall * 100), 1)) / 100
-    others = job.orders.current().under_way().count() - sum(order.subject_id is None for order in orders)
+    under_way = job.orders.current().counted(job).under_way()
+    others = under_way.count() - sum(order.subject_id is None for order in orders)
     behind = f" Behind that, {counted(others, 'more order')} must still run." if others > 0 else ""
     yield ItemSpec(
         Item.Kind.BUDGET,
@@ -97,8 +100,12 @@ def budget(job: Job) -> Iterator[ItemSpec]:
 def _cost_of_rest(job: Job) -> Decimal | None:
     """Quotes the orders that are under way. Children are part of their parents, and one in review has run."""
     rest = job.orders.under_way().filter(parent=None).exclude(latest__outcome=Outcome.IN_REVIEW)
-    counts = dict(rest.values_list("step").annotate(Count("pk")).order_by())
-    return Estimator(job).quote({Unit.of(step): counts[step.pk] for step in progress.read_steps(counts, job)})
+    rows = rest.counted(job).values_list("step", Coalesce("assigned__name", "agent__name"))
+    groups, counts = list(rows.annotate(Count("pk")).order_by()), Counter[Unit]()
+    steps = {step.pk: step for step in progress.read_steps({step for step, _, _ in groups}, job)}
+    for step, agent, count in groups:
+        counts[Unit.of(steps[step], agent)] += count
+    return Estimator(job).quote(counts)
 
 
 def confirmations(job: Job) -> Iterator[ItemSpec]:

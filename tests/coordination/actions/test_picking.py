@@ -14,6 +14,7 @@ from coordination.plans.errors import PlanError
 from coordination.results import alternatives, outputs
 from coordination.results.ledger import check_events, database
 from coordination.results.verify import verify_job
+from coordination.team import messages
 from tests.support.plans import step, write_plan
 from workers.validate_plan import prepare
 
@@ -232,6 +233,13 @@ def test_verify_notices_an_alternative_that_nobody_picked(line):
 def test_a_comparison_that_cannot_work_is_refused(line, keys, said):
     with pytest.raises(PlanError, match=said):
         line.submit([comparing(**keys)], agents=AGENTS)
+
+
+def test_a_message_to_an_order_reaches_it_under_every_alternative(line):
+    line.submit([comparing()], agents=AGENTS)
+    messages.send(line.job, "a/1", "Mind the tone.", "owner")
+
+    assert [messages.addressed_to(line.order(key)).count() for key in ("a@big/1", "a@big/3")] == [1, 0]
 
 
 def test_a_trial_keeps_its_agent(line):

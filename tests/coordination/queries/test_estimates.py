@@ -242,6 +242,24 @@ def test_an_attempt_of_unknown_cost_counts_as_an_average_one_and_a_free_failure_
     assert quote_of(line, "pilot") == pytest.approx(3 * (3 * 0.1) / 2)
 
 
+def test_orders_that_were_given_to_another_agent_are_quoted_at_its_price(line):
+    line.submit([step("a", 4, agent="cheap")], agents=AGENTS, budget=2)
+    plainly(line, line.claim())
+    line.end(line.claim(), Outcome.BROKEN, "No credit")
+    answers.answer(line.item("outage").pk, "retry", "owner", agent="strong")
+    work(line)
+
+    assert "What is left should cost about $3.15." in line.item("budget").advice
+    steering.set_limits(line.job, "owner", budget=100)
+    work(line)
+    steps, plan = [step("a", 4, agent="cheap", checks={"absent": "a/2"})], {"agents": AGENTS, "budget": 2}
+    changes = preview(prepare(write_plan(line.folder, steps, **plan)))
+    assert changes.recheck.cost == changes.total_cost
+    with spends(line, float(changes.total_cost)):
+        line.submit(steps, agreed=True, **plan)
+        work(line)
+
+
 def failing_always(line, claim):
     finish(line, claim, fails="Too short")
 

@@ -115,6 +115,22 @@ def test_subagents_that_cannot_be_counted_leave_the_cost_partly_unknown(cli, sto
     assert "cost more than is shown" in assignment.log.text()
 
 
+def test_a_model_without_a_price_among_others_leaves_the_cost_partly_unknown(cli):
+    used = {"input_tokens": 1000, "total_tokens": 1050, "cached": 0}
+    stats = {"models": {"gemini-2.5-pro": used, "unheard-of": used}}
+    assignment = cli("gemini", printing({"type": "result", "stats": stats}))
+
+    assert agents.run(assignment) is None
+    assert assignment.usage == Usage(pytest.approx(listed("gemini-2.5-pro", 1000, 50)), 2000, 100, True)
+
+
+def test_a_first_request_that_is_rejected_costs_nothing(cli):
+    failed = {"type": "turn.failed", "error": {"message": "Request too large"}}
+    assignment = cli("codex", printing(failed) + "exit 1")
+
+    assert (agents.run(assignment).outcome, assignment.usage.dollars) == (Outcome.FAILED, 0)
+
+
 @pytest.mark.parametrize(
     ("sample", "outcome", "cause"),
     [

@@ -23,6 +23,13 @@ TURNS = in_turn(*(Call("progress", {"text": str(n)}) for n in range(4)))
         (429, "Rate limit reached. Upgrade to Dev Tier at https://example.com/settings/billing", WAIT),
         (429, f"{QUOTA}\nPlease retry in 34.2s.", WAIT),
         (429, QUOTA, STOP),
+        (429, f"{QUOTA}\nQuota exceeded for metric: requests, limit: 0\nPlease retry in 34.2s.", STOP),
+        (429, f"{QUOTA}\nQuota exceeded for metric: requests, limit: 10\nPlease retry in 34.2s.", WAIT),
+        (429, "Your prepayment credits are depleted.", STOP),
+        (429, "No. (billing_not_active)", STOP),
+        (429, "No. (project_spend_limit_exceeded)", STOP),
+        (400, "No. (billing_hard_limit_reached)", STOP),
+        (None, "Slow down. (rate_limit_exceeded)", WAIT),
         (429, "Request too large for the model on tokens per min (TPM): Limit 30000", FAIL),
         (400, "Your credit balance is too low to access the API.", STOP),
         (400, "API key not valid. Please pass a valid API key.", STOP),
@@ -81,6 +88,13 @@ def test_the_wait_is_the_providers_and_uses_up_none_of_the_timeout(talk):
     assert agents.run(replace(assignment, stop=stop)) is None
     assert stop.remaining() == 101
     assert "The provider answered 429. Sending again in 1.0 s." in assignment.log.text()
+
+
+def test_an_attempt_that_is_stopped_before_it_sends_costs_nothing(talk):
+    assignment, requests = talk(TURNS)
+    assignment.stop.set("It was cancelled.")
+    agents.run(assignment)
+    assert (requests, assignment.usage.dollars) == ([], 0)
 
 
 def test_a_long_outage_in_the_middle_is_left_to_the_worker(talk):

@@ -133,6 +133,8 @@ class Chat:
                 while not stop.why:  # more than once, since its clock stands still during a sleep
                     with suppress(TimeoutError):
                         return future.result(stop.remaining())
+        elif len(self._messages) == 1:
+            self._assignment.usage.add(0.0)  # nothing was sent
         raise Ended(Ending(Outcome.CANCELLED))
 
     def _parameters(self, schema: Mapping[str, Any] | None) -> ModelRequestParameters:

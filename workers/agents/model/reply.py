@@ -23,6 +23,7 @@ RECODE = "Use other characters. For a result in UTF-8, the plan must write it to
 
 def work(assignment: Assignment, endpoint: Endpoint) -> Ending | None:
     if len(assignment.cell.literals) != 1:
+        assignment.usage.add(0.0)
         fix = "Give the step one path without a * in `writes`, or give the agent tools."
         return outcomes.broken("An agent with `tools: []` writes exactly one file", fix)
     [path], memory, takes_pdf = assignment.cell.literals, assignment.memory, endpoint.takes_pdf

@@ -74,11 +74,12 @@ def _run(assignment: Assignment, preset: Preset) -> Ending | None:
     )
     feed(b"\n")
     ending = _ending(assignment, preset, transcript, exit)
-    if ending and ending.outcome in (Outcome.OUTAGE, Outcome.BROKEN) and not transcript.worked:
+    if ending and (transcript.refused or ending.outcome == Outcome.BROKEN) and not transcript.worked:
         assignment.usage.add(0.0)  # no model answered, so the cost is known
-    if transcript.uncounted:
+    if transcript.uncounted or (transcript.unpriced and assignment.usage.dollars):
         assignment.usage.partial = True
-        transcript.note("What its subagents cost could not be read, so this attempt cost more than is shown.")
+        part = "its subagents" if transcript.uncounted else "one of its models"
+        transcript.note(f"The cost of {part} is not known, so this attempt cost more than is shown.")
     return ending
 
 

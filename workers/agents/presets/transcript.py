@@ -31,6 +31,7 @@ class Transcript:
         self.unfinished = ""  # why its last reply was not whole, if it was not
         self.started = False  # it has printed an event
         self.worked = False  # a model has answered
+        self.refused = False  # the provider has turned a request down
         self.delegated = False  # it has started a subagent whose requests it does not print
         self.uncounted = False  # what that cost could not be found out
         self.resets_in: float | None = None  # seconds, where the provider has said so
@@ -110,6 +111,11 @@ class Transcript:
             self._count(self._spent.popitem()[1], -1)
         self.spend("total", tokens, dollars)
 
+    @property
+    def unpriced(self) -> bool:
+        """Whether some of the tokens that it has counted have no price."""
+        return any(part.dollars is None and part.input_tokens for part in self._spent.values())
+
     def _count(self, part: Usage, sign: int) -> None:
         dollars = None if part.dollars is None else sign * part.dollars
         self._assignment.usage.add(dollars, sign * part.input_tokens, sign * part.output_tokens)
@@ -151,7 +157,9 @@ class Transcript:
         """
         if status is None and (stated := STATUS.search(message)):
             status = int(stated[1])
-        return refusals.judge(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
+        ending = refusals.judge(status, self._log.mask(message), self._sign_in, self.resets_in or retry_after)
+        self.refused |= ending is not None
+        return ending
 
     def conclude(self, ending: Ending) -> None:
         """Sets the ending, unless there is one already."""
