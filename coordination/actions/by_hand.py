@@ -9,7 +9,7 @@ from coordination.advance import advance
 from coordination.cards.forecast import Forecast
 from coordination.db.locking import locked_for
 from coordination.errors import Refused
-from coordination.models import Attempt, Order
+from coordination.models import Attempt, Order, Step
 from coordination.orders import statuses, stored, transitions
 from coordination.queries import waiting
 from coordination.review import reviewers
@@ -44,7 +44,7 @@ def ensure_open(order: Order) -> None:
         raise Refused(f"{order.job} was cancelled.")
     if order.superseded:
         raise Refused(f"{order.key} was superseded by a change to the plan. Take it again.")
-    if order.step.kind not in order.step.WORK:
+    if order.step.kind not in Step.WORK:
         raise Refused(f"{order.key} is a {order.step.kind}, which cannot be done by hand.")
     if order.parent_id and not children.awaited(order):
         raise Refused(f"{order.parent} no longer waits for {order.key}. Correct {order.parent} instead.")

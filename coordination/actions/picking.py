@@ -9,8 +9,8 @@ from django.db.models import Q
 from coordination.actions.compare_plan import diff_plan
 from coordination.actions.keeping import resubmission
 from coordination.actions.prepare_plan import Submission
+from coordination.actions.revising import revise
 from coordination.actions.screen import screen_for_cards
-from coordination.actions.submit import revise
 from coordination.db.events import record_event
 from coordination.models import Decision, Item
 from coordination.orders import statuses, transitions

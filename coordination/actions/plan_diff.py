@@ -81,6 +81,10 @@ class PlanDiff:
         )
         return Effect(str(self), extent)
 
+    @property
+    def one_line(self) -> str:
+        return " ".join(str(self).split())
+
     def __str__(self) -> str:
         checks = chain(self.kept_checks, self.recheck.told())
         parts = [self._redoing(), checks, self.drops(), self._restoring(), self._others(), self._readings()]

@@ -18,9 +18,12 @@ from tests.support.services import wait_for
 from tests.workers.agents.oauth_server import sign_in_server
 from workers.agents.presets import PRESETS
 
-pytestmark = pytest.mark.skipif(
-    "AGENT_CLIS" not in os.environ, reason="Needs the agent CLIs: run `make test-agents`."
-)
+pytestmark = [
+    pytest.mark.skipif(
+        "AGENT_CLIS" not in os.environ, reason="Needs the agent CLIs: run `make test-agents`."
+    ),
+    pytest.mark.timeout(600),  # on a busy machine, one start of a CLI can take a minute
+]
 only_claude = pytest.mark.parametrize("preset", ["claude"])
 
 KEYS = {"claude": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
@@ -85,7 +88,7 @@ def run(cli, home, preset, sandbox):
         write_plan(cli.project, [STEP], FILES, agents=agents, attempts=2, sandbox=sandbox)
         env = {KEYS.get(preset, "OPENAI_API_KEY"): "dummy-key"} if key else {}
         path = f"{os.environ['AGENT_CLIS']}:{os.environ['PATH']}"
-        cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", **env, **dict(environ))
+        cli.run(HOME=str(home), PATH=path, WAVECARD_SANDBOX="require", timeout=480, **env, **dict(environ))
 
     return run
 
