@@ -28,17 +28,37 @@ case "$WAVECARD_ORDER $WAVECARD_REASON" in
 esac
 echo "ok $WAVECARD_ORDER å" > "$WAVECARD_OUTPUT"
 """
+SUMMARISER = """
+case "$WAVECARD_ORDER $WAVECARD_REASON" in
+  "summary/1 "*) echo "I'm sorry, but I can't help with that." ;;
+  *"Say more"*) echo "It lists the terms, and explains each." ;;
+  *) echo "It lists the terms." ;;
+esac > "$WAVECARD_OUTPUT"
+"""
+REPORTS = ("status", "card", "outputs", "kept-checks")
 
 
 def make(cli):
-    """The job is left halfway, with an item that was put off."""
+    """The job is left halfway, with an item that was put off.
+
+    Its summaries come from their second agent, and have a flag, verdicts and a kept check.
+    """
     pages = step("page", 3, needs=["terms"], reads=["notes.md"], checks=[{"contains": "ok"}])
-    steps = [step("terms"), pages, step("index", needs=["page"])]
+    steps = [each | {"agent": "script"} for each in (step("terms"), pages, step("index", needs=["page"]))]
+    steps.append(step("summary", 3, agent=["failing", "summariser"]))
+    commands = {"script": "sh agent.sh", "failing": "false", "summariser": SUMMARISER}
+    agents = {name: {"command": command} for name, command in commands.items()}
     files = {"agent.sh": AGENT, "notes.md": "Notes"}
     keys = {"budget": 10, "attempts": 2, "records": {"style": {"data": {"tone": "any"}}}}
-    cli.plan(steps, files, agents={"script": {"command": "sh agent.sh"}}, env={"OUT": ""}, **keys)
+    cli.plan(steps, files, agents=agents, env={"OUT": ""}, **keys)
     cli.run()
-    cli.answer("accept", "yes", "--note", "Mind the terms.")
+    cli("verdict", "job", "summary/2", "fine")
+    cli("verdict", "job", "summary/3", "defect", "--note", "Say more.")
+    cli("keep-check", "job", "summary", "absent: TODO", "--yes")
+    cli.run()
+    cli("flags", "job", "fine", "summary/1")
+    for item in cli.items():
+        cli("answer", item["id"], "yes", "--note", "Mind the terms.")
     cli.run()
     cli.answer("accept")
     cli.answer("failure", "later")
@@ -57,5 +77,5 @@ if __name__ == "__main__":
         cli("ledger", "job", cli.folder / "ledger")
         shutil.make_archive(str(target / "ledger"), "zip", cli.folder / "ledger")
         shutil.make_archive(str(target / "project"), "zip", cli.project)
-        reports = {name: cli.json(name, "job") for name in ("status", "card")}
+        reports = {name: cli.json(name, "job") for name in REPORTS}
         (target / "reports.json").write_text(json.dumps(reports, indent=1) + "\n")

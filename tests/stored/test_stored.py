@@ -67,7 +67,8 @@ def test_its_home_opens_and_its_job_goes_on_with_nothing_redone(release, cli):
         cli.answer("accept")
 
     keys = ["terms", "page/1", "page/2", "page/3", "index"]
-    assert cli.exported() == {f"{key}.txt": f"ok {key} å\n" for key in keys}
+    files = {path: text for path, text in cli.exported().items() if not path.startswith("summary/")}
+    assert files == {f"{key}.txt": f"ok {key} å\n" for key in keys}
     assert cli.json("status", "job")["spent"] == 7 * 0.25
     cli("verify", "job")
 
