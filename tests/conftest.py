@@ -1,5 +1,4 @@
 import gc
-import os
 import shutil
 import sqlite3
 import threading
@@ -33,15 +32,38 @@ SLOW_FIXTURES = {
 }
 # All the database tests take minutes. Unless it is given a path, `make quick` takes these alone.
 CORE = ("tests/coordination/orders/", "tests/coordination/cards/", "tests/coordination/actions/test_money.py")
-# These use the database only to set a scene, so the PostgreSQL pass leaves them out.
-ALIKE_ON_POSTGRES = (
-    "tests/browser/",
-    "tests/dashboard/pages/test_change_job.py",
-    "tests/dashboard/pages/test_new_job.py",
-    "tests/dashboard/test_upload_folders.py",
-    "tests/workers/attempts/",
-    "tests/workers/manual/",
-)
+# What could differ on PostgreSQL: plain SQL, locks, JSON, sums, searching, ordering and the columns' lengths.
+# Unless it is given a path, that pass takes these alone.
+FOR_POSTGRES = [
+    "tests/coordination/actions/test_claims.py",
+    "tests/coordination/actions/test_fallbacks.py",
+    "tests/coordination/actions/test_leases.py",
+    "tests/coordination/actions/test_money.py",
+    "tests/coordination/actions/test_picking.py",
+    "tests/coordination/actions/test_rates.py",
+    "tests/coordination/cards/test_items.py",
+    "tests/coordination/db",
+    "tests/coordination/maintenance",
+    "tests/coordination/orders/test_overlaps.py",
+    "tests/coordination/queries",
+    "tests/coordination/results/test_ledger.py",
+    "tests/coordination/results/test_tables.py",
+    "tests/coordination/review/test_features_together.py",
+    "tests/coordination/review/test_flags.py",
+    "tests/coordination/review/test_large_batches.py",
+    "tests/coordination/review/test_samples.py",
+    "tests/coordination/team/test_records.py",
+    "tests/coordination/team/test_sharing.py",
+    "tests/coordination/test_state_machine.py",
+    "tests/dashboard/admin/test_admin.py::test_search_ignores_case_in_every_script",
+    "tests/dashboard/api",
+    "tests/dashboard/monitoring",
+    "tests/dashboard/pages/test_job.py::test_search_and_filters_narrow_the_grid",
+    "tests/dashboard/pages/test_results.py",
+    "tests/dashboard/test_errors.py",
+    "tests/dashboard/test_find_others.py",
+    "tests/dashboard/test_routes.py::test_each_role_does_what_the_table_says_and_no_more[operator]",
+]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -54,12 +76,13 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    if config.getoption("--postgres") and config.args_source == pytest.Config.ArgsSource.TESTPATHS:
+        config.args = FOR_POSTGRES
+
+
 def uses_database(item):
     return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
-
-
-def is_for_postgres(item):
-    return uses_database(item) and not item.nodeid.startswith(ALIKE_ON_POSTGRES)
 
 
 def is_quick(item):
@@ -70,7 +93,7 @@ def is_quick(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    for option, wanted in {"--postgres": is_for_postgres, "--quick": is_quick}.items():
+    for option, wanted in {"--postgres": uses_database, "--quick": is_quick}.items():
         if config.getoption(option):
             config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
             items[:] = filter(wanted, items)
@@ -109,7 +132,7 @@ def line(db, tmp_path):
 
 @pytest.fixture(scope="session")
 def migrated_home(tmp_path_factory):
-    """Saves each test a second of migrations."""
+    """Saves each test seconds of migrations."""
     cli = Cli(tmp_path_factory.mktemp("migrated"))
     cli("status")
     return cli.home
@@ -117,7 +140,7 @@ def migrated_home(tmp_path_factory):
 
 @pytest.fixture
 def cli(tmp_path, migrated_home):
-    cli = Cli(tmp_path, forking=not os.environ.get("WAVECARD_TEST_NO_FORK"))
+    cli = Cli(tmp_path)
     shutil.copytree(migrated_home, cli.home, ignore=shutil.ignore_patterns("secret-key"))
     yield cli
     cli.close()

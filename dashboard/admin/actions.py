@@ -25,7 +25,7 @@ from coordination.rules.status import DROPPED
 from coordination.rules.text import counted, listed
 from dashboard.admin.base import Listing
 
-SIGNER = signing.Signer(salt="wavecard.admin.steer")
+SALT = "wavecard.admin.steer"
 
 
 class Part(NamedTuple):
@@ -129,7 +129,7 @@ def _action(subject: Subject, verb: str) -> Any:
             "refusal": refusal,
             "takes_note": subject.noun == "order",
             "note": note,
-            "selection": SIGNER.sign_object(parts, compress=True),
+            "selection": signing.Signer(salt=SALT).sign_object(parts, compress=True),
             "any_row": request.POST.get(ACTION_CHECKBOX_NAME),  # without one, Django calls no action
         }
         return render(request, "admin/steer.html", context, status=409 if refusal else 200)
@@ -140,7 +140,7 @@ def _action(subject: Subject, verb: str) -> Any:
 
 def _confirmed(request: HttpRequest) -> list[Part]:
     try:
-        return [Part(*part) for part in SIGNER.unsign_object(request.POST["selection"])]
+        return [Part(*part) for part in signing.Signer(salt=SALT).unsign_object(request.POST["selection"])]
     except signing.BadSignature:
         raise BadRequest("This form is not one that the list made. Select the rows again.") from None
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from coordination.queries import heartbeats
 from dashboard.accounts.links import sign_in_link
 from tests.dashboard.pages.scenes import person
-from tests.support.services import need
+from tests.support.services import find_chromium
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
@@ -19,7 +19,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="package")
 def chromium(django_db_setup):
     """Playwright keeps an event loop running on this thread, so it is ended before other tests run."""
-    path = need("chromium")
+    path = find_chromium()
     with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
         connections.close_all()  # under a running loop, Django opened its own

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -41,7 +41,6 @@ from tests.coordination.review.test_samples import AGENTS, judging
 from tests.support.line import Line
 from tests.support.plans import step
 
-EXAMPLES = int(os.environ.get("WAVECARD_TEST_HISTORIES", 6))
 OTHER = {"other": {"command": "true; true"}}
 COMPARE = {"agent": {"agent": "other"}, "task": {"task": "Another wording."}}
 picks = st.integers(0, 11)
@@ -277,8 +276,9 @@ class JobMachine(RuleBasedStateMachine):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_random_histories_keep_the_invariants(db):
+    histories = 6 if connection.vendor == "sqlite" else 3  # both databases get the same ones
     options = settings(
-        max_examples=EXAMPLES,
+        max_examples=int(os.environ.get("WAVECARD_TEST_HISTORIES", histories)),
         stateful_step_count=25,
         phases=[Phase.generate],  # shrinking a history would take many minutes
         suppress_health_check=list(HealthCheck),

@@ -1,13 +1,11 @@
 """What only a browser can tell: that the pages which libraries draw work under the CSP."""
 
-import shutil
-
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.plans import step
+from tests.support.services import find_chromium
 
-CHROMIUM = shutil.which("chromium")
 PASSWORD = "a long way round"
 
 
@@ -23,7 +21,7 @@ def test_a_person_signs_in_acts_in_the_admin_and_tries_the_api(cli):
     url = cli.start("serve", "--port", 0).link().partition("/sign-in/")[0]
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
         requests, blocked = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda line: "Content Security Policy" in line.text and blocked.append(line.text))

@@ -52,8 +52,8 @@ class Background:
 class Cli:
     """`project` holds the plan and is the current folder. Agents may write to `outside`, their $OUT."""
 
-    def __init__(self, folder, forking=False):
-        self.forking = forking
+    def __init__(self, folder):
+        self.command, self.forking = COMMAND, not os.environ.get("WAVECARD_TEST_NO_FORK")
         self.folder, self.home = folder, folder / "private" / "home"
         self.project, self.outside = folder / "project", folder / "outside"
         self.project.mkdir()
@@ -65,21 +65,24 @@ class Cli:
     def __call__(self, *arguments, code=0, stdin="", timeout=120, **env):
         """`code=None` accepts any exit code."""
         env = self.env | env
-        run = forks.run if self.forking and forks.would_do(env) else run_afresh
-        done = run([COMMAND, *map(str, arguments)], cwd=self.project, env=env, input=stdin, timeout=timeout)
+        argv = [self.command, *map(str, arguments)]
+        run = forks.run if self.forks(argv, env) else run_afresh
+        done = run(argv, cwd=self.project, env=env, input=stdin, timeout=timeout)
         assert code in (None, done.returncode), f"Exit {done.returncode}:\n{done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
     def start(self, *arguments, **env):
-        return self.background([COMMAND, *map(str, arguments)], self.env | env)
+        return self.background([self.command, *map(str, arguments)], self.env | env)
 
     def background(self, argv, env, label=""):
         output = self.folder / f"output-{len(self.started)}{label}.txt"
-        forking = self.forking and argv[0] == COMMAND and forks.would_do(env)
-        start = forks.Fork if forking else subprocess.Popen
+        start = forks.Fork if self.forks(argv, env) else subprocess.Popen
         self.started.append(Background(argv, output, start, cwd=self.project, env=env))
         return self.started[-1]
+
+    def forks(self, argv, env):
+        return self.forking and argv[0] == COMMAND and forks.would_do(env)
 
     def plan(self, steps, files=None, command='echo ok > "$WAVECARD_OUTPUT"', agent=None, **keys):
         script = {"command": command, "writable": [str(self.outside)], **(agent or {})}

@@ -26,6 +26,11 @@ def need(program):
     return pytest.skip(f"{program} is not installed")
 
 
+def find_chromium():
+    """The headless shell, where there is one: it has no windows to draw, so a page costs far less."""
+    return shutil.which("chromium-headless-shell") or need("chromium")
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -4,7 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F
 
 from coordination.actions import answers, judging, steering
@@ -189,13 +189,15 @@ IN_THE_DATABASE = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("named", IN_THE_DATABASE)
-def test_an_edit_to_the_database_is_named_there_and_in_its_ledger(job, tmp_path, named):
-    IN_THE_DATABASE[named]()
-    faults = verify_job(job)
-    assert named in "\n".join(faults)
-    write_ledger(job, tmp_path / "ledger")
-    assert sorted(verify_folder(tmp_path / "ledger")) == sorted(faults)
+def test_an_edit_to_the_database_is_named_there_and_in_its_ledger(job, tmp_path, subtests):
+    for number, (named, edit) in enumerate(IN_THE_DATABASE.items()):
+        with subtests.test(named), transaction.atomic():
+            edit()
+            faults = verify_job(job)
+            assert named in "\n".join(faults)
+            write_ledger(job, tmp_path / f"ledger-{number}")
+            assert sorted(verify_folder(tmp_path / f"ledger-{number}")) == sorted(faults)
+            transaction.set_rollback(True)
 
 
 def test_every_file_of_a_ledger_is_missed_and_any_damage_to_it_is_named(ledger):
