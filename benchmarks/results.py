@@ -101,7 +101,8 @@ def _copy_order(first: Any, variables: list[dict[str, Any]], ids: range) -> None
     orders = ([pk, pk, pk, f"{first.step}/{n}", json.dumps(variables[n])] for n, pk in enumerate(ids))
     _insert(first, "id latest_id position key variables", orders)
     attempts = ([pk, pk, outputs[n], draw.randrange(1, 900) / 10**5] for n, pk in enumerate(ids))
-    _insert(Attempt(job=first.job, number=1, round=1, outcome="done"), "id order_id output cost", attempts)
+    attempt = Attempt(job=first.job, agent=first.step.agent, number=1, round=1, outcome="done")
+    _insert(attempt, "id order_id output cost", attempts)
 
     summary = Summary(step=first.step, version=VERSION, screened=True, names=list(made[0][1]))
     summaries = ([pk, pk, made[n][0][:200], json.dumps(made[n][1])] for n, pk in enumerate(ids))
@@ -152,6 +153,7 @@ def _addresses(draw: random.Random) -> dict[str, str]:
         "A search of pages of 1.5 KB, with one match": f"steps/write/?q=number+{number}+ends",
         "A row beside its input": f"{table}rows/{10 + number}/",
         "The wave's card": "waves/1/",
+        "The card, open at its sample": f"waves/1/?sample={number % 10 + 1}",
     }
 
 

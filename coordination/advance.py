@@ -71,7 +71,6 @@ def _run_pass(job: Job, by_worker: bool) -> bool:
         statuses.invalidate(job)
         return True
     # The cards show what the phases have left.
-    _set_cards_due(job, by_worker and (batches.has_large_due(job) or batches.has_large_new(job)))
     if job.cards_due:
         return False
     sync.sync_items(job, sync.due_items(job))
@@ -95,10 +94,10 @@ def _phases(job: Job, resolution: Resolution | None, by_worker: bool) -> Iterato
     # What is left in a settled wave is final, so it is sampled, and then checked as a whole. Batches come
     # first because a wave check is a ready order, with which its wave no longer counts as settled.
     yield partial(batches.read_on, job)
-    if by_worker and batches.has_large_due(job):
-        return
-    yield partial(batches.freeze_due, job)
-    yield partial(wave_checks.issue_due, job)
+    if not (put_off := by_worker and batches.has_large_due(job)):
+        yield partial(batches.freeze_due, job)
+        yield partial(wave_checks.issue_due, job)
+    yield partial(_set_cards_due, job, put_off or (by_worker and batches.has_large_new(job)))
 
 
 def _reopen_stale(job: Job, resolution: Resolution) -> bool:

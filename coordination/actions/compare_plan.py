@@ -18,8 +18,10 @@ from coordination.orders.matching import match
 from coordination.plans.expand import PlannedOrder
 from coordination.plans.kept_checks import with_kept
 from coordination.queries.estimates import Estimator, Unit, units_of
+from coordination.queries.kept_checks import written_plan
 from coordination.review import rechecks, reviewer_changes
 from coordination.rules.alternatives import without_placeholders
+from coordination.rules.files import digest
 from coordination.rules.reach import step_of
 from coordination.rules.status import WITH_RESULT, Status
 
@@ -47,10 +49,15 @@ def diff_plan(job: Job | None, submission: Submission, keep: Collection[str] = (
     blank = PlanDiff("No order changes", limits, removed_files=submission.removed_files(job))
     if not submission.changes(job):
         return replace(blank, kept=job.orders.planned().counted(job).count())
-    blank = replace(
-        blank, opening="The plan or its inputs changed", kept_checks=list(_kept_checks(submission))
-    )
+    blank = replace(blank, opening=_opening(job, submission), kept_checks=list(_kept_checks(submission)))
     return _count_orders(blank, job, submission, keep)
+
+
+def _opening(job: Job, submission: Submission) -> str:
+    same = submission.written == written_plan(job) and digest(submission.encoded[1]) == job.source
+    if same and submission.kept != submission.kept_before:
+        return "The kept checks changed"
+    return "The plan or its inputs changed"
 
 
 def _kept_checks(submission: Submission) -> Iterator[str]:

@@ -59,7 +59,7 @@ def _objection(item: Item) -> str:
     pilot = item.job.orders.planned().filter(step__name=item.topic, pilot=True)
     if failed := pilot.exclude(status=Status.DONE).count():
         return f"{counted(failed, 'order')} of it did not pass."
-    tallies = [Tally.of(batch) for batch in Batch.objects.filter(pk__in=scope.batches_of(item))]
+    tallies = [Tally.of(batch) for batch in Batch.objects.filter(pk__in=item.batch_ids)]
     if defects := sum(tally.defects for tally in tallies):
         return f"Reading found {counted(defects, 'defect')}."
     unread = [each for tally in tallies for each in tally.samples if each.current and not each.read]

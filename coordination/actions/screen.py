@@ -45,11 +45,16 @@ def catch_up(
         turn.release()
 
 
-def screen_for_cards(scope: Job | Wave, seconds: float = PATIENCE) -> None:
-    """Catches up for a while before cards are shown. They do not wait for it, and say what is missing."""
-    if any(map(flags.unscreened, scope.items.pending().defer("orders"))):
-        with suppress(*database.DOWN):  # a full disk must not hide a card
-            catch_up(scope if isinstance(scope, Job) else scope.job, seconds=seconds, large=False)
+def screen_for_cards(scope: Job | Wave, seconds: float = PATIENCE) -> bool:
+    """Catches up for a while before cards are shown, and returns True if they lacked nothing.
+
+    They do not wait for the rest, and say what is missing.
+    """
+    if not any(map(flags.unscreened, scope.items.pending().defer("orders"))):
+        return True
+    with suppress(*database.DOWN):  # a full disk must not hide a card
+        catch_up(scope if isinstance(scope, Job) else scope.job, seconds=seconds, large=False)
+    return False
 
 
 def _work(job: Job, orders: OrderQuerySet, deadline: float, eager: bool, large: bool) -> bool:

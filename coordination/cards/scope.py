@@ -60,18 +60,13 @@ def outlines_of(item: Item, only: Sequence[str] = ()) -> list[Order]:
     if only or item.kind != Item.Kind.ACCEPT:
         return orders_of(item, only)
     keys = set(item.orders)
-    in_batch = outlines.read(Order.objects.current().filter(latest__batch=item.batch_id))
+    in_batch = outlines.read(Order.objects.current().filter(latest__batch__in=item.batch_ids))
     return [order for order in in_batch if order.key in keys]
-
-
-def batches_of(item: Item) -> set[int]:
-    """Returns the ids of the batches that an item's outputs are in. Only a pilot can have several."""
-    return set(filter(None, [*item.facts.get("batches", ()), item.batch_id]))
 
 
 def defects_of(item: Item) -> list[Sample]:
     """Returns the outputs of an item's batches in which anyone found a defect."""
-    return verdicts.defects_in(batches_of(item))
+    return verdicts.defects_in(item.batch_ids)
 
 
 def steps_of(item: Item) -> QuerySet[Step]:

@@ -151,6 +151,11 @@ class Item(models.Model):
             for name, (text, extent, refused) in stored.items()
         }
 
+    @property
+    def batch_ids(self) -> set[int]:
+        """The batches that its outputs are in. A pilot can have several, and so can redone outputs."""
+        return set(filter(None, [*self.facts.get("batches", ()), self.batch_id]))
+
     def asks_the_same(self, other: "Item") -> bool:
         """Returns whether the two differ at most in their figures.
 
@@ -171,8 +176,11 @@ class Item(models.Model):
 
     def successor(self) -> "Item | None":
         """Returns the pending item that now asks about the same thing, if there is one."""
-        pending = self.job.items.pending().filter(kind=self.kind, topic=self.topic).exclude(pk=self.pk)
-        return pending.filter(models.Q(wave=self.wave_id) | models.Q(evidence=self.evidence)).first()
+        pending = self.job.items.pending().filter(kind=self.kind).exclude(pk=self.pk)
+        if self.kind == self.Kind.ACCEPT:
+            return next((each for each in pending.defer("orders") if each.batch_ids & self.batch_ids), None)
+        same_place = models.Q(wave=self.wave_id) | models.Q(evidence=self.evidence)
+        return pending.filter(same_place, topic=self.topic).first()
 
 
 class Decision(models.Model):

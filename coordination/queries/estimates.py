@@ -7,7 +7,8 @@ from decimal import Decimal
 from functools import cache, cached_property
 from typing import NamedTuple, Self
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.lookups import LessThan
 
 from coordination.db import store
 from coordination.models import Agent, Attempt, Job, Order, Step
@@ -26,6 +27,9 @@ from coordination.rules.text import dollars, some
 Kind = Step.Kind
 READINGS = (Kind.REVIEW, Kind.READING, Kind.CHECK_TEST, Kind.SEARCH)
 OWN = Q(order__parent=None) | Q(order__step__kind=Kind.LANE)  # a child's cost is part of its parent's
+# A twentieth of the orders, in runs, since every twentieth could meet only one of a step's languages.
+PART = Q(LessThan(F("pk") % 997, 50))
+ENOUGH = 1000  # rounds, for an average to stand for the whole step
 
 
 class Unit(NamedTuple):
@@ -78,7 +82,7 @@ class Estimator:
 
     def __init__(self, job: Job | None, plan: Plan | None = None, guesses: Mapping[str, Guess] = {}) -> None:
         self._job, self._given, self._guesses = job, plan, guesses
-        self._per_order = cache(self._price_order)
+        self._per_order, self._of_part = cache(self._price_order), cache(self._read_part)
         self._of_step, self._of_kind = cache(self._read_step), cache(self._read_kind)
 
     def quote(self, counts: Mapping[Unit, int]) -> Decimal | None:
@@ -153,6 +157,8 @@ class Estimator:
 
     def _mean(self, unit: Unit, agent: AgentSpec) -> Mean | None:
         """Returns the agent's means, from the nearest evidence that there is."""
+        if not unit.child and (mean := measured(agent, self._of_part(unit.step))):
+            return mean
         for spent in self._evidence(unit):
             if mean := measured(agent, spent) or repriced(agent, spent):
                 return mean
@@ -183,14 +189,19 @@ class Estimator:
             return spending(self._stored, self._attempts(name).exclude(order__parent=None), Q())
         return spending(self._stored, self._attempts(name), OWN)
 
+    def _read_part(self, name: str) -> list[Spent]:
+        """Adds up a twentieth of a step, which is much quicker. It keeps only what rests on enough rounds."""
+        spent = spending(self._stored, self._attempts(name, PART), OWN)
+        return [each for each in spent if each.totals.rounds >= ENOUGH]
+
     def _read_kind(self, readings: bool) -> list[Spent]:
         kinds = READINGS if readings else Step.WORK
         return spending(self._stored, self._all.filter(order__step__kind__in=kinds), OWN)
 
-    def _attempts(self, step: str) -> QuerySet[Attempt]:
+    def _attempts(self, step: str, *only: Q) -> QuerySet[Attempt]:
         if self._job is None:
             return self._all
-        orders = Order.objects.filter(step=self._job.steps.filter(name=step).values("pk")[:1])
+        orders = Order.objects.filter(*only, step=self._job.steps.filter(name=step).values("pk")[:1])
         return Attempt.objects.filter(order__in=orders)
 
     @property

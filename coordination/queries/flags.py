@@ -77,7 +77,7 @@ def asked_about(item: Item, among: OrderQuerySet | None = None) -> OrderQuerySet
     orders = (item.job.orders.all() if among is None else among).unapproved()
     if item.kind == Item.Kind.PILOT:
         return orders.filter(step__name=item.topic, pilot=True).exclude(latest__batch=None)
-    return orders.filter(latest__batch=item.batch_id) if item.kind == Item.Kind.ACCEPT else orders.none()
+    return orders.filter(latest__batch__in=item.batch_ids if item.kind == Item.Kind.ACCEPT else ())
 
 
 def steps_of(item: Item) -> list[str]:
@@ -92,7 +92,7 @@ def unscreened(item: Item) -> int:
         return summaries.unscreened(item.job.orders.planned().filter(step__kind=Step.Kind.TRIAL)).count()
     if item.kind == Item.Kind.ACCEPT:  # its attempts say sooner than its orders that there are none
         screened = Summary.objects.filter(attempt=OuterRef("pk"), version=VERSION, screened=True)
-        if not Attempt.objects.filter(~Exists(screened), batch=item.batch_id).exists():
+        if not Attempt.objects.filter(~Exists(screened), batch__in=item.batch_ids).exists():
             return 0
     return summaries.unscreened(asked_about(item)).count()
 
@@ -119,12 +119,8 @@ def groups(item: Item) -> list[Group]:
 
 def counts(items: Sequence[Item]) -> dict[int, int]:
     """Counts each item's flagged outputs, in one query."""
-    batches = {
-        item.pk: item.facts.get("batches", [item.batch_id])
-        for item in items
-        if item.kind in (Item.Kind.ACCEPT, Item.Kind.PILOT)
-    }
-    waves = {item.wave_id for item in items if item.pk in batches}
+    batches = {item.pk: item.batch_ids for item in items}
+    waves = {item.wave_id for item in items if item.batch_ids}
     with_flags = Summary.objects.filter(step__wave__in=waves, severity__isnull=False)
     orders = summaries.flagged(Order.objects.filter(pk__in=with_flags.values("attempt__order")).unapproved())
     found = dict(orders.order_by().values_list("latest__batch").annotate(Count("pk")))

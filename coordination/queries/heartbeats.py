@@ -1,5 +1,6 @@
 """Records which workers are alive, and finds those that serve a job."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 
@@ -32,10 +33,15 @@ def alive() -> QuerySet[Worker]:
     return Worker.objects.filter(alive_until__gt=timezone.now())
 
 
+def leases() -> Counter[str]:
+    """Counts the running attempts, by their workers' names."""
+    return Counter(dict(Attempt.objects.live().values_list("worker").annotate(Count("pk"))))
+
+
 def with_free_slots() -> list[Worker]:
     """Returns the live workers that hold fewer leases than they have slots, or that grow with their jobs."""
-    busy = dict(Attempt.objects.live().values_list("worker").annotate(Count("pk")))
-    return [worker for worker in alive() if not worker.slots or busy.get(worker.name, 0) < worker.slots]
+    busy = leases()
+    return [worker for worker in alive() if not worker.slots or busy[worker.name] < worker.slots]
 
 
 def serving(job: Job | None) -> QuerySet[Worker]:

@@ -19,13 +19,6 @@ SUMMARISED = Q(latest__summary__version=VERSION)
 SCREENED = SUMMARISED & Q(latest__summary__screened=True)
 FLAGGED = Q(latest__summary__severity__isnull=False, latest__marked_fine=None)
 
-# The fields of a `Coverage`, as aggregates over orders that have an output.
-COVERAGE = {
-    "outputs": Count("*"),
-    "summarised": Count("pk", filter=SUMMARISED),
-    "screened": Count("pk", filter=SCREENED),
-}
-
 
 @dataclass(frozen=True)
 class Coverage:
@@ -55,7 +48,9 @@ def of_attempts(job: Job, attempt_ids: Iterable[int]) -> Iterator[OrderQuerySet]
 
 def coverage(orders: OrderQuerySet) -> Coverage:
     """Counts, in one query, the outputs of these orders."""
-    return Coverage(**orders.filter(HAS_OUTPUT).aggregate(**COVERAGE))
+    summarised, screened = Count("pk", filter=SUMMARISED), Count("pk", filter=SCREENED)
+    outputs = orders.filter(HAS_OUTPUT)
+    return Coverage(**outputs.aggregate(outputs=Count("*"), summarised=summarised, screened=screened))
 
 
 def unscreened(orders: OrderQuerySet) -> OrderQuerySet:

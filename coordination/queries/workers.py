@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count
 from django.utils import timezone
 
-from coordination.models import Attempt, Worker
+from coordination.models import Worker
 from coordination.queries import capacity, heartbeats
 
 
@@ -30,13 +29,12 @@ class Listed:
 
 def listed() -> list[Listed]:
     """Returns every worker that is remembered, the live ones first."""
-    busy = dict(Attempt.objects.live().values_list("worker").annotate(Count("pk")))
-    now = timezone.now()
+    busy, now = heartbeats.leases(), timezone.now()
     found = [
         Listed(
             worker,
             capacity.of_worker(worker),
-            busy.get(worker.name, 0),
+            busy[worker.name],
             worker.alive_until - heartbeats.SILENCE if worker.alive_until <= now else None,
             [*filter(None, [worker.hold_up]), *(f"It cannot run {why}" for why in worker.lacks.values())],
         )

@@ -111,17 +111,12 @@ def pilot_settled(step: Step) -> bool:
 def _prepare(wave: Wave, rows: Sequence[tuple[str, int, int]], pilot: bool) -> NewBatch:
     each = dict(wave.steps.filter(each=True).values_list("pk", "name"))
     members = {key: (attempt, each.get(step, "")) for key, attempt, step in rows}
+    seed = sampling.batch_seed(wave.job.seed, wave.batches.count() + 1)
+    batch = Batch(wave=wave, seed=seed, members=members, size=len(members), pilot=pilot)
     spec = store.plan(wave.job).sample
-    tolerance = None if pilot else spec.tolerance
-    rule = [spec.one_in, spec.min, spec.min if tolerance else spec.max]  # a tolerance draws on from `min`
-    batch = Batch(
-        wave=wave,
-        seed=sampling.batch_seed(wave.job.seed, wave.batches.count() + 1),
-        members=members,
-        size=len(members),
-        drawn=sampling.size(len(members), *rule),
-        pilot=pilot,
-    )
+    most = spec.min if samples.has_tolerance(batch) else spec.max  # a tolerance draws on from `min`
+    rule = [spec.one_in, spec.min, most]
+    batch.drawn = sampling.size(batch.size, *rule)
     return NewBatch(batch, rule, seal([members]), samples.first_keys(batch, batch.drawn))
 
 

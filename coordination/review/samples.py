@@ -5,7 +5,7 @@ from typing import Any
 from coordination.db import store
 from coordination.db.events import WAVECARD, record_event
 from coordination.models import Batch, Sample
-from coordination.review.tallies import Tally
+from coordination.review.tallies import Tally, tolerance_of
 from coordination.rules import sampling
 from coordination.rules.files import digest
 
@@ -60,7 +60,7 @@ def widen(sample: Sample) -> list[Sample]:
 
 
 def has_tolerance(batch: Batch) -> bool:
-    return not batch.pilot and store.plan(batch.wave.job).sample.tolerance is not None
+    return tolerance_of(batch) is not None
 
 
 def size_for_tolerance(tally: Tally) -> int:

@@ -14,6 +14,13 @@ from coordination.rules.inference import Inference, OutputState
 from coordination.rules.statements import Statement, percent
 from coordination.rules.status import Status
 
+UNREAD = " unread"  # a caveat
+
+
+def tolerance_of(batch: Batch) -> float | None:
+    """Returns the share of bad outputs that the plan accepts in a batch. A pilot has no tolerance."""
+    return None if batch.pilot else store.plan(batch.wave.job).sample.tolerance
+
 
 def _with_current(samples: QuerySet[Sample]) -> QuerySet[Sample]:
     """Sets `current` on each: whether its output is still its order's result."""
@@ -39,13 +46,14 @@ class Tally:
     tolerance: float | None
 
     @classmethod
-    def of(cls, batch: Batch) -> Self:
+    def of(cls, batch: Batch, rest: int | None = None) -> Self:
+        """Reads the batch's verdicts. A caller that knows the `rest` saves a pass over the batch."""
         return cls(
             batch,
             list(_with_current(Sample.objects.filter(batch=batch))),
             list(_with_current(Sample.objects.filter(batch=None, attempt__batch=batch)).order_by("pk")),
-            _results().filter(latest__batch=batch).count(),
-            None if batch.pilot else store.plan(batch.wave.job).sample.tolerance,
+            _results().filter(latest__batch=batch).count() if rest is None else rest,
+            tolerance_of(batch),
         )
 
     @property
@@ -137,7 +145,7 @@ class Tally:
     def caveat(self) -> str:
         """The words that end "Approves 10 outputs", if accepting would go beyond the evidence."""
         if not any(sample.current for sample in self.judged):
-            return " unread"
+            return UNREAD
         if self.tolerance is not None and not self.shown:
             state = "ruled out" if self.ruled_out else "not shown yet"
             return f", although the tolerance of {percent(self.tolerance)} is {state}"

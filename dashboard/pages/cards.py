@@ -29,14 +29,13 @@ SCREENING = 1  # seconds
 @require_safe
 def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     wave = get_object_or_404(Wave.objects.select_related("job"), job__name=name, number=number)
-    if "HX-Request" not in request.headers:
-        screen_for_cards(wave, SCREENING)
+    screened = "HX-Request" not in request.headers and screen_for_cards(wave, SCREENING)
     asked = wave.items.filter(pk=whole_number(request.GET.get("item"))).first()
     try:
         ticked = _ticked(request.GET, asked) if asked else []
     except BadInput:
         ticked = []
-    return show(request, wave, asked, whole_number(request.GET.get("sample")), ticked)
+    return show(request, wave, asked, whole_number(request.GET.get("sample")), ticked, screened=screened)
 
 
 @require_http_methods(["GET", "POST"])
@@ -105,6 +104,8 @@ def show(
     asked: Item | None,
     sample: int = 0,
     ticked: Sequence[str] = (),
+    *,
+    screened: bool = False,
     **refused: object,
 ) -> HttpResponse:
     """Renders the card.
@@ -112,7 +113,7 @@ def show(
     An open page polls the item that its ticks are places in, and shows that one's newest figures.
     """
     polled = "HX-Request" in request.headers
-    card = Card(wave, asked and asked.renewed(), sample, choose=not polled)
+    card = Card(wave, asked and asked.renewed(), sample, choose=not polled, screened=screened)
 
     def build() -> Context:
         item = card.item
@@ -126,6 +127,6 @@ def show(
         }
 
     url = address(asked) if asked and polled else card.url
-    screened = Summary.objects.filter(step__wave=wave, screened=True).count()  # which makes no event
-    facts = (wave.job.seq, ticked, screened)
+    progress = Summary.objects.filter(step__wave=wave, screened=True).count()  # which makes no event
+    facts = (wave.job.seq, ticked, progress)
     return live(request, "pages/card.html", facts, build, url=url, status=409 if refused else 200)

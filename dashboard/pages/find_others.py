@@ -8,7 +8,6 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
@@ -22,7 +21,7 @@ from coordination.review import searches
 from coordination.review.searches import Search
 from coordination.rules.searches import LONGEST, Query, Way
 from dashboard.accounts.roles import Role, demand
-from dashboard.pages.forms import shown
+from dashboard.pages.forms import own_address, shown
 from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.marks import number
@@ -95,9 +94,8 @@ def _show(request: HttpRequest, search: Search) -> HttpResponse:
 
 
 def _around(request: HttpRequest, step: Step, like: Attempt | None) -> Context:
-    back, by = request.GET.get("next", ""), request.GET.get("by")
-    if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
-        back = reverse("results", args=[step.job.name, step.name])
+    back = own_address(request.GET.get("next", ""), reverse("results", args=[step.job.name, step.name]))
+    by = request.GET.get("by")
     kept = {key: request.GET[key] for key in ("like", "next") if key in request.GET}
 
     def address(query: Query) -> str:

@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from coordination.actions import keeping
@@ -17,6 +16,7 @@ from coordination.queries.kept_checks import kept_checks
 from coordination.rules.effects import Extent, Grown
 from dashboard.accounts.roles import demand, requires
 from dashboard.pages import verdict_memory
+from dashboard.pages.forms import own_address
 from dashboard.pages.layout import Context
 from workers.recheck import check_outputs
 
@@ -27,7 +27,7 @@ GROWN = "Nothing was changed, because the job has moved on, and this now does mo
 @requires("reviewer")
 def keep_check(request: HttpRequest, name: str, step: str) -> HttpResponse:
     job = get_object_or_404(Job, name=name)
-    back = _back(request, job)
+    back = own_address(request.GET.get("next", ""), reverse("job", args=[job.name]))
     context: dict[str, object] = {"job": job, "step": step, "back": back}
     try:
         check = read_check(store.plan(job), step, request.GET.get("check", ""))
@@ -72,9 +72,3 @@ def _change(request: HttpRequest, job: Job, check: KeptCheck, *, remove: bool) -
         report=lambda done: said.extend([done.recheck.outcome, *done.recheck.others()]),
     )
     return " ".join(filter(None, said))
-
-
-def _back(request: HttpRequest, job: Job) -> str:
-    asked = request.GET.get("next", "")
-    is_ours = asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None)
-    return asked if is_ours else reverse("job", args=[job.name])

@@ -73,8 +73,10 @@ def _judge(
             shown=shown(request, "defect"),
         )
     except Refused as error:
-        kept = {"verdict_note": note, "refused_output": attempt.pk}
-        return show(request, wave, current_item(item), sample, (), refusal=str(error), **kept)
+        item, refusal = current_item(item), str(error)
+        return show(
+            request, wave, item, sample, refusal=refusal, verdict_note=note, refused_output=attempt.pk
+        )
     if decision:
         messages.success(request, answers.report(decision))
     item.refresh_from_db()

@@ -119,7 +119,9 @@ def test_the_commands_preview_keep_list_and_remove(done):
     changed = write_plan(done.folder, [step("a", 3, checks=[NOT_TWO])], approve="auto")
     assert told in wavecard("run", str(changed), "--dry-run")
     assert json.loads(wavecard("run", str(changed), "--dry-run", "--json"))["recheck"]["text"] == told
-    assert told in wavecard(*keeping, "--dry-run")
+    said = wavecard(*keeping, "--dry-run")
+    assert told in said
+    assert "The kept checks changed: 1 order will be redone" in said
     with pytest.raises(Refused, match="Nothing was changed"):
         wavecard(*keeping)
 

@@ -118,7 +118,10 @@ def test_rows_get_no_damage_that_makes_no_sense_and_a_check_on_their_own_value(l
 
     assert same["text"] == "Your checks of same would let through: an output cut in half, a refusal."
     assert through(named) == ["half", "swapped", "refusal"]
-    assert [offer["check"] for offer in named["offers"]] == [{"contains": ["{{ row.name }}"]}]
+    assert [offer["check"] for offer in named["offers"]] == [
+        {"schema": {"type": "object", "required": ["who"]}},
+        {"contains": ["{{ row.name }}"]},
+    ]
 
 
 def test_an_edit_can_be_emptied_and_leaving_it_alone_is_no_damage_where_that_is_allowed(line):

@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from coordination.plans.errors import Location
@@ -27,12 +26,14 @@ MOST_CHOICES = 5  # of inputs, and of values to look for
 
 
 def offers_for(step: StepSpec, real: Sequence[Example], through: Sequence[Example]) -> list[Offer]:
-    """Returns few checks that stop the most kinds of damage among the copies in `through`."""
+    """Returns few checks that stop the most kinds of damage among the copies in `through`.
+
+    For JSON a schema comes first, as it also stops faults of form that no copy has.
+    """
     offers, search = [], _Search(step, real)
     while through:
-        found = [Offer(check, search.kinds_stopped(check, through)) for check in search.candidates(through)]
-        best = max(found, key=lambda offer: len(offer.stops), default=None)
-        if best is None or not best.stops:
+        best = search.best(search.schemas(), through) or search.best(search.candidates(through), through)
+        if best is None:
             break
         offers.append(best)
         through = [copy for copy in through if copy.damage not in best.stops]
@@ -43,9 +44,25 @@ class _Search:
     def __init__(self, step: StepSpec, real: Sequence[Example]) -> None:
         self.step, self.real, self.sandbox = step, real, Sandbox()
 
+    def best(self, checks: Iterable[Check], through: Sequence[Example]) -> Offer | None:
+        """Returns the first of the checks that stop the most kinds of damage, if any stops one."""
+        found = (Offer(check, self.kinds_stopped(check, through)) for check in checks)
+        return max((offer for offer in found if offer.stops), key=lambda o: len(o.stops), default=None)
+
+    def schemas(self) -> Iterator[Check]:
+        """Yields a schema that the real outputs pass, if they are JSON, with the keys that all have."""
+        try:
+            first, *others = documents = [json.loads(each.main[1]) for each in self.real]
+        except (ValueError, RecursionError):
+            return
+        schema: Check = {"type": "array"}
+        if all(isinstance(document, dict) for document in documents):
+            keys = [key for key in first if others and all(key in other for other in others)]
+            schema = {"type": "object", "required": keys} if keys else {"type": "object"}
+        yield from filter(self._is_passed, [{"schema": schema}])
+
     def candidates(self, through: Sequence[Example]) -> Iterator[Check]:
         """Yields checks that the real outputs pass, the best kind first."""
-        yield from filter(self._is_passed, self._schemas())
         yield from filter(None, (self._comparison(choice, through) for choice in self._inputs()))
         others = [*self._words(through), *self._own_values()]
         yield from (check for check in others if self.stopped(check, through) and self._is_passed(check))
@@ -104,14 +121,6 @@ class _Search:
         checks = [{"words": {"min": max(math.floor(least * margin), 1)}} for margin in MARGINS]
         found = self._loosest(checks, [copy for copy in through if copy.damage in CUT])
         return [found] if found else []
-
-    def _schemas(self) -> Iterator[Check]:
-        with suppress(ValueError, RecursionError):
-            documents = [json.loads(each.main[1]) for each in self.real]
-            if all(isinstance(document, dict) for document in documents):
-                yield {"schema": {"type": "object"}}
-            elif all(isinstance(document, list) for document in documents):
-                yield {"schema": {"type": "array"}}
 
     def _own_values(self) -> list[Check]:
         """Returns checks that an output names a value of its own order, which another order's would not."""

@@ -1,15 +1,17 @@
 """Yields the items about outputs that passed: accept, pilot and wave-check."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from coordination.cards.kinds.passed import are_done, passed
 from coordination.cards.kinds.spec import ItemSpec
+from coordination.db import store
 from coordination.models import Agent, Attempt, Batch, Item, Job, Order, Sample, Step
 from coordination.queries import outlines, progress
 from coordination.review import reviewers, verdicts, wave_checks
-from coordination.review.batches import pilot_settled
-from coordination.review.tallies import Tally
+from coordination.review.batches import LARGE, pilot_settled
+from coordination.review.tallies import UNREAD, Tally
 from coordination.rules.alternatives import plain_step
 from coordination.rules.outcomes import CANNOT_START
 from coordination.rules.status import Status
@@ -25,7 +27,8 @@ def batches(job: Job) -> Iterator[ItemSpec]:
         pk: outlines.read(Order.objects.unapproved().filter(latest__batch=pk, step__piloting=False))
         for pk in ids
     }
-    up = set(job.items.pending().filter(kind=Item.Kind.ACCEPT).values_list("batch", flat=True))
+    pending = job.items.pending().filter(kind=Item.Kind.ACCEPT).defer("orders")
+    up = {pk for item in pending for pk in item.batch_ids}
 
     for wave in job.waves.filter(batches__in=members).distinct():
         frozen = list(wave.batches.filter(pk__in=members).defer("members"))
@@ -34,9 +37,30 @@ def batches(job: Job) -> Iterator[ItemSpec]:
             yield _wave_check(check, [order for batch in frozen for order in members[batch.pk]])
             continue
         checked = wave_checks.cleared(wave)
-        for batch in frozen:
-            if batch.pk in up or (checked and not reviewers.being_read(batch)):
-                yield _accept(batch, members[batch.pk], together=bool(check and check.status == Status.DONE))
+        due = (batch for batch in frozen if batch.pk in up or (checked and not reviewers.being_read(batch)))
+        for tallies in _asked_together(job, map(Tally.of, due), members):
+            orders = sorted((o for each in tallies for o in members[each.batch.pk]), key=lambda o: o.position)
+            yield _accept(tallies, orders, together=bool(check and check.status == Status.DONE))
+
+
+def _asked_together(
+    job: Job, tallies: Iterable[Tally], members: Mapping[int, Sequence[Order]]
+) -> Iterable[list[Tally]]:
+    """Puts a wave's batches of redone outputs in one item, so that each redo does not lengthen the card.
+
+    A bad batch gets other advice, a large one is put up apart, and a plan that approves by itself
+    does so batch by batch.
+    """
+    groups: dict[int | None, list[Tally]] = defaultdict(list)
+    asks = store.plan(job).approve == "ask"
+    for tally in tallies:
+        joins = asks and not tally.bad and tally.size <= LARGE and _redone(members[tally.batch.pk])
+        groups[None if joins else tally.batch.pk].append(tally)
+    return groups.values()
+
+
+def _redone(orders: Sequence[Order]) -> bool:
+    return all(order.round > 1 for order in orders)
 
 
 def pilots(job: Job) -> Iterator[ItemSpec]:
@@ -54,19 +78,30 @@ def pilots(job: Job) -> Iterator[ItemSpec]:
             yield _pilot(step, batch, done)
 
 
-def _accept(batch: Batch, orders: Sequence[Order], *, together: bool) -> ItemSpec:
-    tally = Tally.of(batch)
-    but = ", but the sample holds too many defects" * tally.bad
+def _accept(tallies: Sequence[Tally], orders: Sequence[Order], *, together: bool) -> ItemSpec:
+    batch, bad = tallies[0].batch, tallies[0].bad
+    but = ", but the sample holds too many defects" * bad
     return ItemSpec(
         Item.Kind.ACCEPT,
         batch.wave,
         str(batch.pk),
         orders,
         title=f"{passed(orders, _which(batch, orders), together=together)}{but}.",
-        answers=["redo", "accept"] if tally.bad else ["accept", "redo"],
+        answers=["redo", "accept"] if bad else ["accept", "redo"],
         batch=batch,
-        facts={"caveat": tally.caveat},
+        facts={
+            "caveat": _caveat(tallies),
+            "batches": [tally.batch.pk for tally in tallies],
+            "rests": [tally.rest for tally in tallies],
+        },
     )
+
+
+def _caveat(tallies: Sequence[Tally]) -> str:
+    caveats = [tally.caveat for tally in tallies]
+    if UNREAD in caveats and set(caveats) != {UNREAD}:
+        return ", some of them from a redo that nobody has read"
+    return next(filter(None, caveats), "")
 
 
 def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order]) -> ItemSpec:
@@ -76,7 +111,7 @@ def _pilot(step: Step, batch: Batch | None, orders: Sequence[Order]) -> ItemSpec
     read = Sample.objects.filter(attempt__in=outputs).exclude(verdict="", model_verdict="").exists()
     result = passed(orders) if orders else "nothing is left to approve"
     but = f", but reading found {counted(defects, 'defect')}" if defects else ""
-    caveat = " despite a defect" if defects else " unread" if orders and not read else ""
+    caveat = " despite a defect" if defects else UNREAD if orders and not read else ""
     return ItemSpec(
         Item.Kind.PILOT,
         step.wave,
@@ -131,5 +166,5 @@ def _which(batch: Batch, orders: Sequence[Order]) -> str:
     """Tells a wave's later batches apart, which are mostly single outputs that were sent back."""
     if not batch.wave.batches.filter(pk__lt=batch.pk, pilot=False).exists():
         return ""
-    again = " after a redo" if all(order.round > 1 for order in orders) else ""
+    again = " after a redo" if _redone(orders) else ""
     return again + listed([order.key for order in orders])

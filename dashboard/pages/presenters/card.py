@@ -1,16 +1,16 @@
 """Presents a wave's card: what the wave did, and its items."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
-from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, Sum, When
+from django.db.models import Count, OuterRef, Q, Subquery
 from django.urls import reverse
 
-from coordination.models import Decision, Item, Order, Step, Wave
+from coordination.models import Decision, Item, Step, Wave
 from coordination.rules.status import Status
 from coordination.rules.text import some
-from dashboard.pages.presenters.figures import count_by, in_steps
-from dashboard.pages.presenters.marks import Counts
+from dashboard.pages.presenters.effort import Effort, effort_of
+from dashboard.pages.presenters.figures import in_steps
 from dashboard.pages.presenters.reading import Reading, address
 
 REMEMBERED = 12  # answered items that stay on the card
@@ -22,14 +22,19 @@ def current_item(item: Item) -> Item:
     return (item.state == Item.State.WITHDRAWN and item.successor()) or item
 
 
+@dataclass
 class Card:
-    def __init__(self, wave: Wave, item: Item | None = None, sample: int = 0, *, choose: bool = True) -> None:
-        """Opens the card at `item` or, unless `choose` is off, at the first item that waits."""
-        self.wave, self._asked, self._sample, self._choose = wave, item, sample, choose
-        self._readings: dict[Item, Reading] = {}
+    """Opens at the item that was `asked` for or, unless `choose` is off, at the first that waits."""
+
+    wave: Wave
+    asked: Item | None = None
+    sample: int = 0
+    choose: bool = True
+    screened: bool = False  # the outputs of all its items are known to be
+    _readings: dict[Item, Reading] = field(default_factory=dict)
 
     def reading(self, item: Item) -> Reading:
-        return self._readings.setdefault(item, Reading(item, self._sample))
+        return self._readings.setdefault(item, Reading(item, self.sample, self.screened))
 
     @property
     def entries(self) -> list[tuple[Item, Reading]]:
@@ -53,8 +58,8 @@ class Card:
 
     @cached_property
     def item(self) -> Item | None:
-        others = self.open + self.later + self.items[::-1] if self._choose and not self._asked else []
-        return self._asked or next(iter(others), None)
+        others = self.open + self.later + self.items[::-1] if self.choose and not self.asked else []
+        return self.asked or next(iter(others), None)
 
     @property
     def url(self) -> str:
@@ -117,7 +122,8 @@ class Card:
     @cached_property
     def asked_elsewhere(self) -> Item | None:
         """An earlier wave's item that holds orders of this one, since they ask the same question."""
-        stuck = set(self._orders.filter(status=Status.STUCK).values_list("key", flat=True))
+        orders = in_steps(self.wave.job, self.wave.steps.all())
+        stuck = set(orders.filter(status=Status.STUCK).values_list("key", flat=True))
         others = self.wave.job.items.pending().filter(kind=Item.Kind.QUESTION).exclude(wave=self.wave)
         return next((item for item in others if not stuck.isdisjoint(item.orders)), None) if stuck else None
 
@@ -138,20 +144,5 @@ class Card:
         return some([step.name for step in steps], 3)
 
     @cached_property
-    def _orders(self) -> QuerySet[Order]:
-        return in_steps(self.wave.job, self.wave.steps.all())
-
-    @cached_property
-    def counts(self) -> Counts:
-        return count_by("job", self._orders)[self.wave.job_id]
-
-    @cached_property
-    def effort(self) -> dict[str, Any]:
-        """How many orders and attempts the wave has tried, and what it has spent.
-
-        They come from totals and an index: summing the attempts of a large wave would take too long.
-        """
-        ended = F("started") - Case(When(status=Status.RUNNING, then=1), default=0)
-        tried = self._orders.alias(ended=ended).filter(ended__gt=0)
-        work = tried.aggregate(orders=Count("pk"), attempts=Sum(ended, default=0))
-        return work | self.wave.steps.aggregate(spent=Sum("spent"), unpriced=Sum("unpriced"))
+    def effort(self) -> Effort:
+        return effort_of(self.wave)

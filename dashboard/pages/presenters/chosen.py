@@ -27,6 +27,7 @@ class Chosen:
     attempt_ids: Collection[int]
     note: str = ""  # to start the field with
     agent: str = ""  # to redo them with, if not their own
+    on_card: bool = False  # so none of them is approved
 
     @property
     def token(self) -> str:
@@ -58,7 +59,7 @@ class Chosen:
     @cached_property
     def redo_role(self) -> Role:
         """A reviewer may send back what is up for approval. To undo an approval takes an operator."""
-        return "operator" if self._among(approved=True) else "reviewer"
+        return "operator" if not self.on_card and self._among(approved=True) else "reviewer"
 
     def still_current(self) -> "Chosen":
         """Returns the same choice, without the outputs that were sent back or replaced."""

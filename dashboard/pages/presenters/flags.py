@@ -14,6 +14,7 @@ from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.work import Work
 
 STRIP = 10  # the worst of a group. The rest are in the results table.
+MANY = 200  # outputs. What an action would do to more takes long to work out, and has a page of its own.
 
 
 @dataclass
@@ -45,7 +46,11 @@ class FlagReader:
 
     @cached_property
     def chosen(self) -> Chosen:
-        return Chosen(self.job, self.group.attempt_ids, self.group.note)
+        return Chosen(self.job, self.group.attempt_ids, self.group.note, on_card=True)
+
+    @property
+    def many(self) -> bool:
+        return self.group.count > MANY
 
     @property
     def step(self) -> str:

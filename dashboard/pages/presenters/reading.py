@@ -8,6 +8,7 @@ from django.urls import reverse
 from coordination.models import Batch, Item, Sample
 from coordination.queries import flags
 from coordination.review import verdicts
+from coordination.review.tallies import UNREAD, Tally
 from coordination.rules.text import counted
 from dashboard.pages.presenters.sample import SampleReader
 
@@ -32,6 +33,7 @@ class NextRead:
 class Reading:
     item: Item
     asked: int = 0  # a sample
+    screened: bool = False  # all its outputs are known to be
 
     @property
     def _live(self) -> bool:
@@ -47,7 +49,7 @@ class Reading:
 
     @cached_property
     def unscreened(self) -> int:
-        return flags.unscreened(self.item) if self._live else 0
+        return flags.unscreened(self.item) if self._live and not self.screened else 0
 
     @cached_property
     def steps(self) -> list[str]:
@@ -55,13 +57,16 @@ class Reading:
 
     @cached_property
     def readers(self) -> list[SampleReader]:
-        """One for each of the item's samples, the newest first. A partly redone pilot has several."""
+        """One for each of the item's samples, the newest first. Each redo has its own."""
         item = self.item
-        batches = Batch.objects.filter(pk=item.batch_id or 0)
+        batches = Batch.objects.filter(pk__in=item.batch_ids)
         if item.kind == Item.Kind.PILOT:
             batches = item.wave.batches.filter(pilot=True, attempts__order__step__name=item.topic)
         found = Batch.objects.filter(pk__in=batches.values("pk")).defer("members").order_by("-pk")
-        readers = (SampleReader(batch, self.asked) for batch in found.select_related("wave__job"))
+        stored = item.facts if self._live else {}  # an item is replaced when its figures change
+        rests = dict(zip(stored.get("batches", ()), stored.get("rests", ()), strict=False))
+        tallies = (Tally.of(batch, rests.get(batch.pk)) for batch in found.select_related("wave__job"))
+        readers = (SampleReader(tally, self.asked) for tally in tallies)
         return [reader for reader in readers if reader.samples]
 
     @cached_property
@@ -71,8 +76,14 @@ class Reading:
         return next(iter(asked or [each for each in self.readers if each.unread] or self.readers), None)
 
     @property
-    def other_readers(self) -> list[SampleReader]:
-        return [reader for reader in self.readers if reader is not self.reader]
+    def named_readers(self) -> list[tuple[str, SampleReader]]:
+        """Tells the samples apart, if there are several."""
+        count = len(self.readers)
+        if self.item.kind == Item.Kind.PILOT:
+            names = ["After the redo", *["Before the redo"] * count]
+        else:
+            names = [f"Redo {number} of {count}" for number in range(count, 0, -1)]
+        return list(zip(names, self.readers, strict=False)) if count > 1 else []
 
     @cached_property
     def defects(self) -> list[Sample]:
@@ -112,4 +123,4 @@ class Reading:
         """Whether yes would accept outputs of which none was read, or whose flags nobody has seen."""
         if not self._live or self.item.recommendation != "accept" or not self.item.count:
             return False
-        return bool(self.groups or self.unscreened or self.item.facts.get("caveat") == " unread")
+        return bool(self.groups or self.unscreened or self.item.facts.get("caveat") == UNREAD)

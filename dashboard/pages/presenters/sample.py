@@ -47,12 +47,12 @@ class Judged:
 
 @dataclass
 class SampleReader:
-    batch: Batch
+    tally: Tally
     asked: int = 0
 
-    @cached_property
-    def tally(self) -> Tally:
-        return Tally.of(self.batch)
+    @property
+    def batch(self) -> Batch:
+        return self.tally.batch
 
     @property
     def samples(self) -> Sequence[Sample]:

@@ -1,5 +1,6 @@
 """Names answers, items and lengths of time for the pages."""
 
+import re
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -49,6 +50,11 @@ def past(name: str) -> str:
 
 def subject(kind: str) -> str:
     return SUBJECTS.get(kind, kind.capitalize())
+
+
+def short_title(item: Item) -> str:
+    """Returns an item's title for a list, without the names of its checks."""
+    return re.sub(r"(?<=checks) \([^()]*\)", "", item.title) if item.batch_id else item.title
 
 
 def gone(item: Item) -> str:

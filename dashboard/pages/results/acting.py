@@ -11,14 +11,13 @@ from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from coordination.actions import answers, flags
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from dashboard.accounts.roles import demand, requires
-from dashboard.pages.forms import shown
+from dashboard.pages.forms import own_address, shown
 from dashboard.pages.presenters.chosen import SALT, Chosen
 from dashboard.pages.presenters.marks import number
 
@@ -27,9 +26,8 @@ from dashboard.pages.presenters.marks import number
 @requires("reviewer")
 def act(request: HttpRequest, name: str) -> HttpResponse:
     """Carries out an action whose effect the form showed. Otherwise it shows that effect, and asks."""
-    job, back = get_object_or_404(Job, name=name), request.POST.get("back", "")
-    if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
-        back = reverse("job", args=[job.name])
+    job = get_object_or_404(Job, name=name)
+    back = own_address(request.POST.get("back", ""), reverse("job", args=[job.name]))
     if request.method == "GET":  # the question leaves the browser at this address
         return redirect(back)
     action, actor, refusal = request.POST.get("action", ""), request.user.get_username(), ""

@@ -58,21 +58,21 @@ def find_column(key: str) -> Column | None:
 
 
 def _field(name: str) -> Column:
-    expression = _of_output(Member("latest__summary__fields", name))
+    expression = Member(_of_output(F("latest__summary__fields")), name)
     return Column(f"field.{name}", name, "output", expression, lambda row: (row.fields or {}).get(name))
 
 
 def _variable(name: str, column: str | None = None) -> Column:
     if column is None:
         return Column(
-            f"var.{name}", name, "input", Member("variables", name), lambda row: row.variables.get(name)
+            f"var.{name}", name, "input", Member(F("variables"), name), lambda row: row.variables.get(name)
         )
 
     def read(row: Row) -> object:
         values = row.variables.get(name)
         return values.get(column) if isinstance(values, dict) else None
 
-    return Column(f"var.{name}.{column}", column, "input", Member("variables", name, column), read)
+    return Column(f"var.{name}.{column}", column, "input", Member(F("variables"), name, column), read)
 
 
 def columns_of(rows: Sequence[Row]) -> tuple[list[Column], int]:

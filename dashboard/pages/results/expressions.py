@@ -5,7 +5,8 @@ They read a value by the rules of `values.value_of`, which the charts use.
 
 from typing import Any
 
-from django.db.models import Aggregate, F, FloatField, Func, TextField
+from django.db.models import Aggregate, FloatField, Func, TextField
+from django.db.models.expressions import Combinable
 
 from dashboard.pages.results.values import LONGEST, NUMBER, SPACE
 
@@ -15,6 +16,7 @@ SQLITE_NUMBER = """CASE WHEN typeof(v) <> 'text' THEN v WHEN v > ':' OR NOT json
     WHEN json_type(v) IN ('integer', 'real') AND v NOT GLOB '*[eE]*[0-9][0-9][0-9]*'
     THEN CAST(v AS REAL) END"""
 POSTGRESQL_NUMBER = f"CASE WHEN v ~ '^{NUMBER.pattern}$' THEN v::float8 END"
+ONCE = "LIMIT 1 OFFSET 0"  # keeps SQLite from writing a subquery out again wherever its value is named
 TRIMMED = f"trim(substr(CAST(%(expressions)s AS text), 1, {LONGEST}), '{SPACE}')"
 
 
@@ -26,19 +28,19 @@ class Member(Func):
 
     output_field = TextField()
 
-    def __init__(self, field: str, *keys: str) -> None:
-        super().__init__(F(field))
+    def __init__(self, document: Combinable, *keys: str) -> None:
+        super().__init__(document)
         self.keys = keys
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        column, _ = compiler.compile(self.get_source_expressions()[0])
+        document, params = compiler.compile(self.source_expressions[0])
         value = "CASE WHEN type IN ('true', 'false') THEN type ELSE value END"
-        sql = f"(SELECT {value} FROM json_each({column}, %s) WHERE key = %s)"
-        return sql, [".".join(["$", *self.keys[:-1]]), self.keys[-1]]
+        sql = f"(SELECT {value} AS v FROM json_each({document}, %s) WHERE key = %s {ONCE})"
+        return sql, [*params, ".".join(["$", *self.keys[:-1]]), self.keys[-1]]
 
     def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        column, _ = compiler.compile(self.get_source_expressions()[0])
-        return f"({column} #>> %s)", [list(self.keys)]
+        document, params = compiler.compile(self.source_expressions[0])
+        return f"({document} #>> %s)", [*params, list(self.keys)]
 
 
 class AsText(Func):
@@ -55,8 +57,9 @@ class _OfValue(Func):
     postgresql: str
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = f"(SELECT {self.sqlite} FROM (SELECT %(expressions)s AS v))"
-        return self.as_sql(compiler, connection, template=template)
+        selects_v = isinstance(self.source_expressions[0], Member)
+        source = "%(expressions)s" if selects_v else "(SELECT %(expressions)s AS v)"
+        return self.as_sql(compiler, connection, template=f"(SELECT {self.sqlite} FROM {source})")
 
     def as_postgresql(self, compiler: Any, connection: Any, **extra: Any) -> Any:
         template = f"(SELECT {self.postgresql} FROM (SELECT {TRIMMED} AS v OFFSET 0) AS once)"
@@ -73,19 +76,19 @@ class AsNumber(_OfValue):
 class SortKey(_OfValue):
     """Puts numbers by size before texts, in which a to z equal their capitals. A blank is NULL."""
 
-    sqlite = f"coalesce({SQLITE_NUMBER}, nullif(lower({TRIMMED % {'expressions': 'v'}}), ''))"
+    sqlite = f"""CASE WHEN v > ':' THEN lower(v) WHEN typeof(v) <> 'text' THEN v
+        ELSE coalesce({SQLITE_NUMBER}, nullif(lower({TRIMMED % {"expressions": "v"}}), '')) END"""
     postgresql = f"""CASE WHEN v <> '' THEN ROW({POSTGRESQL_NUMBER},
         CASE WHEN {POSTGRESQL_NUMBER} IS NULL THEN lower(v COLLATE "C") END) END"""
     output_field = TextField()
 
 
 class Joined(Aggregate):
-    """These whole numbers of every row, with commas between. Fetching the rows would take longer."""
+    """This whole number of every row, with commas between. Fetching the rows would take longer."""
 
-    function = "string_agg"
-    template = "%(function)s(%(expressions)s, ',')"
-    arg_joiner = " || ',' || "
+    name, function = "joined", "string_agg"
+    template = "%(function)s(%(expressions)s::text, ',')"
     output_field = TextField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        return self.as_sql(compiler, connection, function="group_concat")
+        return self.as_sql(compiler, connection, template="group_concat(%(expressions)s)")

@@ -2,15 +2,13 @@
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from django.core.cache import cache
 from django.db.models import OrderBy, Q, QuerySet
-from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact, GreaterThanOrEqual, LessThan, Range
 from django.http import QueryDict
 from django.utils.http import urlencode
@@ -64,7 +62,6 @@ class Matches:
 
     order_ids: Sequence[int]  # in the order of the plan
     attempt_ids: Sequence[int]  # of those that have an output
-    coverage: summaries.Coverage  # of the whole step
 
 
 @dataclass(frozen=True)
@@ -138,41 +135,41 @@ class Selection:
         return found
 
     @cached_property
-    def matches(self) -> Matches:
-        """The list. Once the step is screened it changes only with an event, so it is kept until then."""
-        filters = {key: text for key, text in self.params.items() if key != "sort"}
-        key, of_step = (
-            digest(canonical(["matches", self.step.job.head, self.step.pk, part])) for part in (filters, None)
-        )
-        found: Matches | None = cache.get(key)
+    def coverage(self) -> summaries.Coverage:
+        key = self._key("coverage")
+        found: summaries.Coverage | None = cache.get(key)
         if found is None:
-            found = self._match(cache.get(of_step))
-            if found.coverage.complete:
-                cache.set_many({key: found, of_step: found.coverage})
+            found = summaries.coverage(self.of_step)
+            if found.complete:
+                cache.set(key, found)
         return found
 
-    def _match(self, coverage: summaries.Coverage | None) -> Matches:
-        """Lists the rows in one pass, which also counts the coverage if that is not known.
+    @cached_property
+    def matches(self) -> Matches:
+        if not self.coverage.complete:
+            return self._match()
+        key = self._key({key: text for key, text in self.params.items() if key != "sort"})
+        found: Matches | None = cache.get(key)
+        if found is None:
+            cache.set(key, found := self._match())
+        return found
 
-        Grouping by status saves testing each row for an output.
-        """
-        listed = Joined(
-            "position", "pk", Coalesce("latest", 0), filter=None if coverage else self.condition or None
-        )
-        orders = self.of_step.filter(self.condition) if coverage else self.of_step
-        counted = {} if coverage else summaries.COVERAGE
-        groups: Iterable[Any] = orders.values("status").annotate(listed=listed, **counted)
-        positions, order_ids, attempt_ids, counts = [], [], [], Counter[str]()
-        for group in groups:
-            numbers = json.loads(f"[{group['listed'] or ''}]")
-            positions += numbers[::3]
-            order_ids += numbers[1::3]
-            if group["status"] in WITH_RESULT:
-                attempt_ids += numbers[2::3]
-                counts.update({name: group[name] for name in counted})
+    def _key(self, what: object) -> str:
+        """Returns a key for the cache. Once a step is screened, its lists change only with an event."""
+        return digest(canonical(["results", self.step.job.head, self.step.pk, what]))
+
+    def _match(self) -> Matches:
+        """Lists the rows in one pass. Grouping by status saves testing each row for an output."""
+        groups = self.of_step.filter(self.condition).values_list("status")
+        positions, order_ids, attempt_ids = [], [], []
+        for status, *lists in groups.annotate(Joined("position"), Joined("pk"), Joined("latest")):
+            places, orders, attempts = (json.loads(f"[{numbers or ''}]") for numbers in lists)
+            positions += places
+            order_ids += orders
+            attempt_ids += attempts if status in WITH_RESULT else []
         if positions != sorted(positions):
             order_ids = [pk for _, pk in sorted(zip(positions, order_ids, strict=True))]
-        return Matches(order_ids, attempt_ids, coverage or summaries.Coverage(**counts))
+        return Matches(order_ids, attempt_ids)
 
     def sorted_ids(self) -> list[int]:
         """Returns the ids of all the list's orders."""

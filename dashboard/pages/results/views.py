@@ -40,7 +40,7 @@ def results(request: HttpRequest, name: str, step: str) -> HttpResponse:
         "job": job,
         "step": found,
         "steps": steps.filter(position__gt=found.position - TABS // 2)[:TABS],
-        "coverage": selection.matches.coverage,
+        "coverage": selection.coverage,
         "selection": selection,
         "table": Table(selection, request.GET.get("page"), count_all=request.GET.get("count") == "all"),
         "chosen": Chosen(job, selection.matches.attempt_ids, selection.note),

@@ -266,18 +266,21 @@ def test_a_redone_batch_gets_a_fresh_draw_that_can_be_recomputed(line):
     assert (second["orders"] != first["orders"], verify_job(line.job)) == (True, [])
 
 
-def test_outputs_that_were_sent_back_return_under_their_names(line):
+def test_outputs_that_were_sent_back_return_under_their_names_as_one_item(line):
     line.submit([step("a", 30)])
     line.run()
-    samples = list(line.item().batch.samples.all()[:2])
+    samples = sorted(line.item().batch.samples.all()[:2], key=lambda sample: sample.attempt.order.position)
     for sample in samples:
         judge(sample.attempt_id, "defect", "owner", "Wrong.")
         line.run()
 
-    titles = {item.title for item in line.items() if item.count == 1}
-    assert titles == {
-        f"1 output is done after a redo ({sample.key}), with no checks set." for sample in samples
-    }
+    (redone,) = (item for item in line.items() if item.count != 28)
+    names = f"{samples[0].key}, {samples[1].key}"
+    assert redone.title == f"2 outputs are done after a redo ({names}), with no checks set."
+
+    answers.answer(redone.pk, "accept", "owner")
+    assert set(line.job.orders.filter(approved=True).values_list("key", flat=True)) == set(redone.orders)
+    assert verify_job(line.job) == []
 
 
 def test_a_waiting_order_names_what_it_waits_for(line):

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from django.db.models import Q
 
 from coordination.actions import answers, judging, searching, steering
 from coordination.actions.hand_in import hand_in
 from coordination.actions.submit import preview
 from coordination.cards.forecast import Forecast
 from coordination.plans.prices import Tokens, price
+from coordination.queries import estimates
 from coordination.queries.estimates import Estimator, Unit
 from coordination.results import markdown
 from coordination.review.searches import Search
@@ -299,3 +301,14 @@ def test_added_rows_say_what_failures_can_cost(line, strong, said):
 )
 def test_a_small_sum_keeps_two_digits(shown):
     assert dollars(float(shown.strip("$").replace(",", "")) * 1.000001) == shown
+
+
+def test_a_large_step_is_priced_on_a_part_that_holds_enough_rounds(line, monkeypatch):
+    line.submit([step("a", 2)])
+    line.run(cost=1)
+    first, _ = line.job.attempts.order_by("order")
+    line.job.attempts.exclude(pk=first.pk).update(cost=3)
+    monkeypatch.setattr(estimates, "PART", Q(pk=first.order_id))
+    assert Estimator(line.job).quote({Unit("a"): 1}) == 2
+    monkeypatch.setattr(estimates, "ENOUGH", 1)
+    assert Estimator(line.job).quote({Unit("a"): 1}) == 1

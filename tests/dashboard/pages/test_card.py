@@ -39,6 +39,21 @@ def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, g
     assert "Ran 1 order of “polish” in 1 attempt, for $0.25" in grace.read("/jobs/job/waves/2/")
 
 
+def test_a_card_does_not_count_an_attempt_that_could_not_start(line, grace):
+    line.submit([step("draft", 2)])
+    line.end(line.claim(), Outcome.BROKEN, "The set-up failed.")
+    said = grace.read(CARD)
+    assert "Ran 0 orders of “draft” in 0 attempts" in said
+    assert "No attempt was used." in said
+
+
+def test_a_card_counts_the_replaced_attempts_that_its_cost_includes(line, grace):
+    for task in ("Write.", "Write briefly."):
+        line.submit([step("draft", 2, task=task)], agreed=True)
+        line.run(cost=1)
+    assert "in 2 attempts (and 2 for orders since replaced), for $4.00: 2 done." in grace.read(CARD)
+
+
 def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
     line.submit([step("draft")])
     line.run(cost=None)

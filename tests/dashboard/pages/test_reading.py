@@ -3,7 +3,9 @@
 import json
 from urllib.parse import parse_qs, urlsplit
 
-from coordination.models import Summary
+from coordination.actions import steering
+from coordination.models import Sample, Summary
+from dashboard.pages.presenters import flags
 from dashboard.pages.presenters.reading import address
 from tests.dashboard.pages import scenes
 from tests.dashboard.pages.conftest import hidden, words
@@ -33,6 +35,40 @@ def test_the_flagged_come_first_then_the_sample_and_only_then_is_accept_advised(
     for sample in line.item().batch.samples.all():
         page = grace.get(judge(grace, line.item(), sample, "fine").url)
     assert "Recommended: Accept Approves 39 outputs. Yes, accept" in words(page)
+
+
+def test_each_redo_keeps_its_own_sample_in_the_item_that_they_share(line, grace):
+    line.submit([step("draft", 30)])
+    line.run()
+    for key in ("draft/1", "draft/2", "draft/3"):
+        steering.steer_orders(line.job, [line.order(key)], "retry", "ada")
+        line.run()
+
+    def redone():
+        (item,) = (item for item in line.items() if item.count != 27)
+        return item
+
+    first, second, _ = Sample.objects.filter(batch__in=redone().batch_ids)
+    said = grace.read(address(redone()))
+    assert "Read 3 outputs r Yes: Accept unread" in said
+    assert "0 of 1 read Redo 3 of 3: The sample" in said
+
+    said = words(grace.get(judge(grace, redone(), second, "fine").url))
+    assert "Approves 3 outputs, some of them from a redo that nobody has read." in said
+    assert "Read 2 more outputs" in said
+
+    page = grace.get(judge(grace, redone(), first, "defect", "Wrong.").url)
+    assert page.context["item"].orders == ["draft/2", "draft/3"]
+
+
+def test_a_large_group_of_flags_is_asked_about_before_it_is_marked(line, grace, monkeypatch):
+    monkeypatch.setattr(flags, "MANY", 1)
+    scenes.extracted(line, [{"name": f"Firm {n}" if n > 1 else ""} for n in range(60)])
+    page = grace.get("/jobs/job/waves/1/")
+    assert "These 2 are fine…" in words(page)
+    asked = grace.post("/jobs/job/outputs/", hidden(page) | {"action": "fine"})
+    assert "Marks 2 outputs as fine" in words(asked)
+    assert not line.job.decisions.exists()
 
 
 def test_yes_still_says_unread_while_a_flag_is_unseen(line, grace):
@@ -107,7 +143,7 @@ def test_a_redone_output_of_a_pilot_is_read_before_the_whole_pilot_is_redone(lin
     line.run()
 
     said = grace.read(address(line.item()))
-    assert "After the redo: Nobody has read" in said
+    assert "After the redo: The sample" in said
     assert "If you redo now: Redoes 4 orders" in said
     assert "Read 1 redone output" in said
 
@@ -119,9 +155,7 @@ def test_a_redone_output_of_a_pilot_is_read_before_the_whole_pilot_is_redone(lin
 def test_the_inbox_and_the_advice_count_the_flagged_outputs(line, grace):
     scenes.translated(line)
     assert "2 flagged Yes: Approves 40 outputs unread." in grace.read("/")
-    said = grace.read(CARD)
-    assert "2 outputs are still flagged." in said
-    assert """help with that request." 1 flagged""" in said
+    assert "If you accept now: Approves 40 outputs unread. Look at 2 flagged outputs" in grace.read(CARD)
 
 
 def test_a_kept_check_is_reported_as_done_and_named_on_the_card(line, grace):
@@ -130,3 +164,4 @@ def test_a_kept_check_is_reported_as_done_and_named_on_the_card(line, grace):
     said = words(grace.post(url, hidden(grace.get(url)) | {"press": "keep"}, follow=True))
     assert "39 still pass; 1 failed, and will be redone." in said
     assert "39 outputs passed their checks (no refusal)." in said
+    assert "39 outputs passed their checks. Recommended:" in said
