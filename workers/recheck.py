@@ -125,7 +125,7 @@ class _Commands:
             context.prepare_files(self.source, self.plan, tree)
         except SetupFailed as failure:
             return Verdict(False, str(failure), SETUP_FAILED, broken=True)
-        if missing := context.missing_mounts():
+        if missing := context.access.missing_mounts():
             return Verdict(False, missing, broken=True)
         context.lay(changed(tree, changes))
         with context.timed() as stop:

@@ -51,7 +51,7 @@ def problem(plan: Plan) -> str:
 
 
 def listed_paths(plan: Plan, origin: str) -> list[Path]:
-    return _located(plan.sandbox.read if plan.sandbox else (), origin)
+    return located(plan.sandbox.read if plan.sandbox else (), origin)
 
 
 def close(
@@ -59,8 +59,8 @@ def close(
 ) -> tuple[Sandbox, Mapping[str, str]]:
     """Returns a command's sandbox made strict, and the environment to go with it."""
     assert plan.sandbox
-    listed = _located([*plan.sandbox.read, *plan.mounts.values()], origin)
-    venvs = _located([plan.venv], origin) if plan.venv else []
+    listed = located([*plan.sandbox.read, *plan.mounts.values()], origin)
+    venvs = located([plan.venv], origin) if plan.venv else []
     read, named = (
         [*toolchains.readable(env, sandbox.writable), *listed, *venvs, *reach.read],
         {*listed, *sandbox.writable},
@@ -89,7 +89,7 @@ def for_setup(plan: Plan, env: Mapping[str, str]) -> Reach:
     return Reach(files, [*plan.setup.hosts, *of_urls(url for text in texts for url in MIRROR.findall(text))])
 
 
-def _located(paths: Iterable[str], origin: str) -> list[Path]:
+def located(paths: Iterable[str], origin: str) -> list[Path]:
     return [Path(origin, os.path.expanduser(path)) for path in paths]
 
 

@@ -1,24 +1,25 @@
-"""Sets a slot up for one order: its files, its environment, its sandbox and its checks."""
+"""Holds what one order has in a slot, and runs its commands and its checks there."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from coordination.db import database, store
 from coordination.models import Order
 from coordination.plans.spec import Plan
-from coordination.plans.spec.values import mount_variable
 from coordination.rules.briefs import Brief
 from coordination.rules.files import Change, Tree
 from coordination.rules.outcomes import SETUP_FAILED, Verdict
 from workers import checker
 from workers.agents.base import NOTHING_MORE, Reach
-from workers.attempts import confinement, environment, given, hiding
-from workers.attempts.setup import Dependencies, SetupFailed
+from workers.attempts import confinement, environment, given
+from workers.attempts.access import Access
+from workers.attempts.laying import Layout
+from workers.attempts.setup import Dependencies
 from workers.processes.log import Log
-from workers.processes.runner import Exit, Runner, Sandbox, Stop
+from workers.processes.runner import Exit, Runner, Stop
 from workers.workbench import Draft, disk, empty, venvs
 from workers.workbench.in_memory import MemoryBench
 from workers.workbench.tool_caches import ToolCaches
@@ -42,9 +43,7 @@ class AttemptContext:
         self.dependencies: Dependencies | None = None
         self.uninstallable = ""  # why the set-up failed on the output that was last laid
         self.memory: MemoryBench | None = None  # in place of the slot's workbench
-        self.mounts: dict[str, Path] = {}
-        self.listed: list[Path] = []
-        self.hidden: list[Path] = []
+        self.access = Access()
 
     def set_up(self) -> None:
         job = self.order.job
@@ -66,9 +65,20 @@ class AttemptContext:
             named = guarded_by([check.dump() for check in plan.wave_checks], source.tree)
             self.terms = replace(self.terms, guarded=sorted({*self.terms.guarded, *named}))
         database.release()  # laying can take long, or wait for a slot that needs a connection
-        self._prepare_environment()
-        if plan.setup:
-            self.dependencies = Dependencies(slot, plan, source, tree, self.caches, self.halt)
+        self.access = Access.of(slot, self.order, source, plan)
+        self.unenforced = confinement.gaps(plan)
+        self.env, caches = environment.inherited(slot.workdir.bin), None
+        if slot.workdir.sandboxed or plan.setup or confinement.is_strict(plan):
+            caches = ToolCaches(slot.caches, self.env | plan.env, tree, self.access.writable)
+            self.env |= caches.variables(plan.env, for_setup=plan.setup is not None)
+            if plan.setup:
+                self.env.pop("VIRTUAL_ENV", None)  # an installer would take the user's for the project's
+                self.dependencies = Dependencies(slot, plan, source, tree, caches, self.halt)
+        self._add_plan_variables()
+        install = partial(self._run_setup, dict(self.env))
+        self._layout = Layout(
+            slot, self.order.job, source, plan, self.bases, tree, caches, self.dependencies, install
+        )
         self.lay(tree)
         if self.dependencies:
             self.dependencies.ensure_writable(self.order.cell.literals)
@@ -78,87 +88,33 @@ class AttemptContext:
         given.write(slot, self.order, self.brief)
         database.release()
 
-    def _prepare_environment(self) -> None:
-        slot, job, source, plan = self.slot, self.order.job, self.source, self.plan
-        self.writable = (
-            [Path(job.origin, os.path.expanduser(path)) for path in self.spec.writable] if self.spec else []
-        )
-        for folder in self.writable:
-            if not folder.exists():  # the sandbox can only allow what exists
-                folder.mkdir(parents=True, exist_ok=True)
-        self.mounts = {
-            mount_variable(name): Path(job.origin, os.path.expanduser(path))
-            for name, path in plan.mounts.items()
-        }
-        self.listed, self.unenforced = confinement.listed_paths(plan, job.origin), confinement.gaps(plan)
-        self.hidden = list(slot.workdir.hidden)
-        if slot.workdir.sandboxed or self.mounts or self.listed:
-            self.hidden += hiding.hidden_paths(source, plan, self.mounts.values(), self.writable)
-        self.env = environment.inherited(slot.workdir.bin)
-        self.caches = ToolCaches(slot.caches, self.env | plan.env, self.tree, self.writable)
-        self.own_caches = bool(slot.workdir.sandboxed or plan.setup or confinement.is_strict(plan))
-        if self.own_caches:
-            self.env |= self.caches.variables(plan.env, for_setup=plan.setup is not None)
-        if plan.setup:
-            self.env.pop("VIRTUAL_ENV", None)  # an installer would take the user's own for the project's
+    def _add_plan_variables(self) -> None:
+        slot, plan = self.slot, self.plan
         self.env |= plan.env | given.variables(slot, self.order, self.brief, self.number)
-        self.env |= {name: str(path) for name, path in self.mounts.items()}
+        self.env |= {name: str(path) for name, path in self.access.mounts.items()}
         if plan.venv:
-            venv = venvs.locate(job.origin, plan.venv)
-            mirror = venvs.Mirror(venv, Path(source.folder), slot.bench.path, slot.given / "venv")
+            venv = venvs.locate(self.order.job.origin, plan.venv)
+            mirror = venvs.Mirror(venv, Path(self.source.folder), slot.bench.path, slot.given / "venv")
             self.env |= mirror.activate(self.env)
-        self._setup_env = {
-            n: v for n, v in self.env.items() if not n.startswith("WAVECARD_") or n in self.mounts
-        }
 
     def lay(self, tree: Tree) -> None:
-        """Makes the workbench hold exactly this tree and what the set-up keeps, and resets the tool caches.
+        """Makes the workbench hold this tree. If it breaks the set-up, `check` reports that."""
+        self.uninstallable = self._layout.lay(tree)
 
-        A set-up that fails only once an output is laid is that output's fault, which `check` then reports.
-        """
-        slot, self.uninstallable = self.slot, ""
-        try:
-            if self.dependencies:
-                self.dependencies.prepare(tree, self.run_setup)
-            else:
-                slot.release_setup()
-        except SetupFailed as failure:
-            if tree is self.tree:
-                raise
-            self.uninstallable = f"The output changes what the set-up installs from. {failure}"
-        copy = slot.setup and slot.setup.copy
-        if copy:
-            copy.take_out()
-        self._lay_files(tree)
-        if self.own_caches:
-            self.caches.reset(taken=slot.kept("caches"))
-        if copy:
-            copy.put_in()
-
-    def run_setup(self, command: str, tree: Tree) -> tuple[Exit, str]:
-        """Runs the set-up's command on this tree, with nothing of the order's. Returns what it said, too."""
-        self._lay_files(tree)
-        self.caches.reset(for_setup=True)
-        empty(self.slot.scratch)
+    def _run_setup(self, env: Mapping[str, str], command: str) -> tuple[Exit, str]:
+        """Runs the set-up's command with nothing of the order's. Returns what it said, too."""
         assert self.plan.setup
-        said, reach = self.new_log(), confinement.for_setup(self.plan, self._setup_env)
-        orders_own, self.writable, self.refused = (self.writable, self.refused), [], []
+        env = {n: v for n, v in env.items() if not n.startswith("WAVECARD_") or n in self.access.mounts}
+        said, reach = self.new_log(), confinement.for_setup(self.plan, env)
+        orders_own = self.access, self.refused
+        self.access, self.refused = replace(self.access, writable=()), []
         try:
             with self.timed(seconds=self.plan.timeout) as stop:
                 argv, runner = ["sh", "-c", command], self.slot.runner
-                ended = self.run(runner, argv, self._setup_env, stop, said.write, said.write, reach=reach)
+                ended = self.run(runner, argv, env, stop, said.write, said.write, reach=reach)
             return ended, f"{said.text()}\n{self.plan.setup.refusal(self.refused)}"
         finally:
-            self.writable, self.refused = orders_own
-
-    def _lay_files(self, tree: Tree) -> None:
-        """Lays the tree. In a git job, HEAD is what the attempt started from, so a re-check sees its diff."""
-        slot, job = self.slot, self.order.job
-        slot.bench.lay(tree)
-        if self.source.commit:
-            repository = slot.workdir.repositories.of(job.name)
-            if start := repository.start((job.source, self.bases), self.tree, slot.workdir.cache.read):
-                start.install(slot.bench.path, [*self.source.ignore, *self.plan.kept])
+            self.access, self.refused = orders_own
 
     @contextmanager
     def timed(self, *others: Stop | None, seconds: float | None = None) -> Iterator[Stop]:
@@ -183,9 +139,12 @@ class AttemptContext:
     ) -> Exit:
         if problem := confinement.problem(self.plan):
             return Exit(127, missing=problem)
-        sandbox = self._sandbox(writable)
-        if sandbox and confinement.is_strict(self.plan):
-            sandbox, env = confinement.close(sandbox, env, self.plan, self.order.job.origin, reach)
+        job, strict = self.order.job, confinement.is_strict(self.plan)
+        sandbox = (
+            self.access.sandbox(self.slot, job, writable) if strict or self.slot.workdir.sandboxed else None
+        )
+        if sandbox and strict:
+            sandbox, env = confinement.close(sandbox, env, self.plan, job.origin, reach)
         self.slot.lease.wait(stop)
         ended = runner.run(
             argv,
@@ -206,26 +165,6 @@ class AttemptContext:
         """Returns the reason of a failure, with the hosts that were refused so far."""
         line = self.plan.sandbox.refusal(self.refused) if self.refused and self.plan.sandbox else ""
         return reason if line in reason else f"{reason}\n{line}"
-
-    def _sandbox(self, more: Sequence[Path]) -> Sandbox | None:
-        slot, workdir = self.slot, self.slot.workdir
-        if not (workdir.sandboxed or confinement.is_strict(self.plan)):
-            return None
-        uploaded = hiding.uploaded_mounts(self.order.job.origin, self.mounts.values())
-        return Sandbox(
-            writable=[slot.bench.path, slot.scratch, slot.caches, *self.writable, *more],
-            readable=[
-                slot.given,
-                workdir.bin,
-                workdir.repositories.of(self.order.job.name).folder,
-                *uploaded,
-            ],
-            hidden=self.hidden,
-        )
-
-    def missing_mounts(self) -> str:
-        gone = [str(folder) for folder in self.mounts.values() if not folder.exists()]
-        return f"The mount {', '.join(gone)} does not exist on this worker's machine." if gone else ""
 
     def read(self, digest: str) -> bytes:
         """Returns the bytes of a file that the attempt was given or has written."""

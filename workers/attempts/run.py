@@ -174,7 +174,7 @@ class Run:
 
     def _run_agent(self, spec: AgentSpec) -> Ending | None:
         context, handlers = self.context, self.handlers
-        if missing := environment.missing_secrets(spec) or context.missing_mounts():
+        if missing := environment.missing_secrets(spec) or context.access.missing_mounts():
             return Ending(Outcome.BROKEN, missing, "A secret or a mount is missing")
         if problem := confinement.problem(context.plan):
             handlers.usage.add(0)
@@ -204,10 +204,10 @@ class Run:
                     stop=handlers.stop,
                     log=context.log,
                     usage=handlers.usage,
-                    mounts=context.mounts,
+                    mounts=context.access.mounts,
                     strict=confinement.is_strict(context.plan),
-                    listed=context.listed,
-                    hidden=context.hidden,
+                    listed=context.access.listed,
+                    hidden=context.access.hidden,
                     sandboxed=context.slot.workdir.sandboxed,
                     unread=self.unread,
                     memory=context.memory,
