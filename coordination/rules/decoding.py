@@ -74,10 +74,9 @@ def decode(
             prefer_superset=False,
             no_match_encoding=None,
         )
-        if not found["encoding"] and (b"\0" in data or not data.isascii()):  # a coloured log is text too
-            raise NotText("This is not text in any common encoding.")
-        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")  # any letter can be written back
-        sure = found["confidence"] >= SURE or data.isascii()
+        # UTF-8, unless it names another: so any letter can be added to a file that has none beyond ASCII.
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        sure = encoding == "utf-8" or found["confidence"] >= SURE
     try:
         text = (
             codecs.getincrementaldecoder(encoding)().decode(data, final=False)

@@ -12,6 +12,8 @@ GERMAN = "Grüße aus Köln\r\nund aus München\n"
     [
         ("", "utf-8", b"", True),
         ("é", "utf-8", b"", True),
+        ("\x1b[32mok\x1b[0m\n", "utf-8", b"", True),
+        ("GIF89a, à peu près\n", "utf-8", b"", True),
         (GERMAN, "utf-8", codecs.BOM_UTF8, True),
         (GERMAN, "utf-16-le", codecs.BOM_UTF16_LE, True),
         (GERMAN, "utf-16-be", codecs.BOM_UTF16_BE, True),
@@ -40,7 +42,7 @@ def test_a_guess_shows_a_word_to_check_it_by():
 
 @pytest.mark.parametrize(
     ("data", "encoding", "cause"),
-    [(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", None, "any common encoding"), (b"a\n\xe9\n", "utf-8", "0xE9")],
+    [(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", None, "0x89"), (b"a\n\xe9\n", "utf-8", "0xE9")],
 )
 def test_what_is_not_text_is_refused(data, encoding, cause):
     with pytest.raises(NotText, match=cause):
