@@ -8,7 +8,19 @@ from coordination.plans.spec.values import fold
 from coordination.rules.areas import END
 from coordination.rules.text import counted, quote, some
 
-TOTALS = ("total", "grand total", "sum")
+TOTALS = (
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totale",
+    "totaal",
+    "итого",
+    "合計",
+    "合计",
+)
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*%?")
 
 
@@ -46,10 +58,14 @@ def guesses(grid: Grid, header: list[Line], body: list[Line], options: TableOpti
         found.append(f"Row {body[0].number} {odd}{'' if is_json else advice}")
     if not is_json and options.area.bottom < END:
         return found
-    if not is_json and (line := _next_block(body)):
-        found.append(f"Row {line.number} follows an empty row, and is unlike those above. {ends_above(line)}")
-    elif len(body) > 1 and _is_odd(body[-1], fewest):
-        found.append(f"Row {body[-1].number} {odd}{'' if is_json else ' ' + ends_above(body[-1])}")
+    block = None if is_json else _next_block(body)
+    rows = body[: body.index(block)] if block else body
+    if len(rows) > 1 and _is_odd(rows[-1], min((len(line.filled) for line in rows[1:-1]), default=0)):
+        found.append(f"Row {rows[-1].number} {odd}{'' if is_json else ' ' + ends_above(rows[-1])}")
+    elif block:
+        found.append(
+            f"Row {block.number} follows an empty row, and is unlike those above. {ends_above(block)}"
+        )
     return found
 
 

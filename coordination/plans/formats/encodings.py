@@ -10,7 +10,8 @@ SAVE_THE_PLAN = "Save the plan as UTF-8."
 SET_ENCODING = "Save the file as UTF-8, or set encoding (such as cp1252, cp1250, mac_roman or shift_jis)."
 # Names and codes give chardet little to go by. It would take a column of Spanish names in cp1252 for one of
 # these, and so change the orders of a table that has been read rightly. They need `encoding`.
-LIKE_WESTERN = ("cp1250", "cp874", "big5hkscs")
+# Measure before adding one: without cp1254, chardet takes far more Western names for cp1251.
+LIKE_WESTERN = ("cp1250", "cp1253", "cp874", "big5hkscs")
 
 
 def decode_plan(data: bytes) -> Decoded:
@@ -23,7 +24,7 @@ def decode_table(data: bytes, encoding: str | None) -> Decoded:
 
 def doubts(table: Decoded) -> list[str]:
     """Returns a warning if a table's encoding is a guess."""
-    advice = "If letters look wrong, set encoding, such as cp1250 for Czech or Polish."
+    advice = "If letters look wrong, set encoding, such as cp1250 (Czech, Polish), cp1253 or mac_roman."
     return [] if table.sure else [f"{table.doubt} {advice}"]
 
 

@@ -14,19 +14,22 @@ ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 JSON = (".json", ".jsonl", ".ndjson")
 DELIMITED = (".csv", ".tsv", ".tab")
 ZIPPED = (".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".ods", ".ots")
-TABLES = (*JSON, *DELIMITED, *ZIPPED, ".xls", ".fods", ".dbf", ".slk", ".sylk", ".dif")
+TABLES = (*JSON, *DELIMITED, *ZIPPED, ".xls", ".fods")
+UNREAD = (".dbf", ".dif", ".slk", ".sylk", ".mht", ".mhtml")  # which would pass for delimited text
 MARKUP = re.compile(
     r"\s*<(\?xml|!doctype|!--|(html|head|meta|body|style|div|table|workbook)\b)", re.IGNORECASE
 )
 
 
 def read_grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
-    if data.startswith((ZIP, COMPOUND_FILE)) or suffix == ".dbf":
+    if data.startswith((ZIP, COMPOUND_FILE)):
         from coordination.plans.formats.workbooks import read_binary  # openpyxl is slow to import
 
-        return read_binary(data, suffix, options)
+        return read_binary(data, options)
     if suffix in ZIPPED:
         raise BadLine(f"This is not a {suffix} workbook, or it is damaged. Save it as xlsx or CSV.")
+    if suffix in UNREAD:
+        raise BadLine(f"A {suffix} file cannot be read as a table. Save it as xlsx or CSV.")
     decoded = decode_table(data, options.encoding)
     grid = _read_text(decoded.text, suffix, options)
     return replace(grid, encoding=decoded.encoding, warnings=[*doubts(decoded), *grid.warnings])
@@ -42,12 +45,10 @@ def sheet_names(suffix: str, data: bytes) -> list[str]:
 
 
 def _read_text(text: str, suffix: str, options: TableOptions) -> Grid:
-    if suffix in (".slk", ".sylk", ".dif", ".mht", ".mhtml") or (
-        suffix not in DELIMITED and MARKUP.match(text)
-    ):
+    if suffix not in DELIMITED and MARKUP.match(text):
         from coordination.plans.formats.workbooks import read_textual
 
-        return read_textual(text, suffix, options)
+        return read_textual(text, options)
     if options.sheet:
         raise BadLine("sheet is set, but this file is not a workbook.")
     if suffix in JSON or (suffix != ".csv" and text.startswith('{"')):

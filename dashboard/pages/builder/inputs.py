@@ -82,7 +82,7 @@ def is_table(path: str) -> bool:
 
 def tables_among(files: Mapping[str, bytes]) -> list[str]:
     """Returns the files that could be read as rows. Some programs export a table as text or as a page."""
-    alone = (".txt", ".html", ".htm", ".xml", ".mht", ".mhtml") if len(files) == 1 else ()
+    alone = (".txt", ".html", ".htm", ".xml") if len(files) == 1 else ()
     return sorted(path for path in files if is_table(path) or path.lower().endswith(alone))
 
 

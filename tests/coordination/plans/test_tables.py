@@ -138,6 +138,7 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(data, cause, options
         ("t.ods", "id\n1\n", "not a .ods workbook"),
         ("t.xml", "<?xml version='1.0'?><a/>", "no table"),
         ("t.xlsx", b"PK\x03\x04 cut short", "damaged"),
+        ("t.slk", "ID;PCALCOOO32\nC;X1;Y1;K1\n", "Save it as xlsx or CSV"),
         ("t.xls", b"\xd0\xcf\x11\xe0", "damaged"),
         pytest.param("t.xlsx", workbook(A=[["id"], ["=1+1"]]), ":2: The formula in A2", id="formula"),
     ],
@@ -197,8 +198,9 @@ def test_a_row_of_totals_or_units_is_kept_with_a_warning(project, text, row):
         ("a\ncafé\n".encode("mac_roman"), "set encoding", {"encoding": "mac_roman"}, {"a": "café"}),
         ("a,b\nin,kg\nx,1\ny,2\n", "header_row: [1, 2]", {"header_row": [1, 2]}, {"a in": "x", "b kg": "1"}),
         ("a,b\nx,1\ny,2\n\nc,d\nz,3\n", 'cells: "1:4"', {"cells": "1:4"}, {"a": "x", "b": "1"}),
+        ("a,b\nx,1\ny,2\nSumme,3\n\nSource: us,\n", 'cells: "1:3"', {"cells": "1:3"}, {"a": "x", "b": "1"}),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_guess_warns_until_its_option_is_set(data, doubt, options, first):
     data = data if isinstance(data, bytes) else data.encode()
@@ -211,6 +213,7 @@ def test_a_guess_warns_until_its_option_is_set(data, doubt, options, first):
     ("names", "encoding"),
     [
         ("José Muñoz Peña Núñez", "cp1252"),
+        ("Núñez García Ibáñez", "cp1252"),
         ("Hélène", "cp1252"),
         ("Привет", "cp1251"),
         ("日本語", "shift_jis"),

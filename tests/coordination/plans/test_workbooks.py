@@ -1,6 +1,5 @@
 import io
 import zipfile
-from email.message import EmailMessage
 
 import openpyxl
 import pytest
@@ -88,22 +87,16 @@ def test_values_are_the_same_in_every_form(name):
     }
 
 
-@pytest.mark.parametrize("ending", ["html", "slk", "dif", "dbf"])
-def test_the_forms_of_one_plain_sheet_are_read(ending):
-    first, second = cells(read(f"plain.{ending}"))
-    assert first == [
-        "007",
-        "Orléans",
-        "45323" if ending == "slk" else "2024-02-01",
-    ]  # saved without its format
-    assert second[1] == 'Köln; "am" Rhein'
+def test_a_sheet_that_was_saved_as_a_web_page_is_read():
+    first, second = cells(read("plain.html"))
+    assert (first, second[1]) == (["007", "Orléans", "2024-02-01"], 'Köln; "am" Rhein')
 
 
-def test_a_web_page_is_read_under_the_endings_that_programs_give_it():
-    page = "<table><tr><th>a<th>b<tr><td rowspan=2>x &amp; y<td>1<tr><td>2<br>3</table>"
-    (message := EmailMessage()).set_content(page, subtype="html")
-    for name, data in ("t.xls", page.encode()), ("t.mht", bytes(message)):
-        assert cells(read(name, data)) == [["x & y", "1"], ["x & y", "2\n3"]]
+def test_a_web_page_is_read_as_a_browser_shows_it():
+    page = """<table hidden><tr><td>menu<tr><td>x</table><div><table><thead><tr><th>a<th>b<tbody>
+        <tr><td rowspan=2>x &amp;\n <b>y</b><td>1<script>0</script><tr><td>2 <br> 3
+        <tr style="display: none"><td>&nbsp;<td>4</table></div>"""
+    assert cells(read("t.xls", page.encode(), hidden="skip")) == [["x & y", "1"], ["x & y", "2\n3"]]
 
 
 def test_strict_open_xml_is_read():

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from coordination.plans.errors import BadLine
 from coordination.plans.formats.grids import Grid, NoSuchSheet, key_line
-from coordination.plans.formats.workbooks import excel_xml, exchange, opendocument, web_pages, xls, xlsb, xlsx
+from coordination.plans.formats.workbooks import excel_xml, opendocument, web_pages, xls, xlsb, xlsx
 from coordination.plans.formats.workbooks.sheets import SAVE, Sheet, Wanted
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
@@ -21,24 +21,18 @@ from coordination.rules.text import some
 UNPACKED_BYTES = 512 * limits.MB
 
 
-def read_binary(data: bytes, suffix: str, options: TableOptions) -> Grid:
+def read_binary(data: bytes, options: TableOptions) -> Grid:
     wanted = _wanted(options)
     with _refusing_damage():
         if data.startswith(b"PK"):
             return _choose(list(_read_zip(data, wanted)), options)
-        if suffix == ".dbf":
-            return exchange.read_dbase(data, options.encoding)
         return _choose(list(xls.read(data, wanted, options.encoding)), options)
 
 
-def read_textual(text: str, suffix: str, options: TableOptions) -> Grid:
+def read_textual(text: str, options: TableOptions) -> Grid:
     top = text[:5000]
     with _refusing_damage():
-        if suffix in (".slk", ".sylk", ".dif"):
-            sheets = exchange.read_dif(text) if suffix == ".dif" else exchange.read_sylk(text)
-        elif suffix in (".mht", ".mhtml"):
-            sheets = web_pages.read_archive(text)
-        elif "<office:document" in top:
+        if "<office:document" in top:
             sheets = opendocument.read(io.StringIO(text))
         elif excel_xml.NAMESPACE in top and "Workbook" in top and "<html" not in top.lower():
             sheets = excel_xml.read(text)
