@@ -109,7 +109,7 @@ def test_a_check_applies_to_the_files_that_it_names(verdict):
 
 def test_bytes_that_are_not_text_are_reported(verdict):
     found = verdict(r"printf '\211PNG\r\n\032\n\0' > out", {"absent": ["x"]})
-    assert found.reason == "A check cannot read out. This is not text in any common encoding."
+    assert found.reason == "A check cannot read out. The byte 0x89 is not utf-8 text."
 
 
 @pytest.mark.parametrize(
