@@ -1,56 +1,56 @@
 """Serves the requests that wait for the same lock in one transaction."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
-from weakref import WeakValueDictionary
+
+from django.db import connection
 
 from coordination.db import database
 from coordination.db.locking import locked, queue_for
+from coordination.rules.limits import MOST_SLOTS
+
+
+LARGEST = 10
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 
-@dataclass
-class _Queue(Generic[Request, Reply]):
-    waiting: deque[tuple[Request, Future[Reply]]] = field(default_factory=deque)
-    led: bool = False  # a caller is serving a group
-    changed: threading.Condition = field(default_factory=threading.Condition)
-
-
 class GroupCommit(Generic[Request, Reply]):
     """A function that serves concurrent calls for the same job in one transaction.
 
-    `serve` runs on any caller's thread. If it fails for a group, it runs again for each request alone.
+    `serve` runs on a thread of its own, so SQLite's cache of that connection stays warm. If it fails for a
+    group, it runs again for each request alone.
     """
 
     def __init__(self, serve: Callable[[Sequence[Request]], Sequence[Reply]]) -> None:
         self._serve = serve
-        self._queues: WeakValueDictionary[Hashable, _Queue[Request, Reply]] = WeakValueDictionary()
-        self._finding_queue = threading.Lock()
+        self._waiting: dict[Hashable, list[tuple[Request, Future[Reply]]]] = {}  # the queues being served
+        self._lock = threading.Lock()
+        self._threads = ThreadPoolExecutor(MOST_SLOTS, "commit")  # started only as they are needed
 
     def __call__(self, job_id: int, request: Request) -> Reply:
-        with self._finding_queue:
-            queue = self._queues.setdefault(queue_for(job_id), _Queue())
-        reply: Future[Reply] = Future()
-        queue.waiting.append((request, reply))
         database.release()
-        with queue.changed:
-            queue.changed.wait_for(lambda: reply.done() or not queue.led)  # once served, it waits for nobody
-            if reply.done():
-                return reply.result()
-            queue.led = True
-        try:
-            self._commit(job_id, [queue.waiting.popleft() for _ in range(len(queue.waiting))])
-        finally:
-            with queue.changed:
-                queue.led = False
-                queue.changed.notify_all()
+        queue, reply = queue_for(job_id), Future[Reply]()
+        with self._lock:
+            if queue not in self._waiting:
+                self._threads.submit(self._drain, queue, job_id)
+            self._waiting.setdefault(queue, []).append((request, reply))
         return reply.result()
+
+    def _drain(self, queue: Hashable, job_id: int) -> None:
+        """Commits what waits in the queue, group by group, until nothing does."""
+        while group := self._take(queue):
+            self._commit(job_id, group)
+        database.release()
+
+    def _take(self, queue: Hashable) -> list[tuple[Request, Future[Reply]]]:
+        with self._lock:
+            if waiting := self._waiting.pop(queue):
+                self._waiting[queue] = waiting[LARGEST:]
+            return waiting[:LARGEST]
 
     def _commit(self, job_id: int, group: list[tuple[Request, Future[Reply]]]) -> None:
         try:
@@ -61,6 +61,7 @@ class GroupCommit(Generic[Request, Reply]):
                 for member in group:
                     self._commit(job_id, [member])
             else:
+                connection.close()  # it may be broken
                 for _, reply in group:
                     reply.set_exception(error)
         else:
