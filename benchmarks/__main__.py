@@ -8,23 +8,18 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import psutil
 
-from benchmarks.card import measure as measure_card
-from benchmarks.limits import try_each
-from benchmarks.replies import measure as measure_replies
-from benchmarks.results import measure_exports, measure_pages
-from benchmarks.rig import TRIVIAL, Rig, elapsed, megabytes, rig, seconds
-from benchmarks.setup import measure_starts
+from benchmarks import card, costs, limits, replies, results, setup
+from benchmarks.rig import CHECKS, TRIVIAL, Rig, elapsed, megabytes, rig, seconds
 from tests.support.plans import step
 from tests.support.services import Postgres, Redis, wait_for
 
 RUNS = int(os.environ.get("RUNS", 3))
 PEERS_PYTHON = os.environ.get("PEERS_PYTHON", sys.executable)  # one that has DBOS
-CHECKS = [{"contains": "ok"}]
 SLEEP = f"sleep 0.5; {TRIVIAL}"
 
 
@@ -66,11 +61,6 @@ def peers() -> None:
             floor = floor or rate
             use = 160 * 0.5 / 8 / run(160, SLEEP)
             report(name, f"{rate:.0f} orders/s | {rate / floor:.2f} of the pool | {use:.1%} slot use")
-
-
-def replies() -> None:
-    for what, figure in measure_replies():
-        report(what, figure)
 
 
 def large_jobs() -> None:
@@ -130,11 +120,6 @@ def large_source() -> None:
         report("An attempt on a source of 10,000 files, after the slot's first", f"{took * 1000:.0f} ms")
 
 
-def kept_files() -> None:
-    for what, figure in measure_starts():
-        report(what, figure)
-
-
 def waiting() -> None:
     with rig() as fresh:
         fresh.plan([step("a"), step("b", needs=["a"])])
@@ -174,21 +159,6 @@ def settling() -> None:
     subprocess.run([sys.executable, "-m", "benchmarks.shapes", "settling"], check=True)
 
 
-def card() -> None:
-    for what, figure in measure_card():
-        report(what, figure)
-
-
-def results() -> None:
-    for what, figure in measure_pages():
-        report(what, figure)
-
-
-def exports() -> None:
-    for what, figure in measure_exports():
-        report(what, figure)
-
-
 def summaries() -> None:
     """Processor time: of a whole run with its agents, and of making its summaries and flags again."""
     count = 1000
@@ -208,29 +178,30 @@ def _cpu(command: Callable[[], object]) -> float:
     return sum(os.times()[2:4]) - before
 
 
-def limits() -> None:
-    for case, result in try_each():
-        report(case, result)
+def reporting(measure: Callable[[], Iterable[tuple[str, str]]]) -> Callable[[], None]:
+    def run() -> None:
+        for what, figure in measure():
+            report(what, figure)
+
+    return run
 
 
 MEASUREMENTS = {
-    each.__name__: each
-    for each in (
-        peers,
-        replies,
-        large_jobs,
-        shapes,
-        settling,
-        large_source,
-        kept_files,
-        waiting,
-        connections,
-        card,
-        results,
-        exports,
-        summaries,
-        limits,
-    )
+    "peers": peers,
+    "costs": reporting(costs.measure),
+    "replies": reporting(replies.measure),
+    "large_jobs": large_jobs,
+    "shapes": shapes,
+    "settling": settling,
+    "large_source": large_source,
+    "kept_files": reporting(setup.measure_starts),
+    "waiting": waiting,
+    "connections": connections,
+    "card": reporting(card.measure),
+    "results": reporting(results.measure_pages),
+    "exports": reporting(results.measure_exports),
+    "summaries": summaries,
+    "limits": reporting(limits.try_each),
 }
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from tests.support.cli import Cli
 from tests.support.services import Postgres, Redis, wait_for
 
 TRIVIAL = 'echo ok > "$WAVECARD_OUTPUT"'
+CHECKS = [{"contains": "ok"}]
 
 
 class Rig(Cli):

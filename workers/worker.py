@@ -22,7 +22,7 @@ from coordination.models import Attempt
 from coordination.plans.spec import AgentSpec
 from coordination.queries import capacity, heartbeats
 from coordination.rules.status import INTERRUPTED
-from workers import agents, faults
+from workers import agents, checker, faults
 from workers.attempts.run import WORKER_LOST, Run
 from workers.heartbeat import Heartbeat
 from workers.processes import clock
@@ -111,6 +111,7 @@ class Worker:
             with self.workdir.slot() as slot:
                 if supervised:
                     slot.runner.start()  # first, or the lease would pay for it
+                checker.preload()
                 claim = self._send(self.claimant.job_id or NO_JOB, SlotRequest({})).claim
                 while claim:
                     claim = self._run(claim, slot)

@@ -10,7 +10,7 @@ from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from coordination.actions.hand_in import Work, hand_in
-from coordination.db import database
+from coordination.db import database, sql
 from coordination.db.locking import locked
 from coordination.models import Attempt, Worker
 from coordination.rules.outcomes import Ending, Outcome, Usage
@@ -18,6 +18,8 @@ from coordination.rules.text import storable
 
 GRACE = 3  # seconds; a worker renews, or tries the database again, about once a second
 SILENT = "Its worker fell silent."
+
+WANTED = "SELECT id FROM coordination_attempt WHERE id IN (:ids) AND outcome = 'running' AND stop = ''"
 
 
 def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
@@ -44,7 +46,7 @@ def _unlocked(attempt_ids: Collection[int]) -> QuerySet[Attempt]:
 
 def wanted(attempt_ids: Collection[int]) -> set[int]:
     """Returns the ids of those attempts that still run and were not told to stop."""
-    return set(Attempt.objects.live().filter(pk__in=attempt_ids, stop="").values_list("pk", flat=True))
+    return {pk for (pk,) in sql.rows(WANTED, ids=list(attempt_ids))}
 
 
 def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:

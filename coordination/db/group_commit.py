@@ -11,7 +11,7 @@ from coordination.db import database
 from coordination.db.locking import locked, queue_for
 from coordination.rules.limits import MOST_SLOTS
 
-
+# A larger group would hold the lock for long, and send its slots on in step: all working, then all waiting.
 LARGEST = 10
 
 Request = TypeVar("Request")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, models
@@ -33,9 +33,8 @@ def instances(model: type[M], statement: str, **values: object) -> list[M]:
 
     `raw()` does the same, but works out on every call how to read each column, which is slow.
     """
-    names = [field.attname for field in stored_fields(model)]
-    columns = ", ".join(f'"{name}"' for name in names)  # a table has them in the order of its migrations
-    found = rows(statement.replace("SELECT *", f"SELECT {columns}", 1), **values)
+    names, select = _columns(model)
+    found = rows(statement.replace("SELECT *", select, 1), **values)
     return [model.from_db(DEFAULT_DB_ALIAS, names, _converted(model, row)) for row in found]
 
 
@@ -50,6 +49,13 @@ def by_id(model: type[M], ids: Iterable[int | None]) -> dict[int, M]:
 def stored_fields(model: type[models.Model]) -> list[Any]:
     """Returns the fields that have a column in the model's table, in the model's order."""
     return [field for field in model._meta.get_fields() if field.concrete and not field.many_to_many]
+
+
+@cache
+def _columns(model: type[models.Model]) -> tuple[list[str], str]:
+    """Returns the columns' names, and their SELECT. A table has them in the order of its migrations."""
+    names = [field.attname for field in stored_fields(model)]
+    return names, "SELECT " + ", ".join(f'"{name}"' for name in names)
 
 
 def _converted(model: type[models.Model], row: Sequence[Any]) -> list[Any]:
@@ -76,14 +82,14 @@ def _reader(field: Any) -> Callable[[Any], object] | None:
 
 def _bind(statement: str, values: Mapping[str, object]) -> tuple[str, list[Any]]:
     """Returns the statement with Django's placeholders, and the parameters in their order."""
+    bound, *parts = _split(statement)
     params: list[Any] = []
-
-    def placeholders(match: re.Match[str]) -> str:
-        value = values[match[1]]
-        if isinstance(value, datetime):
+    for name, text in zip(parts[::2], parts[1::2], strict=True):
+        if isinstance(value := values[name], datetime):
             value = MOMENT.get_db_prep_value(value, connection)
-        members = value if isinstance(value, list) else [value]
-        params.extend(members)
-        return ", ".join(["%s"] * len(members)) or "NULL"
+        params += (members := value if isinstance(value, list) else [value])
+        bound += (", ".join(["%s"] * len(members)) or "NULL") + text
+    return bound, params
 
-    return PARAMETER.sub(placeholders, statement), params
+
+_split = lru_cache(maxsize=256)(PARAMETER.split)

@@ -7,13 +7,20 @@ from datetime import timedelta
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from coordination.db import disks
+from coordination.db import disks, sql
 from coordination.models import Attempt, Job, Worker
 from coordination.rules.text import some
 
 SILENCE = timedelta(seconds=15)  # a worker checks in at least three times as often
 FORGOTTEN = timedelta(days=1)
 DISK_FULL, DATABASE_FULL = "Its disk is full.", "The database's disk is full."  # two of a worker's hold-ups
+
+WITH_FREE_SLOTS = """
+SELECT * FROM coordination_worker w WHERE alive_until > :now
+AND (slots = 0 OR slots > (
+    SELECT count(*) FROM coordination_attempt WHERE worker = w.name AND outcome = 'running'
+))
+"""
 
 
 def check_in(
@@ -40,8 +47,7 @@ def leases() -> Counter[str]:
 
 def with_free_slots() -> list[Worker]:
     """Returns the live workers that hold fewer leases than they have slots, or that grow with their jobs."""
-    busy = leases()
-    return [worker for worker in alive() if not worker.slots or busy[worker.name] < worker.slots]
+    return sql.instances(Worker, WITH_FREE_SLOTS, now=timezone.now())
 
 
 def serving(job: Job | None) -> QuerySet[Worker]:

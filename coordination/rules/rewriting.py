@@ -17,6 +17,8 @@ class DoesNotFit(Refused):
 
 def rewritten(path: str, old: bytes, text: str) -> bytes:
     """Returns the bytes that replace `old`. Raises DoesNotFit."""
+    if not old:
+        return text.encode()
     try:
         before = decode(old)
     except NotText:

@@ -34,7 +34,7 @@ def hidden_paths(
 
 def uploaded_mounts(origin: str, mounts: Collection[Path]) -> list[Path]:
     """Returns the mounts among the job's uploaded files. They lie in the home, which is otherwise hidden."""
-    if Path(origin).parent != Path(settings.WAVECARD_HOME, "uploads").resolve():
+    if not mounts or Path(origin).parent != Path(settings.WAVECARD_HOME, "uploads").resolve():
         return []
     return [path for path in map(Path, map(os.path.realpath, mounts)) if path.is_relative_to(origin)]
 

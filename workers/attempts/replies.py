@@ -1,12 +1,10 @@
 """Sets a slot up for a model without tools whose checks are all built in. That takes no disk or process."""
 
 import threading
-from functools import cache
 from pathlib import PurePosixPath
 
 from coordination.db import database, store
 from coordination.models import Order
-from coordination.rules.decoding import decode
 from coordination.rules.outcomes import Verdict
 from coordination.team import improving
 from workers import checker
@@ -27,19 +25,12 @@ def starts_no_process(order: Order) -> bool:
     return not any("run" in check for check in order.checks) and not improving.spec_of(order)
 
 
-@cache
-def _load_decoder() -> None:
-    """Has chardet load its tables. Slots whose first replies come together would each do that."""
-    decode(b'{"a": "text"}')
-
-
 class ReplyContext(AttemptContext):
     def set_up(self) -> None:
         """Keeps the files in memory, unless something lies in the way of the reply's."""
         job = self.order.job
         database.release()
         with _loading:
-            _load_decoder()
             self.source, self.plan = store.source(job), store.plan(job)
             self.tree = store.tree(job, self.bases)
             plain = not self.brief.carried and all(map(self._is_plain, self.order.cell.literals))

@@ -1,6 +1,7 @@
 """Checks an output: the self-check in an agent's workbench, and the re-check on a clean tree."""
 
 import json
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -163,6 +164,13 @@ def _text(data: bytes) -> str:
 
 
 _decode_small = lru_cache(maxsize=256)(decode)
+_preloading = threading.Lock()
+
+
+def preload() -> None:
+    """Has chardet load its tables. Slots whose first outputs come together would each do that."""
+    with _preloading:
+        _decode_small(b'{"a": "text"}')
 
 
 def _compare(spec: CheckSpec, subject: Subject, terms: Terms, *, already_failed: bool) -> list[Failure]:

@@ -41,7 +41,7 @@ class Schema:
         self._subject = subject
         self._given = given
         self._path = posixpath.normpath(given) if isinstance(given, str) else INLINE
-        self._load = cache(self._load_file)
+        self._loaded: dict[str, Compiled] = {}
 
     def faults(self) -> Iterator[Failure]:
         """Yields what is wrong with the schema itself."""
@@ -96,6 +96,11 @@ class Schema:
                 posixpath.join(posixpath.dirname(self._path), unquote(uri[len(home) :]))
             ).resource
         raise BadSchema(self._path, f"refers to {uri}, and nothing is fetched: refer to a copy beside it")
+
+    def _load(self, path: str) -> Compiled:
+        if path not in self._loaded:
+            self._loaded[path] = self._load_file(path)
+        return self._loaded[path]
 
     def _load_file(self, path: str) -> Compiled:
         subject = self._subject

@@ -75,7 +75,7 @@ def strip_attributes(fd: int) -> None:
 
 @contextmanager
 def opened(name: str, parent: int | None = None, flags: int = OPEN_FOLDER) -> Iterator[int]:
-    fd = os.open(name, flags, 0o600, dir_fd=parent)
+    fd = os.open(name, flags, 0o644, dir_fd=parent)
     try:
         yield fd
     finally:
@@ -139,15 +139,19 @@ def write(parent: int, name: str, data: bytes, file: File) -> os.stat_result:
         os.symlink(file.link, name, dir_fd=parent)
         return os.lstat(name, dir_fd=parent)
     with opened(name, parent, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as fd:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(fd, rest) :]
+        _write_all(fd, data)
         os.fchmod(fd, stat.S_IMODE(file_mode(file.executable)))
         return os.fstat(fd)
 
 
 def overwrite(path: Path, data: bytes) -> None:
     """Writes over a file without emptying it first, which would make ext4 write it out at once."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644), "wb") as file:
-        file.write(data)
-        file.truncate()
+    with opened(os.fspath(path), flags=os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW) as fd:
+        _write_all(fd, data)
+        os.ftruncate(fd, len(data))
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]

@@ -122,8 +122,9 @@ class ToolCaches:
         usual = dict(self.usual)
         with suppress(OSError):
             usual |= {name: f"{self.xdg}/{name}" for name in os.listdir(self.xdg)}
+        writable = tuple(os.path.join(folder, "") for folder in self.writable)
         for name, path in usual.items():
-            shared = any(Path(path).is_relative_to(each) for each in self.writable) and os.path.isdir(path)
+            shared = f"{os.path.normpath(path)}/".startswith(writable) and os.path.isdir(path)
             if shared or not (name in CACHES or name in WRITERS):
                 yield name, path
 
