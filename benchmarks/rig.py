@@ -41,6 +41,7 @@ class Rig(Cli):
 @contextmanager
 def rig(postgres: Postgres | None = None, redis: Redis | None = None) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as fresh:
+        fresh.forking = False  # a fork would share its memory, and have its imports done
         fresh.env["WAVECARD_SANDBOX"] = "require"
         if postgres and redis:
             fresh.env |= {"WAVECARD_DATABASE_URL": postgres.new_database(), "WAVECARD_BROKER_URL": redis.url}

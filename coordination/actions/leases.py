@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from coordination.actions.hand_in import Work, hand_in
 from coordination.db import database, sql
-from coordination.db.locking import locked
+from coordination.db.locking import between_changes, locked
 from coordination.models import Attempt, Worker
 from coordination.rules.outcomes import Ending, Outcome, Usage
 from coordination.rules.text import storable
@@ -28,7 +28,8 @@ def renew(attempt_ids: Collection[int], seconds: float) -> set[int]:
     It does not take the lock, which a large submit can hold for long.
     """
     until = timezone.now() + timedelta(seconds=seconds)
-    _unlocked(attempt_ids).update(lease_until=until)
+    with between_changes():
+        _unlocked(attempt_ids).update(lease_until=until)
     return set(Attempt.objects.filter(pk__in=attempt_ids, lease_until=until).values_list("pk", flat=True))
 
 
@@ -51,14 +52,15 @@ def wanted(attempt_ids: Collection[int]) -> set[int]:
 
 def report(attempt_id: int, tail: str, progress: str, usage: Usage) -> None:
     """Saves what a running attempt has to show so far. Its cost is kept in case it is lost."""
-    _unlocked([attempt_id]).update(
-        tail=storable(tail),
-        progress=storable(progress),
-        heard_at=timezone.now(),
-        cost=usage.dollars and round(min(usage.dollars, 999_999), 6),
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-    )
+    with between_changes():
+        _unlocked([attempt_id]).update(
+            tail=storable(tail),
+            progress=storable(progress),
+            heard_at=timezone.now(),
+            cost=usage.dollars and round(min(usage.dollars, 999_999), 6),
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+        )
 
 
 def overdue() -> QuerySet[Attempt]:

@@ -15,7 +15,7 @@ On PostgreSQL no changes can wait for each other in a circle, because all wait i
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from weakref import WeakValueDictionary
 
 from django.conf import settings
@@ -92,6 +92,14 @@ def try_lock_first(candidates: str) -> None:
 def queue_for(jobs: Hashable) -> Hashable:
     """Returns a key that is equal for changes which wait for the same locks."""
     return None if connection.vendor == "sqlite" else jobs
+
+
+def between_changes() -> AbstractContextManager[None]:
+    """Admits a write that needs no job's lock.
+
+    SQLite makes it wait all the same, by sleeping and trying again, which busy slots could starve.
+    """
+    return _turn(None) if connection.vendor == "sqlite" and not change.under_way() else nullcontext()
 
 
 @contextmanager
