@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from coordination.rules.text import quote
+from coordination.rules.text import quote, with_lf
 
 # What editors and spreadsheets save. Each rarer candidate would take some short Western texts for its own.
 CANDIDATES = (
@@ -35,7 +35,7 @@ class Decoded:
     @property
     def plain(self) -> str:
         """The text with every line end as LF."""
-        return self.text.replace("\r\n", "\n").replace("\r", "\n")
+        return with_lf(self.text)
 
     @property
     def doubt(self) -> str:

@@ -1,10 +1,13 @@
 """Regular expressions and JSON Schemas, as both the plan's validation and the checker read them."""
 
+import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from coordination.rules.text import quote
+from coordination.rules.decoding import decode
+from coordination.rules.text import quote, with_lf
 
 if TYPE_CHECKING:
     import regex
@@ -23,6 +26,16 @@ def compile_pattern(pattern: str, *, by_line: bool = False) -> "regex.Pattern[st
         return regex.compile(pattern, regex.MULTILINE if by_line else 0)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         raise ValueError(f"{quote(pattern)} is not a regular expression: {error}") from None
+
+
+def load_schema(data: bytes) -> Any:
+    """Parses a schema's file, in any encoding. Raises ValueError."""
+    return json.loads(_schema_text(data))
+
+
+@lru_cache(maxsize=64)  # every attempt of a step asks for the same file
+def _schema_text(data: bytes) -> str:
+    return decode(data).text
 
 
 def check_schema_patterns(kind: Any, schema: Any) -> None:
@@ -57,4 +70,4 @@ def searched_for(wanted: str, text: str) -> str:
     """Returns the text in which to look for a passage or a pattern: with LF, unless that asks about CR."""
     if "\r" not in text or any(spelling in wanted.lower() for spelling in ("\r", r"\r", r"\x0d", r"\u000d")):
         return text
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_lf(text)

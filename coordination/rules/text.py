@@ -70,6 +70,11 @@ def trimmed(text: str, most: int) -> str:
     return elided(text, most, f"\n[{len(text) - most:,} characters left out]\n")
 
 
+def with_lf(text: str) -> str:
+    """Returns a text with every line end as LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def storable(text: str) -> str:
     """Replaces NUL and lone surrogates, which neither PostgreSQL nor the environment takes."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from coordination.rules.text import with_lf
+
 SENTENCE = 40  # characters, from which a cell is a text to work on and not a name
 
 
@@ -89,7 +91,7 @@ class Case:
 
 def clean(text: str) -> str:
     """Returns a text without a byte-order mark, and with plain line ends."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return with_lf(text.removeprefix("\ufeff"))
 
 
 def _stem(path: str) -> str:

@@ -11,6 +11,7 @@ from coordination.db.locking import locked, locked_for
 from coordination.errors import BadInput, NotFound
 from coordination.models import Attempt, Job, Note, Order, Step
 from coordination.rules import seals
+from coordination.rules.decoding import decode
 from coordination.rules.reach import step_of
 from coordination.rules.text import exact, some, storable
 from coordination.team import improving
@@ -76,7 +77,7 @@ def skill_names(job: Job) -> list[str]:
 def open_skill(job: Job, name: str) -> str:
     """Returns a skill's text. The plan's manuals are read-only, so they win over a note of their name."""
     if manual := store.source(job).skills.get(name):
-        return store.text(manual)
+        return decode(store.read(manual)).plain
     if skill := job.notes.filter(kind=Note.Kind.SKILL, topic=name).last():
         return skill.body if skill.score is None else f"{skill.body}\n\n(This scored {exact(skill.score)}.)"
     raise NotFound(f"There is no skill {name!r}. There are: {some(skill_names(job), 50) or 'none'}.")

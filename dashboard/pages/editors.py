@@ -11,6 +11,7 @@ from coordination.rules.decoding import Decoded, NotText, decode
 from coordination.rules.files import Change, Tree
 from coordination.rules.limits import KB
 from coordination.rules.rewriting import DoesNotFit, rewritten
+from coordination.rules.text import with_lf
 
 EDITABLE = 512 * KB
 
@@ -38,14 +39,14 @@ class Editor:
     @property
     def is_edited(self) -> bool:
         """Whether it is to be written. An untouched file stays as it is, byte for byte."""
-        return self.original is not None and (self.to_utf8 or _plain(self.text) != self.original.plain)
+        return self.original is not None and (self.to_utf8 or with_lf(self.text) != self.original.plain)
 
     def edited(self) -> bytes:
         """Returns the text in the file's own form. A browser sends CRLF whatever the file had."""
         assert self.original
         old = self.original.text.encode() if self.to_utf8 else store.read(self.digest) if self.digest else b""
         try:
-            return rewritten(self.path, old, _plain(self.text))
+            return rewritten(self.path, old, with_lf(self.text))
         except DoesNotFit as error:
             raise Refused(f"{error} Replace that character, or tick “Save as UTF-8”.") from None
 
@@ -67,10 +68,6 @@ def _decoded(digest: str | None) -> Decoded | None:
         return None if len(data) > EDITABLE else decode(data)
     except NotText:
         return None
-
-
-def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def handed_in(
@@ -96,5 +93,5 @@ def handed_in(
         elif editor.digest:
             files[editor.path] = store.read(editor.digest)
     if path := request.POST.get("new-path", "").strip():
-        files[path] = _plain(request.POST.get("new-text", "")).encode()
+        files[path] = with_lf(request.POST.get("new-text", "")).encode()
     return files

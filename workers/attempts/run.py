@@ -1,6 +1,5 @@
 """Runs one attempt, from its claim to what is handed in: workbench, agent, self-check, re-check."""
 
-import json
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ from coordination.plans.spec import AgentSpec
 from coordination.rules import links, scores
 from coordination.rules.files import Output
 from coordination.rules.outcomes import SETUP_FAILED, Ending, Outcome
+from coordination.rules.patterns import load_schema
 from coordination.rules.text import trimmed
 from coordination.team import improving
 from workers import agents, faults
@@ -259,7 +259,7 @@ class Run:
                 return in_written_order(check.schema_)
             if check.schema_ and (file := links.follow(check.schema_, context.tree.get)):
                 with suppress(ValueError, TypeError):
-                    return dict(json.loads(context.slot.workdir.cache.read(file.digest)))
+                    return dict(load_schema(context.slot.workdir.cache.read(file.digest)))
         return None
 
 

@@ -16,6 +16,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from coordination.rules import links
+from coordination.rules.patterns import load_schema
 from coordination.rules.text import elided
 from workers.checker.subject import SHOWN, Failure, Subject, listed
 from workers.checker.texts import search, too_slow
@@ -157,7 +158,7 @@ def _refuse_constant(name: str) -> None:
 
 @lru_cache(maxsize=64)
 def _compile(data: bytes) -> Compiled:
-    schema = json.loads(data)
+    schema = load_schema(data)
     declares = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
     kind: Any = validators.validator_for(schema if declares else {}, Draft202012Validator)
     kind.check_schema(schema, format_checker=None)  # it would judge patterns by `re`, which lacks \p{L}

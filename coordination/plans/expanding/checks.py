@@ -14,7 +14,7 @@ from coordination.plans.spec import CheckSpec
 from coordination.plans.spec.values import check_schema
 from coordination.rules import links
 from coordination.rules.files import Read, Tree
-from coordination.rules.patterns import check_schema_patterns, compile_pattern
+from coordination.rules.patterns import check_schema_patterns, compile_pattern, load_schema
 
 
 def guarded_by(checks: Iterable[dict[str, Any]], tree: Tree) -> list[str]:
@@ -41,7 +41,7 @@ def check_schema_file(path: str, tree: Tree, read: Read) -> None:
     if not (file := links.follow(path, tree.get)):
         raise ValueError(f"{path} is a link that leads to no file.")
     try:
-        check_usable_schema(json.loads(read(file.digest)))
+        check_usable_schema(load_schema(read(file.digest)))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path}:{error.lineno}: This is not JSON: {error.msg}.") from None
     except (ValueError, RecursionError) as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 from coordination.plans.errors import at
 from coordination.plans.reading import PlanFile
 from coordination.rules import limits
+from coordination.rules.decoding import NotText, decode
 from coordination.rules.text import quote
 
 
@@ -34,6 +35,9 @@ def _read(manual: Path) -> bytes:
     try:
         if manual.stat().st_size > limits.SHARED_BYTES:
             raise ValueError(f"The skill {manual} is over {limits.SHARED_BYTES // limits.KB} KB.")
-        return manual.read_bytes()
+        decode(data := manual.read_bytes())
+        return data
+    except NotText as error:
+        raise ValueError(f"The skill {manual} cannot be read. {error}") from None
     except OSError as error:
         raise ValueError(f"{manual} cannot be read: {error.strerror}.") from None

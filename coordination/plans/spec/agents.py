@@ -12,6 +12,9 @@ from coordination.plans.spec.base import Spec
 DEFAULT_QUEUE = "default"  # of an agent that names none
 TARIFF = {"command", "preset", "model", "base_url", "settings", "args", "env", "tools", "as_text", "prices"}
 
+Form = Literal["html", "pdf"]
+Forms = Annotated[list[Form], v.one_or_more_of(Form)]
+
 
 class Prices(Spec):
     """US dollars per million tokens."""
@@ -52,7 +55,7 @@ class AgentSpec(Spec):
     """The agent's role, given in every brief."""
     tools: v.FilledTexts | None = None
     """The only tools that it may call."""
-    as_text: list[Literal["html", "pdf"]] | None = None
+    as_text: Forms | None = None
     """Kinds of input that a model gets as text, and not as they are."""
     slots: v.Slots | None = None
     """This agent's attempts at once."""
@@ -102,7 +105,6 @@ class AgentSpec(Spec):
             self.refuse(["args"], "is only for a preset")
         if self.kind != "model":
             self.refuse(["as_text"], "is only for a model's API")
-        if self.kind != "model":
             self.refuse(["settings"], "is only for a model API")
             self.refuse(["tokens_per_minute"], "is only for a model API. Limit this agent's slots instead")
         if self.preset:

@@ -2,11 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from coordination.plans.errors import Mistake
 from coordination.plans.spec import values as v
@@ -14,10 +10,8 @@ from coordination.plans.spec.base import Spec
 
 Part = Literal["code-blocks", "links", "placeholders", "numbers", "headings"]
 Lapse = Literal["refusal", "chat", "elision", "loop", "copy"]
-Parts = Annotated[list[Part], BeforeValidator(v.one_or_more.func, json_schema_input_type=list[Part] | Part)]
-Lapses = Annotated[
-    list[Lapse], BeforeValidator(v.one_or_more.func, json_schema_input_type=list[Lapse] | Lapse)
-]
+Parts = Annotated[list[Part], v.one_or_more_of(Part)]
+Lapses = Annotated[list[Lapse], v.one_or_more_of(Lapse)]
 Ratio = Annotated[float, Field(ge=0, le=1_000_000)]
 
 COMPARISONS = ["length_ratio", "keeps", "avoids"]  # one check may hold several, which share its input
@@ -99,6 +93,4 @@ class CheckSpec(Spec):
         return bool(self.length_ratio or self.keeps or "copy" in (self.avoids or ()))
 
 
-Checks = Annotated[
-    list[CheckSpec], BeforeValidator(v.one_or_more.func, json_schema_input_type=list[CheckSpec] | CheckSpec)
-]
+Checks = Annotated[list[CheckSpec], v.one_or_more_of(CheckSpec)]

@@ -102,6 +102,11 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str | int | float | dict) else value
 
 
+def one_or_more_of(kind: Any) -> BeforeValidator:
+    """Lets one value of this kind stand for a list of one, also in the plan's JSON Schema."""
+    return BeforeValidator(_listed, json_schema_input_type=list[kind] | kind)
+
+
 def _seconds(value: object) -> object:
     if not isinstance(value, str) or re.fullmatch(r"-?\d+(\.\d+)?", value):
         return value

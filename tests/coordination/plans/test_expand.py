@@ -208,3 +208,18 @@ def test_orders_that_make_the_same_new_file_are_warned_of(project):
 
     assert [text[:30] for text in warnings("out.md")] == ["2 orders of s write 'out.md', "]
     assert warnings("{{ lang }}.md") == warnings("log.md") == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_schema_is_read_in_any_encoding(project, encoding):
+    project.write({"s.json": '{"required": ["Größe"]}'.encode(encoding)})
+    (order,) = project.orders({"checks": {"schema": "s.json"}})
+    assert order.guarded == ["s.json"]
+
+
+def test_one_form_stands_for_a_list_of_one_in_as_text(project):
+    one, listed = (
+        project.orders(agents={"reader": {"model": "openai:m", "as_text": forms}})
+        for forms in ("pdf", ["pdf"])
+    )
+    assert one == listed != project.orders(agents={"reader": {"model": "openai:m"}})

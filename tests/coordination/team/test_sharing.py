@@ -71,12 +71,12 @@ def test_a_relay_gets_a_bounded_work_log_and_says_what_it_left_out(line):
 
 
 def test_a_skill_is_listed_by_name_and_opened_on_demand(line):
-    files = {"manuals/tone.md": "Be brief.", "manuals/tables/SKILL.md": "Align numbers."}
+    files = {"manuals/tone.md": "Be brief.", "manuals/tables/SKILL.md": "Größe: 12 €".encode("utf-16")}
     line.submit([step("a")], files, skills=["manuals"])
     brief = line.claim().brief.text
 
     assert ("tables, tone" in brief, "Be brief." in brief) == (True, False)
-    assert notes.open_skill(line.job, "tables") == "Align numbers."
+    assert notes.open_skill(line.job, "tables") == "Größe: 12 €"
 
 
 def test_a_lesson_outlasts_its_job_and_reaches_later_ones_on_its_topic_until_it_is_retired(line):

@@ -10,10 +10,10 @@ from workers.checker import Terms, check_built_in
 GERMAN = "Grüße aus Köln\r\nund aus München\r\n"
 
 
-def reason(output, check, given=b""):
-    terms = Terms(Cell(["out"]), [CheckSpec(**check)], reads=["in.pdf"], variables={"file": "in.pdf"})
+def reason(output, check, given=b"", path="in.pdf"):
+    terms = Terms(Cell(["out"]), [CheckSpec(**check)], reads=[path], variables={"file": path})
     read = {digest(data): data for data in (output, given)}.get
-    tree, changes = {"in.pdf": File(digest(given))}, [Change("out", None, digest(output))]
+    tree, changes = {path: File(digest(given))}, [Change("out", None, digest(output))]
     return check_built_in(tree, changes, terms, read).reason
 
 
@@ -38,3 +38,9 @@ def test_checks_compare_with_a_documents_text():
     assert reason(b"Rechnung 4711, 125.50", {"length_ratio": {"min": 0.8, "max": 1}}, given) == ""
     assert "125.50" in reason(b"Rechnung 4711", {"keeps": ["numbers"]}, given)
     assert "is a scan" in reason(b"Rechnung", {"keeps": ["numbers"]}, pdf(SCAN))
+
+
+def test_a_schema_in_a_legacy_encoding_asks_for_its_own_keys():
+    schema = '{"required": ["Größe"]}'.encode("cp1252")
+    assert reason('{"Größe": 1}'.encode(), {"schema": "s.json"}, schema, "s.json") == ""
+    assert "Größe" in reason(b"{}", {"schema": "s.json"}, schema, "s.json")

@@ -7,6 +7,8 @@ from decimal import Decimal
 from openpyxl.styles.numbers import is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
+from coordination.rules.text import with_lf
+
 
 def serial_text(number: float, style: str, *, from_1904: bool = False) -> str:
     """Returns the text of a number that its format may turn into a date or a time."""
@@ -36,7 +38,7 @@ def cell_text(value: object, style: str = "") -> str:
         case timedelta():
             minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
             return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value).replace("_x000D_", "\r").replace("\r\n", "\n").replace("\r", "\n")
+    return with_lf(str(value).replace("_x000D_", "\r"))
 
 
 def _number(value: float, style: str) -> str:
