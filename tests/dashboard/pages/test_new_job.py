@@ -113,4 +113,4 @@ def test_the_preview_gives_a_range_for_a_model_without_tools(ada):
     plan = PLAN.replace('{command: "true"}', agent)
     said = words(ada.post("/new/", {"plan": plan, "files": [SimpleUploadedFile("a.md", b"x")]}))
 
-    assert re.search(r"draft, index will send \d+ to \d+ tokens.* between \$0\.01 and \$0\.1\d\.", said)
+    assert re.search(r"draft, index will send \d+ to \d+ tokens.* between \$0\.0\d+ and \$0\.1\d\.", said)

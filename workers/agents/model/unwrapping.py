@@ -38,7 +38,11 @@ def unwrap(reply: str, kind: str, given: str = "") -> str:
 
     `kind` is the file's extension. `given` is the order's input, whose own tags and fences may come back.
     """
-    work = _unfenced(_without_reasoning(reply, given), kind, given)
+    text = _without_reasoning(reply, given)
+    work = _unfenced(text, kind, given)
+    ends_in_a_block = "\n```" in f"\n{work}" and work.rstrip().endswith("```")
+    if ends_in_a_block and work == text and kind not in PROSE and "```" not in given:  # no code or data does
+        raise Refused(UNCLEAR)
     if not work.strip():
         raise Refused("The reply holds no work, only reasoning or an empty code fence.")
     return work
@@ -54,7 +58,11 @@ def _without_reasoning(reply: str, given: str) -> str:
     head, tail = reply[: ends[0].start()], reply[ends[0].end() :]
     rest = tail[len((BLANK_LINES.match(tail) or [""])[0]) :]
     if opened:
-        return reply if _opens_a_line(given) and len(ends) <= len(_ends(given)) else rest
+        if _opens_a_line(given):
+            return reply if len(ends) <= len(_ends(given)) else rest
+        if OPENS.match(rest):
+            raise Refused(f"It is not clear where the reasoning ends and the file begins. {ADVICE}")
+        return rest
     if len(ends) <= len(_ends(given)) or _is_open(head):
         return reply
     ends_a_line = not tail.partition("\n")[0].strip() and not head.endswith(" ")
@@ -83,7 +91,8 @@ def _unfenced(reply: str, kind: str, given: str) -> str:
     before, language = reply[: first.start()].strip(), first[3].lower()
     # In Markdown, a block of code is part of the page. Models also label a page with front matter as YAML.
     is_code = kind in MARKDOWN and language not in PROSE and not reply.startswith("---", first.end())
-    may_wrap = not before or kind == "json" or (_is_remark(before) and not first[1] and not is_code)
+    leads_in = before and (_is_remark(before) or (kind not in PROSE and _is_label(before, kind)))
+    may_wrap = not before or kind == "json" or (leads_in and not first[1] and not is_code)
     block = _outer_block(reply, first) if may_wrap else None
     if block and not is_code and _wraps(block, kind, given):
         return block.body
@@ -146,6 +155,13 @@ def _is_remark(text: str) -> bool:
     """Returns whether the text is a few plain sentences, and so neither code nor the top of a page."""
     is_plain = text[0].isalpha() and not MARKUP.search(text)
     return len(text) <= REMARK and is_plain and bool(re.search(r"[.:!?。：！]\W{0,3}\Z", text))
+
+
+def _is_label(text: str, kind: str) -> bool:
+    """Returns whether the text is one line that names or presents a file of this kind."""
+    name = rf"[#*` ]*+(?:File: )?[\w./-]+\.{re.escape(kind)}[*`:]*"
+    is_line = len(text) <= REMARK and "\n" not in text
+    return is_line and bool(re.fullmatch(name, text) or PRESENTS.match(text))
 
 
 def _is_chat(text: str) -> bool:
