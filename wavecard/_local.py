@@ -1,7 +1,7 @@
 """Runs Wavecard on this machine, in child processes.
 
 So the caller's Django, event loop and signals are left alone, and so are its modules named `dashboard`
-or `workers`. The other end is in dashboard/cli/commands/python.py.
+or `workers`. The other end is in dashboard/cli/commands/internal.py.
 """
 
 import atexit
@@ -26,7 +26,7 @@ class Child(subprocess.Popen[bytes]):
         self.env = env
         # In a session of its own, so that Ctrl-C in another cell does not reach it.
         super().__init__(
-            [*COMMAND, "_python", *arguments],
+            [*COMMAND, "_internal", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE if arguments == ("serve",) else subprocess.DEVNULL,
             env=env,

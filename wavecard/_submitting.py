@@ -24,7 +24,7 @@ def submit(plan: Plan, rows: Rows | None, options: Mapping[str, Any], remote: Ap
     local = Local.get()
     local.renew_workers()
     output, remarks = local.command(
-        "_python", "submit" if in_place else "pack", stdin=json.dumps(request, default=_plain)
+        "_internal", "submit" if in_place else "pack", stdin=json.dumps(request, default=_plain)
     )
     tell(remarks)
     reply = json.loads(output)

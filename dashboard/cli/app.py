@@ -14,12 +14,12 @@ from dashboard.cli.commands import (
     check_tests,
     coding_agents,
     inspect,
+    internal,
     judging,
     kept_checks,
     maintenance,
     onboarding,
     outputs,
-    python,
     results,
     running,
     searching,
@@ -30,7 +30,7 @@ from dashboard.cli.terminal import say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-WITHOUT_DATABASE = ("_python", "init", "verify", "doctor", "install-skill")
+WITHOUT_DATABASE = ("_internal", "init", "verify", "doctor", "install-skill")
 
 
 def _print_version(asked: bool) -> None:
@@ -87,7 +87,6 @@ PANELS: dict[str, list[Callable[..., object]]] = {
 for panel, commands in PANELS.items():
     for function in commands:
         app.command(function.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(function)
-app.command(hidden=True)(coding_agents.attend)
 app.add_typer(team.lesson, name="lesson", rich_help_panel="Teams")
 app.add_typer(accounts.app, name="user", rich_help_panel="Upkeep")
-app.add_typer(python.app, name="_python", hidden=True)
+app.add_typer(internal.app, name="_internal", hidden=True)

@@ -24,7 +24,7 @@ def ensure_running(job: Job) -> None:
     """Starts a worker for this job alone, with the dashboard, unless both run. A team has its own."""
     if not settings.WAVECARD_EMBEDDED or _is_running(job):
         return
-    command = [sys.executable, "-P", "-m", "dashboard.cli", "attend", "--", job.name]
+    command = [sys.executable, "-P", "-m", "dashboard.cli", "_internal", "attend", "--", job.name]
     log = settings.WAVECARD_HOME / LOG
     with log.open("a") as file:
         # The shell ends at once, so a client that kills its server's descendants does not find this one.

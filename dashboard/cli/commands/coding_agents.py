@@ -1,23 +1,13 @@
 """The commands that let a person's own coding agent use Wavecard."""
 
 import math
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-from django.db.models import Q
-from django.utils import timezone
 from typer import Argument, Option
 
-from coordination.actions.steering import find_job
-from coordination.db import database
 from coordination.errors import BadInput
-from coordination.models import Job
-from dashboard.cli.foreground import embedded_worker, signals
-from dashboard.cli.options import JobName
 from dashboard.cli.terminal import say
-
-LINGER = timedelta(hours=1)
 
 
 def mcp(
@@ -48,16 +38,3 @@ def install_skill(
     say("To give your agent the tools, run the line for it:")
     say("claude mcp add wavecard -- wavecard mcp --operator", 2)
     say("codex mcp add wavecard -- wavecard mcp --operator", 2)
-
-
-def attend(name: JobName) -> None:
-    """Be a job's worker and dashboard until it has been over for an hour. The operator's tools start this."""
-    from dashboard.server import Dashboard
-
-    job = find_job(name)
-    with signals() as interrupted, Dashboard(None), embedded_worker(job.pk):
-        database.release()
-        while not interrupted.wait(LINGER.total_seconds()):
-            wanted = Q(finished_at=None, cancelled=False) | Q(changed_at__gt=timezone.now() - LINGER)
-            if not Job.objects.filter(wanted, pk=job.pk).exists():
-                break

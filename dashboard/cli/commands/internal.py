@@ -1,4 +1,4 @@
-"""The other end of the `wavecard` package, which starts these commands as children. They are not public."""
+"""The commands that the `wavecard` package and the operator's tools start. They are not public."""
 
 import json
 import os
@@ -7,15 +7,19 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
 from typer import Typer
 
 from coordination.actions.steering import find_job
 from coordination.db import database
 from coordination.errors import Refused
 from coordination.maintenance.upgrades import ensure_migrated
+from coordination.models import Job
 from dashboard.accounts import links, tokens
 from dashboard.cli.foreground import embedded_worker, signals
 from dashboard.cli.reach import refuse_unenforced, say_reach, warn_of_system
@@ -24,6 +28,8 @@ from dashboard.cli.terminal import say_json, warn
 from dashboard.cli.wording import was_cancelled
 
 app = Typer()
+
+LINGER = timedelta(hours=1)
 
 
 @app.command()
@@ -51,6 +57,20 @@ def work(name: str) -> None:
             warn_of_system(stack.enter_context(embedded_worker(find_job(name).pk)).workdir.sandboxed)
         database.release()
         ended.wait()
+
+
+@app.command()
+def attend(name: str) -> None:
+    """Works on one job and serves the dashboard, with no caller, until the job has been over for an hour."""
+    from dashboard.server import Dashboard
+
+    job = find_job(name)
+    with signals() as interrupted, Dashboard(None), embedded_worker(job.pk):
+        database.release()
+        while not interrupted.wait(LINGER.total_seconds()):
+            wanted = Q(finished_at=None, cancelled=False) | Q(changed_at__gt=timezone.now() - LINGER)
+            if not Job.objects.filter(wanted, pk=job.pk).exists():
+                break
 
 
 @app.command()
