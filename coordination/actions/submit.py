@@ -47,18 +47,22 @@ def submit(
     agreed: bool = False,
     keep: Collection[str] = (),
     shown: Extent | None = None,
+    vet: Callable[[PlanDiff], object] = lambda changes: None,
     report: Callable[[PlanDiff], object] | None = None,
 ) -> Job:
     """Makes the job or brings it up to date, unless that does more than `shown`.
 
-    A cancelled job stays as it is. `report` is given what was done, once it is stored.
+    A cancelled job stays as it is. `vet` may refuse what would be done, by raising. `report` is given what
+    was done, once it is stored.
     """
-    _admit(preview(submission, keep), agreed, shown)
+    vet(changes := preview(submission, keep))
+    _admit(changes, agreed, shown)
     store_files(submission)  # the snapshot can be large, so it is stored before the lock is taken
 
     with locked_by_name(submission.name):
         job = _find_job(submission, keep)
         changes = diff_plan(job, submission, keep)  # what has ended since is left to the workers to check
+        vet(changes)
         _admit(changes, agreed, shown)
         if job and job.cancelled:
             return job

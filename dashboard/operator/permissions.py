@@ -2,6 +2,7 @@
 
 from coordination.actions.plan_diff import PlanDiff
 from coordination.db import store
+from coordination.errors import Refused
 from coordination.models import Job
 from coordination.models.fields import money
 from coordination.plans.spec import Plan
@@ -9,6 +10,12 @@ from coordination.queries import progress
 from coordination.rules.text import dollars
 
 ASK = "Only the person can do that. Show them the change, and ask them to run `wavecard submit` on the plan."
+
+
+def enforce(changes: PlanDiff, most: float) -> None:
+    """Raises Refused if an agent may not make this submit."""
+    if why := objection(changes, most):
+        raise Refused(f"Nothing was changed. {why}\n{changes}")
 
 
 def objection(changes: PlanDiff, most: float) -> str:

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from coordination.results import listing, reports
 from coordination.rules.text import trimmed
 from dashboard.accounts.links import open_in_browser, owner_name
 from dashboard.operator import background, permissions, skill
+from dashboard.pages.presenters.reading import Reading
 from workers import agents
 from workers.price_range import price_range
 from workers.validate_plan import prepare
@@ -62,11 +64,8 @@ class Tools:
         The plan needs a `budget`. Sending the same plan again repeats no work.
         """
         submission = prepare(Path(path))
-        changes = preview(submission)
         if _is_news(submission):
-            if objection := permissions.objection(changes, self.most):
-                raise Refused(f"Nothing was changed. {objection}\n{changes}")
-            submit(submission, f"agent of {owner_name()}", shown=changes.effect.extent)
+            submit(submission, f"agent of {owner_name()}", vet=partial(permissions.enforce, most=self.most))
         job = find_job(submission.name)
         background.ensure_running(job)
         return self.job_status(job.name) | {"warnings": _warnings(submission)}
@@ -92,7 +91,11 @@ class Tools:
         """Gives the questions that wait for the person, with their evidence and flags. You cannot answer."""
         found = find_job(job)
         screen_for_cards(found)
-        return {"job": job, "cards": _short(reports.cards(found)["cards"])}
+        cards = reports.cards(found)["cards"]
+        for item in (item for card in cards for item in card["items"]):
+            if look := Reading(found.items.get(pk=item["id"])).next:  # as the person's page says
+                item |= {"recommendation": "read first", "to_read": look.label}
+        return {"job": job, "cards": _short(cards)}
 
     def list_outputs(
         self,
@@ -134,7 +137,7 @@ class Tools:
 
 def _is_news(submission: Submission) -> bool:
     job = Job.objects.filter(name=submission.name).first()
-    return job is None or job.cancelled or submission.changes(job)
+    return job is None or job.cancelled or job.origin != submission.origin or submission.changes(job)
 
 
 def _warnings(submission: Submission) -> list[str]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from coordination.actions import judging
 from coordination.errors import Refused
 from coordination.models import Job
 from dashboard.operator import background, skill
@@ -62,6 +63,23 @@ def test_a_finished_job_takes_more_orders_but_no_redo(submit, line):
     with pytest.raises(Refused, match="paid for"):
         submit([step("a", 2, task="Do it better.")], budget=5)
     assert submit([step("a", 3)], budget=5)["counts"] == {"done": 2, "ready": 1}
+
+
+def test_a_card_recommends_what_its_page_does(submit, line):
+    def item():
+        return tools.read_cards("job")["cards"][0]["items"][0]
+
+    submit([step("a", 1)], budget=5)
+    line.run()
+    assert (item()["recommendation"], item()["to_read"]) == ("read first", "Read 1 output")
+    judging.judge(line.job.orders.get().latest_id, "fine", "ada")
+    assert item()["recommendation"] == "accept"
+
+
+def test_the_same_plan_from_another_folder_is_not_taken_for_the_job(submit, line, tmp_path_factory):
+    submit(budget=5)
+    with pytest.raises(Refused, match="came from"):
+        tools.submit_plan(str(write_plan(tmp_path_factory.mktemp("other"), [step("a", 30)], budget=5)))
 
 
 def test_long_lists_are_cut_and_say_so(submit, line):
