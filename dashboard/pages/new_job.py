@@ -20,7 +20,7 @@ from coordination.queries import capacity
 from coordination.queries.kept_checks import written_plan
 from coordination.queries.versions import last_change
 from coordination.rules.effects import Extent, Grown
-from coordination.rules.files import digest
+from coordination.rules.files import canonical, digest
 from dashboard import uploads
 from dashboard.accounts.roles import requires
 from dashboard.pages import verdict_memory
@@ -178,7 +178,9 @@ def _started_already(request: HttpRequest) -> Job | None:
 
 
 def _press(request: HttpRequest) -> str:
-    return digest(request.POST.urlencode().encode())
+    """Returns a digest of what was sent, which is the same from a second tab of that form."""
+    sent = {name: values for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"}
+    return digest(canonical(sent))
 
 
 def _excerpt(plan: str, line: int | None) -> list[tuple[int, str]]:

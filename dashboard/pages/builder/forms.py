@@ -9,6 +9,7 @@ from django import forms
 from django.conf import settings
 from django.http import QueryDict
 
+from coordination.db import store
 from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.plans.spec import AgentSpec
@@ -174,6 +175,8 @@ class JobForm(forms.Form):
         answers, reading = self.cleaned_data, self.reading
         columns = [form.value for form in self.columns] if answers["shape"] == "table" else []
         return Recipe(
+            # A card speaks of "the pilot of STEP". A job keeps its step, which its orders are named after.
+            step=store.plan(self.job).steps[0].id if self.job else answers["name"],
             rows=reading.each if reading else None,
             references=self.references,
             task=tasks.template(answers["task"].replace("\r\n", "\n"), reading.columns if reading else []),

@@ -12,7 +12,7 @@ from coordination.plans.writing import dump
 from coordination.rules import cells
 from dashboard.pages.builder import tasks
 
-AGENT, STEP = "agent", "task"
+AGENT = "agent"
 LAPSES = ["refusal", "chat", "loop"]
 ENDINGS = {"md": "Markdown", "txt": "Plain text", "html": "HTML"}
 KINDS: dict[str, tuple[str, dict[str, Any]]] = {  # each with its label and its JSON Schema
@@ -66,6 +66,7 @@ class Recipe:
     """A job of one step, over a table's rows or over every file."""
 
     name: str
+    step: str
     rows: EachSpec | None
     references: list[str]  # files that go along with every row
     task: str  # a template
@@ -90,7 +91,7 @@ class Recipe:
             reads, stem = [tasks.literal(cells.escape(path)) for path in self.references], "{{ row._key }}"
         is_block = "\n" in self.task and self.task.replace("\n", "").isprintable()
         step = {
-            "id": STEP,
+            "id": self.step,
             "each": each,
             "pilot": self.pilot,
             "task": LiteralScalarString(self.task) if is_block else self.task,
@@ -141,6 +142,7 @@ class Recipe:
         ending = step.writes[0].rpartition(".")[2]
         return cls(
             name=plan.name or "",
+            step=step.id,
             rows=rows if isinstance(rows, EachSpec) else None,
             references=[cells.show(tasks.typed(path)) for path in step.reads] if rows else [],
             task=step.task,

@@ -115,8 +115,20 @@ def test_a_pilot_a_budget_a_check_and_the_strict_sandbox_are_set_already(ada):
     (step,) = plan.steps
     assert (plan.budget, step.pilot, plan.sandbox is not None, plan.agents["agent"].tools) == (5, 5, True, [])
     assert step.checks[0].schema_["properties"] == {"Sector": {"type": ["string", "null"]}}
-    assert [order.key for order in Job.objects.get().orders.order_by("key")] == ["task/007", "task/008"]
+    assert [order.key for order in Job.objects.get().orders.order_by("key")] == ["firms/007", "firms/008"]
     assert "firms-2: 2 rows" in filled(ada).text
+
+
+def test_start_in_a_second_tab_leads_to_the_job_of_the_first(ada):
+    first = filled(ada)
+    second = first.reload()
+    assert first.start() == second.start() == Job.objects.get()
+
+
+def test_a_job_keeps_the_name_of_its_step(ada):
+    plan = filled(ada).response.context["entry"].plan.replace("id: firms", "id: lookup")
+    uploads.start(uploads.prepare(plan, {"firms.csv": FIRMS.encode()}, None), "ada", agreed=True)
+    assert [order.id for order in Form(ada, "/jobs/firms/change/").orders] == ["lookup/007", "lookup/008"]
 
 
 @pytest.mark.parametrize(
