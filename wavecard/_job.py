@@ -19,6 +19,7 @@ from wavecard._submitting import Plan, Rows, submit
 POLL = 0.5  # seconds
 OUTAGE = 60  # seconds for which waiting outlasts a server that does not answer
 TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
+APPROVALS = ("accept", "pilot")  # kinds of item
 
 
 def run(
@@ -73,7 +74,7 @@ class Job:
 
     def answer(self, item: int, answer: str, *, note: str = "", orders: Sequence[str] | None = None) -> str:
         """Answers the item with this `id`, for all its orders or for some, and returns what that did."""
-        if item not in (each["id"] for card in self.cards() for each in card["items"]):
+        if item not in (each["id"] for each in self._items()):
             raise Error(f"{self.name} has no item {item!r} that waits. cards() gives those that do.")
         if isinstance(self._place, Local):
             self._place.renew_workers()
@@ -108,23 +109,33 @@ class Job:
         ending = to.suffix.lower()
         if step and ending not in TABLES:
             raise Error(f"A step goes with a table: {', '.join(TABLES)}.")
+        if ending[1:].isalpha() and ending not in (".zip", *TABLES) and not to.is_dir():
+            raise Error(
+                f"Export to a .zip, a table ({', '.join(TABLES)}) or a folder. {to} is none of these."
+            )
         if ending == ".zip":
             download(self._api, f"{self._path}/results.zip?{query}", to)
         elif isinstance(self._place, Local):
             options = [f"--step={step}"] * bool(step) + ["--unapproved"] * unapproved
             options += [f"--table={to}", "--", self.name] if ending in TABLES else ["--", self.name, str(to)]
             tell(with_keywords("".join(self._place.command("export", *options))))
+            return to
         elif ending in TABLES:
             if len(steps := [step] if step else self._steps()) != 1:
                 raise Error(f"Name a step of {self.name}: {', '.join(steps)}.")
             download(self._api, f"{self._table(steps[0])}{ending}?export&{query}", to)
         else:
             raise Error(f"From a server, export to a .zip, or to a table: {', '.join(TABLES)}.")
+        if not unapproved and any(item["kind"] in APPROVALS for item in self._items()):
+            tell("Left out: the outputs that are not approved yet. unapproved=True adds them.")
         return to
 
     @property
     def _api(self) -> Api:
         return self._place if isinstance(self._place, Api) else self._place.api()
+
+    def _items(self) -> list[dict[str, Any]]:
+        return [item for card in self.cards() for item in card["items"]]
 
     def _steps(self) -> list[str]:
         return list(self._api.call(f"{self._path}/plan")["steps"])

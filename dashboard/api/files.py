@@ -108,7 +108,8 @@ def download_table(
 ) -> HttpResponseBase:
     """A row for each order, approved or not. It takes the filters in the address of the results page.
 
-    With `export`, it is the table of `wavecard export --table`, which also takes `unapproved`.
+    With `export`, it is the table of `wavecard export --table`, which also takes `unapproved`. With no
+    results to put in it, that gives 409.
     """
     found = find_step(job := find_job(name), step, Step.WORK)
     catch_up(job, seconds=PATIENCE, eager=True)

@@ -51,6 +51,8 @@ def test_a_job_goes_from_rows_to_results_and_nothing_is_paid_twice(here):
         ("Köln", "2024-05-01", 2, "unapproved"),
         ("Lima", "", 2, "unapproved"),
     ]
+    with pytest.raises(wavecard.Error, match="Answer its card first"):
+        job.export("early.zip")
     browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor, urllib.request.ProxyHandler({}))
     assert browser.open(job.url).url.endswith("/jobs/python/")
 
@@ -78,6 +80,8 @@ def test_a_plan_file_runs_on_a_server_without_its_private_files(here):
     with zipfile.ZipFile("older.zip", "w") as older:
         older.writestr(zipfile.ZipInfo("a.txt"), "ok\n")
     assert zipfile.ZipFile(job.export("older.zip")).getinfo("a.txt").date_time[0] > 1980
+    with pytest.raises(wavecard.Error, match="is none of these"):
+        job.export("table.xls")
     job.export("table.csv").write_text("Mine.")
     with pytest.raises(wavecard.Error, match="is there already"):
         job.export("table.csv")

@@ -4,6 +4,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
+from django.utils.text import Truncator
 from typer import Argument, Option
 
 from coordination.actions import answers
@@ -13,7 +14,6 @@ from coordination.actions.steering import find_job
 from coordination.errors import BadInput, Refused
 from coordination.queries import summaries
 from coordination.results import listing
-from coordination.rules.text import elided
 from dashboard.accounts.links import owner_name
 from dashboard.cli.commands.steering import DryRun, OtherAgent, warn_without_worker
 from dashboard.cli.options import JobName, Json, Note
@@ -54,7 +54,7 @@ def outputs(
 def _line(row: dict[str, Any], start: str | None) -> tuple[str, ...]:
     shown = ", ".join(f"{name}: {value}" for name, value in row["fields"].items()) or start or ""
     flags = " ".join(f"{flag['kind']}: {flag['why']}" for flag in row["flags"])
-    return row["id"], "approved" if row["approved"] else row["status"], elided(shown, 50, "…"), flags
+    return row["id"], "approved" if row["approved"] else row["status"], Truncator(shown).chars(50), flags
 
 
 def flags(

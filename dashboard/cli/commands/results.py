@@ -16,7 +16,7 @@ from coordination.results import exports, left_out
 from coordination.rules.text import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.options import Folder, JobName, Json
-from dashboard.cli.terminal import say, say_json
+from dashboard.cli.terminal import say, say_json, warn
 
 SHOWN_FAULTS = 100
 
@@ -57,6 +57,8 @@ def _to_folder(job: Job, folder: Path, unapproved: bool) -> str:
     rest = "".join(f", {len(paths):,} {what}" for what, paths in more.items() if paths)
     shown = folder if folder.name else "this folder"  # a full stop would turn . into ..
     say(f"{counted(len(result.written), 'file')} written to {shown}{rest}.")
+    if folder.suffix.lower() in (".csv", ".tsv", ".xlsx", ".jsonl"):
+        warn(f"{folder} is a folder. For a table, use --table.")
     if result.outdated:
         say(f"Still there from an earlier export, but not part of this one: {some(result.outdated, 20)}.")
     return exports.describe_left(result.left) if result.left else ""

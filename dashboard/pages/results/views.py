@@ -15,6 +15,7 @@ from coordination.errors import Refused
 from coordination.models import Step
 from coordination.queries.flags import GROUP_KINDS
 from coordination.results import sheets, table_rows, tables
+from coordination.results.outputs import ensure_results
 from dashboard.pages.presenters.chosen import Chosen
 from dashboard.pages.presenters.work import Work
 from dashboard.pages.results.rows import passages, read_rows
@@ -99,10 +100,12 @@ def table_file(step: Step, ending: str, query: QueryDict, *, unapproved: bool = 
     with ExitStack() as stack:
         spool = stack.enter_context(tempfile.TemporaryFile())
         if "export" in query:
+            ensure_results(step.job, unapproved=unapproved)
             tables.write_table(step, f".{ending}", spool, unapproved=unapproved)
         else:
             results = table_rows.read_in_order(Selection(step, query).sorted_ids())
             tables.write_orders(step, results, f".{ending}", spool)
         stack.pop_all()  # the response closes it
     spool.seek(0)
-    return FileResponse(spool, as_attachment=True, filename=f"{step.job.name}-{step.name}.{ending}")
+    stem = "-".join(dict.fromkeys([step.job.name, step.name]))
+    return FileResponse(spool, as_attachment=True, filename=f"{stem}.{ending}")

@@ -56,7 +56,9 @@ def test_the_table_takes_the_filters_of_its_page(job):
 
     assert sizes("sort=-field.size") == [2, 1]
     assert sizes("is.field.size=2") == [2]
-    assert (sizes("export"), sizes("export&unapproved=true")) == ([None, None], [1, 2])
+    assert sizes("export&unapproved=true") == [1, 2]
+    status, refusal = get("jobs/job/steps/a/table.jsonl?export")
+    assert (status, "Answer its card first" in refusal["detail"]) == (409, True)
     assert (get("jobs/job/steps/b/table.csv")[0], get("jobs/job/steps/a/table.pdf")[0]) == (404, 422)
 
 
