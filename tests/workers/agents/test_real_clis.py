@@ -232,12 +232,11 @@ def sign_in(home, seconds):
 
 
 @only_claude
-@pytest.mark.parametrize(
-    ("runs_out", "outcomes"),
-    [("before", ["done"]), ("during", ["done"]), ("unseen", ["interrupted", "done"])],
-)
-def test_a_token_is_renewed(cli, home, model, run, preset, tmp_path, runs_out, outcomes):
+@pytest.mark.parametrize("runs_out", ["before", "during", "unseen"])
+def test_a_token_is_renewed(cli, home, model, run, preset, sandbox, tmp_path, runs_out):
     login = sign_in(home, -60 if runs_out == "before" else 3600)
+    # A renewed login is a new file, and a strict sandbox lets the attempt read only the one it began with.
+    restarts = runs_out == "unseen" or (runs_out == "during" and sandbox == "strict")
 
     def script(request):
         if request.key == "dummy-login":
@@ -250,7 +249,7 @@ def test_a_token_is_renewed(cli, home, model, run, preset, tmp_path, runs_out, o
 
     with sign_in_server(tmp_path) as (environ, used):
         run(server := model(script), key=False, environ=environ)
-    assert [attempt["outcome"] for attempt in cli.attempts("one")] == outcomes
+    assert [attempt["outcome"] for attempt in cli.attempts("one")] == ["interrupted"] * restarts + ["done"]
     assert (used, server.requests[-1].key) == (["dummy-first"], "dummy-renewed")
     assert "dummy-second" in login.read_text()
 
