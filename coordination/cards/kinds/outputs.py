@@ -39,8 +39,8 @@ def batches(job: Job) -> Iterator[ItemSpec]:
         checked = wave_checks.cleared(wave)
         due = (batch for batch in frozen if batch.pk in up or (checked and not reviewers.being_read(batch)))
         for tallies in _asked_together(job, map(Tally.of, due), members):
-            orders = sorted((o for each in tallies for o in members[each.batch.pk]), key=lambda o: o.position)
-            yield _accept(tallies, orders, together=bool(check and check.status == Status.DONE))
+            asked = sorted((o for each in tallies for o in members[each.batch.pk]), key=lambda o: o.position)
+            yield _accept(tallies, asked, together=bool(check and check.status == Status.DONE))
 
 
 def _asked_together(

@@ -161,7 +161,7 @@ class Selection:
     def _match(self) -> Matches:
         """Lists the rows in one pass. Grouping by status saves testing each row for an output."""
         groups = self.of_step.filter(self.condition).values_list("status")
-        positions, order_ids, attempt_ids = [], [], []
+        positions, order_ids, attempt_ids = list[int](), list[int](), list[int]()
         for status, *lists in groups.annotate(Joined("position"), Joined("pk"), Joined("latest")):
             places, orders, attempts = (json.loads(f"[{numbers or ''}]") for numbers in lists)
             positions += places
