@@ -2,19 +2,19 @@
 
 import codecs
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
 from coordination.rules.text import quote, with_lf
 
 # What editors and spreadsheets save. Each rarer candidate would take some short Western texts for its own.
+LIKE_WESTERN = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "big5hkscs")
 CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
-    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+    *(*LIKE_WESTERN, "cp932", "euc_jis_2004", "cp949", "gb18030"),
 )
 SURE = 0.8  # chardet's confidence: a mark, a declaration or valid UTF-8 gives at least this
+HUNCH = 0.05  # below this, it takes columns of Spanish or Italian names for Czech, Greek or Russian
 
 
 class NotText(ValueError):
@@ -54,13 +54,11 @@ class Decoded:
         return text.encode(self.encoding)
 
 
-def decode(
-    data: bytes, encoding: str | None = None, *, cut: bool = False, never: Collection[str] = ()
-) -> Decoded:
+def decode(data: bytes, encoding: str | None = None, *, cut: bool = False, usual: str = "") -> Decoded:
     """Returns the text in these bytes, in the given encoding or else the detected one. Raises NotText.
 
-    `cut` says that they are only a file's start, and so may end inside a character. `never` names candidates
-    that are not to be detected.
+    `cut` says that they are only a file's start, and so may end inside a character. `usual` is the encoding
+    of such files where the bytes give too little to go by.
     """
     sure = True
     if not encoding:
@@ -69,7 +67,7 @@ def decode(
         found = chardet.detect(
             data,
             max_bytes=len(data) + 1,
-            include_encodings=[name for name in CANDIDATES if name not in never],
+            include_encodings=CANDIDATES,
             compat_names=False,
             prefer_superset=False,
             no_match_encoding=None,
@@ -77,6 +75,8 @@ def decode(
         # UTF-8, unless it names another: so any letter can be added to a file that has none beyond ASCII.
         encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
         sure = encoding == "utf-8" or found["confidence"] >= SURE
+        if usual and encoding in LIKE_WESTERN and found["confidence"] < HUNCH:
+            encoding = usual
     try:
         text = (
             codecs.getincrementaldecoder(encoding)().decode(data, final=False)
