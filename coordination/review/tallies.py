@@ -50,7 +50,7 @@ class Tally:
         """Reads the batch's verdicts. A caller that knows the `rest` saves a pass over the batch."""
         return cls(
             batch,
-            list(_with_current(Sample.objects.filter(batch=batch))),
+            list(_with_current(batch.samples.all())),  # so that none of them loads the batch again
             list(_with_current(Sample.objects.filter(batch=None, attempt__batch=batch)).order_by("pk")),
             _results().filter(latest__batch=batch).count() if rest is None else rest,
             tolerance_of(batch),
