@@ -143,7 +143,8 @@ def _is_news(submission: Submission) -> bool:
 def _warnings(submission: Submission) -> list[str]:
     plan = submission.file.plan
     problems = (agents.problem(spec, {**os.environ, **plan.env}) for spec in plan.agents.values())
-    return [*submission.warnings, *filter(None, problems)]
+    unconfined = "" if plan.sandbox else plan.reach
+    return [*submission.warnings, *filter(None, [*problems, unconfined])]
 
 
 def _short(value: Any) -> Any:

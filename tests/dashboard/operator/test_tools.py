@@ -82,6 +82,11 @@ def test_the_same_plan_from_another_folder_is_not_taken_for_the_job(submit, line
         tools.submit_plan(str(write_plan(tmp_path_factory.mktemp("other"), [step("a", 30)], budget=5)))
 
 
+@pytest.mark.parametrize(("keys", "warned"), [({}, True), ({"sandbox": "strict"}, False)])
+def test_the_agent_is_warned_of_a_plan_without_the_strict_sandbox(submit, keys, warned):
+    assert any("~/.ssh" in warning for warning in submit(budget=5, **keys)["warnings"]) == warned
+
+
 def test_long_lists_are_cut_and_say_so(submit, line):
     submit(budget=5)
     line.run(files=lambda order: {order.writes[0]: json.dumps({"id": order.key})})
