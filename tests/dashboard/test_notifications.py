@@ -10,6 +10,7 @@ from coordination.db.locking import locked
 from coordination.rules.outcomes import Outcome
 from dashboard import notifications
 from dashboard.models import Notification
+from dashboard.notifications import delivering
 from tests.support.plans import step
 from tests.support.services import wait_for
 
@@ -186,7 +187,7 @@ def test_a_target_that_recovers_is_told_after_the_backoff(line, told):
 
 
 def test_a_target_that_hangs_holds_up_neither_leaving_nor_work_and_is_not_told_twice(line, hook, monkeypatch):
-    monkeypatch.setattr(notifications, "FLUSH", 0.1)
+    monkeypatch.setattr(delivering, "FLUSH", 0.1)
     hook.answering.clear()
     line.submit([step("a")], notify=[f"{hook.url}?rto=600"])
     line.run()
@@ -208,7 +209,7 @@ def test_an_unexpected_error_is_logged_once_and_stops_neither_other_cards_nor_la
     for name in ("broken", "sound"):
         line.submit([step("a")], name=name)
         line.run()
-    message, looks = notifications._message, []
+    message, looks = delivering._message, []
 
     def failing(wave, base_url):
         if wave.job.name == "broken":
@@ -216,7 +217,7 @@ def test_an_unexpected_error_is_logged_once_and_stops_neither_other_cards_nor_la
             raise KeyError(told.url)
         return message(wave, base_url)
 
-    monkeypatch.setattr(notifications, "_message", failing)
+    monkeypatch.setattr(delivering, "_message", failing)
     with sending():
         wait_for(lambda: told.received and len(looks) > 1, "the other card, and a second look")
         monkeypatch.undo()
