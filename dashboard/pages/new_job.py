@@ -36,6 +36,7 @@ from dashboard.upload_folders import PLAN, Folder
 from workers.price_range import price_range
 
 AROUND = 2  # lines shown on each side of an error
+OF_THE_TAB = ("csrfmiddlewaretoken", "opened", "shown")  # fields that differ between two tabs of one form
 NOT_CHECKED = "Nothing was started, because this is not what was checked. Look again."
 GROWN = (
     "Nothing was changed, because the job has moved on, and this now does more than was shown. "
@@ -179,7 +180,7 @@ def _started_already(request: HttpRequest) -> Job | None:
 
 def _press(request: HttpRequest) -> str:
     """Returns a digest of what was sent, which is the same from a second tab of that form."""
-    sent = {name: values for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"}
+    sent = {name: values for name, values in request.POST.lists() if name not in OF_THE_TAB}
     return digest(canonical(sent))
 
 

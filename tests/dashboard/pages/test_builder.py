@@ -122,6 +122,7 @@ def test_a_pilot_a_budget_a_check_and_the_strict_sandbox_are_set_already(ada):
 def test_start_in_a_second_tab_leads_to_the_job_of_the_first(ada):
     first = filled(ada)
     second = first.reload()
+    first.fields["opened"] = [""]  # in a browser, a preview leaves this field as the empty form had it
     assert first.start() == second.start() == Job.objects.get()
 
 
