@@ -312,3 +312,10 @@ def test_a_large_step_is_priced_on_a_part_that_holds_enough_rounds(line, monkeyp
     assert Estimator(line.job).quote({Unit("a"): 1}) == 2
     monkeypatch.setattr(estimates, "ENOUGH", 1)
     assert Estimator(line.job).quote({Unit("a"): 1}) == 1
+
+
+@pytest.mark.parametrize(("price", "quoted"), [(0, 0), (1, None)])
+def test_a_model_that_costs_nothing_needs_no_pilot_to_be_quoted(line, price, quoted):
+    job = line.submit([step("a", 2, agent="local")], agents={"local": model("local", price)})
+
+    assert Estimator(job).quote({Unit.of(job.steps.get()): 2}) == quoted
