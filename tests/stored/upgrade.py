@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import venv
 from collections import Counter
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from tests.stored.test_stored import known
 from tests.support.cli import COMMAND, Cli
 from tests.support.paths import ROOT
 from tests.support.plans import step
-from tests.support.services import Redis
+from tests.support.services import Redis, wait_for
 from tests.support.team import Team, until
+from tests.support.work import committed
 
 RELEASE = Path(os.environ["WAVECARD_TEST_RELEASE"])
 EARLIER = str(RELEASE / ".venv/bin/wavecard")
@@ -132,7 +134,9 @@ def test_jobs_in_every_state_are_finished_with_nothing_redone(team, tmp_path, mi
     cli.command = COMMAND
     assert "Stop them" in cli("status", code=1).stderr
     worker.stop(signal.SIGKILL)
-    until(lambda: cli("status", code=None).returncode == 0, "the killed worker's lease to end")
+    wait_for(lambda: not cli("status", code=None).returncode, "the killed worker's lease to end", 120, 3)
+    del reports["status", "mid-wave"]  # its running order has been taken back
+    assert list(cli.statuses("mid-wave").values()) == ["done", "ready", "ready", "waiting"]
     for (name, job), stored in reports.items():
         assert known(cli.json(name, job), stored) == stored
     finish(team)
@@ -167,10 +171,9 @@ def test_jobs_in_every_state_are_finished_with_nothing_redone(team, tmp_path, mi
 
 
 def test_its_examples_give_the_same_orders(cli):
-    from tests.support.work import committed
-
     examples = shutil.copytree(RELEASE / "examples", cli.project / "examples")
     committed(examples / "type-hints", {})
+    venv.create(examples / "type-hints/.venv", symlinks=True)
     plans, digests = sorted(examples.glob("*/plan.yaml")), []
     for cli.command in (EARLIER, COMMAND):
         for plan in plans:

@@ -75,7 +75,7 @@ class Team:
 
 
 def until(condition, what):
-    return wait_for(condition, what, PATIENCE)
+    return wait_for(condition, what, PATIENCE, every=0.2)  # a look may cost PostgreSQL a new process
 
 
 def fetch(server, path, token="", body=None):
