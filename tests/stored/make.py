@@ -30,8 +30,8 @@ echo "ok $WAVECARD_ORDER å" > "$WAVECARD_OUTPUT"
 """
 SUMMARISER = """
 case "$WAVECARD_ORDER $WAVECARD_REASON" in
-  "summary/1 "*) echo "I'm sorry, but I can't help with that." ;;
-  *"Say more"*) echo "It lists the terms, and explains each." ;;
+  summary/[14]*) echo "I'm sorry, but I can't help with that." ;;
+  *"Say more"*) echo "It lists all the terms." ;;
   *) echo "It lists the terms." ;;
 esac > "$WAVECARD_OUTPUT"
 """
@@ -41,11 +41,11 @@ REPORTS = ("status", "card", "outputs", "kept-checks")
 def make(cli):
     """The job is left halfway, with an item that was put off.
 
-    Its summaries come from their second agent, and have a flag, verdicts and a kept check.
+    Its summaries come from their second agent, and have flags, verdicts and a kept check.
     """
     pages = step("page", 3, needs=["terms"], reads=["notes.md"], checks=[{"contains": "ok"}])
     steps = [each | {"agent": "script"} for each in (step("terms"), pages, step("index", needs=["page"]))]
-    steps.append(step("summary", 3, agent=["failing", "summariser"]))
+    steps.append(step("summary", 4, agent=["failing", "summariser"]))
     commands = {"script": "sh agent.sh", "failing": "false", "summariser": SUMMARISER}
     agents = {name: {"command": command} for name, command in commands.items()}
     files = {"agent.sh": AGENT, "notes.md": "Notes"}
