@@ -79,6 +79,8 @@ def test_its_backup_restores_into_postgresql(release, team, tmp_path):
     team.cli("restore", tmp_path / "backup")
 
     assert_whole(release, team.cli)
+    ((dearest,),) = team.sql("SELECT dearest_by_agent FROM coordination_step WHERE name = 'terms'")
+    assert list(dearest.values()) == [0.25]  # a migration fills it in, in the backup's own rows
 
 
 @each_release
