@@ -34,3 +34,13 @@ def test_a_person_finds_rows_reads_them_and_redoes_one_by_keys(line, visit):
         page.locator("td.is-output").click()
     expect(page.get_by_text("The command number 3")).to_have_count(2)
     assert found + faults(page) == []
+
+
+def test_a_person_finds_the_outputs_that_lack_a_text_by_mouse(line, visit):
+    scenes.translated(line, 4)
+    page = visit("/jobs/manual/steps/translate/find/")
+    page.get_by_label("A text that gives the fault away").fill("Befehl")
+    page.get_by_label("Which outputs match").select_option("Outputs that lack it")
+    page.get_by_role("button", name="Find").click()
+    expect(page.get_by_text("4 of 8 outputs match.")).to_be_visible()
+    assert faults(page) == []
