@@ -16,7 +16,10 @@ UNABLE = (
     r"|(?:'m| am| was) (?:\w+ )?(?:unable|not able|not going|not allowed|not permitted) to| wasn't able to"
     r"|(?:'m| am) not comfortable| do(?:n't| not) feel comfortable)"
 )
-WORK = r"(?:request|task|text|content|file|document|page|passage|translation|input|code|information|material)"
+WORK = (
+    r"(?:request|task|text|content|file|document|page|passage|translation|input|code|information|material"
+    r"|data\b)"
+)
 SORRY = r"(?:i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|sorry|i apologi[sz]e|(?:my )?apologies|unfortunately)"
 
 REFUSAL = _any(
@@ -87,6 +90,8 @@ PIECE = (
 )
 ELISION = _any(
     rf"\b(?:rest|remainder) of (?:the |this |your )?(?:\w+ )?{PIECE} (?:\w+ ){{0,2}}{LEFT_OUT}",
+    r"^\W*(?:the )?(?:rest|remainder) of (?:the|this) (?:\w+ ){1,4}"  # of anything, if the line says no more
+    r"(?:unchanged|the same|as before|as is|omitted|truncated)\W*$",
     r"\b(?:the rest|everything else) (?:is |remains |stays )?(?:unchanged|omitted|as before)",
     r"\bthe rest (?:remains|stays|is) the same",
     rf"\bremaining (?:\w+ )?{PIECE} (?:\w+ ){{0,2}}{LEFT_OUT}",
