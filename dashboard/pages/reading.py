@@ -27,6 +27,8 @@ from dashboard.pages.presenters.reading import Reading, address
 def read_on(request: HttpRequest, pk: int) -> HttpResponse:
     """Leads to the next thing to read. Sending outputs back replaces the item, so it follows that."""
     item = current_item(_item(pk))
+    if item.state == Item.State.ANSWERED:  # `approve: unflagged` took those that were marked as fine
+        item = item.successor() or item
     if item.state == Item.State.WITHDRAWN:
         return redirect("card", item.wave.job.name, item.wave.number)
     look = Reading(item).next

@@ -71,7 +71,7 @@ def hostile(line):
     return line.item("accept"), line.item("failure")
 
 
-def translated(line, count=20):
+def translated(line, count=20, **plan):
     """Pages in two languages, screened. One is cut off, and one is a refusal."""
     text = "# Command {n}\n\nThe command number {n} copies the files of a folder, and keeps their dates. "
     text += "It asks before it replaces a file, and it says how many files it has copied."
@@ -93,7 +93,8 @@ def translated(line, count=20):
     each = {"page": {"files": "en/*.md"}, "to": ["de", "fr"]}
     translate = step("translate", each=each, reads=["{{ page }}"], writes=["{{ to }}/{{ page }}"])
     translate["task"] = "Translate {{ page }} into {{ to }}."
-    line.submit([translate], {f"en/{n:02}.md": text.format(n=n) for n in range(count)}, name="manual")
+    pages = {f"en/{n:02}.md": text.format(n=n) for n in range(count)}
+    line.submit([translate], pages, name="manual", **plan)
     line.run(cost=0.01, files=files)
     screen.catch_up(line.job, eager=True)
 

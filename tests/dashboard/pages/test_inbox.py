@@ -25,7 +25,7 @@ def test_later_stays_in_the_inbox_and_decisions_name_who_made_them(line, ada):
     page = ada.read("/")
     assert page.startswith("Inbox · Wavecard")
     assert "Later Failure 2 orders could not be finished." in page
-    assert "Accepted by owner, with none of the sample read" in page
+    assert "Accepted by owner, with none of the sample read by a person" in page
     assert "Put off by owner" in page
     assert "“Ask the editor.”" in page
 

@@ -37,6 +37,14 @@ def test_the_flagged_come_first_then_the_sample_and_only_then_is_accept_advised(
     assert "Recommended: Accept Approves 39 outputs. Yes, accept" in words(page)
 
 
+def test_under_approve_unflagged_a_fine_group_leads_to_the_next(line, grace):
+    scenes.translated(line, approve="unflagged")
+    page = act(grace, grace.get(CARD), "fine")
+    assert line.item().orders == ["translate/en/03.md/de"]
+    assert page.context["item"] == line.item()
+    assert page.context["evidence"].flagged.group.keys == ["translate/en/03.md/de"]
+
+
 def test_each_redo_keeps_its_own_sample_in_the_item_that_they_share(line, grace):
     line.submit([step("draft", 30)])
     line.run()
