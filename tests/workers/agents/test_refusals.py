@@ -97,6 +97,15 @@ def test_an_attempt_that_is_stopped_before_it_sends_costs_nothing(talk):
     assert (requests, assignment.usage.dollars) == ([], 0)
 
 
+@pytest.mark.parametrize("turns", [0, 2])
+def test_a_reply_that_cannot_be_read_is_not_counted_as_free(talk, turns):
+    garbled = Say("Whole.", prompt_tokens=0.5)
+    assignment, _ = talk(lambda request: garbled if len(request.results) == turns else TURNS(request))
+    assert agents.run(assignment).cause == "The model's reply could not be read"
+    usage = assignment.usage
+    assert (usage.dollars is None, usage.partial, usage.output_tokens) == (not turns, bool(turns), turns * 50)
+
+
 def test_a_long_outage_in_the_middle_is_left_to_the_worker(talk):
     failure = Fail(429, headers={"Retry-After": "3600"})
     assignment, requests = talk(lambda request: failure if request.results else TURNS(request))

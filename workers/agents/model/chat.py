@@ -102,7 +102,9 @@ class Chat:
             backoff = min(FIRST_WAIT * 2 ** next(tries), LONGEST_WAIT) * random.uniform(0.75, 1)
             wait = max(ending.retry_after or backoff, FIRST_WAIT / 10)
             waited += wait
-            if not begun:
+            if ending.cause == failures.UNREAD:  # it may have been paid for, and its tokens are lost with it
+                self._assignment.usage.partial = self._assignment.usage.dollars is not None
+            elif not begun:
                 self._assignment.usage.add(0.0)  # no model answered, so the cost is known
             if ending.outcome != Outcome.OUTAGE or not begun or waited > refusals.PATIENCE:
                 raise Ended(ending)

@@ -29,6 +29,7 @@ FINISHED = re.compile(r"stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|nor
 # No tokeniser makes one token of two of these.
 PIECE = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,4}|\d{1,3}|[^\W\d]{1,16}")
 SMALLEST_CONTEXT = 1024  # a lower count is that of a server which leaves out the tokens in its cache
+UNREAD = "The model's reply could not be read"
 
 
 def is_the_providers(error: Exception) -> bool:
@@ -54,8 +55,7 @@ def of_error(error: Exception, endpoint: Endpoint, mask: Callable[[str], str]) -
     status, wait = _status(error, said), getattr(error, "retry_after", None)
     if status is None and isinstance(error, (exceptions.UserError, exceptions.ModelRequestRejectedError)):
         return outcomes.broken("This model cannot be used this way", message)  # it was never sent
-    cause = "The model's reply could not be read"
-    unread = Ending(Outcome.FAILED, f"{cause}: {message[: outcomes.TAIL]}", cause)
+    unread = Ending(Outcome.FAILED, f"{UNREAD}: {message[: outcomes.TAIL]}", UNREAD)
     if status is None and not said:  # the message may quote what the model wrote
         return unread
     return refusals.judge(status, message, endpoint.sign_in, wait) or unread
