@@ -86,6 +86,7 @@ def test_a_redo_with_another_agent_shows_its_price_before_it_starts(settled, gra
 
     asked = grace.post(ACT, form)
     assert "Retries 1 order (a/3) with strong, for about $1.00." in words(asked)
+    assert "Nothing has been redone yet." in words(asked)
     assert settled.claim() is None
 
     grace.post(ACT, hidden(asked) | {"action": "redo", "agent": "strong"})
