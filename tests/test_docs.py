@@ -67,3 +67,13 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_file_that_contributors_are_sent_to_exists():
+    folders = ["coordination", "dashboard", "docs", "scripts", "templates", "tests", "wavecard", "workers"]
+    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*")]
+    named = re.findall(r"`([\w/]+(?:\.py|\.html|/))`", (ROOT / "docs/contributing.md").read_text())
+    endings = ["/" + name.removesuffix("/") for name in named]
+
+    assert "/actions/claims.py" in endings
+    assert [ending for ending in endings if not any(path.endswith(ending) for path in paths)] == []
