@@ -16,6 +16,7 @@ FOLDER = Path(__file__).with_name("screenshots")
 TUTORIAL = Path(__file__).parent.parent / "examples/shop/plan.yaml"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
+
 @contextmanager
 def wavecard(*arguments: str) -> Iterator[str]:
     """Runs the command on a new home, and gives its sign-in link."""
@@ -31,10 +32,12 @@ def wavecard(*arguments: str) -> Iterator[str]:
                 process.terminate()
                 process.communicate()
 
+
 def shoot(page: Page, name: str, width: int = 1280, height: int = 860) -> None:
     page.set_viewport_size({"width": width, "height": height})
     page.screenshot(path=FOLDER / f"{name}.png")
     print(FOLDER / f"{name}.png")
+
 
 def press(page: Page, name: str) -> None:
     """Presses the first button or link whose name starts so, and waits for the next page."""
@@ -42,11 +45,13 @@ def press(page: Page, name: str) -> None:
     with page.expect_navigation():
         page.get_by_role("button", name=starts).or_(page.get_by_role("link", name=starts)).first.click()
 
+
 def review(page: Page, awaited: str) -> None:
     """Opens the card, once the inbox has that text."""
     press(page, "Inbox")
     page.get_by_text(awaited).first.wait_for()
     press(page, "Review")
+
 
 def tour_demo(page: Page) -> None:
     press(page, "Inbox")
@@ -58,7 +63,7 @@ def tour_demo(page: Page) -> None:
     page.get_by_role("link", name="Review").click()
     page.locator("#flags").get_by_text("I'm sorry").first.wait_for()
     card = page.url
-    shoot(page, "card", height=1120)
+    shoot(page, "card", height=1200)
     page.emulate_media(color_scheme="dark")
     shoot(page, "phone", 390, 780)
 
@@ -75,6 +80,7 @@ def tour_demo(page: Page) -> None:
     page.locator("a[href*=cause]", has_text="words").click()
     page.locator("#list .entry", has_text="approved").first.click()
     shoot(page, "order", height=1000)
+
 
 def follow_tutorial(page: Page) -> None:
     """Does steps 3 to 8 of docs/tutorial.md, and fails where the pages do not say what it quotes."""
@@ -111,6 +117,7 @@ def follow_tutorial(page: Page) -> None:
     press(page, "Yes")
     page.get_by_text("The job has finished.").wait_for()
 
+
 def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
@@ -123,6 +130,7 @@ def main() -> None:
                 page.goto(link)
                 page.wait_for_load_state("networkidle")
                 tour(page)
+
 
 if __name__ == "__main__":
     main()
