@@ -71,7 +71,8 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_file_that_contributors_are_sent_to_exists():
     folders = ["coordination", "dashboard", "docs", "scripts", "templates", "tests", "wavecard", "workers"]
-    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*")]
+    paths = [path.as_posix() for folder in folders for path in ROOT.glob(f"{folder}/**/*")]
+    paths += ["/" + folder for folder in folders]
     named = re.findall(r"`([\w/]+(?:\.py|\.html|/))`", (ROOT / "docs/contributing.md").read_text())
     endings = ["/" + name.removesuffix("/") for name in named]
 
