@@ -47,7 +47,7 @@ class Statement:
         if not bound:
             return f"So {whose}it is unlikely that any {these} is bad (95% confidence)."
         could = f"{whose}as many as {bound:,} {these} ({_rounded_up(bound / rest)}) could be bad"
-        if bound > WEAK * rest and not self.inference.shown:
+        if is_weak(self.inference):
             return f"That is no assurance: {could}."
         return f"So {could}, but more is unlikely (95% confidence)."
 
@@ -81,6 +81,11 @@ class Statement:
         if short := inference.to_draw:
             return f"{needed} The sample has reached its max, so {short:,} of them must be drawn first."
         return needed
+
+
+def is_weak(inference: Inference) -> bool:
+    """Returns whether the reading leaves room for so many bad outputs that it gives no assurance."""
+    return inference.bound > WEAK * inference.rest and not (inference.shown or inference.complete)
 
 
 def percent(share: float) -> str:

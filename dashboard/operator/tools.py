@@ -93,8 +93,11 @@ class Tools:
         screen_for_cards(found)
         cards = reports.cards(found)["cards"]
         for item in (item for card in cards for item in card["items"]):
-            if look := Reading(found.items.get(pk=item["id"])).next:  # as the person's page says
-                item |= {"recommendation": "read first", "to_read": look.label}
+            reading = Reading(found.items.get(pk=item["id"]))  # as the person's page says
+            if reading.next:
+                item |= {"recommendation": "read first", "to_read": reading.next.label}
+            elif reading.undecided:
+                item |= {"recommendation": "read more, or accept"}
         return {"job": job, "cards": _short(cards)}
 
     def list_outputs(

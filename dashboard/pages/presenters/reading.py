@@ -9,6 +9,7 @@ from coordination.models import Batch, Item, Sample
 from coordination.queries import flags
 from coordination.review import verdicts
 from coordination.review.tallies import UNREAD, Tally
+from coordination.rules.statements import is_weak
 from coordination.rules.text import counted
 from dashboard.pages.presenters.sample import SampleReader
 
@@ -106,6 +107,13 @@ class Reading:
             url = address(self.item, "sample", sample=unread[0].pk)
             return NextRead(f"Read {counted(len(unread), f'{more}output')}", url)
         return None
+
+    @property
+    def undecided(self) -> bool:
+        """Whether the sample is read, and says too little to recommend either answer."""
+        if self.next or not self._live or self.item.recommendation != "accept":
+            return False
+        return self.item.kind == Item.Kind.ACCEPT and any(is_weak(r.tally.inference) for r in self.readers)
 
     def _redone(self) -> NextRead | None:
         """Offers the unread outputs that replace a pilot's defects, since each may put its defect right."""

@@ -3,7 +3,7 @@
 import json
 from urllib.parse import parse_qs, urlsplit
 
-from coordination.actions import steering
+from coordination.actions import judging, steering
 from coordination.models import Sample, Summary
 from dashboard.pages.presenters import flags
 from dashboard.pages.presenters.reading import address
@@ -33,6 +33,12 @@ def test_the_flagged_come_first_then_the_sample_and_only_then_is_accept_advised(
     page = act(grace, page, "fine")
     assert "Read 3 outputs r Yes: Accept unread" in words(page)
     for sample in line.item().batch.samples.all():
+        page = grace.get(judge(grace, line.item(), sample, "fine").url)
+    assert "That is no assurance" in words(page)
+    assert "Your call: read more, or accept Approves 39 outputs. Yes, accept" in words(page)
+
+    judging.draw_more(line.item().batch_id, 20, "grace")
+    for sample in line.item().batch.samples.filter(verdict=""):
         page = grace.get(judge(grace, line.item(), sample, "fine").url)
     assert "Recommended: Accept Approves 39 outputs. Yes, accept" in words(page)
 
