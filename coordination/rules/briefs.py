@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from coordination.rules.cells import show
+from coordination.rules.patterns import forbidden_by
 from coordination.rules.text import elided, exact, some, trimmed
 
 NEWEST_REASON = 6000  # characters
@@ -156,6 +157,8 @@ def describe(check: Mapping[str, Any]) -> str:
     if texts := check.get("absent"):
         return f"{subject} does not contain {', '.join(map(_json, texts))}"
     if pattern := check.get("matches"):
+        if forbidden := forbidden_by(pattern):
+            return f"{subject} has nothing that matches the regular expression {forbidden}"
         return f"{subject} matches the regular expression {pattern}"
     if words := check.get("words"):
         return f"{subject} has {_bounds(words)} words"

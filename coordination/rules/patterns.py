@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MOST_REPEATS = 1_000_000  # compiling unrolls the least number of repeats, at hundreds of bytes each
 LEAST_REPEATS = re.compile(r"(?<!\\)\{(\d+)(?:,\d*)?\}")
 
+NOWHERE = r"\A(?![\s\S]*?(?:"  # with a pattern and "))"
+
 
 def compile_pattern(pattern: str, *, by_line: bool = False) -> "regex.Pattern[str]":
     r"""Compiles a pattern, or raises ValueError. Unlike `re`, `regex` has timeouts and \p{L}."""
@@ -71,3 +73,20 @@ def searched_for(wanted: str, text: str) -> str:
     if "\r" not in text or any(spelling in wanted.lower() for spelling in ("\r", r"\r", r"\x0d", r"\u000d")):
         return text
     return with_lf(text)
+
+
+def forbidding(pattern: str) -> str:
+    """Returns a pattern that is found only in a text where this one is not."""
+    return f"{NOWHERE}{pattern}))"
+
+
+def forbidden_by(pattern: str) -> str | None:
+    """Returns what a pattern from `forbidding` forbids, and None for any other pattern."""
+    inner = pattern.removeprefix(NOWHERE).removesuffix("))")
+    if forbidding(inner) != pattern:
+        return None
+    try:
+        compile_pattern(inner)
+    except ValueError:  # the brackets at the two ends were no pair
+        return None
+    return inner

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from coordination.errors import BadInput
 from coordination.rules.files import canonical, digest
-from coordination.rules.patterns import compile_pattern, searched_for
+from coordination.rules.patterns import compile_pattern, forbidding, searched_for
 from coordination.rules.text import elided, quote
 
 LONGEST = 2000  # characters
@@ -55,7 +55,7 @@ class Query:
         text = self.text.replace("{{", '{{ "{{" }}')
         if self.by == Way.TEXT:
             return {"contains" if self.absent else "absent": [text]}
-        return {"matches": text if self.absent else rf"\A(?![\s\S]*?(?:{text}))"}
+        return {"matches": text if self.absent else forbidding(text)}
 
 
 class Matcher:

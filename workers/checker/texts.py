@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coordination.plans.spec import CheckSpec, Words
-from coordination.rules.patterns import compile_pattern, searched_for
+from coordination.rules.patterns import compile_pattern, forbidden_by, searched_for
 from coordination.rules.text import elided
 from coordination.rules.word_counts import count_words
 from workers.checker.subject import Failure, listed
@@ -45,12 +45,21 @@ def _line_of(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
 
 
+def _mismatch(pattern: str, path: str, text: str) -> Failure:
+    """Says why a text fails a pattern. If the pattern forbids something, it shows where that is."""
+    if forbidden := forbidden_by(pattern):
+        compiled = compile_pattern(forbidden, by_line=True)
+        if found := compiled.search(text, timeout=REGEX_SECONDS, concurrent=True):
+            where = listed([f"{_quote(found[0])}, on line {_line_of(text, found.start())}"])
+            reason = f"{path} must have nothing that matches {_quote(forbidden)}:{where}"
+            return Failure("The output holds a forbidden text", reason)
+    return Failure("The output does not match the pattern", f"Nothing in {path} matches {_quote(pattern)}.")
+
+
 def _check_pattern(pattern: str, path: str, text: str) -> Iterator[Failure]:
     try:
         if not search(pattern, text, by_line=True):
-            yield Failure(
-                "The output does not match the pattern", f"Nothing in {path} matches {_quote(pattern)}."
-            )
+            yield _mismatch(pattern, path, text)
     except TimeoutError:
         yield too_slow(path)
     except ValueError as error:

@@ -8,6 +8,7 @@ from coordination.plans.spec import CheckSpec
 from coordination.rules.cells import Cell
 from coordination.rules.files import changed
 from coordination.rules.outcomes import Verdict
+from coordination.rules.patterns import forbidding
 from workers.checker import Terms, check
 from workers.processes.log import Log
 from workers.processes.runner import Runner, Stop
@@ -82,6 +83,8 @@ def test_every_failure_is_reported(verdict):
         {"contains": ["one", "four"]},
         {"absent": ["two"]},
         {"matches": r"\d"},
+        {"matches": forbidding(r"(?i)TH\w+")},
+        {"matches": forbidding("x))(?:(y")},
         {"words": {"min": 4}},
         {"words": {"max": 2}},
         {"run": "echo why; exit 1"},
@@ -92,6 +95,8 @@ def test_every_failure_is_reported(verdict):
         "out must contain:\n- `four`",
         "out must not contain:\n- `two`, on line 2",
         "Nothing in out matches `\\d`.",
+        "out must have nothing that matches `(?i)TH\\w+`:\n- `three`, on line 2",
+        f"Nothing in out matches `{forbidding('x))(?:(y')}`.",
         "out has 3 words, and needs at least 4.",
         "out has 3 words, and may have at most 2.",
         "The check `echo why; exit 1` failed with exit code 1. It said:\nwhy",
