@@ -3,10 +3,11 @@
 import os
 import socket
 import time
+from collections.abc import Iterator
 from importlib.metadata import version
 
 from coordination.db import disks, store
-from coordination.models import Route, Worker
+from coordination.models import Agent, Item, Job, Route, Worker
 from coordination.queries import heartbeats, progress
 from workers import agents
 from workers.attempts import confinement, environment
@@ -37,7 +38,10 @@ class Heartbeat:
         if self.job_id is None and any(other.job_id == route.job.pk for other in self._others):
             return False  # that job's own worker holds its shell's keys and PATH
         # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
-        return all(_key(route) in peer.lacks for peer in self.peers(route)) or not self._problem(route)
+        key = heartbeats.agent_key(route.job, route.agent_id)
+        if all(key in peer.lacks for peer in self.peers(route)):
+            return True
+        return not (route.agent and self._problem(route.job, route.agent))
 
     def peers(self, route: Route) -> list[Worker]:
         """Returns the other workers that could claim the route's orders in this one's place."""
@@ -50,11 +54,10 @@ class Heartbeat:
         """
         self._read_others()
         self._problems = {}  # a program may have been installed since
-        routes = filter(self._own.serves, progress.ready_routes(self.job_id))
         lacks = {
-            _key(route): f"{route.job}, {route.agent}: {why}"
-            for route in routes
-            if (why := self._problem(route))
+            heartbeats.agent_key(job, agent.pk): f"{job}, {agent}: {why}"
+            for job, agent in self._wanted()
+            if self._own.serves_queue(agent.queue) and (why := self._problem(job, agent))
         }
         fields, workdir = (
             {"version": self._version, "queues": self._own.queues, "lacks": lacks, "hold_up": hold_up},
@@ -78,20 +81,24 @@ class Heartbeat:
             alive = {worker.name: worker for worker in self._others} | alive
         self._others = list(alive.values())
 
-    def _problem(self, route: Route) -> str:
-        """Returns why the route's agent cannot run on this worker, or ""."""
-        if route.agent is None:
-            return ""
-        if (problem := self._problems.get(_key(route))) is None:
-            spec, plan = route.agent.spec, store.plan(route.job)
+    def _wanted(self) -> Iterator[tuple[Job, Agent]]:
+        """Yields the agents that have ready orders, and those that an open card may offer."""
+        yield from ((route.job, route.agent) for route in progress.ready_routes(self.job_id) if route.agent)
+        items = Item.objects.pending()
+        asking = items.filter(job=self.job_id) if self.job_id else items
+        for agent in Agent.objects.filter(job__in=asking.values("job")).select_related("job"):
+            names = store.plan(agent.job).agents
+            if len(names) > 1 and agent.name in names:
+                yield agent.job, agent
+
+    def _problem(self, job: Job, agent: Agent) -> str:
+        """Returns why the agent cannot run on this worker, or ""."""
+        key = heartbeats.agent_key(job, agent.pk)
+        if (problem := self._problems.get(key)) is None:
+            spec, plan = agent.spec, store.plan(job)
             env = environment.inherited(self.workdir.bin) | plan.env | environment.for_agent(spec)
             problem = (
                 environment.missing_secrets(spec) or agents.problem(spec, env) or confinement.problem(plan)
             )
-            self._problems[_key(route)] = problem
+            self._problems[key] = problem
         return problem
-
-
-def _key(route: Route) -> str:
-    """Returns the key of a route's agent in `Worker.lacks`. It names the plan, which may change the agent."""
-    return f"{route.agent_id}:{route.job.plan[:16]}"

@@ -8,7 +8,7 @@ from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
 from coordination.models import Agent, Item, Order, Step
 from coordination.plans.spec.sandbox import REFUSED
-from coordination.queries import comparisons, drafts
+from coordination.queries import comparisons, drafts, queues
 from coordination.queries.estimates import Unit
 from coordination.rules.alternatives import plain_id
 from coordination.rules.effects import Effect, Extent
@@ -56,7 +56,7 @@ def describe(item: Item, answer: str, orders: Sequence[Order], forecast: Forecas
             return forecast.approve(f"Approves {outputs}{caveat}", orders)
         case "waive", _:
             drafts.to_waive(orders)
-            waived = forecast.approve(f"Waives the checks of {these}, and approves what failed", orders)
+            waived = forecast.approve(f"Waives the checks of {these}, which approves what failed", orders)
             return waived + forecast.replaced(orders) + forecast.resumed(orders)
 
         case "redo", Kind.WAVE_CHECK:
@@ -117,7 +117,8 @@ def describe_retry_with(
         if not orders:
             raise Refused(f"Only readings wait for {item.topic}. To change a reviewer, edit the plan.")
         sentence = f"Gives {these} to {agent} in place of {item.topic}"
-        return forecast.run(sentence, forecast.units_of(orders, agent.name))
+        unable = Effect(queues.nobody_runs(item.job, agent))
+        return forecast.run(sentence, forecast.units_of(orders, agent.name)) + unable
     return forecast.rerun(f"Retries {these} with {agent}, which gets the reason and the draft", orders, agent)
 
 
@@ -169,7 +170,8 @@ def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: b
     effect = forecast.rerun(f"Sends your note as the answer to {these}, to run again", orders)
     if ticked:
         return effect + Effect("No other order gets it.")
-    return Effect(f"{effect.text} Any order that asks the same later gets it too.")
+    text = f"{effect.text} Any order that asks the same later gets it too."
+    return Effect(text, past_budget=effect.past_budget)
 
 
 def _repair(item: Item, orders: Sequence[Order], forecast: Forecast) -> Effect:

@@ -11,6 +11,7 @@ from functools import cache
 
 from coordination.models import Agent, Job, Order, Step
 from coordination.orders import fanout
+from coordination.queries import queues
 from coordination.queries.dependents import Dependent, Dependents, by_step, next_in_line
 from coordination.queries.estimates import Estimator, Unit, at_cost, past_budget
 from coordination.rules.effects import Effect, Extent
@@ -45,8 +46,9 @@ class Forecast:
         `sentence` says so, and is ended with their cost.
         """
         cost, escalation = self._estimator.quote(counts), self._estimator.escalation(counts)
-        text = f"{sentence}{at_cost(cost)}.{past_budget(self.job, cost or None)}"
-        effect = Effect(text, Extent(starts=sum(counts.values()), cost=_figure(cost)))
+        warning = past_budget(self.job, cost or None)
+        extent = Extent(starts=sum(counts.values()), cost=_figure(cost))
+        effect = Effect(f"{sentence}{at_cost(cost)}.{warning}", extent, past_budget=bool(warning))
         return effect + Effect(str(escalation), escalation=escalation.extra)
 
     def rerun(self, sentence: str, orders: Sequence[Order], agent: Agent | None = None) -> Effect:
@@ -54,7 +56,8 @@ class Forecast:
         own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
         back = self._revived(orders) + self.resumed(orders)
         run = self.run(sentence, self.units_of(orders, agent.name if agent else None))
-        return run + Effect("", own) + self.replaced(orders) + back
+        unable = Effect(queues.nobody_runs(self.job, agent) if agent else "")
+        return run + unable + Effect("", own) + self.replaced(orders) + back
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""

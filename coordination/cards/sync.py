@@ -63,7 +63,7 @@ def sync_items(job: Job, due: Sequence[Item]) -> None:
 def _shows_the_same(old: Item, new: Item) -> bool:
     if (old.title, old.orders, old.effects.keys()) != (new.title, new.orders, new.effects.keys()):
         return False
-    if any(old.facts.get(name) != new.facts.get(name) for name in ("caveat", "rests")):
+    if any(old.facts.get(name) != new.facts.get(name) for name in ("caveat", "rests", "past_budget")):
         return False
     extents = ((effect.extent, new.effects[answer].extent) for answer, effect in old.effects.items())
     return old.evidence == new.evidence and not any(a.exceeds(b) or b.exceeds(a) for a, b in extents)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from coordination.models.fields import DIGEST, DOLLARS
 from coordination.plans.spec import AgentSpec
+from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.rules import rates
 
 
@@ -75,6 +76,10 @@ class Agent(models.Model):
     @cached_property
     def spec(self) -> AgentSpec:
         return AgentSpec.model_validate(self.settings)
+
+    @property
+    def queue(self) -> str:
+        return self.spec.queue or DEFAULT_QUEUE
 
     @property
     def slots(self) -> int | None:

@@ -41,5 +41,7 @@ class Worker(models.Model):
 
     def serves(self, route: Route) -> bool:
         """Returns whether the route's job and queue are among this worker's."""
-        in_queues = self.queues is None or route.queue is None or route.queue in self.queues
-        return in_queues and self.job_id in (None, route.step.job_id)
+        return self.serves_queue(route.queue) and self.job_id in (None, route.step.job_id)
+
+    def serves_queue(self, queue: str | None) -> bool:
+        return self.queues is None or queue is None or queue in self.queues

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 from coordination.models.fields import money
 from coordination.models.jobs import Agent, Job, Step
-from coordination.plans.spec.agents import DEFAULT_QUEUE
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Route:
     @property
     def queue(self) -> str | None:
         """Its agent's queue. None if it has no agent, and so any worker may run it."""
-        return (self.agent.spec.queue or DEFAULT_QUEUE) if self.agent else None
+        return self.agent.queue if self.agent else None
 
     @property
     def dearest(self) -> Decimal | None:

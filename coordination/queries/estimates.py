@@ -244,8 +244,10 @@ def at_cost(amount: Decimal | None) -> str:
 
 
 def past_budget(job: Job, amount: Decimal | None) -> str:
-    """Returns a sentence of warning if the amount would pass the budget."""
+    """Returns a sentence of warning if the amount would pass the budget.
+
+    It does not say how much is left, since an item keeps its words while the job goes on spending.
+    """
     if job.budget is None or amount is None or job.spent + amount <= job.budget:
         return ""
-    left = max(job.budget - job.spent, Decimal(0))
-    return f" The budget has {dollars(left)} left, so you will be asked again."
+    return f" That would pass the {dollars(job.budget)} budget, so you will be asked again."

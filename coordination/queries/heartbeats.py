@@ -60,6 +60,11 @@ def serves(job: Job) -> bool:
     return serving(job).exists()
 
 
+def agent_key(job: Job, agent_id: int | None) -> str:
+    """Returns an agent's key in `Worker.lacks`. It names the plan, which may change the agent."""
+    return f"{agent_id}:{job.plan[:16]}"
+
+
 def full_disk(workers: Iterable[Worker]) -> str:
     """Returns a sentence that names the full disk which holds these workers up, if there is one."""
     held_up = {(worker.hold_up, worker.host) for worker in workers}

@@ -1,10 +1,10 @@
-"""Finds the queues whose orders no live worker would take."""
+"""Finds the queues and agents whose orders no live worker would take."""
 
 from collections.abc import Sequence
 
 from django.conf import settings
 
-from coordination.models import Job, Worker
+from coordination.models import Agent, Job, Worker
 from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.queries import heartbeats, progress
 
@@ -23,3 +23,14 @@ def unserved(job: Job | None = None, workers: Sequence[Worker] | None = None) ->
         if not usual or any(worker.job_id in (None, route.job.pk) for worker in workers):
             queues.add(route.queue)
     return sorted(queues)
+
+
+def nobody_runs(job: Job, agent: Agent) -> str:
+    """Returns a sentence of warning if the job has live workers, and none of them can run this agent."""
+    workers, key = list(heartbeats.serving(job)), heartbeats.agent_key(job, agent.pk)
+    able = [worker for worker in workers if worker.serves_queue(agent.queue)]
+    if workers and not able:
+        return f"No live worker serves {agent}'s queue, {agent.queue}, so the work would wait for one."
+    if able and all(key in worker.lacks for worker in able):
+        return f"No live worker can run {able[0].lacks[key].removeprefix(f'{job}, ')}"
+    return ""

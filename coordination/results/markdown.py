@@ -110,7 +110,8 @@ def _checks(job: Job) -> Iterator[str]:
 
 def _samples(job: Job) -> Iterator[str]:
     present = job.orders.planned().filter(status=Status.DONE).values("latest__batch")
-    for batch in Batch.objects.filter(pk__in=present).select_related("wave__job").defer("members"):
+    batches = Batch.objects.filter(pk__in=present).order_by("wave__number", "pk")
+    for batch in batches.select_related("wave__job").defer("members"):
         which = f"Wave {batch.wave.number}{', pilot' * batch.pilot}, {counted(batch.size, 'output')}"
         yield f"{which}: {Tally.of(batch)}"
     defect = Sample.Verdict.DEFECT
@@ -123,14 +124,18 @@ def _samples(job: Job) -> Iterator[str]:
 def _approvals(job: Job) -> Iterator[str]:
     approved = job.orders.planned().filter(approved=True)
     counts = dict(approved.values_list("latest__approval").annotate(Count("pk")))
+    given = job.attempts.filter(approval__in=counts, order__parent=None).values_list("approval")
+    at_first = dict(given.annotate(Count("order", distinct=True)).order_by())
     for decision in job.decisions.filter(pk__in=counts).select_related("item__wave"):
         who = "The plan's `approve` setting" if decision.actor == PLAN else code(decision.actor)
         verb = "waived" if decision.answer == "waive" else "approved"
-        what = f"{verb} {counted(counts[decision.pk], 'output')}"
+        what = f"{verb} {counted(at_first[decision.pk], 'output')}"
         if item := decision.item:
             what += f" of {'the pilot in ' * (item.kind == item.Kind.PILOT)}wave {item.wave.number}"
         read = "" if decision.read is None else f" People had read {decision.read:,} of the sample."
-        yield f"{who} {what}, on {decision.at:%Y-%m-%d at %H:%M} UTC.{read}"
+        gone = at_first[decision.pk] - counts[decision.pk]
+        since = f" That approval has since lapsed for {gone:,} of them." * bool(gone)
+        yield f"{who} {what}, on {decision.at:%Y-%m-%d at %H:%M} UTC.{read}{since}"
 
 
 def _shares(attempts: Counter[str]) -> str:

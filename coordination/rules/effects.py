@@ -80,10 +80,16 @@ class Effect:
     extent: Extent = Extent()
     refused: bool = False  # the action is not possible now, and the text says why
     escalation: float = 0  # dollars that lists of agents can add to the cost; infinite if not known
+    past_budget: bool = False  # the text warns that the budget has no room for it
 
     def __add__(self, other: "Effect") -> "Effect":
         text = f"{self.text} {other.text}".strip()
-        return Effect(text, self.extent + other.extent, escalation=self.escalation + other.escalation)
+        return Effect(
+            text,
+            self.extent + other.extent,
+            escalation=self.escalation + other.escalation,
+            past_budget=self.past_budget or other.past_budget,
+        )
 
     @property
     def report(self) -> str:

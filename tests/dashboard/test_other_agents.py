@@ -1,9 +1,12 @@
 """Redoing orders with another agent, and picking an alternative, from the pages and the API."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from coordination.actions import answers, steering
 from coordination.actions.submit import preview
+from coordination.cards.forecast import Forecast
 from coordination.errors import Refused
 from coordination.results import reports
 from coordination.results.verify import verify_job
@@ -15,6 +18,7 @@ from tests.coordination.review.test_flags import REFUSAL, writing
 from tests.dashboard.api.test_api import get, post
 from tests.dashboard.pages.conftest import Visitor, hidden, words
 from tests.support.plans import step, write_plan
+from workers.heartbeat import Heartbeat
 from workers.validate_plan import prepare
 
 CARD, ACT = "/jobs/job/waves/1/", "/jobs/job/outputs/"
@@ -44,6 +48,27 @@ def test_a_failure_item_retries_the_ticked_orders_with_another_agent(settled, gr
     grace.post(f"/items/{item.pk}/answer/", hidden(page) | {"answer": "retry:strong", "orders": "1"})
 
     assert run(settled) == [("a/2", "strong", "Do a.")]
+
+
+@pytest.mark.parametrize(
+    ("other", "warning"),
+    [
+        ({}, ""),
+        ({"queue": "gpu"}, "No live worker serves other's queue, gpu, so the work would wait for one."),
+        ({"secrets": ["UNSET_TOKEN"]}, "No live worker can run other: "),
+    ],
+)
+def test_an_agent_that_no_worker_can_run_is_offered_with_a_warning(line, grace, tmp_path, other, warning):
+    agents = {"cheap": AGENTS["cheap"], "other": {"command": "true", **other}}
+    line.submit([step("a", agent="cheap")], agents=agents, attempts=1)
+    run(line, failing=["a"])
+    workdir = SimpleNamespace(name="one", bin=tmp_path, sandboxed=True)
+    Heartbeat(workdir, 4, None, ["default"]).check_in("")
+
+    retry = steering.orders_effect(Forecast(line.job), [line.order("a")], "retry", "other")
+
+    for text in (retry.text, words(grace.get(CARD))):
+        assert warning in text if warning else "No live worker" not in text
 
 
 def test_an_agent_without_quota_offers_the_next_one(line, grace):

@@ -37,10 +37,11 @@ def batches(job: Job) -> Iterator[ItemSpec]:
             yield _wave_check(check, [order for batch in frozen for order in members[batch.pk]])
             continue
         checked = wave_checks.cleared(wave)
+        together = bool(check and check.status == Status.DONE) if store.plan(job).wave_checks else None
         due = (batch for batch in frozen if batch.pk in up or (checked and not reviewers.being_read(batch)))
         for tallies in _asked_together(job, map(Tally.of, due), members):
             asked = sorted((o for each in tallies for o in members[each.batch.pk]), key=lambda o: o.position)
-            yield _accept(tallies, asked, together=bool(check and check.status == Status.DONE))
+            yield _accept(tallies, asked, together=together)
 
 
 def _asked_together(
@@ -78,7 +79,7 @@ def pilots(job: Job) -> Iterator[ItemSpec]:
             yield _pilot(step, batch, done)
 
 
-def _accept(tallies: Sequence[Tally], orders: Sequence[Order], *, together: bool) -> ItemSpec:
+def _accept(tallies: Sequence[Tally], orders: Sequence[Order], *, together: bool | None) -> ItemSpec:
     batch, bad = tallies[0].batch, tallies[0].bad
     but = ", but the sample holds too many defects" * bad
     return ItemSpec(

@@ -20,22 +20,23 @@ CHECKED = {
 }
 
 
-def passed(orders: Sequence[Order], which: str = "", *, together: bool = False) -> str:
+def passed(orders: Sequence[Order], which: str = "", *, together: bool | None = None) -> str:
     """Returns a sentence without its full stop.
 
-    `which` names the outputs, and `together` says that they passed the wave checks.
+    `which` names the outputs. `together` says whether the wave checks have passed, if there are any.
     """
     one_of_each = {order.step_id: order.pk for order in orders}  # their checks differ only in values
     examples = Order.objects.filter(pk__in=one_of_each.values()).select_related("step", "job")
     by_step = {order.step.name: checked_by(order) for order in examples.order_by("position")}
-    checked = [*dict.fromkeys(chain(*by_step.values())), *["the wave checks"] * together]
+    checked = [*dict.fromkeys(chain(*by_step.values())), *["the wave checks"] * bool(together)]
+    but = ", but the wave checks have not run" * (together is False)
     done = are_done(len(orders)) + which
     if not checked:
-        return f"{done}, with no checks set"
+        return done + (but or ", with no checks set")
     if not together and (unchecked := some(name for name, words in by_step.items() if not words)):
-        return f"{done}, with no checks set for {unchecked}; the others passed theirs ({some(checked)})"
+        return f"{done}, with no checks set for {unchecked}; the others passed theirs ({some(checked)}){but}"
     their = "its" if len(orders) == 1 else "their"
-    return f"{counted(len(orders), 'output')}{which} passed {their} checks ({some(checked)})"
+    return f"{counted(len(orders), 'output')}{which} passed {their} checks ({some(checked)}){but}"
 
 
 def are_done(count: int) -> str:

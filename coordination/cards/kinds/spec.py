@@ -49,4 +49,6 @@ class ItemSpec:
         effects = describe_each(item, self.orders, forecast, ticked=False)
         item.advice = effects[item.recommendation].text
         item.facts["effects"] = {name: [e.text, str(e.extent), e.refused] for name, e in effects.items()}
+        if any(effect.past_budget for effect in effects.values()):
+            item.facts["past_budget"] = float(forecast.job.budget or 0)
         return item

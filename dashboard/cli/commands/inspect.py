@@ -11,7 +11,7 @@ from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.cards import scope
 from coordination.models import Item, Job
-from coordination.queries import heartbeats
+from coordination.queries import heartbeats, queues
 from coordination.results import alternatives, left_out, reports, sandbox
 from coordination.review.tallies import Tally
 from coordination.rules.alternatives import trial_step
@@ -87,7 +87,7 @@ def card(name: JobName, as_json: Json = False) -> None:
         say(f"{job}, {wave}")
         for batch in reports.open_batches(wave):
             sample = Tally.of(batch)
-            keys = some([each.key for each in sample.samples], 10)
+            keys = some([each.key + " (sent back)" * (not each.current) for each in sample.samples], 10)
             say(f"Sample of a batch of {batch.size:,} (seed {batch.seed}): {keys}\n{sample}", 2)
         for item in wave.items.pending():
             _say_item(item)
@@ -121,6 +121,9 @@ def _say_item(item: Item) -> None:
         say(f"Stop: {stop.text}", 4)
     if agents := scope.other_agents(item):
         say(f"With another agent: wavecard answer {item.pk} retry --agent {'|'.join(agents)}", 4)
+        for agent in item.job.agents.filter(name__in=agents).order_by("name"):
+            if warning := queues.nobody_runs(item.job, agent):
+                say(warning, 6)
     others = item.answers if item.kind == Item.Kind.COMPARE else item.answers[1:]
     say(f"wavecard answer {item.pk} {'|'.join(['yes', 'later', *others])}", 4)
 

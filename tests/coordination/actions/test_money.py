@@ -184,8 +184,25 @@ def test_a_pilot_says_when_the_rest_will_not_fit_the_budget(line):
     line.run(cost=0.1)
 
     assert line.item().advice.endswith(
-        "for about $2.00. The budget has $0.30 left, so you will be asked again."
+        "for about $2.00. That would pass the $0.50 budget, so you will be asked again."
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ending"),
+    [
+        (0.5, 5, "for about $2.00."),
+        (0.5, 1, "That would pass the $1.00 budget, so you will be asked again."),
+        (5, 1, "That would pass the $1.00 budget, so you will be asked again."),
+    ],
+)
+def test_an_open_item_follows_a_changed_budget(line, before, after, ending):
+    line.submit([step("a", 22, pilot=2)], budget=before)
+    line.run(cost=0.1)
+
+    line.submit([step("a", 22, pilot=2)], budget=after)
+
+    assert line.item().advice.endswith(ending)
 
 
 def test_stop_spares_an_order_on_another_item_and_a_step_that_costs_nothing(line):

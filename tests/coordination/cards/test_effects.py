@@ -8,7 +8,7 @@ from coordination.actions import answers, steering
 from coordination.actions.judging import judge
 from coordination.cards.forecast import Forecast
 from coordination.cards.scope import NoteFor
-from coordination.results import reports
+from coordination.results import markdown, reports
 from coordination.results.verify import verify_job
 from coordination.rules.effects import Grown
 from coordination.rules.outcomes import Outcome
@@ -304,3 +304,31 @@ def test_a_waiting_order_names_what_it_waits_for(line):
         ["the pilot of p to be accepted"],
         ["a person to confirm it"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("checks", "title"),
+    [([], "2 outputs are done"), ([{"absent": "TODO"}], "2 outputs passed their checks (forbidden text)")],
+)
+def test_an_open_item_says_that_new_wave_checks_have_not_run(line, checks, title):
+    steps = [step("a", 2, checks=checks)]
+    line.submit(steps)
+    line.run()
+
+    line.submit(steps, wave_checks=[{"run": "true"}])
+
+    assert line.item().title == f"{title}, but the wave checks have not run."
+    line.run()
+    assert line.item().title.endswith("the wave checks).")
+
+
+def test_the_report_counts_an_approval_as_it_was_given(line):
+    line.submit([step("a", 3)])
+    line.run()
+    line.answer("accept")
+    steer(line, "retry", "a/2")
+
+    last = markdown.report(line.job).splitlines()[-1]
+
+    assert "approved 3 outputs of wave 1" in last
+    assert last.endswith("That approval has since lapsed for 1 of them.")
