@@ -29,7 +29,7 @@ def passed(orders: Sequence[Order], which: str = "", *, together: bool | None = 
     examples = Order.objects.filter(pk__in=one_of_each.values()).select_related("step", "job")
     by_step = {order.step.name: checked_by(order) for order in examples.order_by("position")}
     checked = [*dict.fromkeys(chain(*by_step.values())), *["the wave checks"] * bool(together)]
-    but = ", but the wave checks have not run" * (together is False)
+    but = ", but the wave checks have not run on the current result" * (together is False)
     done = are_done(len(orders)) + which
     if not checked:
         return done + (but or ", with no checks set")

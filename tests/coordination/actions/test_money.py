@@ -237,3 +237,14 @@ def test_stop_on_an_outage_spares_an_order_that_has_since_got_stuck(line):
     line.answer("outage", "stop")
 
     assert line.statuses() == {"a/1": "cancelled", "a/2": "stuck", "a/3": "cancelled"}
+
+
+def test_a_raised_budget_takes_the_warning_off_the_other_items(line):
+    line.submit([step("a", 4)], budget=0.25, attempts=1)
+    line.run({"a/1"}, cost=0.1)
+    assert "asked again" in line.item("failure").advice
+
+    line.answer("budget")
+    steering.set_limits(line.job, "owner", budget=9)
+
+    assert "asked again" not in line.item("failure").advice

@@ -317,7 +317,7 @@ def test_an_open_item_says_that_new_wave_checks_have_not_run(line, checks, title
 
     line.submit(steps, wave_checks=[{"run": "true"}])
 
-    assert line.item().title == f"{title}, but the wave checks have not run."
+    assert line.item().title == f"{title}, but the wave checks have not run on the current result."
     line.run()
     assert line.item().title.endswith("the wave checks).")
 
