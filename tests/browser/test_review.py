@@ -73,6 +73,12 @@ def test_a_defect_is_reported_with_the_keyboard_and_the_items_note_survives(line
     assert decisions() == [("redo", "ada", "No title")]
 
 
+def test_the_list_of_keys_opens_where_its_button_is_out_of_sight(line, visit):
+    page = visit("/", viewport={"width": 500, "height": 600})
+    page.keyboard.press("?")
+    expect(page.get_by_role("heading", name="Keys")).to_be_visible()
+
+
 def test_on_a_phone_yes_is_one_tap_on_the_first_screen(line, visit):
     scenes.settled(line)
     page = visit(CARD, **PHONE)

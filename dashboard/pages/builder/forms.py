@@ -79,7 +79,7 @@ class JobForm(forms.Form):
         min_value=0,
         max_value=MOST,
     )
-    budget = _dollars("Budget, in US dollars", "You are asked for more.")
+    budget = _dollars("Budget, in US dollars", "To go past it takes your yes.")
     name = forms.CharField(label="Name of the job", required=False)
     strict = forms.BooleanField(
         label="Strict sandbox: keep the agent from my other files and the network", required=False

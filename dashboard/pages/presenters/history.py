@@ -60,6 +60,7 @@ SENTENCES = {
     "step.stopped": "The step {step} was stopped",
     "step.resumed": "The step {step} goes on",
 }
+BY_AN_ORDER = ("message.sent", "record.written")  # the line starts with that order's id already
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,11 @@ def lines(job: Job, events: Iterable[Event]) -> list[Line]:
 
 def _sentence(event: Event) -> str:
     data = event.data
+    actor = "It" if event.actor == event.order and event.kind in BY_AN_ORDER else event.actor
     if event.kind == "decision":
         return f"{event.actor} decided: {past(data['answer'])}"
     if event.kind == "message.sent" and data["to"] == EVERYONE:
-        return f"{event.actor} sent a message to everyone"
+        return f"{actor} sent a message to everyone"
     if event.kind == "attempt.ended" and data.get("score") is not None:
         return f"An evaluation scored {exact(data['score'])}"
     if event.kind in ("attempt.started", "order.reopened") and data.get("agent"):
@@ -92,7 +94,7 @@ def _sentence(event: Event) -> str:
         budget = [f"the budget to {dollars(data['budget'])}"] if data.get("budget") is not None else []
         return f"{event.actor} set {' and '.join(slots + budget)}"
     sentence = SENTENCES.get(event.kind, "{kind}, by {actor}")
-    return sentence.format_map(defaultdict(str, data | {"actor": event.actor, "kind": event.kind}))
+    return sentence.format_map(defaultdict(str, data | {"actor": actor, "kind": event.kind}))
 
 
 def _remark(event: Event) -> str:

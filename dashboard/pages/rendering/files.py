@@ -40,7 +40,6 @@ class View(NamedTuple):
 class Shown:
     path: str
     url: str = ""
-    tag: str = ""
     views: list[View] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
@@ -105,12 +104,11 @@ def _document(path: str, digest: str) -> tuple[list[View], list[str]]:
 def changed(change: Change) -> Shown:
     """Returns the views of a changed file. A file that was there before opens on its diff."""
     if change.after is None:
-        return Shown(change.path, tag="deleted", remarks=["This file is deleted."])
+        return Shown(change.path, remarks=["This file is deleted."])
     if change.link:
         shown = Shown(change.path, remarks=[f"This is a symbolic link to {change.link}."])
     else:
         shown = stored(change.path, change.after)
-    shown.tag = "new" if change.before is None else "changed"
     if change.before and (changes := compared(change.before, change.after)):
         shown.views.insert(0, changes)
     return shown
