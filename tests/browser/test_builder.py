@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_change_job import press
 from tests.browser.test_every_page import faults
+from tests.browser.tours import press
 from tests.model_server import ModelServer
 from tests.support.documents import pdf
 

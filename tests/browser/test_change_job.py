@@ -3,12 +3,8 @@ from playwright.sync_api import expect
 from coordination.actions.submit import submit
 from dashboard.uploads import prepare
 from tests.browser.test_every_page import faults
+from tests.browser.tours import press
 from tests.dashboard.pages.test_change_job import PLAN, REWORDED, rows
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name).click()
 
 
 def test_a_job_is_changed_from_its_page_and_a_second_tab_is_told(line, visit, settings, tmp_path):

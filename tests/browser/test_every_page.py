@@ -1,58 +1,71 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.core.management import call_command
+from django.test.signals import template_rendered
 from playwright.sync_api import expect
 
+from coordination.models import Item
 from dashboard.pages.presenters.reading import address
+from tests.browser.tours import TOURS
 from tests.dashboard.pages import scenes
-from tests.dashboard.pages.test_new_job import PLAN
 from tests.dashboard.pages.test_order import url_of
+from tests.support.paths import ROOT
 from tests.support.plans import step
 
-SERIOUS = {"resultTypes": ["violations"]}
-CODE = '@cache\ndef add(a, b=2):  # sums\n    """Twice."""\n    return a + b\n'
+AXE = """async options => {
+    for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();
+    const found = await axe.run({resultTypes: ["violations"], preload: false, ...options});
+    return found.violations.filter(each => each.impact != "minor").map(each => [each.id, each.nodes[0].html]);
+}"""  # preloading breaks the CSP
+BY_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "link-name", "button-name"]
+VIEWS = [("light", 1280, {}), ("dark", 390, {"runOnly": BY_LOOKS})]
+ELSEWHERE = {"accounts/api_docs.html"}  # in tests/dashboard/test_in_chromium.py
+SQUEEZED = """all => all
+    .filter(text => text.offsetWidth < 120 && text.offsetHeight > text.offsetWidth)
+    .map(text => text.innerText)"""
 
 
 def faults(page):
-    """What axe finds in light on a wide screen and in dark on a phone, and whatever is wider than that."""
+    """What axe finds in light on a wide screen and in dark on a phone, and whatever does not fit there."""
     page.evaluate("document.querySelectorAll('.fold').forEach(section => { section.open = true })")
+    page.evaluate(Axe().axe_script)
     found = []
-    for scheme, width in (("light", 1280), ("dark", 390)):
+    for scheme, width, options in VIEWS:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 800})
-        found += [
-            (page.url, scheme, violation["id"], violation["nodes"][0]["html"])
-            for violation in Axe().run(page, options=SERIOUS).response["violations"]
-            if violation["impact"] in ("serious", "critical")
-        ]
+        found += [(page.url, scheme, *violation) for violation in page.evaluate(AXE, options)]
         if page.evaluate("document.documentElement.scrollWidth") > width:
             found.append((page.url, "scrolls sideways at", width))
-    return found
+    return found + [(page.url, "squeezed", text) for text in page.locator(".grow").evaluate_all(SQUEEZED)]
 
 
-@pytest.mark.timeout(400)
-def test_no_page_has_a_serious_violation_or_scrolls_sideways(line, visit):
-    urls = [address(scenes.piloted(line)), address(scenes.conflicted(line))]
-    urls.append(f"{url_of(line.order('second'))}fix/")
-    line.submit([step("code", writes=["a.json", "b.png", "c.py"])], name="kinds")
-    line.finish(line.claim(), {"a.json": '{"a": [1, {"b": "c"}]}', "b.png": scenes.PNG, "c.py": CODE})
-    urls += [address(line.item()), f"{url_of(line.order('code'))}attempts/1/"]
-    _, failure = scenes.settled(line, budget=20)
-    line.answer("accept")
-    line.answer("failure", "later", "Ask first.")
-    urls += [address(failure), url_of(line.order("draft/1")), "/jobs/job/", "/jobs/job/history/"]
+@pytest.fixture
+def rendered():
+    """The names of the templates that were rendered, and the kinds of item that they showed."""
+    names = set()
 
-    page, found = visit("/"), []
-    for url in [*urls, "/", "/jobs/", "/nowhere/", "/new/", "/new/?plan"]:
-        page.goto(url)
-        found += faults(page)
-    for plan in (PLAN, PLAN.replace('{files: "**/*.md"}', "[a, b]")):
-        page.get_by_role("textbox", name="Plan").fill(plan)
-        with page.expect_navigation():
-            page.get_by_role("button", name="Check the plan").click()
-        found += faults(page)
-    assert found == []
-    page.get_by_role("button", name="Start the job").click()
-    expect(page.locator(".squares a")).to_have_count(3)
+    def note(template, context, **_):
+        names.add(template.name)
+        if template.name == "card/item.html":
+            names.add(context["item"].kind)
+
+    template_rendered.connect(note)
+    yield names
+    template_rendered.disconnect(note)
+
+
+@pytest.mark.timeout(600)
+def test_every_template_and_kind_of_item_is_accessible_and_fits(line, visit, rendered, settings, tmp_path):
+    settings.WAVECARD_HOME = tmp_path
+    found = []
+    for tour in TOURS:
+        with visit("/") as page:
+            for _ in tour(line, page):
+                found += faults(page)
+        call_command("flush", interactive=False, reset_sequences=False)
+
+    templates = {str(path.relative_to(ROOT / "templates")) for path in ROOT.glob("templates/**/*.html")}
+    assert (found, (templates - ELSEWHERE | set(Item.Kind)) - rendered) == ([], set())
 
 
 def test_markup_in_outputs_logs_names_rows_and_notes_shows_as_text(line, visit):

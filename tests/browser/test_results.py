@@ -1,6 +1,5 @@
 from playwright.sync_api import expect
 
-from tests.browser.test_every_page import faults
 from tests.dashboard.pages import scenes
 
 
@@ -12,20 +11,16 @@ def test_a_person_finds_rows_reads_them_and_redoes_one_by_keys(line, visit):
     page = visit("/jobs/job/")
     page.get_by_role("link", name="Results of read").click()
     page.wait_for_url("**/steps/read/")
-    found = faults(page)
     page.get_by_role("link", name="From 1,600,000 to below").click()
     expect(page.locator("[data-row]")).to_have_text(["5"])
 
     page.goto("/jobs/manual/steps/translate/?flag=any&q=e")
-    found += faults(page)
-    page.set_viewport_size({"width": 1280, "height": 800})
     for key in "jjx":
         page.keyboard.press(key)
     expect(page.get_by_text("1 ticked")).to_be_visible()
     with page.expect_navigation():
         page.keyboard.press("d")
     expect(page.get_by_text("Retries 1 order (translate/en/07.md/fr)")).to_be_visible()
-    found += faults(page)
     page.get_by_label("What to put right").fill("Translate it.")
     with page.expect_navigation():
         page.keyboard.press("Control+Enter")
@@ -33,7 +28,6 @@ def test_a_person_finds_rows_reads_them_and_redoes_one_by_keys(line, visit):
     with page.expect_navigation():
         page.locator("td.is-output").click()
     expect(page.get_by_text("The command number 3")).to_have_count(2)
-    assert found + faults(page) == []
 
 
 def test_a_person_finds_the_outputs_that_lack_a_text_by_mouse(line, visit):
@@ -43,4 +37,3 @@ def test_a_person_finds_the_outputs_that_lack_a_text_by_mouse(line, visit):
     page.get_by_label("Which outputs match").select_option("Outputs that lack it")
     page.get_by_role("button", name="Find").click()
     expect(page.get_by_text("4 of 8 outputs match.")).to_be_visible()
-    assert faults(page) == []
