@@ -43,6 +43,15 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// A menu closes at Escape, or at a press outside it.
+
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus());
+document.addEventListener("pointerdown", ({ target }) => closeMenus(target.closest(".menu")));
+
+function closeMenus(except) {
+  for (const menu of all(".menu[open]")) menu.open = menu === except;
+}
+
 // A note that is half typed survives moving between items and outputs, Later, and a reload. So do the orders that
 // are ticked beside it, or a note for one of them would go to all.
 

@@ -76,7 +76,17 @@ def test_a_defect_is_reported_with_the_keyboard_and_the_items_note_survives(line
 def test_the_list_of_keys_opens_where_its_button_is_out_of_sight(line, visit):
     page = visit("/", viewport={"width": 500, "height": 600})
     page.keyboard.press("?")
-    expect(page.get_by_role("heading", name="Keys")).to_be_visible()
+    expect(page.locator("#keys").get_by_text("Esc")).to_be_visible()
+
+
+def test_a_menu_closes_at_escape_and_at_a_click_outside_it(line, visit):
+    line.submit([step("draft")])
+    page = visit("/jobs/job/")
+    for leave in (lambda: page.keyboard.press("Escape"), page.locator("h1").click):
+        page.get_by_text("Limits", exact=True).click()
+        page.get_by_label("Slots").click()
+        leave()
+        expect(page.get_by_label("Slots")).to_be_hidden()
 
 
 def test_on_a_phone_yes_is_one_tap_on_the_first_screen(line, visit):

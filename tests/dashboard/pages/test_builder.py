@@ -262,6 +262,7 @@ def test_every_answer_returns_to_the_form_when_the_job_is_changed(ada):
     form = filled(ada, {"firms.csv": FIRMS.replace(",", "\t")}).send({"a*{{.md": "A guide"})
     form.send(**answers, blanks=[], strict=[])
     assert "Sent along with every row: a*{{.md." in form.text
+    assert "2 rows Free" in form.text
     text = form.response.context["entry"].plan
     again = Form(ada, f"/jobs/{form.start().name}/change/")
     assert {name: again.fields[name] for name in answers} == answers
