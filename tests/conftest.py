@@ -21,7 +21,7 @@ from tests.support.work import work  # noqa: F401 (a fixture)
 SLOW_FIXTURES = {
     "cli",
     "postgres",
-    "chromium",
+    "browser",
     "live_server",
     "runner",
     "model",
@@ -71,6 +71,7 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run the database tests, on PostgreSQL.")
+    parser.addoption("--firefox", action="store_true", help="Run the browser tests in Firefox.")
     parser.addoption(
         "--quick", action="store_true", help="Run the tests that start no other process or server."
     )

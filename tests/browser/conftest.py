@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from coordination.queries import heartbeats
 from dashboard.accounts.links import sign_in_link
 from tests.dashboard.pages.scenes import person
-from tests.support.services import find_chromium
+from tests.support.services import find_chromium, need
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
@@ -17,21 +17,25 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def chromium(django_db_setup):
+def browser(django_db_setup, request):
     """Playwright keeps an event loop running on this thread, so it is ended before other tests run."""
-    path = find_chromium()
+    firefox = request.config.getoption("--firefox")
+    path = need("firefox") if firefox else find_chromium()
     with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"), sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        if firefox:  # this channel drives an ordinary Firefox, through WebDriver BiDi
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=QUIET)
         connections.close_all()  # under a running loop, Django opened its own
 
 
 @pytest.fixture
-def open_link(chromium):
+def open_link(browser):
     """Signs in, in a browser of its own. A script error, a dialog or a CSP report fails the test."""
     contexts, troubles = [], []
 
     def open_link(link, **options):
-        contexts.append(chromium.new_context(**options))
+        contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: troubles.append(str(error)))
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
