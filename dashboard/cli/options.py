@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from coordination.cards.scope import NoteFor
+
 JobName = Annotated[str, Argument(metavar="JOB", help="The job's name.", show_default=False)]
 OrderId = Annotated[str, Argument(metavar="ORDER", help="The order's id.", show_default=False)]
 Folder = Annotated[Path, Argument(metavar="DIR", show_default=False)]
@@ -12,6 +14,13 @@ PlanPath = Annotated[Path, Argument(metavar="PLAN", help="A YAML or JSON plan.",
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Note = Annotated[str, Option(metavar="TEXT", help="It reaches the briefs of the orders that this starts.")]
+Audience = Annotated[
+    NoteFor | None, Option(help="Who gets the note: the orders that this runs, or all of their step.")
+]
+OtherAgent = Annotated[
+    str | None, Option("--agent", metavar="NAME", help="Run them again with this one of the plan's agents.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Only say what it would do.")]
 Name = Annotated[str | None, Option(help="The job's name. Default: the plan's.")]
 Yes = Annotated[bool, Option("--yes", help="Agree to redo the orders that have changed.")]
 Keep = Annotated[

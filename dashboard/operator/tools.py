@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+from django.conf import settings
 from django.urls import reverse
 from pydantic import Field
 
@@ -84,7 +85,8 @@ class Tools:
             time.sleep(0.5)
         report = reports.summary(find_job(job))
         if report["state"] == "running" and not heartbeats.serves(found):
-            report["notice"] = "No worker is running. Submit the plan again to go on."
+            how = "Submit the plan again" if settings.WAVECARD_EMBEDDED else "Start `wavecard worker`"
+            report["notice"] = f"No worker is running. {how} to go on."
         return report
 
     def read_cards(self, job: str) -> Report:

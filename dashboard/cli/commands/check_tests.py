@@ -13,9 +13,9 @@ from coordination.results import check_tests as reports
 from coordination.review.check_tests import Result
 from coordination.rules.text import counted
 from dashboard.accounts.links import owner_name
-from dashboard.cli.commands.steering import warn_without_worker
 from dashboard.cli.options import JobName, Json
 from dashboard.cli.terminal import command, say, say_json
+from dashboard.cli.wording import warn_without_worker
 
 
 def test_checks(

@@ -19,7 +19,7 @@ from coordination.rules.text import counted, dollars, some, trimmed
 from dashboard.cli.commands import check_tests
 from dashboard.cli.options import JobName, Json, OrderId
 from dashboard.cli.terminal import command, say, say_json, say_quoted, say_table
-from dashboard.cli.wording import flags_line, spending, tally, to_answer, unserved_queues
+from dashboard.cli.wording import flags_line, spending, tally, to_answer, warn_without_worker
 
 LOGGED = {"number", "outcome", "cause", "item", "answer", "note", "title", "verdict", "wave", "size", "why"}
 
@@ -66,10 +66,8 @@ def _say_status(job: Job) -> None:
         say(waiting)
     if report["state"] == "running" and (full := heartbeats.full_disk(heartbeats.serving(job))):
         say(f"{full} Finished work is kept, and the job goes on once there is room.")
-    elif unserved := unserved_queues(job):
-        say(unserved)
-    elif report["state"] == "running" and not heartbeats.serves(job):
-        say("No worker is running. Start one with `wavecard serve`, or run the plan again.")
+    else:
+        warn_without_worker(job)
 
 
 def card(name: JobName, as_json: Json = False) -> None:

@@ -13,9 +13,9 @@ from coordination.results import samples
 from coordination.review.tallies import Tally
 from coordination.rules.text import some
 from dashboard.accounts.links import owner_name
-from dashboard.cli.commands.steering import Audience, DryRun, warn_without_worker
-from dashboard.cli.options import JobName, Json, Note, OrderId
+from dashboard.cli.options import Audience, DryRun, JobName, Json, Note, OrderId
 from dashboard.cli.terminal import say, say_json
+from dashboard.cli.wording import warn_without_worker
 
 
 def sample(name: JobName, as_json: Json = False) -> None:

@@ -6,10 +6,10 @@ from typer import Argument
 
 from coordination.actions.steering import find_job
 from coordination.db import store
-from dashboard.cli.commands.steering import DryRun, warn_without_worker
-from dashboard.cli.options import JobName, Json, Yes
+from dashboard.cli.options import DryRun, JobName, Json, Yes
 from dashboard.cli.submitting import submitted
 from dashboard.cli.terminal import say, say_json
+from dashboard.cli.wording import warn_without_worker
 
 if TYPE_CHECKING:
     from coordination.actions.prepare_plan import Submission

@@ -15,9 +15,9 @@ from coordination.errors import BadInput, Refused
 from coordination.queries import summaries
 from coordination.results import listing
 from dashboard.accounts.links import owner_name
-from dashboard.cli.commands.steering import DryRun, OtherAgent, warn_without_worker
-from dashboard.cli.options import JobName, Json, Note
+from dashboard.cli.options import DryRun, JobName, Json, Note, OtherAgent
 from dashboard.cli.terminal import say, say_json, say_table
+from dashboard.cli.wording import warn_without_worker
 
 StepName = Annotated[str | None, Option(metavar="STEP", help="Only this step's.")]
 

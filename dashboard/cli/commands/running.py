@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from coordination.errors import BadInput, Refused
 from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.plans.spec.values import check_name
-from coordination.queries import capacity, heartbeats
+from coordination.queries import capacity
 from coordination.rules.text import counted
 from dashboard.accounts import links, people
 from dashboard.cli.foreground import (
@@ -24,7 +24,7 @@ from dashboard.cli.options import Json, Keep, Name, NoBrowser, PlanPath, Port, U
 from dashboard.cli.reach import refuse_unenforced, say_reach, warn_of_system
 from dashboard.cli.submitting import prepared, submitted
 from dashboard.cli.terminal import complain, say, say_json, warn
-from dashboard.cli.wording import link_terms, unserved_queues, was_cancelled
+from dashboard.cli.wording import link_terms, warn_without_worker, was_cancelled
 from workers import deploy_checks
 
 DryRun = Annotated[bool, Option("--dry-run", help="Print the waves, briefs and price, and store nothing.")]
@@ -94,11 +94,7 @@ def submit(plan: PlanPath, yes: Yes = False, keep: Keep = None, name: Name = Non
     say_reach(submission.file.plan)
     if not job.finished_at and (notice := capacity.of_job(job).notice):
         warn(notice)
-    if unserved := unserved_queues(job):
-        say(unserved)
-    elif not job.finished_at and not heartbeats.serves(job):
-        starts = "serve" if settings.WAVECARD_EMBEDDED else "worker"
-        say(f"No worker is running. Start one with `wavecard {starts}`.")
+    warn_without_worker(job)
 
 
 def serve(

@@ -16,9 +16,9 @@ from coordination.rules.searches import Way
 from coordination.rules.text import counted, elided
 from dashboard.accounts.links import owner_name
 from dashboard.cli.commands.kept_checks import keep_check
-from dashboard.cli.commands.steering import DryRun, warn_without_worker
-from dashboard.cli.options import JobName, Json, Note, Yes
+from dashboard.cli.options import DryRun, JobName, Json, Note, Yes
 from dashboard.cli.terminal import say, say_json, say_table
+from dashboard.cli.wording import warn_without_worker
 
 
 class Action(StrEnum):

@@ -7,28 +7,20 @@ from typer import Argument, Option
 from coordination.actions import answers, steering
 from coordination.actions.steering import find_job, find_order
 from coordination.cards.forecast import Forecast
-from coordination.cards.scope import NoteFor
 from coordination.db import store
 from coordination.errors import BadInput
 from coordination.models import Item, Job
-from coordination.queries import capacity, heartbeats, progress
+from coordination.queries import capacity
 from coordination.rules.text import counted, dollars
 from dashboard.accounts.links import owner_name
-from dashboard.cli.options import JobName, Note, OrderId
+from dashboard.cli.options import Audience, DryRun, JobName, Note, OrderId, OtherAgent
 from dashboard.cli.terminal import say
-from dashboard.cli.wording import unserved_queues
+from dashboard.cli.wording import warn_without_worker
 
 Orders = Annotated[
     list[str] | None,
     Option(metavar="IDS", help="Only these orders, separated by commas. It may be repeated."),
 ]
-Audience = Annotated[
-    NoteFor | None, Option(help="Who gets the note: the orders that this runs, or all of their step.")
-]
-OtherAgent = Annotated[
-    str | None, Option("--agent", metavar="NAME", help="Run them again with this one of the plan's agents.")
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Only say what it would do.")]
 
 
 def answer(
@@ -117,10 +109,3 @@ def set_(
     say(f"{name}: {counted(job.slots, 'slot')}, and {cap}.")
     if notice := capacity.of_job(job).notice:
         say(notice)
-
-
-def warn_without_worker(job: Job) -> None:
-    if unserved := unserved_queues(job):
-        say(unserved)
-    elif progress.first_active_wave(job) is not None and not heartbeats.serves(job):
-        say("No worker is running. To go on, run the plan again, or start `wavecard serve`.")
