@@ -1,6 +1,5 @@
 """Finds or adds the account of a person whom the company's provider has vouched for."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,8 +40,7 @@ def _role(oidc: Oidc, claims: Mapping[str, Any]) -> str | None:
 
 
 def _name(claims: Mapping[str, Any]) -> str:
-    name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
-    return re.sub(r"[^\w.@+-]", "-", User.normalize_username(name))[:150]
+    return people.name_from(str(claims.get("preferred_username") or claims.get("email") or claims["sub"]))
 
 
 def _new_account(name: str, signed_in: object) -> User:

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 import secrets
 import sys
 import threading
@@ -37,7 +36,7 @@ class Link:
 
 def owner_name() -> str:
     try:
-        name = re.sub(r"[^\w.@+-]", "-", User.normalize_username(getpass.getuser()))[:150]
+        name = people.name_from(getpass.getuser())
     except (KeyError, OSError):  # a container's user may have no name
         name = ""
     return name if name and name.lower() not in people.RESERVED else "owner"

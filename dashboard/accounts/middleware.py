@@ -45,9 +45,9 @@ class SignInRequired(LoginRequiredMiddleware):
 
 def _is_from_a_program(request: HttpRequest) -> bool:
     """Says whether a token came with it. A proxy may add a token of its own to a browser's request."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    secret = tokens.sent_with(request)
     browses = "text/html" in request.headers.get("Accept", "") or "HX-Request" in request.headers
-    return scheme.lower() == "bearer" and (secret.startswith(tokens.PREFIX) or not browses)
+    return secret is not None and (secret.startswith(tokens.PREFIX) or not browses)
 
 
 def _answer_program(request: HttpRequest) -> HttpResponseBase:

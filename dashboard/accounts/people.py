@@ -1,5 +1,7 @@
 """Finds, adds and changes accounts. They are disabled, never deleted, since decisions name them."""
 
+import re
+
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -11,6 +13,11 @@ from coordination.models import User
 from coordination.rules.text import storable
 
 RESERVED = (WAVECARD, PLAN)  # in a job's history, these actors are not people
+
+
+def name_from(text: str) -> str:
+    """Returns a name from elsewhere as an account's name, with a dash for each character it cannot have."""
+    return re.sub(r"[^\w.@+-]", "-", User.normalize_username(text))[:150]
 
 
 def named(name: str) -> User | None:

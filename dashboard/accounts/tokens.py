@@ -2,6 +2,8 @@
 
 import secrets
 
+from django.http import HttpRequest
+
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import User
 from coordination.rules.files import digest
@@ -26,6 +28,12 @@ def make(user: User, name: str) -> str:
 def revoke(user: User, name: str) -> None:
     if not user.tokens.filter(name=storable(name)).delete()[0]:
         raise NotFound(f"{user} has no token named {name!r}. `wavecard user list` shows them.")
+
+
+def sent_with(request: HttpRequest) -> str | None:
+    """Returns the secret in a request's `Authorization: Bearer` header, or None if it has no such header."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret if scheme.lower() == "bearer" else None
 
 
 def holder(secret: str) -> User | None:

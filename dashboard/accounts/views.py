@@ -15,7 +15,6 @@ from django.forms import TextInput
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
@@ -26,6 +25,7 @@ from dashboard.accounts.links import Link
 from dashboard.accounts.middleware import UNSPENT_LINK
 from dashboard.accounts.visitors import Sender
 from dashboard.errors import notice
+from dashboard.parameters import own_address
 
 logger = logging.getLogger(__name__)
 
@@ -155,6 +155,4 @@ def is_cross_site(request: HttpRequest) -> bool:
 
 
 def next_page(request: HttpRequest) -> str:
-    wanted = request.GET.get("next", "")
-    safe = wanted.startswith("/") and wanted.isprintable() and url_has_allowed_host_and_scheme(wanted, None)
-    return wanted if safe else reverse("inbox")
+    return own_address(request.GET.get("next", ""), reverse("inbox"))

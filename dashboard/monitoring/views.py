@@ -25,8 +25,7 @@ def health(request: HttpRequest) -> HttpResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     from dashboard.monitoring.metrics import CONTENT_TYPE, exposition
 
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not tokens.holder(secret):
+    if not tokens.holder(tokens.sent_with(request) or ""):
         refusal = "This takes an API token. Make one with `wavecard user token NAME`.\n"
         return HttpResponse(refusal, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
     return HttpResponse(exposition(), CONTENT_TYPE)

@@ -20,8 +20,8 @@ from dashboard.pages.presenters import wording
 from dashboard.pages.presenters.answering import RETRY_WITH, Answering
 from dashboard.pages.presenters.card import Card
 from dashboard.pages.presenters.evidence import Evidence
-from dashboard.pages.presenters.marks import number as whole_number
 from dashboard.pages.presenters.reading import address
+from dashboard.parameters import number as whole_number
 
 SCREENING = 1  # seconds
 

@@ -21,11 +21,11 @@ from coordination.review import searches
 from coordination.review.searches import Search
 from coordination.rules.searches import LONGEST, Query, Way
 from dashboard.accounts.roles import Role, demand
-from dashboard.pages.forms import own_address, shown
+from dashboard.pages.forms import shown
 from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.chosen import Chosen
-from dashboard.pages.presenters.marks import number
 from dashboard.pages.presenters.work import Work
+from dashboard.parameters import number, own_address
 
 TEMPLATE = "results/find.html"
 EXAMPLES = 8  # on a page

@@ -16,8 +16,8 @@ from coordination.queries.kept_checks import kept_checks
 from coordination.rules.effects import Extent, Grown
 from dashboard.accounts.roles import demand, requires
 from dashboard.pages import verdict_memory
-from dashboard.pages.forms import own_address
 from dashboard.pages.layout import Context
+from dashboard.parameters import own_address
 from workers.recheck import check_outputs
 
 GROWN = "Nothing was changed, because the job has moved on, and this now does more than was shown."

@@ -14,7 +14,7 @@ from coordination.rules.text import storable
 from coordination.team import messages, notes
 from dashboard.accounts.roles import requires
 from dashboard.pages.layout import Context, live
-from dashboard.pages.presenters.marks import number
+from dashboard.parameters import number
 
 TOPICS = 20
 

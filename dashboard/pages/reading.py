@@ -19,8 +19,8 @@ from dashboard.accounts.roles import requires
 from dashboard.pages.cards import note_for, show
 from dashboard.pages.forms import shown
 from dashboard.pages.presenters.card import current_item
-from dashboard.pages.presenters.marks import number
 from dashboard.pages.presenters.reading import Reading, address
+from dashboard.parameters import number
 
 
 @require_safe

@@ -12,7 +12,7 @@ from coordination.team import records
 from dashboard.accounts.roles import requires
 from dashboard.pages.layout import Context, live
 from dashboard.pages.presenters.history import lines
-from dashboard.pages.presenters.marks import number
+from dashboard.parameters import number
 
 
 @require_safe

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import Self
 
 from coordination.models import Job
@@ -11,6 +10,7 @@ from coordination.plans.errors import PlanError
 from coordination.plans.expanding.planned_orders import role
 from coordination.plans.spec import Plan
 from coordination.plans.writing import as_yaml
+from coordination.queries.job_names import free_job_name
 from coordination.queries.kept_checks import written_plan
 from coordination.queries.versions import NONE, version
 from coordination.rules.files import digest
@@ -36,10 +36,7 @@ class Target:
 
     @classmethod
     def unnamed(cls) -> Self:
-        """Returns the first of plan, plan-2 and so on that no job has."""
-        taken = set(Job.objects.filter(name__startswith=NAMELESS).values_list("name", flat=True))
-        names = chain([NAMELESS], (f"{NAMELESS}-{number}" for number in count(2)))
-        return cls(next(name for name in names if name not in taken))
+        return cls(free_job_name(NAMELESS))
 
     def files(self) -> dict[str, bytes]:
         """Returns the files that were last uploaded for the job, without its plan."""

@@ -3,7 +3,7 @@
 import os
 import sys
 from dataclasses import asdict
-from itertools import chain, count, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
+from coordination.queries.job_names import free_job_name
 from coordination.rules.text import counted, dollars, storable
 from dashboard.accounts.links import owner_name
 from dashboard.cli.foreground import run_in_foreground, signals
@@ -43,7 +44,7 @@ def demo(port: Port = None, no_browser: NoBrowser = False, until_idle: UntilIdle
 
     demos = (settings.WAVECARD_HOME / "demo").resolve()
     going = Job.objects.filter(origin__startswith=f"{demos}/", finished_at=None, cancelled=False).last()
-    name = going.name if going else _free_name(NAME)
+    name = going.name if going else free_job_name(NAME)
     path = copy_demo(demos / name)
     say(
         f"{'Resuming the' if going else 'The'} demo: scripts, standing in for AI agents, write a handbook of "
@@ -55,11 +56,6 @@ def demo(port: Port = None, no_browser: NoBrowser = False, until_idle: UntilIdle
     raise Exit(
         run_in_foreground(job, port, until_idle=until_idle, browser=not no_browser, stay=not until_idle)
     )
-
-
-def _free_name(stem: str) -> str:
-    taken = set(Job.objects.filter(name__startswith=stem).values_list("name", flat=True))
-    return next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
 
 
 def init(agent: AgentName = None, base_url: BaseUrl = None, output: Output = PLAN) -> None:

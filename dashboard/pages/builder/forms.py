@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import chain, count
 from pathlib import PurePosixPath
 
 from django import forms
@@ -14,6 +13,7 @@ from coordination.errors import BadInput
 from coordination.models import Job
 from coordination.plans.spec import AgentSpec
 from coordination.plans.spec.values import NAME_LENGTH, fold, name_from
+from coordination.queries.job_names import free_job_name
 from coordination.rules.text import quote, suggest
 from dashboard.onboarding.doctor import State
 from dashboard.pages.builder import agents, tasks
@@ -100,9 +100,7 @@ class JobForm(forms.Form):
         """A name that no job has, after the table or the folder."""
         first = PurePosixPath(self.table.source_path if self.reading else next(iter(self.paths), "job"))
         stem = name_from(first.stem if self.reading or len(first.parts) == 1 else first.parts[0])
-        stem = stem[: NAME_LENGTH - 10]
-        taken = set(Job.objects.filter(name__startswith=stem).values_list("name", flat=True))
-        return next(name for name in chain([stem], (f"{stem}-{n}" for n in count(2))) if name not in taken)
+        return free_job_name(stem[: NAME_LENGTH - 10])
 
     @property
     def noun(self) -> str:

@@ -13,10 +13,10 @@ from coordination.rules.outcomes import Outcome
 from coordination.rules.text import named_in
 from dashboard.pages.presenters.comparison import Comparison
 from dashboard.pages.presenters.flags import FlagReader
-from dashboard.pages.presenters.marks import number
 from dashboard.pages.presenters.reading import Reading
 from dashboard.pages.presenters.sample import Judged
 from dashboard.pages.presenters.work import Clash, Work, clashes
+from dashboard.parameters import number
 
 A_PAGE = {"pilot": 10, "conflict": 5, "wave-check": 10, "confirm": 25}
 

@@ -22,7 +22,8 @@ from django.utils.safestring import SafeString
 from coordination.models import Job, Order, Step, Wave
 from coordination.rules.text import storable
 from dashboard.pages.presenters.figures import count_by
-from dashboard.pages.presenters.marks import BY_URGENCY, MARKS, Counts, having, mark, number
+from dashboard.pages.presenters.marks import BY_URGENCY, MARKS, Counts, having, mark
+from dashboard.parameters import number
 
 SQUARES = 4000  # on a page
 IN_A_WAVE = 1200

@@ -24,11 +24,6 @@ def having(name: str) -> Q:
     return Q(status=name)
 
 
-def number(text: str | None) -> int:
-    """Parses a whole number from an address, where anything may stand. Returns 0 if there is none."""
-    return int(text) if text and text.isdecimal() and len(text) < 20 and int(text) < 2**63 else 0
-
-
 @dataclass(frozen=True)
 class Segment:
     mark: str

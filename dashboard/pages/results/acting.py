@@ -17,9 +17,9 @@ from coordination.actions import answers, flags
 from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from dashboard.accounts.roles import demand, requires
-from dashboard.pages.forms import own_address, shown
+from dashboard.pages.forms import shown
 from dashboard.pages.presenters.chosen import SALT, Chosen
-from dashboard.pages.presenters.marks import number
+from dashboard.parameters import number, own_address
 
 
 @require_http_methods(["GET", "POST"])
