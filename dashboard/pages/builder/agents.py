@@ -64,7 +64,10 @@ def chosen(answers: dict[str, Any]) -> AgentSpec:
             raise BadInput("Name the provider and its model, as in openai:NAME.")
         spec = choosing.named(name)
         prices = {"input": answers["price_in"], "output": answers["price_out"]}
-        if None not in prices.values() and (answers["agent"] == OTHER or not agents.priced(spec)):
+        asked = answers["agent"] == OTHER or not agents.priced(spec)  # otherwise the page hides both fields
+        if asked and set(prices.values()) != {None}:
+            if None in prices.values():
+                raise BadInput("Give both prices, or neither.")
             more = {"prices": prices}
     return AgentSpec.model_validate(spec.dump() | more | ({"tools": []} if spec.kind == "model" else {}))
 
