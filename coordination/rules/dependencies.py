@@ -1,10 +1,12 @@
 """Works out the status and bases of every order of a job, in one pass from the first wave to the last.
 
-An order starts from its *bases*: the outputs that it needs, and those of the writers just ahead of it
-in its cell. Bases always lie in an earlier wave, or earlier in the same wave's queue, so nothing can
-wait in a circle.
+An order's *cell* is the paths that it may write. Orders whose cells overlap are *writers* in one queue, and
+take turns. An order starts from its *bases*: the outputs that it needs, and those of the writers just ahead
+of it. Bases always lie in an earlier wave, or earlier in the same wave's queue, so nothing can wait in a
+circle.
 
-The same pass works out a few orders alone, if it is told what is `Known` of those that they start from.
+Each order goes in as an `Entry`, and comes out as a `Place`. Later orders see it as a `Link`. To work out
+only a few orders, pass those that they start from as `Known`.
 """
 
 from collections import defaultdict
@@ -51,18 +53,18 @@ class Entry:
 
 
 class Link(NamedTuple):
-    """An order or a step, as seen by what starts from it."""
+    """What an order or a step offers to the orders that start from it."""
 
     outputs: tuple[str, ...] | None = None  # None: not known yet
     sound: bool = False  # the outputs exist, and so do their bases
     approved: bool = False
     gone: bool = False  # it ended with nothing
     stale: bool = False  # it is about to be redone on other bases, so its digest will change
-    unapproved: int = 0  # the newest of its orders that is yet to be approved
+    unapproved: int = 0  # the id of the newest of its orders that is yet to be approved
 
 
 class Known(NamedTuple):
-    """An order that is taken as it stands, or several of one step."""
+    """An order whose link is given, and not worked out again. It may stand for several of one step."""
 
     id: int
     key: str
@@ -76,20 +78,22 @@ class Place(NamedTuple):
     """What `resolve` finds for one order."""
 
     status: Status
-    bases: tuple[str, ...] | None
-    held: bool
-    approved: bool
-    stale: bool
+    bases: tuple[str, ...] | None  # None: not known yet
+    held: bool  # it may not start yet, or its result may not be built on
+    approved: bool  # its result is, and so are all its bases
+    stale: bool  # its result was made from bases that are being replaced, or are gone
 
 
 @dataclass
 class Resolution:
+    """What `resolve` finds for a job. Orders go by their ids, and steps by their names."""
+
     places: dict[int, Place] = field(default_factory=dict)
     joins: dict[str, bytes] = field(default_factory=dict)  # a step's outputs as one base, by digest
     steps: dict[str, Link] = field(default_factory=dict)
     needs: dict[str, Link] = field(default_factory=dict)  # per step, all the whole steps that it needs
     ahead: dict[int, list[int]] = field(default_factory=dict)  # per writer, those just ahead of it
-    waits_for: dict[int, int] = field(default_factory=dict)  # per order, the newest of those that hold it
+    waits_for: dict[int, int] = field(default_factory=dict)  # per order, the newest that holds it up
     reissuing: bool = False  # a deferred step has fanned out over outputs that are being replaced
 
 
@@ -156,7 +160,7 @@ class _Writers:
 
 
 def _resolve_entry(entry: Entry, orders: dict[str, Link], writers: _Writers, resolution: Resolution) -> Link:
-    """Adds an order to the resolution, and returns it as seen by what starts from it."""
+    """Adds an order's place to the resolution, and returns its link."""
     needs = [resolution.needs[entry.step.name], *(orders.get(key, Link(gone=True)) for key in entry.needs)]
     holding = [link for link in needs if not link.approved]
     if entry.writes:
@@ -224,7 +228,7 @@ def _place(entry: Entry, under: Link, *, released: bool) -> Place:
 
 
 def link_of(order_id: int, place: Place, outputs: Iterable[str]) -> Link:
-    """Returns an order as seen by what starts from it. Several in one place may go by the newest's id."""
+    """Returns an order's link. For several orders with equal places, pass the newest one's id."""
     unapproved = 0 if place.approved or place.status in DROPPED else order_id
     if place.status in WITH_RESULT and not place.stale and place.bases is not None:
         return Link(tuple(sorted(set(outputs))), not place.held, place.approved, unapproved=unapproved)

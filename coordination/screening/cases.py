@@ -13,7 +13,7 @@ SENTENCE = 40  # characters, from which a cell is a text to work on and not a na
 
 @dataclass(frozen=True)
 class Case:
-    """Files that are not text are left out, so `outputs` may be empty."""
+    """An order's output and inputs, as texts by path. Other files are left out, so `outputs` may be empty."""
 
     outputs: Mapping[str, str]
     inputs: Mapping[str, str] = field(default_factory=dict)

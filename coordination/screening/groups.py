@@ -1,4 +1,7 @@
-"""Finds the variables, such as the language, within whose values a step's outputs are alike."""
+"""Splits a step's outputs into groups that should be alike, such as one for each target language.
+
+It tries each variable, and splits by those that make the outputs within a group differ less.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -79,7 +82,10 @@ def _differences(groups: list[Peers]) -> list[float]:
 
 
 def _language(a: Measures, b: Measures) -> float:
-    """Counts only words that the inputs lack, or one page's translations would be alike by its names."""
+    """Scores from 0 to 1 how few words two outputs share.
+
+    Words from their inputs are left out, or the names in a page would make all its translations alike.
+    """
     ours, theirs = (set(m.words.split()).difference(m.source_words.split()) for m in (a, b))
     return 1 / (1 + len(ours & theirs))
 

@@ -29,7 +29,10 @@ CODE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|cc|cpp|cs|h|
 
 @dataclass(slots=True)
 class Measures:
-    """Store `dump()` as JSON, and read it with `load`. Only `fields` is meant for other modules."""
+    """The facts about one output that screening compares with those of the others.
+
+    Store `dump()` as JSON, and read it with `load`. Only `fields` is meant for other modules.
+    """
 
     fields: dict[str, Value] = field(default_factory=dict)
     """The first fields, with long texts cut. `fields.fields_of` gives them whole."""

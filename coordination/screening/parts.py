@@ -83,7 +83,7 @@ def lost(part: str, source: str, output: str) -> list[str]:
 
 
 def lacking(part: str, wanted: list[str], output: str) -> list[str]:
-    """Does the same for parts that were found already."""
+    """Returns those of the `wanted` parts that the output lacks, by the rules of `lost`."""
     if not wanted:
         return []
     if part == "numbers":
@@ -161,11 +161,8 @@ def _lost_numbers(wanted: list[str], output: str) -> list[str]:
         return not digits.strip("0") or digits.lstrip("0").rstrip(zeros) in kept
 
     def survives(groups: list[str]) -> bool:
-        shorter = (
-            [groups[-1].rstrip("0")] if groups[1:] and len(groups[-1]) < 3 else groups[-1:]
-        )  # 2.50 is 2.5
-        return (
-            is_kept("".join(groups)) or is_kept("".join(groups[:-1] + shorter)) or all(map(is_kept, groups))
-        )
+        *whole, last = groups
+        shorter = last.rstrip("0") if whole and len(last) < 3 else last  # 2.50 is 2.5
+        return is_kept("".join(groups)) or is_kept("".join(whole) + shorter) or all(map(is_kept, groups))
 
     return [number for number in dict.fromkeys(wanted) if not survives(digit_groups(number))]

@@ -38,7 +38,7 @@ def said(path: str, text: str) -> str:
 
 
 def columns_of(outputs: Mapping[str, str]) -> dict[str, list[Value]]:
-    """Returns the telling values of each column. A list in a field gives names such as "lines.price"."""
+    """Returns a few values of each column. A list in a field gives names such as "lines.price"."""
     columns = defaultdict(list)
     for path, text in outputs.items():
         for name, value in _cells(table(path, text) or parse(text), "", DEPTH):

@@ -29,7 +29,7 @@ SALT = "wavecard.admin.steer"
 
 
 class Part(NamedTuple):
-    """A selection's share in one job. The page sends it back: its filter may match other rows by then."""
+    """The selected rows of one job. The page sends them back, since its filter may match others by then."""
 
     job: int
     orders: list[tuple[int, int]]  # each order's id and its round

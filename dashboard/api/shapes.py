@@ -18,7 +18,7 @@ OtherAgent = Annotated[str | None, Field(description="Runs them again with this 
 
 
 class Request(BaseModel, extra="forbid"):
-    """A misspelt `orders` must not turn an answer for some into one for all."""
+    """Refuses unknown keys, so that a misspelt `orders` cannot turn an answer for some into one for all."""
 
 
 class Reply(BaseModel, extra="allow"):

@@ -54,14 +54,8 @@ api = NinjaAPI(
     docs_decorator=for_either,
 )
 api.add_router("", router)
-api.add_router("", outputs.router)
-api.add_router("", files.router)
-api.add_router("", kept_checks.router)
-api.add_router("", judging.router)
-api.add_router("", check_tests.router)
-api.add_router("", searching.router)
-api.add_router("", fixing.router)
-api.add_router("", team.router)
+for module in (outputs, files, kept_checks, judging, check_tests, searching, fixing, team):
+    api.add_router("", module.router)
 
 
 @api.exception_handler(Refused)

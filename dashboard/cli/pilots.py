@@ -7,7 +7,7 @@ from dashboard.cli.terminal import say
 
 
 class Pilots:
-    """Looks at each of a job's pilots once. Without a sum, it looks at none."""
+    """Decides each of a job's pilots once, within `most` dollars. If that is None, it decides none."""
 
     def __init__(self, job: Job, most: float | None) -> None:
         self._job, self._most = job, most

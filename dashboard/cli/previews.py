@@ -49,10 +49,10 @@ def say_changes(submission: Submission, keep: list[str]) -> None:
     if job := Job.objects.filter(name=submission.name, cancelled=True).first():
         say(f"\n{was_cancelled(job)}")
     elif changes := _changes(submission, keep):
-        for text in filter(
-            None, [changes.limits.job and str(changes), str(price_range(submission, changes))]
-        ):
+        if changes.limits.job and (text := str(changes)):
             say(f"\n{text}")
+        if price := str(price_range(submission, changes)):
+            say(f"\n{price}")
 
 
 def changes_report(submission: Submission, keep: list[str]) -> dict[str, object]:

@@ -103,11 +103,8 @@ def _records(ledger: Ledger) -> Iterator[NamedRecord]:
     for batch in ledger.batches:
         yield NamedRecord("batch", batch.id, f"batch {batch.id}", batch, seals.seal([batch.members]))
     for sample in ledger.samples:
-        key, name = (
-            sample_key(sample.batch, sample.order, sample.attempt),
-            sample_name(sample.batch, sample.order),
-        )
-        yield NamedRecord("sample", key, name, sample)
+        key = sample_key(sample.batch, sample.order, sample.attempt)
+        yield NamedRecord("sample", key, sample_name(sample.batch, sample.order), sample)
     for item in ledger.items:
         yield NamedRecord("item", item.id, f"item {item.id}", item, seals.seal_of(item, seals.ITEM))
     for note in ledger.notes:

@@ -32,9 +32,8 @@ class Tolerances:
         elif event.kind == "outputs.approved" and self.tolerance and data["decision"] in self.by_plan:
             stated, approves = self.stated[data["decision"]], f"Event {event.seq} approves a batch"
             tally, outputs = self._tally(stated), set(map(int, data["outputs"]))
-            left = {member[0] for member in self.batches[stated["batch"]].members.values()} - {
-                *stated["gone"]
-            }
+            members = self.batches[stated["batch"]].members.values()
+            left = {member[0] for member in members} - set(stated["gone"])
             if not (outputs <= left and len(outputs) <= tally.rest <= len(left)):
                 yield f"{approves}, but its bound is about other outputs."
             elif not tally.shown:

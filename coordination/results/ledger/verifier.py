@@ -1,4 +1,4 @@
-"""The one verifier. It works a job out again from its ledger, by the rules that the job ran under."""
+"""Verifies a ledger: works its job out again, by the rules that it ran under, and reports what differs."""
 
 import json
 import math

@@ -111,7 +111,7 @@ def _values(name: str, filled: Column, peers: Peers) -> Found:
 
 
 def _blanks(name: str, column: Column, filled: Column, peers: Peers) -> Found:
-    """Flags blanks if they are very few, and up to a quarter where the input has a value to give."""
+    """Flags blank fields if they are very few, or up to a quarter if the input has an unused value."""
     blanks = [key for key in column if key not in filled]
     if not blanks or not is_rare(len(blanks), len(column), 0.25) or len(column) < 4:
         return

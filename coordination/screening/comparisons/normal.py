@@ -1,4 +1,7 @@
-"""What the comparisons share: statistics that a fifth of faulty outputs cannot move far."""
+"""Says what is normal among *peers*: the outputs of one step that should be alike.
+
+These statistics hardly move if up to a fifth of the outputs are faulty.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
@@ -28,7 +31,7 @@ def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
 
 
 def is_rare(count: int, among: int, share: float) -> bool:
-    """Returns whether so many are an exception. One among three or more always is."""
+    """Returns whether `count` is at most about `share` of `among`. One among three or more is always rare."""
     return count <= allowed(share, among) * among or (count == 1 and among >= 3)
 
 
@@ -38,7 +41,7 @@ def is_slip(count: int, among: int) -> bool:
 
 
 def allowed(share: float, among: int) -> float:
-    """Widens a large share for a small group, into which chance puts more than its part of a common fault."""
+    """Returns the share that still counts as rare. It is larger in a small group, which chance can skew."""
     return min(0.45, share + 0.6 / among**0.5) if 0.25 <= share < 0.45 and among > PILOT else share
 
 

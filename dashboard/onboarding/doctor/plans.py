@@ -67,10 +67,7 @@ def _check(command: str, file: PlanFile, env: dict[str, str]) -> tuple[State, st
     if not (line := ecosystems.suggest_setup(names, command)):
         return (State.BROKEN, problem) if problem else None
     if problem:
-        return (
-            State.BROKEN,
-            f"{problem} If the project depends on it, add `{line}` to the plan.",
-        )
+        return State.BROKEN, f"{problem} If the project depends on it, add `{line}` to the plan."
     if ecosystems.needs_node_modules(command) and _declares_packages(file.source):
         return State.BROKEN, f"`{command}` needs node_modules, and a workbench has none. Add `{line}`."
     if ".venv" in line and not file.plan.venv and ecosystems.needs_venv(command):

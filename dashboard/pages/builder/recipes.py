@@ -63,7 +63,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A job of one step, over a table's rows or over every file."""
+    """The form's answers: a job of one step, over a table's rows or over every file."""
 
     name: str
     step: str

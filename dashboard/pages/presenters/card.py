@@ -24,13 +24,13 @@ def current_item(item: Item) -> Item:
 
 @dataclass
 class Card:
-    """Opens at the item that was `asked` for or, unless `choose` is off, at the first that waits."""
+    """A wave's card. It opens at the `asked` item or, unless `choose` is off, at the first that waits."""
 
     wave: Wave
     asked: Item | None = None
     sample: int = 0
     choose: bool = True
-    screened: bool = False  # the outputs of all its items are known to be
+    screened: bool = False  # every item's outputs are known to be screened, which saves a query
     _readings: dict[Item, Reading] = field(default_factory=dict)
 
     def reading(self, item: Item) -> Reading:

@@ -4,13 +4,13 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import accumulate, islice
 
 from django.core import signing
 
 from coordination.actions import flags
 from coordination.db import store
-from coordination.errors import Refused
+from coordination.errors import BadInput, Refused
 from coordination.models import Job, Order
 from coordination.orders.assigning import other_agents
 from coordination.queries import summaries
@@ -19,6 +19,14 @@ from dashboard.accounts.roles import Role
 
 SALT = "outputs"
 A_FEW = 50
+
+
+def ids_in(token: str) -> set[int]:
+    """Returns the outputs that a `Chosen.token` names."""
+    try:
+        return set(accumulate(signing.loads(token, salt=SALT)))
+    except signing.BadSignature:
+        raise BadInput("This form does not say which outputs it means. Load the page again.") from None
 
 
 @dataclass
@@ -50,7 +58,7 @@ class Chosen:
 
     @cached_property
     def other_agents(self) -> list[str]:
-        """The agents to offer. They are judged by a few of the outputs, as the redo is checked in full."""
+        """The other agents to offer, going by the first few outputs. The redo itself checks them all."""
         if len(store.plan(self.job).agents) < 2:
             return []
         found = summaries.of_attempts(self.job, islice(self.attempt_ids, A_FEW))

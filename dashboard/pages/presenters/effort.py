@@ -25,9 +25,10 @@ class Effort:
 
 
 def effort_of(wave: Wave) -> Effort:
-    """Reads totals and an index, and takes off the few attempts that did not run.
+    """Returns what a wave has run and spent.
 
-    Counting the attempts of a large wave would take too long.
+    Counting a large wave's attempts would take too long. So it sums each order's count of starts, and takes
+    off the few attempts that did not run.
     """
     steps = list(wave.steps.all())
     work = [step for step in steps if step.kind in Step.WORK]

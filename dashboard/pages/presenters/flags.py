@@ -21,7 +21,7 @@ MANY = 200  # outputs. What an action would do to more takes long to work out, a
 class FlagReader:
     job: Job
     group: Group
-    asked: int = 0  # an attempt
+    asked: int = 0  # the id of the attempt to open
 
     @property
     def examples(self) -> Sequence[Flagged]:

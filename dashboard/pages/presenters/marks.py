@@ -41,7 +41,6 @@ class Counts(Counter[str]):
 
     @property
     def with_result(self) -> int:
-        """The number of orders with a result."""
         return self.passed + self[Status.WAIVED]
 
     @property

@@ -33,8 +33,8 @@ class NextRead:
 @dataclass
 class Reading:
     item: Item
-    asked: int = 0  # a sample
-    screened: bool = False  # all its outputs are known to be
+    asked: int = 0  # the id of the sampled output to open
+    screened: bool = False  # its outputs are known to be screened, which saves a query
 
     @property
     def _live(self) -> bool:
@@ -78,7 +78,7 @@ class Reading:
 
     @property
     def named_readers(self) -> list[tuple[str, SampleReader]]:
-        """Tells the samples apart, if there are several."""
+        """Each sample with a name for it, if there are several."""
         count = len(self.readers)
         if self.item.kind == Item.Kind.PILOT:
             names = ["After the redo", *["Before the redo"] * count]

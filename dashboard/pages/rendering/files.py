@@ -83,9 +83,8 @@ def _document(path: str, digest: str) -> tuple[list[View], list[str]]:
     views, remarks, count, words = [], [], len(document.pages), document.text[:SHOWN]
     if document.kind == "office":
         views.append(View("Text", text.markdown(words) or text.code(words, "")))
-        remarks += [f"This text leaves out {counted(document.pictures, 'picture')}."] * bool(
-            document.pictures
-        )
+        if document.pictures:
+            remarks.append(f"This text leaves out {counted(document.pictures, 'picture')}.")
     else:
         sheet = (
             '<a href="{0}" target="_blank" rel="noopener">'

@@ -4,10 +4,7 @@ To offer that on a page, include `results/act.html` with a `Chosen` and the addr
 names its outputs, so it acts on those that the page showed, whatever has come to match since.
 """
 
-from itertools import accumulate
-
 from django.contrib import messages
-from django.core import signing
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -18,7 +15,7 @@ from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from dashboard.accounts.roles import demand, requires
 from dashboard.pages.forms import shown
-from dashboard.pages.presenters.chosen import SALT, Chosen
+from dashboard.pages.presenters.chosen import Chosen, ids_in
 from dashboard.parameters import number, own_address
 
 
@@ -57,7 +54,4 @@ def _sent(request: HttpRequest) -> set[int]:
     """Returns the ticked outputs or, if none is ticked, all that the form names."""
     if ticked := request.POST.getlist("ticked"):
         return set(map(number, ticked))
-    try:
-        return set(accumulate(signing.loads(request.POST.get("outputs", ""), salt=SALT)))
-    except signing.BadSignature:
-        raise BadInput("This form does not say which outputs it means. Load the page again.") from None
+    return ids_in(request.POST.get("outputs", ""))
