@@ -25,9 +25,11 @@ def test_an_open_page_says_that_the_database_is_down_until_it_is_back(line, visi
     def fail():
         raise OperationalError
 
-    page = visit("/")
+    page = visit("/", viewport={"width": 800, "height": 200})
     with monkeypatch.context() as patch:
         patch.setattr(Layout, "now", fail)
         patch.setattr(database, "answers", lambda: False)
         expect(page.get_by_role("alert")).to_contain_text("The database does not answer")
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        expect(page.get_by_role("alert")).to_be_in_viewport()
     expect(page.get_by_role("alert")).to_have_count(0)
