@@ -143,9 +143,8 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
         results = list(rest.filter(status__in=WITH_RESULT))
     count, kept = rest.count(), len(trial.passed)
     sentence = f"Runs the other {counted(count, 'order')} of {step} under {trial.name}"
-    effect = (
-        forecast.run(sentence, {Unit(trial.step.name): count}) if count else Effect(f"Keeps {trial.name}.")
-    )
+    counts = {Unit(trial.step.name): count}
+    effect = forecast.run_alternative(sentence, counts) if count else Effect(f"Keeps {trial.name}.")
     outputs = f"Its {counted(kept, 'pilot output')} {'is' if kept == 1 else 'are'} kept"
     effect += Effect(f"{outputs}, and approved unless flagged." if kept else "", Extent(orders=kept))
     if results:

@@ -45,7 +45,17 @@ class Forecast:
 
         `sentence` says so, and is ended with their cost.
         """
-        cost, escalation = self._estimator.quote(counts), self._estimator.escalation(counts)
+        return self._run(sentence, counts, self._estimator)
+
+    def run_alternative(self, sentence: str, counts: Mapping[Unit, int]) -> Effect:
+        """Describes starting the rest of a compared step. The sample's reviewer may have no price yet."""
+        work = self._estimator.without_sample()
+        if self._estimator.quote(counts) is not None or work.quote(counts) is None:
+            return self.run(sentence, counts)
+        return self._run(sentence, counts, work) + Effect("The sample's reviewer costs extra.")
+
+    def _run(self, sentence: str, counts: Mapping[Unit, int], estimator: Estimator) -> Effect:
+        cost, escalation = estimator.quote(counts), estimator.escalation(counts)
         warning = past_budget(self.job, cost or None)
         extent = Extent(starts=sum(counts.values()), cost=_figure(cost))
         effect = Effect(f"{sentence}{at_cost(cost)}.{warning}", extent, past_budget=bool(warning))

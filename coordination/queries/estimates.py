@@ -94,6 +94,10 @@ class Estimator:
         total = weighted((count, self._per_order(unit)) for unit, count in units.items())
         return total and round(total, 6)  # SQLite adds decimals up as floats
 
+    def without_sample(self) -> "Estimator":
+        """Returns an estimator that leaves out the readings of the sample's reviewer."""
+        return Estimator(self._job, self._plan.model_copy(update={"sample": SampleSpec()}), self._guesses)
+
     def escalation(self, counts: Mapping[Unit, int]) -> Escalation:
         """Returns what the quote could rise to: a few orders that passed do not show that none will fail."""
         lists = {

@@ -29,7 +29,7 @@ def picks(job: Job) -> Iterator[ItemSpec]:
 
 
 def _pick(step: Step, trials: Sequence[Trial]) -> ItemSpec:
-    quote = Estimator(step.job).quote
+    quote = Estimator(step.job).without_sample().quote
     costs = {trial.name: quote({Unit(trial.step.name): 1}) for trial in trials}
 
     def rank(trial: Trial) -> tuple[int, Decimal, int]:

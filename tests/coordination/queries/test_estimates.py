@@ -319,3 +319,14 @@ def test_a_model_that_costs_nothing_needs_no_pilot_to_be_quoted(line, price, quo
     job = line.submit([step("a", 2, agent="local")], agents={"local": model("local", price)})
 
     assert Estimator(job).quote({Unit.of(job.steps.get()): 2}) == quoted
+
+
+def test_a_comparison_is_priced_although_the_reviewer_has_read_nothing_yet(line):
+    compared = step("a", 5, agent="strong", pilot=2, compare={"small": {"agent": "cheap"}})
+    line.submit([compared], agents=AGENTS, sample={"reviewer": "critic"})
+    work(line)
+
+    item = line.item("compare")
+    assert item.title.endswith("small costs least.")
+    assert [item.effects[answer].extent.cost for answer in item.answers] == [0.315, 4.725]
+    assert "The sample's reviewer costs extra." in item.effects["pick:small"].text
