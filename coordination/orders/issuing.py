@@ -66,6 +66,7 @@ def issue(
     _move_summaries(matching, by_name)
 
     placed = [move[-1] for move in moves]
+    placed += _move_children(placed)
     newest = Order.objects.aggregate(pk=Max("pk", default=0))["pk"]
     for chunk in chunks(matching.fresh, 2000):
         insert_all(
@@ -100,6 +101,20 @@ def issue(
         counts = {"new": len(matching.fresh), "kept": len(matching.kept), "moved": len(moves)}
         record_event(job, "orders.issued", None, WAVECARD, **counts, seals=sealed(placed))
     return matching
+
+
+def _move_children(parents: Sequence[int]) -> list[int]:
+    """Gives the children of orders that moved their parent's id, step and position. Returns their ids."""
+    spawned = Order.objects.filter(superseded=False).exclude(step__kind=Step.Kind.LANE)
+    columns = ("pk", "key", "parent__key", "parent__step", "parent__position")
+    moves: list[list[Any]] = [
+        [f"{parent}/{key.rpartition('/')[2]}", step, position, pk]
+        for ids in chunks(parents)
+        for pk, key, parent, step, position in spawned.filter(parent__in=ids).values_list(*columns)
+    ]
+    update_rows(Order, ["key", "step", "position"], moves)
+    moved = [move[-1] for move in moves]
+    return moved and moved + _move_children(moved)
 
 
 def _move_summaries(matching: Matching, steps: Mapping[str, Step]) -> None:

@@ -9,6 +9,7 @@ from coordination.models import Attempt, Job, Order, RecordVersion
 from coordination.orders import transitions
 from coordination.review import batches, reviewers
 from coordination.rules.outcomes import Outcome
+from coordination.rules.status import Status
 from coordination.team.records import differs, latest, shown
 
 REDOS = 3  # then it goes on the card
@@ -18,7 +19,9 @@ def redo_due(job: Job) -> bool:
     """Reopens the settled, unapproved orders whose reads are stale. Returns whether there were any."""
     if not store.plan(job).records:
         return False
-    orders = job.orders.unapproved().filter(step__wave__in=batches.settled_waves(job), confirm=False)
+    # These include the pilots of alternatives, which a pick approves.
+    done = job.orders.planned().not_approved().filter(status=Status.DONE, held=False, latest__approval=None)
+    orders = done.filter(step__wave__in=batches.settled_waves(job), confirm=False)
     current = {
         name: latest(job, name)
         for name in job.record_versions.filter(version=1).values_list("name", flat=True)

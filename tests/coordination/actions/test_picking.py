@@ -8,13 +8,15 @@ from coordination.actions import answers, steering
 from coordination.actions.compare_plan import diff_plan
 from coordination.actions.screen import screen_for_cards
 from coordination.actions.submit import NeedsConsent, submit
+from coordination.actions.write_record import write_as_person
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.plans.errors import PlanError
 from coordination.results import alternatives, outputs
 from coordination.results.ledger import check_events, database
 from coordination.results.verify import verify_job
-from coordination.team import messages
+from coordination.team import children, messages, records
+from tests.coordination.team.test_children import yield_to_children
 from tests.support.plans import step, write_plan
 from workers.validate_plan import prepare
 
@@ -260,3 +262,33 @@ def test_a_step_that_is_no_larger_than_its_pilot_is_compared_as_a_whole(line):
 
     assert "Lets 1 order of b start" in line.answer("compare", "pick:big").effect
     assert (line.statuses()["b"], exported(line)) == ("ready", {"a.txt": "a@big\n"})
+
+
+def test_the_children_of_the_picked_pilot_move_and_are_approved_with_it(line):
+    line.submit([comparing(count=2, pilot=1)], agents=AGENTS)
+    while claim := line.claim():
+        order = claim.attempt.order
+        if claim.attempt.number == 1 and order.key.count("/") < 3:
+            children.spawn(claim.attempt.pk, "part", "Do a part.", order.writes)
+            yield_to_children(line, claim)
+        else:
+            line.finish(claim, files={order.writes[0]: order.key})
+
+    line.answer("compare", "pick:big")
+
+    assert sorted(line.approved()) == ["a/1", "a/1/part", "a/1/part/part"]
+    assert sorted(line.statuses()) == ["a/1", "a/1/part", "a/1/part/part", "a/2"]
+    assert verify_job(line.job) == []
+
+
+def test_a_pilot_whose_premise_changed_is_redone_before_a_pick_can_approve_it(line):
+    line.submit([comparing(count=2, pilot=1)], agents=AGENTS, records={"style": {"data": {"tone": "casual"}}})
+    while claim := line.claim():
+        records.read(claim.attempt.pk, "style", None)
+        line.finish(claim)
+
+    write_as_person(line.job, records.Write("style", 1, {"tone": "warm"}), "owner")
+
+    assert line.items("compare") == []
+    assert sorted(key for key, _, _ in run(line)) == ["a@big/1", "a@original/1", "a@terse/1"]
+    assert (len(line.items("compare")), verify_job(line.job)) == (1, [])
