@@ -51,8 +51,9 @@ def read_table(
 
 def _table(name: str, grid: Grid, options: TableOptions, allow_empty: bool) -> Table:
     if grid.lines and grid.lines[0].number == 0:
-        top = grid.lines[:1]
+        top, below = grid.lines[:1], []
     else:
+        below = crop(grid, options.area.below).lines
         grid = crop(grid, options.area)
         top = find_header(grid, options) if grid.lines or not allow_empty else [Line(0, [])]
     header = join_header(top, grid.merged)
@@ -60,7 +61,7 @@ def _table(name: str, grid: Grid, options: TableOptions, allow_empty: bool) -> T
     if not body and not allow_empty:
         raise BadLine("The table has no rows under its header.", header.number)
     columns = _columns(header, body, options.key) if body else {}
-    warnings = [*grid.warnings, *guesses(grid, top, body, options)]
+    warnings = [*grid.warnings, *guesses(grid, top, body, below, options)]
     _fill_merged(body, columns, grid.merged)
     if options.hidden is None:
         warnings += hidden_parts(grid, body, columns)

@@ -27,6 +27,11 @@ class Area(NamedTuple):
                 return area
         raise ValueError("Give the first and last cell, such as A3:D50, or rows (3:50) or columns (A:D).")
 
+    @property
+    def below(self) -> "Area":
+        """The same columns, from the next row down."""
+        return Area(self.bottom + 1, self.left, END, self.right)
+
 
 def letters(column: int) -> str:
     """Returns a column's name in a sheet: A for 0, AA for 26."""

@@ -1,11 +1,11 @@
 """Words what a person should check about how a table was read, with the option that settles it."""
 
 import re
+from itertools import takewhile
 
 from coordination.plans.formats.grids import TOP, Grid, Line, after_gap
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
-from coordination.rules.areas import END
 from coordination.rules.text import counted, quote, some
 
 TOTALS = (
@@ -43,8 +43,10 @@ def hidden_parts(grid: Grid, body: list[Line], columns: dict[int, str]) -> list[
     return [f"The sheet hides {' and '.join(parts)}, but all are read. {advice}"] if parts else []
 
 
-def guesses(grid: Grid, header: list[Line], body: list[Line], options: TableOptions) -> list[str]:
-    """Returns a warning for each guess about where the table starts and ends."""
+def guesses(
+    grid: Grid, header: list[Line], body: list[Line], below: list[Line], options: TableOptions
+) -> list[str]:
+    """Returns a warning for each doubt about where the table starts and ends. `cells` leaves out `below`."""
     found, numbers = [], [line.number for line in header]
     if len(header) > 1 and not options.header_row:
         found.append(f"Rows {some(numbers)} are taken as the header. If they are not, set header_row.")
@@ -56,8 +58,8 @@ def guesses(grid: Grid, header: list[Line], body: list[Line], options: TableOpti
     if body and (_is_odd(body[0], fewest) or (not is_json and _is_heading(body[0], body[1:TOP]))):
         advice = f" If it is part of the header, set header_row: {[*numbers, body[0].number]}."
         found.append(f"Row {body[0].number} {odd}{'' if is_json else advice}")
-    if not is_json and options.area.bottom < END:
-        return found
+    if body and (below or body[-1].number == options.area.bottom):
+        return found + _cut_short(header[-1], body, below, options.cells or "")
     block = None if is_json else _next_block(body)
     rows = body[: body.index(block)] if block else body
     if len(rows) > 1 and _is_odd(rows[-1], min((len(line.filled) for line in rows[1:-1]), default=0)):
@@ -67,6 +69,20 @@ def guesses(grid: Grid, header: list[Line], body: list[Line], options: TableOpti
             f"Row {block.number} follows an empty row, and is unlike those above. {ends_above(block)}"
         )
     return found
+
+
+def _cut_short(header: Line, body: list[Line], below: list[Line], cells: str) -> list[str]:
+    """Returns a warning if `cells` ends above rows that are like the table's, as it does once that grows."""
+    block, fewest = _next_block([*body, *below], len(body)), min(len(line.filled) for line in body)
+    following = takewhile(lambda line: line is not block and line.cells != header.cells, below)
+    rows = [line for line in following if not (_is_odd(line, fewest) or len(line.filled) == 1 < fewest)]
+    if not rows:
+        return []
+    longer = re.sub(r"\d+\s*$", str(rows[-1].number), cells.replace("$", ""))
+    return [
+        f"Nothing below row {body[-1].number} is read, which leaves out {counted(len(rows), 'row')} like "
+        f'those above. To read to row {rows[-1].number}, set cells: "{longer}".'
+    ]
 
 
 def _is_odd(line: Line, fewest: int) -> bool:
@@ -83,14 +99,16 @@ def _is_heading(line: Line, others: list[Line]) -> bool:
     )
 
 
-def _next_block(body: list[Line]) -> Line | None:
+def _next_block(body: list[Line], start: int = 0) -> Line | None:
     """Returns the first row after a gap that starts something else: a note, a total or another table."""
     fewest = len(body[0].filled) if body else 0
     for position, line in enumerate(body):
         filled = len(line.filled)
         is_note = filled == 1 < fewest and not any(map(is_number, line.cells))
-        if after_gap(body, position) and (
-            is_note or _is_odd(line, fewest) or _is_heading(line, body[: min(position, TOP)])
+        if (
+            position >= start
+            and after_gap(body, position)
+            and (is_note or _is_odd(line, fewest) or _is_heading(line, body[: min(position, TOP)]))
         ):
             return line
         fewest = min(fewest, filled)

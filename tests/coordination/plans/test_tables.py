@@ -210,6 +210,28 @@ def test_a_guess_warns_until_its_option_is_set(data, doubt, options, first):
 
 
 @pytest.mark.parametrize(
+    ("more", "cells", "longer"),
+    [
+        ("z,3\nw,4\n", "1:3", "1:5"),
+        ("z,3\nw,4\nTotal,10\n", "$A$1:$B$3", "A1:B5"),
+        ("\nz,3\nw,4\n\nc,d\nv,5\n", "1:4", "1:6"),
+    ],
+)
+def test_cells_that_a_table_has_outgrown_are_pointed_out(more, cells, longer):
+    data = f"a,b\nx,1\ny,2\n{more}".encode()
+    (warning,) = read_table("t.csv", data, TableOptions(cells=cells)).warnings
+    assert "Nothing below row 3 is read, which leaves out 2 rows" in warning
+    assert warning.endswith(f'set cells: "{longer}".')
+    whole = read_table("t.csv", data, TableOptions(cells=longer))
+    assert ([row.values["a"] for row in whole.rows], whole.warnings) == (list("xyzw"), [])
+
+
+def test_a_total_that_has_moved_up_into_the_cells_is_pointed_out():
+    (warning,) = read_table("t.csv", b"a,b\nx,1\ny,2\nTotal,3\n", TableOptions(cells="1:9")).warnings
+    assert "Row 4 looks like a total" in warning
+
+
+@pytest.mark.parametrize(
     ("names", "encoding"),
     [
         ("José Muñoz Peña Núñez", "cp1252"),
