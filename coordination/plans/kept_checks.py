@@ -42,6 +42,9 @@ class KeptCheck:
             return f"The agent {self.review['agent']} reads each output, and asks: {self.review['ask']}"
         return describe(self.check)
 
+    def is_in(self, plan: Plan) -> bool:
+        return any(step.id == self.step and not _add(step.dump(), self) for step in plan.steps)
+
     def report(self, plan: Plan) -> dict[str, Any]:
         return {
             "id": self.id,

@@ -7,13 +7,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from coordination.rules.decoding import decode
-from coordination.rules.text import quote, with_lf
+from coordination.rules.text import quote, storable, with_lf
 
 if TYPE_CHECKING:
     import regex
 
 MOST_REPEATS = 1_000_000  # compiling unrolls the least number of repeats, at hundreds of bytes each
 LEAST_REPEATS = re.compile(r"(?<!\\)\{(\d+)(?:,\d*)?\}")
+ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")  # a backslash, or what ASCII lacks
 
 NOWHERE = r"\A(?![\s\S]*?(?:"  # with a pattern and "))"
 
@@ -69,7 +70,14 @@ def _subschemas(kind: Any, schema: Any) -> Iterator[dict[str, Any]]:
 
 
 def searched_for(wanted: str, text: str) -> str:
-    """Returns the text in which to look for a passage or a pattern: with LF, unless that asks about CR."""
+    """Returns the text in which to look for a passage or a pattern.
+
+    It has LF, unless that asks about CR. If that has a letter such as é, JSON's escapes are letters too.
+    """
+    if not wanted.isascii() and text.lstrip().startswith(("{", "[")):
+        text = ESCAPES.sub(
+            lambda found: storable(json.loads(f'"{found[1]}"')) if found[1] else found[0], text
+        )
     if "\r" not in text or any(spelling in wanted.lower() for spelling in ("\r", r"\r", r"\x0d", r"\u000d")):
         return text
     return with_lf(text)

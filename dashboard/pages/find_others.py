@@ -13,8 +13,10 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRefresh
 
 from coordination.actions import searching
+from coordination.db import store
 from coordination.errors import BadInput, NotFound, Refused
 from coordination.models import Attempt, Job, Route, Step
+from coordination.plans.kept_checks import KeptCheck
 from coordination.queries import progress
 from coordination.queries.steps import find_step
 from coordination.review import searches
@@ -119,7 +121,8 @@ def _around(request: HttpRequest, step: Step, like: Attempt | None) -> Context:
 
 def _results(request: HttpRequest, search: Search) -> Context:
     step, query = search.step, search.query
-    keep = {"check": json.dumps(searching.check_of(search)), "next": request.get_full_path()}
+    check = searching.check_of(search)
+    keep = {"check": json.dumps(check), "next": request.get_full_path()}
     return {
         "search": search,
         "role": role_for(query),
@@ -130,4 +133,5 @@ def _results(request: HttpRequest, search: Search) -> Context:
         "page": Paginator(search.matches, EXAMPLES).get_page(request.GET.get("page")),
         "chosen": Chosen(step.job, [hit.attempt_id for hit in search.matches], search.note),
         "keep": reverse("keep-check", args=[step.job.name, step.name], query=keep),
+        "is_check": KeptCheck(step.name, check).is_in(store.plan(step.job)),
     }

@@ -97,8 +97,22 @@ def test_a_text_finds_approved_outputs_too_and_they_are_redone_with_the_defects_
 )
 def test_the_kept_check_fails_exactly_the_matches(line, like, terms):
     assert [hit["id"] for hit in post("redo", dry_run=True, **terms).json()["matches"]] == ["a/3", "a/5"]
+    client, url = browser("reviewer"), address(like, **terms)
+    assert "Keep as a check" in words(client.get(url))
     assert post("keep", yes=True, **terms).status_code == 200
     assert sent_back(line) == ["a/3", "a/5"]
+    after = words(client.get(url))
+    assert ("Keep as a check" in after, "This is a check already" in after) == (False, True)
+
+
+@pytest.mark.parametrize("terms", [{"text": "Müller 😀"}, {"by": "pattern", "text": "Mül+er"}])
+def test_a_letter_that_json_escapes_is_found_and_fails_the_check(line, terms):
+    names = {"a/1": "Müller 😀\ud83d", "a/2": "M\\u00fcller 😀", "a/3": "Miller"}
+    line.submit([step("a", 3)])
+    line.run(files=lambda order: {order.writes[0]: json.dumps([names[order.key]])})
+    assert "1 of 3 outputs match" in words(browser("viewer").get(address("", **terms)))
+    assert post("keep", yes=True, **terms).status_code == 200
+    assert sent_back(line) == ["a/1"]
 
 
 def test_a_bad_or_runaway_pattern_is_refused(line):
