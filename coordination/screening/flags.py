@@ -1,7 +1,8 @@
 """Screens the outputs of one step."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from random import Random
 from typing import TypeVar
@@ -36,7 +37,23 @@ def screen(measures: Mapping[Id, Measures]) -> dict[Id, list[Flag]]:
     found: dict[Id, list[Flag]] = defaultdict(list)
     for index, flag in _compare({index: measures[key] for index, key in enumerate(ids)}):
         found[ids[index]].append(flag)
-    return {key: _causes(found[key]) for key in measures if key in found}
+    flags = {key: _causes(found[key]) for key in measures if key in found}
+    return flags | dict(_naming_twins(flags, measures))
+
+
+def _naming_twins(
+    flags: Mapping[Id, list[Flag]], measures: Mapping[Id, Measures]
+) -> Iterator[tuple[Id, list[Flag]]]:
+    """Yields the duplicates' flags, naming another order with that output: an unflagged one, if any."""
+    copies = {key: each[0] for key, each in flags.items() if each[0].kind == "duplicate"}
+    alike: dict[str, list[Id]] = {measures[key].digest: [] for key in copies}
+    for key in sorted((key for key, m in measures.items() if m.digest in alike), key=copies.__contains__):
+        alike[measures[key].digest].append(key)
+    for key, flag in copies.items():
+        keys = alike[measures[key].digest]
+        more = f" and {len(keys) - 2:,} more" * (len(keys) > 2)
+        twin = next(other for other in keys if other != key)
+        yield key, [replace(flag, why=f"It is the same as the output of {twin}{more}.")]
 
 
 def _compare(step: Peers) -> Found:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from coordination.rules.text import counted, quote, some
+from coordination.rules.text import quote, some
 from coordination.screening.comparisons.normal import PILOT, Found, Peers, is_rare, others, quantile
 from coordination.screening.kinds import flag
 from coordination.screening.measures import Measures
@@ -100,9 +100,8 @@ def duplicates(peers: Peers) -> Found:
         clear = fits[best] > max(fits[key] for key in rivals) + 0.05
         if all(peers[key].shared == 1 and "copy" not in peers[key].signs for key in keys):
             continue  # each input holds these very words
-        why = f"It is the same as the output of {counted(len(keys) - 1, 'other order')}."
         for key in rivals if clear else keys:
-            yield key, flag("duplicate", why, 0.7 if clear else 0.3)
+            yield key, flag("duplicate", "", 0.7 if clear else 0.3)  # `screen` knows the orders' names
 
 
 def _weight(m: Measures) -> float:

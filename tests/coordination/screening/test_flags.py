@@ -72,6 +72,18 @@ def test_one_fault_in_a_field_gives_one_flag_that_names_it(kind, changes):
     assert kinds({n: invoice(n) for n in range(40)} | {1: invoice(1, **changes)}) == {1: [kind]}
 
 
+@pytest.mark.parametrize(("copies", "named"), [(["1/de"], "2/de"), (["1/de", "3/de"], "2/de and 1 more")])
+def test_a_duplicate_names_the_order_whose_output_it_is(copies, named):
+    cases = translations(20)
+    cases |= {key: rewritten(cases[key], lambda text: page(2, "de")) for key in copies}
+
+    flags = screen({key: measure(case) for key, case in cases.items()})
+
+    assert [flags[key][0].why for key in copies] == [f"It is the same as the output of {named}."] * len(
+        copies
+    )
+
+
 def test_a_reason_gives_the_figure():
     cases = {n: invoice(n) for n in range(40)} | {1: invoice(1, total=1_785_000)}
     totals = sorted(measure(case).fields["total"] for case in cases.values())
