@@ -17,10 +17,11 @@ from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.plans.errors import PlanError
 from coordination.queries import capacity
-from coordination.queries.kept_checks import written_plan
+from coordination.queries.kept_checks import kept_checks, written_plan
 from coordination.queries.versions import last_change
 from coordination.rules.effects import Extent, Grown
 from coordination.rules.files import canonical, digest
+from coordination.rules.text import some
 from dashboard import uploads
 from dashboard.accounts.roles import requires
 from dashboard.pages import verdict_memory
@@ -115,6 +116,8 @@ def _first_fields(request: HttpRequest, job: Job | None) -> QueryDict:
     model = job or (get_object_or_404(Job, name=request.GET["like"]) if "like" in request.GET else None)
     if model is None:
         return first_fields()
+    if not job and (kept := kept_checks(model)):
+        messages.warning(request, f"The new job will lack the checks kept on {model}: {some(kept)}.")
     return fields_of(written_plan(model), same_files=job is not None) or QueryDict(mutable=True)
 
 

@@ -6,20 +6,30 @@ from typing import Any
 
 from django.http import QueryDict
 
+from coordination.db import store
+from coordination.models import Job
 from coordination.plans.spec import Plan
 from coordination.rules.text import exact
 from dashboard.pages.builder import agents, tasks
 from dashboard.pages.builder.forms import AS_THEY_ARE, ColumnForm
 from dashboard.pages.builder.inputs import EACH_FILE
-from dashboard.pages.builder.recipes import Recipe
+from dashboard.pages.builder.recipes import AGENT, Recipe
 from dashboard.pages.builder.wording import OPTIONS
+
+RECENT = 10  # jobs
 
 
 def first_fields() -> QueryDict:
     """Returns the fields of an empty form."""
     answers: dict[str, object] = {"task": "", "shape": "table", "ending": "md", "pilot": 5, "budget": 5}
     answers["agent"] = next((offer.value for offer in agents.offers()), None)
-    return _as_sent(answers | dict.fromkeys(["blanks", "screened", "strict"], True))
+    return _as_sent(answers | _last_local_model() | dict.fromkeys(["blanks", "screened", "strict"], True))
+
+
+def _last_local_model() -> dict[str, Any]:
+    """Returns the answers that name the local model of a recent job, if one had any."""
+    specs = (store.plan(job).agents.get(AGENT) for job in Job.objects.order_by("-pk")[:RECENT])
+    return next(filter(None, (agents.answers_for(spec) for spec in specs if spec and spec.base_url)), {})
 
 
 def fields_of(plan: Plan, *, same_files: bool) -> QueryDict | None:

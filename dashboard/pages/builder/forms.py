@@ -172,9 +172,9 @@ class JobForm(forms.Form):
     def recipe(self) -> Recipe:
         answers, reading = self.cleaned_data, self.reading
         columns = [form.value for form in self.columns] if answers["shape"] == "table" else []
+        step = answers["name"] if reading else "files"  # a file's path has the name in it already
         return Recipe(
-            # A card speaks of "the pilot of STEP". A job keeps its step, which its orders are named after.
-            step=store.plan(self.job).steps[0].id if self.job else answers["name"],
+            step=store.plan(self.job).steps[0].id if self.job else step,  # its orders are named after it
             rows=reading.each if reading else None,
             references=self.references,
             task=tasks.template(answers["task"].replace("\r\n", "\n"), reading.columns if reading else []),

@@ -10,8 +10,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.http import QueryDict
 
+from coordination.actions import keeping
+from coordination.actions.submit import submit
 from coordination.db import store
 from coordination.models import Job
+from coordination.plans.kept_checks import KeptCheck
 from dashboard import uploads
 from dashboard.onboarding import choosing
 from dashboard.pages.builder.recipes import KINDS
@@ -230,6 +233,7 @@ def test_documents_keep_their_folders_and_a_bad_one_can_be_removed(ada):
     form.send(task="Sum it up.", shape="files", ending="txt")
     assert ("in/b/x.pdf is protected" in form.text, "tick Remove" in form.text) == (True, True)
     form.send({"more.zip": zipped({"c.txt": "Three"}).read()}, remove="in/b/x.pdf")
+    assert [order.id for order in form.orders] == ["files/c.txt", "files/in/a/x.pdf"]
     assert [list(order.writes) for order in form.orders] == [
         ["results/c.txt.txt"],
         ["results/in/a/x.pdf.txt"],
@@ -268,6 +272,23 @@ def test_every_answer_returns_to_the_form_when_the_job_is_changed(ada):
     again = Form(ada, f"/jobs/{form.start().name}/change/")
     assert {name: again.fields[name] for name in answers} == answers
     assert again.response.context["entry"].plan == text
+    assert [Form(ada).fields[name] for name in ("agent", "local_model", "address")] == [
+        ["local"],
+        ["a:b"],
+        ["http://127.0.0.1:9/v1"],
+    ]
+
+
+def test_rows_that_are_added_below_the_cells_are_pointed_out(ada):
+    filled(ada, {"firms.csv": f"{FIRMS}Total,2\n"}, cells="1:3").start()
+    longer = Form(ada, "/jobs/firms/change/").send({"firms.csv": f"{FIRMS}009,Cogs\nTotal,3\n"})
+    assert "leaves out 1 row like those above. To read to row 4, set “Cells” to 1:4." in longer.text
+
+
+def test_a_job_on_new_files_names_the_kept_checks_that_it_lacks(ada):
+    check = KeptCheck("firms", {"absent": ["Dear"]})
+    submit(keeping.resubmission(filled(ada).start(), add=[check]), "ada", agreed=True)
+    assert re.search('will lack the checks kept on firms: .*"Dear"', Form(ada, "/new/?like=firms").text)
 
 
 def test_a_finished_job_takes_more_rows_or_runs_on_new_files(ada, line):
