@@ -161,7 +161,7 @@ def _first(item: Item) -> Effect:
     if REFUSED in item.detail:
         return Effect("If the refused host is needed, first allow it in the plan, and run the plan again.")
     alike = "Every attempt failed in the same way, so say in a note what to do differently."
-    return Effect(alike if item.facts.get("needs_note") else "")
+    return Effect(alike, advice=alike) if item.facts.get("needs_note") else Effect()
 
 
 def _reply(these: str, orders: Sequence[Order], forecast: Forecast, *, ticked: bool) -> Effect:

@@ -81,6 +81,7 @@ class Effect:
     refused: bool = False  # the action is not possible now, and the text says why
     escalation: float = 0  # dollars that lists of agents can add to the cost; infinite if not known
     past_budget: bool = False  # the text warns that the budget has no room for it
+    advice: str = ""  # the part of the text that says what to do beforehand
 
     def __add__(self, other: "Effect") -> "Effect":
         text = f"{self.text} {other.text}".strip()
@@ -89,13 +90,15 @@ class Effect:
             self.extent + other.extent,
             escalation=self.escalation + other.escalation,
             past_budget=self.past_budget or other.past_budget,
+            advice=self.advice or other.advice,
         )
 
     @property
     def report(self) -> str:
         """The text in the past tense, for when the action has been done."""
         start = next((words for words in PAST if self.text.startswith(f"{words} ")), "")
-        return PAST.get(start, "") + self.text.removeprefix(start)
+        text = self.text.replace(f" {self.advice}", "") if self.advice else self.text
+        return PAST.get(start, "") + text.removeprefix(start)
 
     def bind(self, shown: Extent | None) -> None:
         """Refuses an action that does more than was shown. A caller that was shown nothing passes None."""

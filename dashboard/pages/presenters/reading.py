@@ -67,8 +67,10 @@ class Reading:
         stored = item.facts if self._live else {}  # an item is replaced when its figures change
         rests = dict(zip(stored.get("batches", ()), stored.get("rests", ()), strict=False))
         tallies = (Tally.of(batch, rests.get(batch.pk)) for batch in found.select_related("wave__job"))
-        readers = (SampleReader(tally, self.asked) for tally in tallies)
-        return [reader for reader in readers if reader.samples]
+        readers = [SampleReader(tally, self.asked) for tally in tallies if tally.samples]
+        if item.kind == Item.Kind.PILOT and self._live:  # one that was replaced unread shows nothing
+            readers[1:] = [reader for reader in readers[1:] if reader.readers or reader.unread]
+        return readers
 
     @cached_property
     def reader(self) -> SampleReader | None:

@@ -332,3 +332,14 @@ def test_the_report_counts_an_approval_as_it_was_given(line):
 
     assert "approved 3 outputs of wave 1" in last
     assert last.endswith("That approval has since lapsed for 1 of them.")
+
+
+def test_the_advice_to_write_a_note_is_not_repeated_once_the_retry_is_done(line):
+    line.submit([step("a")], attempts=2)
+    while claim := line.claim():
+        line.finish(claim, {}, "Wrong.")
+
+    _, effect = answers.preview(line.item().pk, "retry")
+
+    assert effect.text.endswith("so say in a note what to do differently.")
+    assert effect.report == "Retried 1 order with the reason in the brief."

@@ -166,6 +166,16 @@ def test_a_redone_output_of_a_pilot_is_read_before_the_whole_pilot_is_redone(lin
     assert "Before the redo: Of 4 outputs" in said
 
 
+def test_a_pilot_that_was_replaced_unread_leaves_no_sample_on_the_card(line, grace):
+    line.submit([step("draft", 20, pilot=4)])
+    line.run()
+    line.answer("pilot", "redo", "Shorter.")
+    line.run()
+
+    said = grace.read(address(line.item()))
+    assert ("0 of 3 read The sample" in said, "Nobody has read any of these" in said) == (True, False)
+
+
 def test_the_inbox_and_the_advice_count_the_flagged_outputs(line, grace):
     scenes.translated(line)
     assert "2 flagged Yes: Approves 40 outputs unread." in grace.read("/")
