@@ -102,6 +102,7 @@ def test_a_spreadsheet_comes_back_as_a_checked_table(page, model, tmp_path):
     assert re.search('"Seller": .*"Amount": ', model.requests[0].prompt)
 
 
+@pytest.mark.skipif("config.option.firefox", reason="Playwright cannot choose a folder in Firefox")
 @pytest.mark.timeout(400)
 def test_a_folder_of_pdfs_comes_back_as_a_checked_table(page, model, tmp_path):
     for number, name in enumerate(NAMES):

@@ -1,6 +1,7 @@
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from coordination.actions import steering
@@ -48,7 +49,7 @@ def test_a_card_is_decided_with_the_keyboard_alone(line, visit):
     expect(page.locator(".rail")).to_contain_text("1 of 2 answered")
     expect(page.get_by_label("Note")).to_have_value("")
     now = [entry.bounding_box()["y"] for entry in page.locator(".rail .entry").all()]
-    assert now[1] - now[0] == places[1] - places[0]
+    assert now[1] - now[0] == pytest.approx(places[1] - places[0], abs=0.01)
 
     page.evaluate(
         "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'y', repeat: true, bubbles: true}))"
@@ -89,6 +90,7 @@ def test_a_menu_closes_at_escape_and_at_a_click_outside_it(line, visit):
         expect(page.get_by_label("Slots")).to_be_hidden()
 
 
+@pytest.mark.skipif("config.option.firefox", reason="Playwright sends Firefox no taps")
 def test_on_a_phone_yes_is_one_tap_on_the_first_screen(line, visit):
     scenes.settled(line)
     page = visit(CARD, **PHONE)
