@@ -168,7 +168,7 @@ class Job:
             return ""
         workers = self._api.call("workers")["workers"]
         served = any(not each["silent_since"] and each["job"] in (None, self.name) for each in workers)
-        return "" if served else "No worker is running."
+        return str(status["slots_notice"]) if served else "No worker is running."
 
 
 def _remote(url: str | None, token: str | None) -> Api | None:

@@ -25,6 +25,24 @@ def unserved(job: Job | None = None, workers: Sequence[Worker] | None = None) ->
     return sorted(queues)
 
 
+def unserved_notice(job: Job) -> str:
+    """Returns a line on the queues whose orders wait for a worker, or "" if there is none."""
+    if not (names := unserved(job)):
+        return ""
+    which = f"the queue{'s' * (len(names) > 1)} {', '.join(names)}"
+    return f"No worker serves {which}. Start one with `wavecard worker --queues {','.join(names)}`."
+
+
+def missing_worker(job: Job) -> str:
+    """Returns a line on which worker to start for the job's work, or "" if it waits for none."""
+    if notice := unserved_notice(job):
+        return notice
+    if heartbeats.serves(job):
+        return ""
+    way = "`wavecard serve`, or run the plan again" if settings.WAVECARD_EMBEDDED else "`wavecard worker`"
+    return f"No worker is running. Start one with {way}."
+
+
 def nobody_runs(job: Job, agent: Agent) -> str:
     """Returns a sentence of warning if the job has live workers, and none of them can run this agent."""
     workers, key = list(heartbeats.serving(job)), heartbeats.agent_key(job, agent.pk)

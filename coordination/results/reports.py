@@ -9,7 +9,7 @@ from django.db.models import Count
 from coordination.cards import scope
 from coordination.db import store
 from coordination.models import Attempt, Batch, Item, Job, Order, Wave
-from coordination.queries import agent_shares, capacity, flags, inputs, progress, waiting
+from coordination.queries import agent_shares, capacity, flags, inputs, progress, queues, waiting
 from coordination.results import alternatives, check_tests, left_out, listing, sandbox
 from coordination.rules.effects import Effect
 
@@ -53,7 +53,7 @@ def summary(job: Job) -> Report:
         "budget": None if job.budget is None else float(job.budget),
         "slots": job.slots,
         "usable_slots": usable.slots,
-        "slots_notice": usable.notice,
+        "slots_notice": f"{queues.unserved_notice(job)} {usable.notice}".strip(),
         "counts": counts(job),
     }
 

@@ -103,7 +103,7 @@ class Job(Reply):
     budget: float | None
     slots: int
     usable_slots: int = Field(description="Fewer than `slots` if its workers or its agents have fewer.")
-    slots_notice: str = Field(description="Names that limit. Empty if there is none.")
+    slots_notice: str = Field(description="Names that limit, and any queue that no worker serves.")
     counts: dict[str, int] = Field(description="Of its orders, by status.")
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
+from django.conf import settings
 from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,12 +16,12 @@ from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.models import Item, Job
 from coordination.orders import fanout
-from coordination.queries import flags, heartbeats
+from coordination.queries import flags, heartbeats, queues
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.pilots import Pilots
 from dashboard.cli.terminal import INTERRUPTED, WAITING, command, say, warn
-from dashboard.cli.wording import spending, tally, to_answer, to_export, unserved_queues, was_cancelled
+from dashboard.cli.wording import spending, tally, to_answer, to_export, was_cancelled
 
 POLL = 0.25  # seconds
 IDLE_POLL = 1
@@ -76,7 +77,10 @@ def _finish_screening(job: Job, interrupted: threading.Event) -> None:
 def _conclude(job: Job, state: str) -> int:
     """Says how the run ended, and returns its exit code."""
     if state == "interrupted":
-        say("Stopping. The same command goes on from here, and starts again what was still under way.")
+        if settings.WAVECARD_EMBEDDED:
+            say("Stopping. The same command goes on from here, and starts again what was still under way.")
+        else:
+            say(f"The team's workers go on with {job}. To stop that: {command('pause', job)}")
         return INTERRUPTED
     if state == "cancelled":
         raise Refused(was_cancelled(job))
@@ -138,7 +142,8 @@ class Bar:
         before, self.line = self.line, line
         if not self.live and line != before:
             say(f"[{ended}/{total}] {job}: {line}")
-        said, self.unserved = self.unserved, unserved_queues(job)
+        needs_team = state == "running" and not settings.WAVECARD_EMBEDDED  # or else `run` is the worker
+        said, self.unserved = self.unserved, queues.missing_worker(job) if needs_team else ""
         if self.unserved not in ("", said):
             say(self.unserved)
         asked = job.items.filter(state=Item.State.OPEN).exclude(pk__in=[i.pk for i in flags.awaited(job)])

@@ -2,11 +2,9 @@
 
 from collections import Counter
 
-from django.conf import settings
-
 from coordination.db import store
 from coordination.models import Item, Job, User
-from coordination.queries import flags, heartbeats, queues
+from coordination.queries import flags, queues
 from coordination.results import reports
 from coordination.rules.status import Status
 from coordination.rules.text import counted, dollars
@@ -27,21 +25,10 @@ def spending(job: Job) -> str:
     return f"Spent {dollars(job.spent)}{budget}{f', and {unknown}' if job.unpriced else ''}."
 
 
-def unserved_queues(job: Job) -> str:
-    """Returns a line on the queues whose orders wait for a worker, or "" if there is none."""
-    if not (names := queues.unserved(job)):
-        return ""
-    which = f"the queue{'s' * (len(names) > 1)} {', '.join(names)}"
-    return f"No worker serves {which}. Start one with `wavecard worker --queues {','.join(names)}`."
-
-
 def warn_without_worker(job: Job) -> None:
     """Says how to start a worker, if the job has work that none takes."""
-    if unserved := unserved_queues(job):
-        say(unserved)
-    elif not heartbeats.serves(job) and reports.state(job) == "running":
-        how = "`wavecard serve`, or run the plan again" if settings.WAVECARD_EMBEDDED else "`wavecard worker`"
-        say(f"No worker is running. Start one with {how}.")
+    if (missing := queues.missing_worker(job)) and reports.state(job) == "running":
+        say(missing)
 
 
 def to_answer(job: Job) -> str:

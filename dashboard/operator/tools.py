@@ -132,7 +132,8 @@ class Tools:
         if reports.state(found) != "running":  # so that looking never resumes what the person has stopped
             background.ensure_running(found)
         if not (site := background.dashboard()):
-            raise Refused("No dashboard is running. Submit the plan again, or run `wavecard serve`.")
+            how = "Submit the plan again, or run" if settings.WAVECARD_EMBEDDED else "Run"
+            raise Refused(f"No dashboard is running. {how} `wavecard serve`.")
         item = found.items.filter(state__in=Item.PENDING).order_by("wave__number").first()
         page = reverse("card", args=[job, item.wave.number]) if item else reverse("job", args=[job])
         opened = open_in_browser(site, page)

@@ -11,7 +11,7 @@ from coordination.actions.screen import screen_for_cards
 from coordination.actions.steering import find_job, find_order
 from coordination.cards import scope
 from coordination.models import Item, Job
-from coordination.queries import heartbeats, queues
+from coordination.queries import capacity, heartbeats, queues
 from coordination.results import alternatives, left_out, reports, sandbox
 from coordination.review.tallies import Tally
 from coordination.rules.alternatives import trial_step
@@ -60,8 +60,8 @@ def _say_status(job: Job) -> None:
         work = f"{agent['share']:.0%} of the outputs; {passed}; "
         cost = dollars(None if agent["unpriced"] and not agent["spent"] else agent["spent"])
         say(f"Agent {agent['name']}: {work if agent['attempts'] else ''}cost {cost}", 2)
-    if report["state"] == "running" and report["slots_notice"]:
-        say(report["slots_notice"])
+    if report["state"] == "running" and (notice := capacity.of_job(job).notice):
+        say(notice)
     if waiting := to_answer(job):
         say(waiting)
     if report["state"] == "running" and (full := heartbeats.full_disk(heartbeats.serving(job))):

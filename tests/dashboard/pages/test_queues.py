@@ -1,6 +1,10 @@
 """An agent's queue decides which workers count for its job."""
 
+import threading
+
 from coordination.queries import capacity, heartbeats
+from dashboard.cli import watch
+from dashboard.operator.tools import Tools
 from tests.support.plans import step
 
 
@@ -33,3 +37,18 @@ def test_a_new_queue_makes_no_order_a_different_one(line):
     before = list(orders.all())
     job = submit(line, queue="gpu")
     assert (list(orders.all()), job.orders.first().route.queue) == (before, "gpu")
+
+
+def test_a_program_is_told_of_a_queue_that_no_worker_serves(line):
+    heartbeats.check_in("one", "box", 1, 16, None, True, queues=["default"])
+    submit(line, queue="gpu")
+    notice = "No worker serves the queue gpu. Start one with `wavecard worker --queues gpu`."
+    assert Tools(most=10).job_status("job")["slots_notice"] == notice
+
+
+def test_an_interrupted_run_says_that_a_teams_workers_go_on(line, settings, capsys):
+    job, interrupted = submit(line), threading.Event()
+    settings.WAVECARD_EMBEDDED = False
+    interrupted.set()
+    watch.watch_job(job, interrupted, until_idle=False)
+    assert "workers go on with job. To stop that: wavecard pause job" in capsys.readouterr().out
