@@ -84,10 +84,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     redone = defaultdict(list)
     for order in filter(_worked_on, matching.outdated):
         if planned := fresh.get(order.key):
-            changed = [
-                name for part, name in PARTS.items() if order.parts.get(part) != planned.parts.get(part)
-            ]
-            redone[" and ".join(changed) or "its settings"].append(order.key)
+            redone[_cause(order, planned)].append(order.key)
 
     plan = submission.file.plan
     estimator = Estimator(job, plan)
@@ -153,6 +150,14 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         rechecked=rechecked,
         needs_consent=needs_consent,
     )
+
+
+def _cause(order: Order, planned: PlannedOrder) -> str:
+    """Names the parts of an order whose change has it redone."""
+    changed = [part for part in PARTS if order.parts.get(part) != planned.parts.get(part)]
+    if "inputs" in changed and any("input" in check for check in planned.checks):
+        changed = [part for part in changed if part != "checks"]  # that part covers the check's input too
+    return " and ".join(PARTS[part] for part in changed) or "its settings"
 
 
 def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[PlannedOrder]:

@@ -123,6 +123,15 @@ def test_a_check_gets_the_input_that_it_compares_with(line, named):
     line.submit([step("a", reads=["in.md"], checks=[{"length_ratio": {"max": 2}, **named}])])
 
 
+def test_an_edit_to_the_input_of_a_check_is_not_called_a_changed_check(line):
+    plan = [step("a", reads=["in.md"], checks=[{"length_ratio": {"max": 2}, "input": "in.md"}])]
+    line.submit(plan, {"in.md": "One two."})
+    line.run()
+    with pytest.raises(NeedsConsent) as asked:
+        line.submit(plan, {"in.md": "One two three."})
+    assert asked.value.revision.redone == {"its input files": ["a"]}
+
+
 @pytest.mark.parametrize("other", [{"task": "Other."}, {"context": "relay"}, {"allow_unchanged": True}])
 def test_a_change_to_the_work_itself_is_still_redone(done, other):
     with pytest.raises(NeedsConsent, match="6 orders will be redone"):
