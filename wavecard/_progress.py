@@ -32,6 +32,8 @@ class Progress:
         state = "waiting for you" if status["state"] == "waiting" else status["state"]
         paid = status["spent"]
         spent = f" Spent ${paid:,.{2 if paid >= 0.1 else 3}f}." if paid >= 0.0005 else ""
+        if unpriced := status["unpriced"]:
+            spent += f" {unpriced:,} attempt{'s' * (unpriced > 1)} of unknown cost."
         line = f"{status['job']}: {state}. {counts}.{spent} {remark}".strip()
         if line == self._line or (state == "running" and not self._live and time.monotonic() < self._due):
             return

@@ -182,6 +182,7 @@ def _record_end(attempt: Attempt, checks: Sequence[Check]) -> None:
         reason_seal=seals.seal([attempt.reason]),
         score=attempt.score,
         cost=None if attempt.cost is None else float(attempt.cost),
+        **({"cost_partial": True} if attempt.cost_partial else {}),
         **({"left_out": attempt.left_out} if attempt.left_out else {}),
     )
 

@@ -113,6 +113,7 @@ class AttemptAdmin(Listing):
     search_fields = ["order__key", "cause", "reason"]
     heavy = [*ATTEMPT_TEXTS, *(f"order__{name}" for name in ORDER_TEXTS)]
     details = [
+        "cost_partial",
         "round",
         "agent",
         "author",

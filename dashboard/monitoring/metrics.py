@@ -35,7 +35,9 @@ class Figures(Collector):
         oldest = ((job, state, at.timestamp()) for job, state, at in items.annotate(Min("created_at")))
         yield _gauge("oldest_item_timestamp_seconds", "When the oldest was put up.", [JOB, "state"], oldest)
 
-        yield _gauge("spent_dollars", "Known cost.", [JOB], Job.objects.values_list("name", "spent"))
+        yield _gauge("spent_dollars", "What was charged.", [JOB], Job.objects.values_list("name", "spent"))
+        unpriced = Job.objects.values_list("name", "unpriced")
+        yield _gauge("unpriced_attempts", "Attempts whose cost is not known in full.", [JOB], unpriced)
         budgets = Job.objects.exclude(budget=None).values_list("name", "budget")
         yield _gauge("budget_dollars", "The cap on spending.", [JOB], budgets)
 

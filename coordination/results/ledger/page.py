@@ -41,7 +41,7 @@ def _sections(ledger: Ledger) -> Iterator[str]:
         (o for o in ledger.orders if o.step in names and not o.superseded), key=lambda o: o.position
     )
     state = " It was cancelled." if job.cancelled else " It is paused." if job.paused else ""
-    unpriced = sum(attempt.cost is None and attempt.outcome != "running" for attempt in ledger.attempts)
+    unpriced = sum((a.cost is None or a.cost_partial) and a.outcome != "running" for a in ledger.attempts)
     unknown = f", and {counted(unpriced, 'attempt')} of unknown cost" if unpriced else ""
     yield f"# {_text(job.name)}"
     yield (

@@ -83,6 +83,7 @@ class Attempt(Record):
     approval: int | None
     marked_fine: int | None = None  # format 1 has none
     agent: str | None = None  # nor this
+    cost_partial: bool = False  # nor this
 
 
 class Check(Record):

@@ -108,6 +108,7 @@ class Replay:
                 }
             case "attempt.ended":
                 ended = {name: data[name] for name in ("outcome", "output", "log", "cost", "score")}
+                ended["cost_partial"] = data.get("cost_partial", False)
                 attempts[data["attempt"]].update(ended, seal=data["reason_seal"])
                 for kind, seal in data["check_seals"].items():
                     key = data["attempt"], kind

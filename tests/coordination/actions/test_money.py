@@ -12,9 +12,13 @@ from coordination.errors import BadInput, Refused
 from coordination.models import Agent, Attempt
 from coordination.orders import statuses
 from coordination.results import reports
+from coordination.results.ledger.writing import write_ledger
+from coordination.results.verify import verify_folder, verify_job
 from coordination.rules.outcomes import Ending, Outcome, Usage
+from dashboard.monitoring.metrics import exposition
 from tests.coordination.actions.test_claims import claim_all, lose_leases
 from tests.support.plans import step
+from wavecard._progress import Progress
 
 UNPRICED = {"script": {"model": "openai:home-made", "base_url": "http://127.0.0.1:9/v1"}}
 
@@ -88,7 +92,7 @@ def test_unknown_cost_is_never_zero(line):
     assert "at a cost that is not known yet" in line.item().advice
 
 
-def test_a_partly_known_cost_is_charged_and_counts_as_unknown(line):
+def test_a_partly_known_cost_is_charged_and_counts_as_unknown(line, tmp_path, capsys):
     agents = {"script": {"command": "true"}, "other": {"command": "true"}}
     line.submit([step("a", 2, pilot=1, agent="script")], agents=agents)
     claim = line.claim()
@@ -99,6 +103,15 @@ def test_a_partly_known_cost_is_charged_and_counts_as_unknown(line):
     assert (attempt["cost"], attempt["cost_partial"]) == (0.25, True)
     with pytest.raises(Refused, match="The cost of 1 attempt is not known"):
         accept_up_to(line.item("pilot"), 1000)
+
+    write_ledger(line.job, ledger := tmp_path / "ledger")
+    assert "Spent: $0.25, and 1 attempt of unknown cost." in (ledger / "README.md").read_text()
+    assert b'wavecard_unpriced_attempts{job_name="job"} 1.0' in exposition()
+    Progress().show(status)
+    assert "Spent $0.25. 1 attempt of unknown cost." in capsys.readouterr().err
+    assert verify_folder(ledger) == []
+    Attempt.objects.update(cost_partial=False)
+    assert "cost_partial" in " ".join(verify_job(line.job))
 
 
 def test_a_budget_over_a_model_without_a_price_is_refused(line):

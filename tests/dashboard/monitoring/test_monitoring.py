@@ -43,6 +43,7 @@ def test_the_metrics_count_orders_items_money_and_slots(line):
         ("attempts", "job", "failed"): 1,
         ("items", "job", "open"): 2,
         ("spent_dollars", "job"): 1.5,
+        ("unpriced_attempts", "job"): 0,
         ("budget_dollars", "job"): 5,
         ("workers",): 1,
         ("workers_held_up",): 1,
