@@ -24,16 +24,17 @@ LATER = Effect("Keeps the item for later. That holds only what depends on it.")
 class Outdated(Refused):
     """A refusal of an item that was answered or withdrawn meanwhile.
 
-    `successor` is what is asked now, if anything.
+    `successor` is what is asked now, if anything. `asked` is the item that was named, if `item` renewed it.
     """
 
-    def __init__(self, item: Item) -> None:
+    def __init__(self, item: Item, asked: Item | None = None) -> None:
         self.item, self.successor = item, item.successor()
+        number = (asked or item).pk
         if decision := item.decisions.exclude(answer="later").first():
-            told = f"Item {item.pk} was already answered: {decision}."
+            told = f"Item {number} was already answered: {decision}."
         else:
             why = "its job was cancelled" if item.job.cancelled else "what it showed has changed"
-            told = f"Item {item.pk} was withdrawn, because {why}."
+            told = f"Item {number} was withdrawn, because {why}."
         if now := self.successor:
             told += f" Item {now.pk} stands in its place: {now.title} Yes: {now.advice}"
         super().__init__(told)
@@ -109,7 +110,7 @@ def _find(item_id: int, choice: str, orders: Sequence[str], agent: str | None) -
         raise NotFound(f"There is no item {item_id}.")
     item = asked.renewed()
     if item.state not in Item.PENDING:
-        raise Outdated(item)
+        raise Outdated(item, asked)
     chosen = item.recommendation if choice == "yes" else choice
     if chosen not in ("later", *item.answers):
         options = ", ".join(["yes", "later", *item.answers])

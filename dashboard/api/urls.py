@@ -85,7 +85,10 @@ def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 @api.exception_handler(AuthenticationError)
 def unknown(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    detail = "Send a token as `Authorization: Bearer TOKEN`. `wavecard user token NAME` makes one."
+    detail = "Send a token as `Authorization: Bearer TOKEN`."
+    if request.headers.get("Authorization", "").lower().startswith("bearer "):
+        detail = "This token is unknown, or was revoked."
+    detail += " `wavecard user token NAME` makes one."
     return JsonResponse({"detail": detail}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 

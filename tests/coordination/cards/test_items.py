@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from coordination.actions import answers, steering
+from coordination.actions import answers, judging, steering
 from coordination.actions.build_brief import briefs_for
 from coordination.actions.hand_in import Work, hand_in
 from coordination.db import store
@@ -120,6 +120,18 @@ def test_an_order_without_a_draft_cannot_be_waived_and_its_item_stays(line):
     with pytest.raises(Refused, match="a left no draft"):
         line.answer("failure", "waive")
     assert line.item().state == "open"
+
+
+def test_a_refusal_names_the_item_that_was_answered_and_not_its_renewal(line):
+    line.submit([step("a", 3)])
+    line.run()
+    old = line.item()
+    judging.judge(line.order("a/1").latest_id, "fine", "ana")
+    assert line.item().pk != old.pk
+    line.answer("accept")
+
+    with pytest.raises(answers.Outdated, match=f"Item {old.pk} was already answered"):
+        answers.answer(old.pk, "yes", "owner")
 
 
 def test_a_yes_on_a_withdrawn_item_is_refused_and_shows_the_new_one(line):

@@ -158,7 +158,8 @@ def test_a_token_is_stored_hashed_and_can_be_ended(end):
     client = browser(headers={"Authorization": f"Bearer {secret}"})
     assert client.get("/api/v1/jobs").status_code == 200
     end(account("viewer"))
-    assert client.get("/api/v1/jobs").status_code == 401
+    refusal = client.get("/api/v1/jobs")
+    assert (refusal.status_code, "was revoked" in refusal.json()["detail"]) == (401, True)
 
 
 def test_a_token_has_its_users_present_role():
