@@ -126,6 +126,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
     return replace(
         blank,
         redone=dict(redone),
+        by_hand=[o.key for o in [*matching.outdated, *failed] if o.key in again and _done_by_hand(o)],
         cost=estimator.quote(units_of(again & to_run, assigned)),
         new=len(new & to_run),
         unstarted=len(new & to_run & outdated),
@@ -178,6 +179,10 @@ def _fan_out(job: Job, submission: Submission, names: Collection[str]) -> list[P
 
 def _worked_on(order: Order) -> bool:
     return order.status in (*WITH_RESULT, Status.RUNNING) or order.used > 0
+
+
+def _done_by_hand(order: Order) -> bool:
+    return order.status in WITH_RESULT and bool(order.latest and order.latest.author)
 
 
 def _steps_with(orders: QuerySet[Order]) -> set[str]:

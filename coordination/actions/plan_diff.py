@@ -22,6 +22,7 @@ class PlanDiff:
     opening: str
     limits: Limits
     redone: dict[str, list[str]] = field(default_factory=dict)  # the ids of orders, by what changed
+    by_hand: list[str] = field(default_factory=list)  # those of them whose result is a person's work
     cost: Decimal | None = Decimal(0)
     new: int = 0
     unstarted: int = 0  # how many of the new ones the job has already: they changed before any work on them
@@ -93,7 +94,7 @@ class PlanDiff:
     def consequences(self) -> Iterator[str]:
         """Yields what a change of checks alone does, beyond what `recheck.sentence` says."""
         yield from filter(None, [str(self.escalation)])
-        yield from chain(self.recheck.others(), self._restoring(), self._readings())
+        yield from chain(self._replacing(), self.recheck.others(), self._restoring(), self._readings())
         if self.downstream:
             results = counted(self.downstream, "result")
             yield f"{results} will be redone if what they start from changes{at_cost(self.downstream_cost)}."
@@ -118,6 +119,11 @@ class PlanDiff:
         yield f"{self.opening}{redone}."
         for what, keys in self.redone.items():
             yield f"  {len(keys):,} for a change in {what}: {some(keys, 3)}."
+        yield from self._replacing()
+
+    def _replacing(self) -> Iterator[str]:
+        if self.by_hand:
+            yield f"That replaces work done by hand: {some(self.by_hand, 3)}."
 
     def _restoring(self) -> Iterator[str]:
         if len(self.reverted) == 1:

@@ -97,6 +97,8 @@ def _checks(job: Job) -> Iterator[str]:
     yield f"{screened} Flagged: {_codes(flagged) or 'none'}."
     if waived := list(orders.filter(status=Status.WAIVED).values_list("key", flat=True)):
         yield f"Approved although they failed their checks: {_codes(waived)}."
+    if by_hand := list(orders.filter(latest__author__gt="").values_list("key", flat=True)):
+        yield f"Done by hand: {_codes(by_hand)}."
     together = job.orders.filter(step__kind=Step.Kind.WAVE_CHECK, superseded=False, status__in=ENDED)
     for wave, status in together.values_list("step__wave__number", "status").order_by("pk"):
         yield f"Wave {wave} {ENDED[status]} the wave checks."

@@ -1,11 +1,14 @@
 import pytest
 
+from coordination.actions.submit import preview
 from coordination.db import store
 from coordination.orders import fanout
+from coordination.results import markdown
 from coordination.rules.outcomes import Outcome
 from tests.coordination.actions.test_claims import lose_leases
 from tests.coordination.orders.test_overlaps import hand_in
-from tests.support.plans import step
+from tests.support.plans import step, write_plan
+from workers.validate_plan import prepare
 
 FAN_OUT = [
     step("find", writes=["topics.csv"]),
@@ -233,3 +236,15 @@ def test_a_model_without_tools_is_not_given_a_repair_of_several_files(line):
     line.run({"wave-check:1"})
 
     assert line.item("wave-check").answers == ["redo", "accept"]
+
+
+@pytest.mark.parametrize("change", [{"task": "Reworded."}, {"checks": {"contains": "more"}}])
+def test_the_report_and_a_change_that_would_replace_it_name_work_done_by_hand(line, change):
+    line.submit([step("a", 2)])
+    line.run()
+    hand_in(line, "a/2", {"a/2.txt": "Mine."})
+
+    changes = preview(prepare(write_plan(line.folder, [step("a", 2, **change)])))
+
+    assert "That replaces work done by hand: a/2." in str(changes)
+    assert "- Done by hand: `a/2`." in markdown.report(line.job)
