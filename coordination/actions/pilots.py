@@ -38,7 +38,8 @@ def _too_dear(effect: Effect, most: float) -> str:
     if math.isinf(cost):
         return "The cost of the rest is not known."
     if cost > most:
-        return f"The rest should cost about {_over(cost, most)}."
+        more = f" With failures it can reach {dollars(worst)}." if cost < worst < math.inf else ""
+        return f"The rest should cost about {_over(cost, most)}.{more}"
     if math.isinf(worst):
         return "Failures would go to an agent whose cost is not known. Give that agent a `max_cost`."
     if worst > most:

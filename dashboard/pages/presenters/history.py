@@ -18,7 +18,7 @@ SENTENCES = {
     "job.finished": "The job finished",
     "job.exported": "{actor} exported to {to}",
     "orders.issued": "Orders were issued: {new:,} new, {kept:,} kept",
-    "orders.amended": "Orders took on changed checks: {count:,}",
+    "orders.amended": "Orders took on the checks of the changed plan: {count:,}",
     "outputs.rechecked": "Stored outputs passed the changed checks: {count:,}",
     "attempt.turned-down": "Its stored output failed a second look",
     "attempt.restored": "Its draft passed the changed checks",

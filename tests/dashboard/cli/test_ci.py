@@ -93,6 +93,8 @@ def test_the_sum_must_cover_what_a_list_of_agents_can_cost(line, strong, why):
     with pytest.raises(Refused, match=why):
         accept_up_to(line.item("pilot"), 6.29)
     if strong:
+        with pytest.raises(Refused, match=r"over \$0.10. With failures it can reach \$6.30."):
+            accept_up_to(line.item("pilot"), 0.1)
         assert "can reach $6.30" in accept_up_to(line.item("pilot"), 6.3).effect
 
 
