@@ -7,6 +7,7 @@ from pathlib import Path
 from coordination import git
 from coordination.plans.errors import Mistake
 from coordination.plans.sources.checkouts import Checkout
+from coordination.plans.sources.folders import TAKEN
 from coordination.plans.sources.ignores import rooted
 from coordination.plans.sources.private import Private
 from coordination.plans.sources.source import Source
@@ -92,7 +93,8 @@ def open_commit(folder: Path, ref: str, private: Private, leave_out: Collection[
         raise Mistake(f"Nothing in {folder} is committed in {quote(ref)}.", "git")
     for path in sorted((path for path in source.executable if f"/{path}".endswith("/.gitignore")), key=len):
         source.ignore += rooted(path.rpartition("/")[0], source.load(path))
-    if edits := sorted(filter(wanted, reader.uncommitted)):
+    taken = tuple(path.partition(f"{TAKEN}/")[0] for path in reader.uncommitted if f"/{TAKEN}/" in path)
+    if edits := sorted(path for path in reader.uncommitted if wanted(path) and not path.startswith(taken)):
         source.warnings.append(f"Uncommitted changes are not part of the job: {some(map(quote, edits))}.")
     return source
 

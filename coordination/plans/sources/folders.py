@@ -11,7 +11,8 @@ from coordination.plans.sources.source import Source
 from coordination.rules import limits
 from coordination.rules.gitignore import Gitignore
 
-FOREIGN_MARKS = (*VENV_MARKS, "wavecard-ledger.json", ".wavecard-take")
+TAKEN = ".wavecard-take"  # marks the folder of an order that was taken by hand
+FOREIGN_MARKS = (*VENV_MARKS, "wavecard-ledger.json", TAKEN)
 
 
 def open_folder(root: Path, private: Private, leave_out: Collection[str]) -> Source:

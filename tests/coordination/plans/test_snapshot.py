@@ -94,6 +94,7 @@ def test_a_git_source_is_the_commit_and_the_repository_is_untouched(project):
     )
     commit(project, {"app/a é.py": "two"})
     project.write({"app/a é.py": "edited", "app/new.py": "", "b": "edited"})
+    project.write({"app/fix/.wavecard-take/take.json": "", "app/fix/a é.py": ""})
     os.utime(project.folder / "app/a.log", (1, 1))  # a plain `git status` would now rewrite the index
     file = project.plan(source={"git": "app", "ref": "HEAD~1"})
     before = state(project.folder)
