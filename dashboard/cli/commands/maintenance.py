@@ -8,14 +8,14 @@ from django.template.defaultfilters import filesizeformat
 from typer import Argument, Option
 
 from coordination.actions.steering import find_job
-from coordination.errors import Refused
+from coordination.errors import BadInput, Refused
 from coordination.models import Job
 from coordination.rules.text import counted
 from dashboard.cli.options import JobName
 from dashboard.cli.terminal import agrees, say
 
 Target = Annotated[
-    Path | None, Argument(metavar="[FILE]", help="A new file, or a folder. Default: `backups` in the home.")
+    str | None, Argument(metavar="[FILE]", help="A new file, or a folder. Default: `backups` in the home.")
 ]
 
 
@@ -23,7 +23,9 @@ def backup(target: Target = None) -> None:
     """Write every job and account to one file, while the work goes on."""
     from coordination.maintenance.backups import back_up
 
-    say(str(back_up(target)))
+    if target and target.endswith("/") and not Path(target).is_dir():
+        raise BadInput(f"There is no folder {target}. Make it first.")
+    say(str(back_up(Path(target) if target else None)))
 
 
 def restore(file: Annotated[Path, Argument(metavar="FILE", show_default=False)]) -> None:

@@ -12,6 +12,7 @@ from coordination.db.locking import locked
 from coordination.errors import BadInput, Refused
 from coordination.maintenance import backups
 from coordination.results.verify import verify_job
+from dashboard.cli.commands import maintenance
 from tests.support.plans import step
 from tests.support.team import Team
 
@@ -133,3 +134,8 @@ def test_an_upgrade_backs_up_first_and_the_earlier_version_is_then_refused(
         home = shutil.copytree(migrated_home, tmp_path / f"home-{number}")
         restored = cli("restore", backup, WAVECARD_HOME=str(home), WAVECARD_DATABASE_URL="", **version)
         assert restored.stdout == "Restored 1 job.\n"
+
+
+def test_a_folder_that_is_missing_does_not_become_the_backups_file(tmp_path):
+    with pytest.raises(BadInput, match="There is no folder"):
+        maintenance.backup(f"{tmp_path}/backups/")
