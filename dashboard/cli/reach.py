@@ -12,7 +12,7 @@ def say_reach(plan: Plan, *, in_full: bool = False) -> None:
     """Says what a plan leaves open, and what this system does if the plan's agents will run here."""
     from workers.attempts import confinement
 
-    if plan.sandbox is None or in_full:
+    if plan.unconfined or in_full:
         say(plan.reach)
     if settings.WAVECARD_EMBEDDED and (gaps := confinement.gaps(plan)):
         warn(confinement.problem(plan) or f"{unenforced(gaps)} `wavecard doctor` says why.")

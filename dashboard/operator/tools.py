@@ -149,7 +149,7 @@ def _is_news(submission: Submission) -> bool:
 def _warnings(submission: Submission) -> list[str]:
     plan = submission.file.plan
     problems = (agents.problem(spec, {**os.environ, **plan.env}) for spec in plan.agents.values())
-    unconfined = "" if plan.sandbox else plan.reach
+    unconfined = plan.reach if plan.unconfined else ""
     return [*submission.warnings, *filter(None, [*problems, unconfined])]
 
 

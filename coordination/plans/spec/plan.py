@@ -179,10 +179,19 @@ class Plan(Spec):
             raise Mistake(f"{cause} Set attempts to at least {len(names)}.", *location)
 
     @property
+    def unconfined(self) -> bool:
+        """Whether it lacks a strict sandbox, and has an agent with tools or a command to run."""
+        checks = [*self.wave_checks, *(check for step in self.steps for check in step.checks)]
+        commands = any(check.run for check in checks) or any(step.improve for step in self.steps)
+        return self.sandbox is None and (commands or not all(a.only_replies for a in self.agents.values()))
+
+    @property
     def reach(self) -> str:
         """One line on what the plan lets its agents reach."""
-        if self.sandbox is None:
+        if self.unconfined:
             return "Agents can read your files, ~/.ssh too, and reach any host. `sandbox: strict` stops that."
+        if self.sandbox is None:
+            return "Its agents have no tools, so they see only what their prompts hold."
         more = some([*self.sandbox.hosts, *self.sandbox.read], 20)
         return f"The sandbox is strict{f', and also allows {more}' if more else ''}."
 

@@ -55,7 +55,7 @@ def _plans_sandbox(file: PlanFile) -> tuple[State, str]:
         return State.WARNING, f"`read` lists what is not on this machine: {some(missing)}"
     if gaps := confinement.gaps(plan):
         return State.WARNING, unenforced(gaps)
-    return State.OK if plan.sandbox else State.WARNING, plan.reach
+    return State.WARNING if plan.unconfined else State.OK, plan.reach
 
 
 def _check(command: str, file: PlanFile, env: dict[str, str]) -> tuple[State, str] | None:

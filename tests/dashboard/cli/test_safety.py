@@ -2,6 +2,7 @@
 
 import pytest
 
+from coordination.plans.spec import Plan
 from tests.support.plans import step
 from workers.processes import landlock
 
@@ -83,3 +84,14 @@ def test_the_terminal_says_what_agents_can_reach_and_a_dry_run_is_as_strict(cli)
     assert "The sandbox is strict." in said
     assert "decoy: Permission denied" in said
     assert "not fully enforced" in cli("submit", "plan.json", WAVECARD_SANDBOX="off").stderr
+
+
+@pytest.mark.parametrize(
+    ("tools", "checks", "warns"), [([], [], False), ([], [{"run": "true"}], True), (["run"], [], True)]
+)
+def test_only_a_plan_with_tools_or_commands_is_said_to_reach_your_files(tools, checks, warns):
+    agents = {"rows": {"model": "openai:some", "tools": tools}}
+    steps = [step("a", task="Do it.", checks=checks)]
+    plan = Plan.model_validate({"name": "job", "agents": agents, "steps": steps})
+
+    assert (plan.unconfined, "can read your files" in plan.reach) == (warns, warns)
