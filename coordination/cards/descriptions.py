@@ -141,12 +141,19 @@ def _pick(item: Item, answer: str, forecast: Forecast) -> Effect:
         rest = rest.filter(status=Status.WAITING)  # their digests stay, and so does what has ended
     else:
         results = list(rest.filter(status__in=WITH_RESULT))
-    count, kept = rest.count(), len(trial.passed)
+    earlier = [pk for key, pk in comparisons.set_aside(step).items() if key not in places]
+    back = len(earlier) * comparisons.brings_back(trial, earlier)
+    count, kept = rest.count() - back, len(trial.passed)
     sentence = f"Runs the other {counted(count, 'order')} of {step} under {trial.name}"
     counts = {Unit(trial.step.name): count}
     effect = forecast.run_alternative(sentence, counts) if count else Effect(f"Keeps {trial.name}.")
     outputs = f"Its {counted(kept, 'pilot output')} {'is' if kept == 1 else 'are'} kept"
     effect += Effect(f"{outputs}, and approved unless flagged." if kept else "", Extent(orders=kept))
+    if back:
+        effect += Effect(f"That brings back {counted(back, 'earlier result')}.", Extent(orders=back))
+    elif earlier:
+        text = f"That replaces {counted(len(earlier), 'earlier result')}."
+        effect += Effect(text, Extent(undoes=len(earlier)))
     if results:
         text = f"That redoes {counted(len(results), 'order')} that ran as {step} is written."
         effect += Effect(text, Extent(undoes=len(results))) + forecast.replaced(results)

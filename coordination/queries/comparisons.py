@@ -1,5 +1,6 @@
 """Measures how each alternative of a step fared on its pilot."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,8 +9,9 @@ from coordination.models import Attempt, Item, Order, Step
 from coordination.plans.spec import StepSpec
 from coordination.queries import summaries
 from coordination.queries.steps import trials_of
-from coordination.rules.alternatives import PICK, alternative_of
-from coordination.rules.status import WITH_RESULT
+from coordination.rules.alternatives import PICK, alternative_of, plain_step
+from coordination.rules.outcomes import Outcome
+from coordination.rules.status import WITH_RESULT, Status
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,26 @@ def trials(step: Step) -> list[Trial]:
         Trial(each, specs[each.name], list(each.orders.planned().defer("task").order_by("position")))
         for each in trials_of(step)
     ]
+
+
+def set_aside(step: Step) -> dict[str, int]:
+    """Returns the results that the step had before it was compared again: the id of each, by its key.
+
+    One whose input has changed since is left out, as no pick brings it back.
+    """
+    done = step.orders.filter(superseded=True, parent=None, latest__outcome=Outcome.DONE)
+    waiting = step.orders.planned().filter(status=Status.WAITING, key__in=done.values("key"))
+    inputs = dict(waiting.values_list("key", "parts__inputs"))
+    rows = done.order_by("pk").values_list("key", "pk", "parts__inputs")
+    return {key: pk for key, pk, read in rows if inputs.get(key) == read}
+
+
+def brings_back(trial: Trial, result_ids: Collection[int]) -> bool:
+    """Returns whether these results were made under this alternative, as it is now written."""
+    picks = trial.step.job.events.filter(kind="alternative.picked", data__step=plain_step(trial.step.name))
+    last = picks.order_by("seq").last() if result_ids else None
+    unchanged = all(order.pk < min(result_ids, default=0) for order in trial.orders)  # or it has new orders
+    return last is not None and last.data["name"] == trial.name and unchanged
 
 
 def of_item(item: Item) -> list[Trial]:

@@ -113,6 +113,23 @@ def test_a_new_alternative_reopens_the_question_and_only_it_is_paid_for(line):
     assert line.approved() == ["a/1", "a/3"]
 
 
+@pytest.mark.parametrize(("task", "redone"), [("Be brief on {{ n }}.", 0), ("Be briefer.", 3)])
+def test_comparing_again_says_which_pick_brings_the_earlier_results_back(line, task, redone):
+    line.submit([comparing()], agents=AGENTS)
+    run(line)
+    line.answer("compare", "pick:terse")
+    run(line)
+    again = COMPARE | {"terse": {"task": task}, "kind": {"task": "Be kind."}}
+    line.submit([comparing(compare=again)], agents=AGENTS, agreed=True)
+    run(line)
+
+    effects = line.item("compare").effects
+    assert "That replaces 3 earlier results." in effects["pick:original"].text
+    assert (effects["pick:terse"].extent.starts, effects["pick:terse"].extent.undoes) == (redone, redone)
+    line.answer("compare", "pick:terse")
+    assert len(run(line)) == redone
+
+
 def test_comparing_after_the_work_says_what_a_pick_would_redo(line):
     line.submit([step("a", 5, agent="cheap")], agents=AGENTS)
     run(line)
