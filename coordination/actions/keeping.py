@@ -49,7 +49,7 @@ def resubmission(
     picks_before = picks_of(job)
     plan, picks = with_picks(written, [*picks_before, *picked])
     plan, kept = with_kept(plan, [*(check for check in before if check not in remove), *add])
-    file = PlanFile(plan, Path(job.origin, job.name))
+    file = PlanFile(plan, Path(job.origin, job.name), plain=source.plain)
     try:
         expansion = expand(file, source.tree, store.read)
     except PlanError as error:

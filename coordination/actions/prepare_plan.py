@@ -155,7 +155,7 @@ def prepare(file: PlanFile, name: str, checker: Checker) -> Submission:
     job = Job.objects.filter(name=name).first()
     before, picks_before = kept_checks(job), picks_of(job)
     plan, picks = with_picks(file.plan, picks_before)
-    merged, kept, expansion = _expand_with(replace(file, plan=plan), before, tree, read)
+    merged, kept, expansion = _expand_with(replace(file, plan=plan, plain=plain), before, tree, read)
     return Submission(
         name,
         merged,

@@ -50,7 +50,7 @@ class Source:
     commit: str = ""
     prefix: str = ""
     skills: Mapping[str, str] = field(default_factory=dict)  # the digests of the plan's manuals, by name
-    plain: bool = False  # it was read as 0.1.0 did: without links, submodules and git's conversions
+    plain: bool = False  # it was read as 0.1.0 did: with no links, submodules, conversions or merged cells
 
     def encode(self) -> bytes:
         fields = vars(self) | {"tree": {path: file.dump() for path, file in self.tree.items()}}

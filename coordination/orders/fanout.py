@@ -98,7 +98,8 @@ def expand_deferred(
 
     sources = next(step.sources for step in plan_steps(plan) if step.id == name)
     outputs = {source: _written(job, source) for source in sources}
-    return expand_step(PlanFile(plan, Path(job.name)), name, tree, read, outputs, known)
+    file = PlanFile(plan, Path(job.name), plain=store.source(job).plain)
+    return expand_step(file, name, tree, read, outputs, known)
 
 
 def _written(job: Job, name: str) -> Tree:

@@ -43,7 +43,7 @@ class Expansion:
 def expand(file: PlanFile, tree: Tree, read: Read) -> Expansion:
     """Returns a plan's steps, the orders of those that are not deferred, and warnings. Raises PlanError."""
     with file.placing_mistakes():
-        expander = Expander(file.plan, tree, read, {})
+        expander = Expander(file, tree, read, {})
         variables = {step.id: expander.load(step, {}) for step in expander.steps}  # counts before it builds
         for step in sorted(expander.steps, key=lambda step: step.wave):
             _check_schemas(expander, step)
@@ -87,7 +87,7 @@ def expand_step(
     """Expands a deferred step, given what its sources wrote and the job's order digests by id."""
     others = {name: value for name, value in known.items() if step_of(name) != step_id}
     with file.placing_mistakes():
-        expander = Expander(file.plan, tree, read, others)
+        expander = Expander(file, tree, read, others)
         step = expander.forms[step_id].step
         written = {source: outputs.get(source, {}) for source in step.sources}
         variables = expander.load(step, written)

@@ -40,6 +40,7 @@ class PlanFile:
     path: Path
     document: Node | None = field(default=None, repr=False, compare=False)
     warnings: list[str] = field(default_factory=list, compare=False)
+    plain: bool = False  # its job's source is read as 0.1.0 did
 
     @property
     def folder(self) -> Path:

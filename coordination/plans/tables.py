@@ -1,7 +1,7 @@
 """Reads tables as people save them. Every value is text, and what is ambiguous is refused."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import PurePosixPath
 
@@ -10,12 +10,17 @@ from coordination.plans.formats.doubts import ends_above, guesses, hidden_parts,
 from coordination.plans.formats.files import read_grid
 from coordination.plans.formats.grids import Grid, Line, crop
 from coordination.plans.formats.headers import find_header, join_header
+from coordination.plans.formats.json_rows import JsonText
 from coordination.plans.spec import TableOptions
 from coordination.plans.spec.values import fold
 from coordination.rules.areas import Area
 from coordination.rules.text import quote, some, suggest
 
 INDEX_COLUMN = "column 1"  # pandas and R save their index under a blank name
+AS_BEFORE = (
+    "This job began with Wavecard 0.1.0, which {}. It goes on that way so that nothing is redone. "
+    "A job under another name {}."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,31 +43,41 @@ class Table:
 
 
 def read_table(
-    name: str, data: bytes, options: TableOptions | None = None, *, allow_empty: bool = False
+    name: str,
+    data: bytes,
+    options: TableOptions | None = None,
+    *,
+    allow_empty: bool = False,
+    plain: bool = False,
 ) -> Table:
+    """Reads a table. With `plain` it does so as 0.1.0 did, for a job which that version began."""
     options = options or TableOptions()
     try:
         return _table(
-            name, read_grid(PurePosixPath(name).suffix.lower(), data, options), options, allow_empty
+            name, read_grid(PurePosixPath(name).suffix.lower(), data, options), options, allow_empty, plain
         )
     except BadLine as error:
         raise PlanError(Problem(name, error.line, str(error))) from None
 
 
-def _table(name: str, grid: Grid, options: TableOptions, allow_empty: bool) -> Table:
+def _table(name: str, grid: Grid, options: TableOptions, allow_empty: bool, plain: bool) -> Table:
     if grid.lines and grid.lines[0].number == 0:
         top, below = grid.lines[:1], []
     else:
         below = crop(grid, options.area.below).lines
         grid = crop(grid, options.area)
-        top = find_header(grid, options) if grid.lines or not allow_empty else [Line(0, [])]
+        searched = replace(grid, merged=[]) if plain else grid
+        top = find_header(searched, options) if grid.lines or not allow_empty else [Line(0, [])]
     header = join_header(top, grid.merged)
     body = [line for line in grid.lines if line.number > header.number]
     if not body and not allow_empty:
         raise BadLine("The table has no rows under its header.", header.number)
     columns = _columns(header, body, options.key) if body else {}
     warnings = [*grid.warnings, *guesses(grid, top, body, below, options)]
-    _fill_merged(body, columns, grid.merged)
+    if plain:
+        warnings += _keep_plain(body, header, grid.merged)
+    else:
+        _fill_merged(body, columns, grid.merged)
     if options.hidden is None:
         warnings += hidden_parts(grid, body, columns)
     rows = _rows(grid, body, header, columns, options)
@@ -123,6 +138,17 @@ def _fill_merged(body: list[Line], columns: dict[int, str], merged: list[Area]) 
             for line, index in product(lines, covered):
                 line.cells.extend([""] * (index + 1 - len(line.cells)))
                 line.cells[index] = text
+
+
+def _keep_plain(body: list[Line], header: Line, merged: list[Area]) -> list[str]:
+    """Makes every cell mere text, as in 0.1.0, and returns a warning if a new job would read it otherwise."""
+    if nested := [line for line in body if any(isinstance(cell, JsonText) for cell in line.cells)]:
+        for line in nested:
+            line.cells[:] = map(str, line.cells)
+        return [AS_BEFORE.format("read a list or an object as text", "can reach into them")]
+    if any(area.bottom > header.number for area in merged):
+        return [AS_BEFORE.format("gave a merged cell's value only to its first cell", "fills them all")]
+    return []
 
 
 def _rows(

@@ -45,13 +45,11 @@ class SourceTable:
             top = read_table(self.path, _whole_rows(store.head(digest, TOP_BYTES)), self.each)
             if set(top.columns) - {"_key"} == set(held):
                 return replace(top, rows=[])
-        table = self._read_whole(digest)
-        if set(table.columns) - {"_key"} != set(held):  # an earlier release read it another way
-            table = replace(table, header=held, columns=held)
-        return replace(table, rows=[])
+        return replace(self._read_whole(digest), rows=[])
 
     def _read_whole(self, digest: str) -> Table:
-        return read_table(self.path, store.read(digest), self.each, allow_empty=True)
+        plain = store.source(self.step.job).plain
+        return read_table(self.path, store.read(digest), self.each, allow_empty=True, plain=plain)
 
     def _digest(self) -> str:
         step, earlier = self.step, self.each.from_

@@ -177,6 +177,8 @@ def test_its_examples_give_the_same_orders(cli):
     plans, digests = sorted(examples.glob("*/plan.yaml")), []
     for cli.command in (EARLIER, COMMAND):
         for plan in plans:
+            if cli.command == COMMAND:  # an unchanged plan is not compared with its job
+                plan.write_text(plan.read_text() + "\nignore: [unused]\n")
             cli("submit", plan)
         digests.append(
             Team(cli).sql("SELECT id, key, digest, superseded FROM coordination_order ORDER BY id")

@@ -14,7 +14,7 @@ from coordination.plans.expanding.planned_orders import Digester, PlannedOrder, 
 from coordination.plans.expanding.templates import Variables
 from coordination.plans.expanding.variables import Variable, key_of, load_variables, spread
 from coordination.plans.paths import Listing
-from coordination.plans.spec import Plan
+from coordination.plans.reading import PlanFile
 from coordination.plans.waves import PlannedStep, plan_steps
 from coordination.rules import limits
 from coordination.rules.cells import Index
@@ -44,8 +44,9 @@ class Shared:
 class Expander:
     """One expansion: its limits, and the orders so far."""
 
-    def __init__(self, plan: Plan, tree: Tree, read: Read, known: Mapping[str, str]) -> None:
-        self.plan, self.read, self.snapshot = plan, read, Listing(tree)
+    def __init__(self, file: PlanFile, tree: Tree, read: Read, known: Mapping[str, str]) -> None:
+        self.plan = plan = file.plan
+        self.plain, self.read, self.snapshot = file.plain, read, Listing(tree)
         self.steps = plan_steps(plan)
         sandbox = Sandbox()
         self.forms = {step.id: StepForm(plan, step, sandbox, self.snapshot) for step in self.steps}
@@ -58,7 +59,9 @@ class Expander:
     def load(self, step: PlannedStep, outputs: Mapping[str, Tree]) -> list[Variable]:
         """Returns a step's variables, and refuses them if the job would have too many orders."""
         if step.position not in self._variables:  # a step's alternatives share its own
-            self._variables[step.position] = load_variables(step, self.snapshot, self.read, outputs)
+            self._variables[step.position] = load_variables(
+                step, self.snapshot, self.read, outputs, self.plain
+            )
         variables = self._variables[step.position]
         count = prod(len(variable.values) for variable in variables)
         self.count += min(count, step.spec.pilot or 0) if step.alternative else count

@@ -30,7 +30,7 @@ def key_of(value: Any) -> str:
 
 
 def load_variables(
-    step: PlannedStep, snapshot: Listing, read: Read, outputs: Mapping[str, Tree]
+    step: PlannedStep, snapshot: Listing, read: Read, outputs: Mapping[str, Tree], plain: bool
 ) -> list[Variable]:
     """Returns a step's variables with their values.
 
@@ -48,7 +48,7 @@ def load_variables(
                 if each.files:
                     variables.append(_without_links(step, name, _files(each.files, each, listing), listing))
                 elif each.rows and (not each.from_ or each.from_ in outputs):
-                    variables.append(_rows(name, each.rows, each, listing, read))
+                    variables.append(_rows(name, each.rows, each, listing, read, plain))
     return variables
 
 
@@ -90,7 +90,7 @@ def _without_links(step: PlannedStep, name: str, paths: list[str], listing: List
     return Variable(name, [path for path in paths if not listing.tree[path].link], warnings=[warning])
 
 
-def _rows(name: str, source: str, each: EachSpec, listing: Listing, read: Read) -> Variable:
+def _rows(name: str, source: str, each: EachSpec, listing: Listing, read: Read, plain: bool) -> Variable:
     with at("rows"):
         path = checked(tidy(source))
     if not (file := links.follow(path, listing.tree.get)):
@@ -98,7 +98,7 @@ def _rows(name: str, source: str, each: EachSpec, listing: Listing, read: Read) 
             raise Mistake(f"The step {each.from_!r} did not write {quote(path)}.", "rows")
         raise Mistake(f"There is no file {quote(path)} in the source.{listing.hint(path)}", "rows")
     try:
-        table = read_table(path, read(file.digest), each, allow_empty=bool(each.from_))
+        table = read_table(path, read(file.digest), each, allow_empty=bool(each.from_), plain=plain)
     except BadInput as error:
         raise Mistake(str(error), "rows") from None
     return Variable(
