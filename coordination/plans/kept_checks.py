@@ -70,7 +70,9 @@ def read_check(plan: Plan, step_id: str, text: str) -> KeptCheck:
     if len(text) > LONGEST:
         raise BadInput(f"A check has at most {LONGEST:,} characters.")
     try:
-        data = parse(text, is_json=text.lstrip().startswith('{"')).data() if text.strip() else None
+        is_json = text.lstrip().startswith('{"')
+        # Read as an entry of `checks`, where a schema's numbers, booleans and nulls keep their types.
+        data = parse(text, is_json=is_json).data(("checks", 0)) if text.strip() else None
         if not isinstance(data, dict):
             raise BadInput(f"Give one check, such as {EXAMPLE}.")
         if data.keys() == {"review"}:

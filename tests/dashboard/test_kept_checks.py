@@ -183,3 +183,9 @@ def test_an_upload_is_previewed_and_keeps_the_kept_checks(line):
     done = post("/api/v1/jobs", plan=json.dumps(plan), yes=True, shown=seen["effect"]["shown"]).json()
     assert done["changes"]["redone"] == {"its checks": ["a/2"]}
     assert line.order("a/1").checks == [NOT_TWO, {"words": {"max": 9}}]
+
+
+def test_a_kept_schema_keeps_its_numbers_booleans_and_nulls(done):
+    rules = {"n": {"maximum": 17}, "s": {"not": {"enum": [None, "", "1"]}}}
+    check = {"schema": {"properties": rules, "additionalProperties": False}}
+    assert read_check(store.plan(done.job), "a", json.dumps(check)).check == check
