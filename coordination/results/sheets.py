@@ -101,9 +101,11 @@ def _write_workbook(sheet: Sheet, file: IO[bytes]) -> None:
 
 
 def _fill(cell: Any, text: str) -> None:
-    """Sets a workbook's cell to a number or a text, never a formula."""
+    """Sets a workbook's cell to a number, a truth value or a text, never a formula."""
     if isinstance(text, Number) and re.fullmatch(r"-?[0-9.]{1,15}", text):  # Excel keeps 15 digits
         cell.value = float(text) if "." in text else int(text)
+    elif isinstance(text, Json) and text in ("true", "false"):
+        cell.value = text == "true"
     elif text:
         written = UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
         if len(written.encode("utf-16-le")) > 2 * EXCEL_CELL:  # openpyxl would cut it without a word

@@ -51,7 +51,7 @@ def test_every_row_comes_back_in_order_and_no_column_is_overwritten(line, name):
         ],
         ["007", "Zoë, Ltd", "old", "Zoë", "01067", "open", "", "", "done"],
         ["010", "Two\nlines", "", "", "", "", "", "", "stuck"],
-        ["002", "日本", "new", "", "", "", '["é", 1]', "true", "done"],
+        ["002", "日本", "new", "", "", "", '["é", 1]', True if name == "out.xlsx" else "true", "done"],
     ]
 
 
@@ -85,6 +85,11 @@ def test_results_are_added_to_the_rows_that_were_read_from_any_form(line, name):
     header, *rows = exported(line, "out.csv")
     assert header == ["id", "country", "city", "n", "status"]
     assert [[row[0], *row[2:]] for row in rows] == [[key, city, "1", "done"] for key, city in cities.items()]
+
+
+def test_only_a_json_truth_value_is_one_in_a_workbook(line):
+    enrich(line, '{"no": false, "word": "false"}', "id,mine\n1,true\n")
+    assert exported(line, "out.xlsx")[1] == ["1", "true", False, "false", "done"]
 
 
 def test_a_failed_row_is_tinted_in_a_workbook(line):
