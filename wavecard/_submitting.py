@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -44,10 +44,15 @@ def _row(row: object) -> Mapping[str, Any]:
     return row
 
 
-def _plain(value: object) -> object:
+def _plain(value: Any) -> object:
     """Returns a value that JSON lacks as one that it has."""
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, date | time | Decimal | UUID | os.PathLike):
+    if isinstance(value, date | time | timedelta | Decimal | UUID | os.PathLike):
         return str(value) if value == value else None  # pandas has a date that is missing
-    raise TypeError(f"A plan and its rows hold what JSON can, and dates and paths. This is a {type(value)}.")
+    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "") not in ("M", "m"):
+        return value.tolist()  # numpy's numbers and arrays; its times would become counts of nanoseconds
+    raise TypeError(
+        f"A plan and its rows cannot hold a {type(value).__name__}, such as {value!r:.60}. "
+        "Make it a text, a number, a list or a dict."
+    )

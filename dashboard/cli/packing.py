@@ -77,7 +77,20 @@ def _take_out_rows(data: Data) -> Iterator[tuple[str, bytes]]:
     for label, keys in _variables(data):
         if isinstance(rows := keys["rows"], list):
             keys["rows"] = f"wavecard-rows/{label}.jsonl"
-            yield keys["rows"], "".join(f"{json.dumps(row)}\n" for row in rows).encode()
+            yield keys["rows"], "".join(f"{json.dumps(_whole(row))}\n" for row in rows).encode()
+
+
+def _whole(row: object) -> object:
+    """Returns the row with 3 for 3.0.
+
+    One blank makes pandas turn a column of integers into floats, which would change every other row.
+    """
+    if not isinstance(row, dict):
+        return row
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e16 else value
+        for name, value in row.items()
+    }
 
 
 def _source(file: PlanFile) -> tuple[dict[str, bytes], list[str]]:

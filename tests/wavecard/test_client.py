@@ -1,17 +1,21 @@
 import asyncio
+import json
 import os
 import signal
 import sys
 import urllib.request
 import zipfile
-from datetime import date
+from array import array
+from datetime import date, timedelta
 
 import psutil
 import pytest
 
 import wavecard
+from dashboard.cli.packing import _take_out_rows
 from tests.support.services import wait_for
 from wavecard._local import Local
+from wavecard._submitting import _plain
 
 COMMAND = """echo run >> "$OUT/runs"; echo '{"size": 2}' > "$WAVECARD_OUTPUT" """
 ROWS = [{"id": 1, "city": "Köln", "on": date(2024, 5, 1)}, {"id": 2, "city": "Lima", "on": float("nan")}]
@@ -64,6 +68,19 @@ def test_a_job_goes_from_rows_to_results_and_nothing_is_paid_twice(here):
 
     Local.get().close()
     assert [user["tokens"] for user in here.json("user", "list")["users"]] == [[]]
+
+
+def test_rows_from_a_data_frame_read_the_same_once_a_blank_has_made_them_floats():
+    def table(*rows):
+        data = {"steps": [{"id": "a", "each": {"row": {"rows": rows}}}]}
+        sent = json.loads(json.dumps(data, default=_plain))
+        return dict(_take_out_rows(sent))["wavecard-rows/a.row.jsonl"]
+
+    written = b'{"n": 3, "x": 0.5, "list": [1, 2], "took": "1:00:00"}\n'
+    rest = {"x": 0.5, "list": array("i", [1, 2]), "took": timedelta(hours=1)}
+    assert table({"n": 3} | rest) == table({"n": 3.0} | rest) == written
+    with pytest.raises(TypeError, match=r"cannot hold a set, such as \{7\}"):
+        table({"n": {7}})
 
 
 def test_a_plan_file_runs_on_a_server_without_its_private_files(here):
