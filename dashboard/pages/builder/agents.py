@@ -9,6 +9,7 @@ from coordination.errors import BadInput
 from coordination.plans.spec import AgentSpec
 from dashboard.onboarding import choosing, doctor
 from workers import agents
+from workers.agents.model.providers import PROVIDERS, starter
 from workers.agents.presets import PRESETS
 
 LOCAL, OTHER = "local", "other"
@@ -30,6 +31,15 @@ def offers() -> list[Offer]:
     """Returns the agents that were found. Models come first: they cost least, and can be quoted."""
     found = sorted(choosing.found().values(), key=lambda spec: bool(spec.preset))
     return [_offer(spec) for spec in found]
+
+
+def unoffered() -> list[str]:
+    """Returns the providers that are set up here, but whose model only the person can name."""
+    return [
+        name
+        for name, each in PROVIDERS.items()
+        if each.is_named_in(os.environ) and not starter(name, os.environ.get(each.url))
+    ]
 
 
 def _offer(spec: AgentSpec) -> Offer:

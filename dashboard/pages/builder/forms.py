@@ -88,6 +88,7 @@ class JobForm(forms.Form):
     def __init__(self, data: QueryDict, files: Mapping[str, bytes], job: Job | None) -> None:
         super().__init__(data, use_required_attribute=False)
         self.paths, self.job, self.offers = sorted(files), job, agents.offers()
+        self.unoffered = agents.unoffered()
         self.table = TableForm(data, files)
         self.reading = self.table.reading
         rows = zip(*map(data.getlist, ColumnForm.base_fields), strict=False)

@@ -326,3 +326,11 @@ def test_with_no_agent_the_page_says_how_to_get_one(ada, monkeypatch):
     monkeypatch.setattr(choosing, "found", dict)
     form = filled(ada)
     assert ("A local model is free." in form.text, "Choose an agent." in form.text) == (True, True)
+
+
+def test_a_server_named_in_the_environment_lacks_a_model_and_not_a_key(ada, monkeypatch):
+    monkeypatch.setattr(choosing, "found", dict)
+    assert "No agent was found" in Form(ada).text
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    said = Form(ada).text
+    assert ("write openai:NAME" in said, "OPENAI_API_KEY" in said) == (True, False)
