@@ -31,6 +31,10 @@ def card(request: HttpRequest, name: str, number: int) -> HttpResponse:
     wave = get_object_or_404(Wave.objects.select_related("job"), job__name=name, number=number)
     screened = "HX-Request" not in request.headers and screen_for_cards(wave, SCREENING)
     asked = wave.items.filter(pk=whole_number(request.GET.get("item"))).first()
+    # An action that leads here, or the work that it started, may have withdrawn the item since.
+    acted = "HX-Request" not in request.headers and messages.get_messages(request)
+    if acted and asked and (now := asked.renewed()).state == Item.State.WITHDRAWN:
+        return redirect(address(other)) if (other := now.successor()) else redirect("card", name, number)
     try:
         ticked = _ticked(request.GET, asked) if asked else []
     except BadInput:

@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from coordination.models import Attempt, Job
 from coordination.queries.flags import OTHER, Flagged, Group
+from coordination.review.summaries import check_for
 from coordination.rules.reach import step_of
 from coordination.screening import CHECKABLE
 from dashboard.pages.presenters.chosen import Chosen
@@ -15,6 +16,7 @@ from dashboard.pages.presenters.work import Work
 
 STRIP = 10  # the worst of a group. The rest are in the results table.
 MANY = 200  # outputs. What an action would do to more takes long to work out, and has a page of its own.
+LARGE = 300  # orders of a step. To look for a check, all of their outputs are compared again.
 
 
 @dataclass
@@ -62,6 +64,10 @@ class FlagReader:
         flag = "any" if self.group.kind == OTHER else self.group.kind
         return reverse("results", args=[self.job.name, self.step], query={"flag": flag})
 
-    @property
+    @cached_property
     def checkable(self) -> bool:
-        return self.group.kind in CHECKABLE
+        """Whether a check fits these flags. Of a large step, that is found out only when someone asks."""
+        if self.group.kind not in CHECKABLE:
+            return False
+        step = self.work.order.step
+        return step.orders.all()[LARGE:].exists() or check_for(step, self.group.kind) is not None

@@ -3,6 +3,8 @@
 import json
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
 from coordination.actions import judging, steering
 from coordination.models import Sample, Summary
 from dashboard.pages.presenters import flags
@@ -110,6 +112,37 @@ def test_a_group_of_flags_leads_to_the_check_that_stops_it(line, grace):
 
     nowhere = grace.get(f"/items/{line.item().pk}/check-for/translate/loop/", follow=True)
     assert "No built-in check can tell these outputs from the others." in words(nowhere)
+
+
+@pytest.mark.parametrize(("odd", "offered"), [(5000, True), ("5000", False)])
+def test_a_check_is_offered_only_where_one_fits(line, grace, monkeypatch, odd, offered):
+    def files(order):
+        n = int(order.variables["n"])
+        return {order.writes[0]: json.dumps({"score": odd if n == 7 else type(odd)(n % 5 + 1)})}
+
+    line.submit([step("a", 30, writes=["{{ n }}.json"])])
+    line.run(files=files)
+    card = address(line.item(), flag="field-range")
+    said = grace.read(card)
+    assert ("A number far out of range" in said, "Make it a check" in said) == (True, offered)
+    if offered:
+        onward = grace.get(f"/items/{line.item().pk}/check-for/a/field-range/").url
+        assert "29 still pass; 1 fail" in grace.read(onward)
+    monkeypatch.setattr(flags, "LARGE", 29)
+    assert "Make it a check" in grace.read(card)
+
+
+def test_an_action_does_not_lead_to_an_item_that_is_withdrawn_by_then(line, grace):
+    line.submit([step("a", 3)], attempts=1)
+    line.run(["a/1"])
+    outputs, failure = line.item("accept"), line.item("failure")
+    onward = grace.post(f"/items/{outputs.pk}/answer/", {"answer": "later"}).url
+    assert onward == address(failure)
+    line.submit([step("a", each={"n": ["2", "3"]})], attempts=1, agreed=True)
+
+    said = words(grace.get(onward, follow=True))
+    assert ("for later" in said, "was withdrawn" in said) == (True, False)
+    assert "This item was withdrawn" in grace.read(onward)
 
 
 def test_a_person_who_has_read_the_sample_can_read_on_and_a_second_press_adds_nothing(line, grace):
