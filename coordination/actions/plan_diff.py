@@ -39,7 +39,7 @@ class PlanDiff:
     downstream: int = 0  # kept results that are redone if what they started from comes out differently
     downstream_cost: Decimal | None = Decimal(0)
     readings_restarted: int = 0  # of those without a verdict, since their reviewer changes
-    readings_withdrawn: int = 0  # the same, since they have no reviewer now
+    readings_withdrawn: int = 0  # the same, since their reviewer or their task has gone
     readings_added: int = 0  # to show a changed tolerance on the batches that wait
     readings_added_cost: Decimal | None = Decimal(0)
     removed_files: list[str] = field(default_factory=list)
@@ -87,7 +87,8 @@ class PlanDiff:
         return " ".join(str(self).split())
 
     def __str__(self) -> str:
-        checks = chain(self.kept_checks, self.recheck.told())
+        kept = (text if text.endswith((".", "?", "!")) else f"{text}." for text in self.kept_checks)
+        checks = chain(kept, self.recheck.told())
         parts = [self._redoing(), checks, self.drops(), self._restoring(), self._others(), self._readings()]
         return "\n".join(chain(*parts, self.limits.told(self.total_cost)))
 
@@ -144,7 +145,7 @@ class PlanDiff:
             yield f"Runs {counted(self.readings_restarted, 'pending reading')} again, under the changed plan."
         if self.readings_withdrawn:
             readings = counted(self.readings_withdrawn, "pending reading")
-            yield f"Withdraws {readings}, as the plan no longer has that reviewer."
+            yield f"Withdraws {readings}, as the plan no longer has that reviewer or that task."
 
     def _others(self) -> Iterator[str]:
         added, cost = self.new - self.unstarted, at_cost(self.new_cost)

@@ -120,6 +120,8 @@ def effect_of(search: Search, *, trial: bool) -> Effect:
     if trial and query.by == Way.COMMAND:
         return Effect("Only a question has a trial.", refused=True)
     if not (count := len(search.unasked(trial=trial))):
+        if not search.outputs:
+            return Effect(search.sentence, refused=True)
         return Effect("Each of these outputs has been asked about already.", refused=True)
     paused = Effect(f"{job} is paused, so this waits until it is resumed." * job.paused)
     if query.by == Way.COMMAND:

@@ -23,8 +23,8 @@ def follow_plan(job: Job, before: Plan) -> None:
     """Issues those readings anew whose reader has changed, and withdraws those that have none now."""
     plan = store.plan(job)
     stale = _stale(job, before, plan)
-    transitions.supersede(job, stale)
-    job.steps.filter(pk__in={reading.step_id for reading in stale}).update(dearest=None, dearest_by_agent={})
+    transitions.supersede(job, going := [*stale, *_unwanted(job, before, plan)])
+    job.steps.filter(pk__in={reading.step_id for reading in going}).update(dearest=None, dearest_by_agent={})
     for reading in stale:
         _replace(job, reading, _reader(reading, plan))
 
@@ -34,13 +34,14 @@ def count(job: Job, plan: Plan, outdated: Iterable[Order]) -> tuple[int, int]:
 
     The readings of `outdated` orders go with those, and are not counted.
     """
-    going = {order.pk for order in outdated}
-    readers = [
-        _reader(reading, plan)
-        for reading in _stale(job, store.plan(job), plan)
-        if reading.subject and reading.subject.order_id not in going
-    ]
-    return len(readers) - readers.count(None), readers.count(None)
+    before, going = store.plan(job), {order.pk for order in outdated}
+
+    def staying(readings: Iterable[Order]) -> list[Order]:
+        return [each for each in readings if not (each.subject and each.subject.order_id in going)]
+
+    readers = [_reader(reading, plan) for reading in staying(_stale(job, before, plan))]
+    unwanted = len(staying(_unwanted(job, before, plan)))
+    return len(readers) - readers.count(None), readers.count(None) + unwanted
 
 
 def added_for_tolerance(job: Job, plan: Plan, outdated: Iterable[Order]) -> Counter[int]:
@@ -81,6 +82,25 @@ def _stale(job: Job, before: Plan, plan: Plan) -> list[Order]:
     pending = pending.exclude(status=Status.STUCK, subject__approval__isnull=False)
     pending = pending.light().select_related("step__agent", "subject__order__step__wave").order_by("position")
     return [reading for reading in pending if _is_stale(reading, before, plan)]
+
+
+def _unwanted(job: Job, before: Plan, plan: Plan) -> list[Order]:
+    """Returns the pending orders of searches and of tests of checks that were asked for on other terms."""
+    steps = job.steps.filter(kind__in=[Step.Kind.SEARCH, Step.Kind.CHECK_TEST]).select_related("agent")
+    changed = [step for step in steps if _terms(step, before) != _terms(step, plan)]
+    pending = job.orders.under_way().filter(step__in=changed, superseded=False)
+    return list(pending.light().select_related("subject"))
+
+
+def _terms(step: Step, plan: Plan) -> object:
+    """Returns what a search or a test of checks takes from the plan. None if the plan has lost its step."""
+    from coordination.plans.expanding.planned_orders import role
+
+    if (about := next((each for each in plan.all_steps if each.id == step.name.split(":")[1]), None)) is None:
+        return None
+    agent = plan.agents.get(step.agent.name) if step.agent else None
+    tested = (about.review, about.task) if step.kind == Step.Kind.CHECK_TEST else ()
+    return agent and role(agent), tested
 
 
 def _reader(reading: Order, plan: Plan) -> ReviewSpec | None:

@@ -173,3 +173,24 @@ def test_a_job_that_was_searched_can_be_deleted(line):
     assert read(line) == ["a/1", "a/2"]
     delete(line.job)
     assert not Blob.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "critic"),
+    [("b", {"critic": AGENTS["critic"]}), ("a", {}), ("a", {"critic": {"command": "dearer"}})],
+    ids=["step renamed", "agent removed", "agent replaced"],
+)
+def test_a_plan_without_its_step_or_its_agent_stops_a_search(line, like, name, critic):
+    post("try", **QUESTION)
+    steps = [step("a", 6, agent="script", id=name, task="Do a.")]
+    line.submit(steps, agents={"script": AGENTS["script"]} | critic)
+
+    assert (
+        "Withdraws 2 pending readings" in line.job.events.filter(kind="job.submitted").last().data["effect"]
+    )
+    assert line.claim() is None
+
+
+def test_a_step_whose_outputs_have_gone_is_not_said_to_have_been_asked_about(line):
+    line.submit([step("a", 2, agent="script")], agents=AGENTS)
+    assert post("try", **QUESTION).json()["detail"] == "a has no output to look at."

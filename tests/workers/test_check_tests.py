@@ -217,3 +217,18 @@ def test_a_reading_without_a_verdict_counts_as_untried_and_can_be_asked_for_agai
     assert len(line.run(files=lambda reading: verdict("defect"))) == 4
     assert through(shown(line)[0]) == []
     assert verify_job(line.job) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [({"review": None}, 0), ({"task": "Translate."}, 0), ({"id": "german"}, 0), ({"attempts": 5}, 4)],
+)
+def test_a_changed_plan_withdraws_the_readings_whose_verdicts_it_could_not_use(line, change, left):
+    check_tests.try_the_rest(translated(line, plan=REVIEWED, **REVIEW), "ada")
+
+    line.submit([TRANSLATE | REVIEW | change], agreed=True, **REVIEWED)
+
+    told = line.job.events.filter(kind="job.submitted").last().data["effect"]
+    assert ("Withdraws 4 pending readings" in told) == (not left)
+    assert line.job.orders.filter(step__kind="check-test", status="ready").count() == left
+    assert verify_job(line.job) == []
