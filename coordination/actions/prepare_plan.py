@@ -19,7 +19,7 @@ from coordination.plans.reading import PlanFile
 from coordination.plans.snapshot import take_snapshot, without_unseen_templates
 from coordination.plans.sources.skills import read_skills
 from coordination.plans.spec import Plan
-from coordination.queries.kept_checks import kept_checks, picks_of
+from coordination.queries.kept_checks import kept_checks, picks_of, written_plan
 from coordination.results import exports
 from coordination.rules import files, spellings
 from coordination.rules.alternatives import plain_id
@@ -77,6 +77,8 @@ class Submission:
 
     def changes(self, job: Job) -> bool:
         """Returns whether its plan, its snapshot, its kept checks or its picks differ from the job's."""
+        if self.picks and self.written != written_plan(job):  # a pick hides the other alternatives
+            return True
         stored = (job.plan, job.source, self.kept_before, self.picks_before)
         return stored != (*map(files.digest, self.encoded), self.kept, self.picks)
 

@@ -12,6 +12,7 @@ from coordination.actions.write_record import write_as_person
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.plans.errors import PlanError
+from coordination.queries.kept_checks import written_plan
 from coordination.results import alternatives, outputs
 from coordination.results.ledger import check_events, database
 from coordination.results.verify import verify_job
@@ -98,6 +99,18 @@ def test_a_pick_survives_a_rerun_and_being_written_into_the_plan(line):
 
     line.submit([step("a", 6, agent="strong", pilot=2)], agents=AGENTS)
     assert run(line) == []
+    assert verify_job(line.job) == []
+
+
+def test_an_edit_that_the_pick_overrides_is_stored_and_redoes_nothing(line):
+    line.submit([comparing()], agents=AGENTS)
+    run(line)
+    line.answer("compare", "pick:terse")
+    run(line)
+
+    line.submit([comparing(task="Do it well.")], agents=AGENTS)
+
+    assert (written_plan(line.job).steps[0].task, run(line)) == ("Do it well.", [])
     assert verify_job(line.job) == []
 
 
