@@ -136,7 +136,12 @@ def _put_off(item: Item, actor: str, note: str) -> Decision:
 
 
 def report(decision: Decision) -> str:
-    """Says what a decision did, and who gets its note."""
+    """Says what a decision did, who gets its note, and if a pause holds what it would start."""
+    held = decision.job.paused and not decision.job.cancelled and decision.answer not in ("later", "fine")
+    return _with_note(decision) + " The job stays paused." * held
+
+
+def _with_note(decision: Decision) -> str:
     if not decision.note or decision.answer == "reply":
         return decision.effect
     if decision.answer == "later":

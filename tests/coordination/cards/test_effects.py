@@ -240,6 +240,14 @@ def test_a_note_sent_with_later_is_said_to_reach_nobody(line):
     assert "no agent gets it yet" in answers.report(line.answer("accept", "later", "Too long?"))
 
 
+def test_what_is_sent_back_in_a_paused_job_is_said_to_wait(line):
+    line.submit([step("a")])
+    line.run()
+    steering.steer_job(line.job, "pause", "ada")
+
+    assert answers.report(line.answer("accept", "redo", "Shorter.")).endswith("The job stays paused.")
+
+
 def test_a_confirm_item_has_every_task_with_the_approved_files(line):
     mail = step("mail", 3, needs=["draft/{{ n }}"], confirm=True, task="Send draft {{ n }}.")
     line.submit([step("draft", 3), mail, step("log", needs=["draft"], confirm=True)])
