@@ -42,7 +42,9 @@ def resubmission(
 ) -> Submission:
     """Returns the job's plan on its stored files, with other kept checks or further picks."""
     seen = version(job)  # first, so that nothing below is older
-    job = Job.objects.get(pk=job.pk)
+    if (fresh := Job.objects.filter(pk=job.pk).first()) is None:
+        raise NotFound(f"{job} was deleted.")
+    job = fresh
     if job.cancelled:
         raise Refused(f"{job} was cancelled.")
     written, source, before = written_plan(job), store.source(job), kept_checks(job)

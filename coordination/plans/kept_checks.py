@@ -103,12 +103,16 @@ def _question(plan: Plan, step: StepSpec, given: object) -> ReviewSpec:
 
 
 def with_kept(plan: Plan, kept: Iterable[KeptCheck]) -> tuple[Plan, list[KeptCheck]]:
-    """Returns the plan with these checks, and those that it lacked. One whose step has gone is left out."""
+    """Returns the plan with these checks, and those that it lacked. One whose step has gone is left out.
+
+    A step has one reviewer, so a question is returned with that one as its agent.
+    """
     data, added = plan.dump(), []
     steps = {step["id"]: step for step in data["steps"]}
     for each in kept:
         if each.step in steps and _add(steps[each.step], each):
-            added.append(each)
+            reader = each.review and {"agent": steps[each.step]["review"]["agent"]}
+            added.append(KeptCheck(each.step, {"review": each.check["review"] | reader}) if reader else each)
     try:
         return Plan.model_validate(data) if added else plan, added
     except ValidationError as error:

@@ -13,6 +13,7 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.plans.kept_checks import KeptCheck, read_check
 from coordination.queries.kept_checks import kept_checks
+from coordination.queries.versions import ChangedMeanwhile
 from coordination.rules.effects import Extent, Grown
 from dashboard.accounts.roles import demand, requires
 from dashboard.pages import verdict_memory
@@ -60,15 +61,18 @@ def _preview(job: Job, check: KeptCheck, *, remove: bool) -> Context:
 def _change(request: HttpRequest, job: Job, check: KeptCheck, *, remove: bool) -> str:
     """Keeps or removes the check, and returns what was done. A second press does nothing."""
     submission = (keeping.without_check if remove else keeping.with_check)(job, check, check_outputs)
-    if not submission.changes(job):
+    if submission.kept == submission.kept_before:
         return "That was done already."
     verdict_memory.recall(submission)
     said = [f"{'Removed' if remove else 'Kept'} the check on {check.step}."]
-    submit(
-        submission,
-        request.user.get_username(),
-        agreed=True,
-        shown=Extent.parse(request.POST.get("shown", "")),
-        report=lambda done: said.extend([done.recheck.outcome, *done.recheck.others()]),
-    )
+    try:
+        submit(
+            submission,
+            request.user.get_username(),
+            agreed=True,
+            shown=Extent.parse(request.POST.get("shown", "")),
+            report=lambda done: said.extend([done.recheck.outcome, *done.recheck.others()]),
+        )
+    except ChangedMeanwhile:  # perhaps by this very press, sent twice
+        return _change(request, job, check, remove=remove)
     return " ".join(filter(None, said))

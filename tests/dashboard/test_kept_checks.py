@@ -10,11 +10,13 @@ from typer.testing import CliRunner
 from coordination.actions.submit import submit
 from coordination.db import store
 from coordination.errors import BadInput, Refused
+from coordination.maintenance.deleting import delete
 from coordination.plans.formats.documents import parse
 from coordination.plans.kept_checks import read_check
 from coordination.queries.kept_checks import kept_checks
 from coordination.results.verify import verify_job
 from dashboard.cli.app import app
+from dashboard.pages import verdict_memory
 from tests.dashboard.conftest import browser, program
 from tests.support.plans import step, write_plan
 from workers.validate_plan import prepare
@@ -66,6 +68,24 @@ def test_the_page_says_what_fails_and_one_press_keeps_the_check(done):
     assert "Checks kept on this job" in client.get(reverse("plan", args=["job"])).text
     press(client, url, client.post(url, {"press": "try"}), "remove")
     assert (kept_checks(done.job), len(done.approved())) == ([], 3)
+
+
+def test_a_press_that_is_overtaken_by_its_twin_says_that_the_check_is_kept(done, monkeypatch):
+    client, url = browser("reviewer"), address(NOT_TWO)
+    page = client.get(url)
+    monkeypatch.setattr(verdict_memory, "recall", lambda submission: keep(NOT_TWO, yes=True))
+
+    shown = client.get(press(client, url, page, "keep").url)
+    assert list(map(str, shown.context["messages"])) == ["That was done already."]
+    assert done.run() == ["a/2"]
+
+
+def test_a_job_that_is_deleted_during_the_press_is_said_to_be_gone(line, monkeypatch):
+    job, client, url = line.submit([step("a", 3)]), browser("reviewer"), address(NOT_TWO)
+    page = client.get(url)
+    monkeypatch.setattr(verdict_memory, "recall", lambda submission: delete(job))
+
+    assert "job was deleted." in press(client, url, page, "keep").text
 
 
 def test_a_command_takes_an_operator_and_a_press_before_it_runs(done):
@@ -154,6 +174,19 @@ def test_questions_join_the_steps_review(done):
 
     done.submit([step("a", 3, **parse(line, is_json=False).data())], approve="auto")
     assert (kept_checks(done.job), store.plan(done.job).steps[0].review.ask.count("whole")) == ([], 1)
+
+
+def test_a_question_follows_the_steps_new_reviewer_and_can_still_be_removed(done):
+    keep({"review": {"agent": "script", "ask": "Is it whole?"}}, yes=True)
+    agents = {"script": store.plan(done.job).agents["script"].dump(), "critic": {"command": "true"}}
+    reviewed = step("a", 3, agent="script", review={"agent": "critic"})
+    done.submit([reviewed], agents=agents, approve="auto", agreed=True)
+
+    (kept,) = kept_checks(done.job)
+    assert str(kept) == "The agent critic reads each output, and asks: Is it whole?"
+    client, url = browser("reviewer"), address(kept.check)
+    press(client, url, client.post(url, {"press": "try"}), "remove")
+    assert kept_checks(done.job) == []
 
 
 def test_a_plan_neither_drops_a_check_kept_meanwhile_nor_takes_the_blame_for_one(done):
