@@ -134,9 +134,10 @@ def test_jobs_in_every_state_are_finished_with_nothing_redone(team, tmp_path, mi
     cli.command = COMMAND
     assert "Stop them" in cli("status", code=1).stderr
     worker.stop(signal.SIGKILL)
-    wait_for(lambda: not cli("status", code=None).returncode, "the killed worker's lease to end", 120, 3)
+    wait_for(lambda: not cli("status", code=None).returncode, "the killed worker to count as gone", 120, 3)
     del reports["status", "mid-wave"]  # its running order has been taken back
-    assert list(cli.statuses("mid-wave").values()) == ["done", "ready", "ready", "waiting"]
+    taken_back = ["done", "ready", "ready", "waiting"]
+    wait_for(lambda: list(cli.statuses("mid-wave").values()) == taken_back, "its lease to end", 120, 3)
     for (name, job), stored in reports.items():
         assert known(cli.json(name, job), stored) == stored
     finish(team)
