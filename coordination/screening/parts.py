@@ -13,7 +13,8 @@ from coordination.screening.cases import clean
 
 # A pattern that starts with a plain character is searched for many times faster than one that starts with ^.
 FENCE = re.compile(r"\n[ \t>]*+(?:[-*+] +|\d+\. +)?(`{3,}+(?![^`\n]*+`)|~{3,}+)(.*)")
-URL = re.compile(r"https?://[!#-&(-;=?-Z\\^_a-z~]++")
+IN_URL = r"[!#-&*-;=?-Z\\^_a-z~]"
+URL = re.compile(rf"https?://(?:{IN_URL}++|\({IN_URL}*+\))++")  # with brackets only in pairs
 TARGETS = [
     re.compile(r"\]\(<?([^\s()<>]++)"),
     re.compile(r"\n {0,3}\[(?!\^)[^\]\n]{1,200}\]: +<?([^\s<>]*?[./#][^\s<>]*+)"),
@@ -42,7 +43,7 @@ def links(text: str) -> list[str]:
     """Returns the addresses of the links and images, in Markdown, in HTML or bare."""
     text = prose(text)
     targets = [found for pattern in TARGETS for found in pattern.findall(f"\n{text}") if "://" not in found]
-    return targets + [url.rstrip(".,;:!?*_()") for url in URL.findall(text)]
+    return targets + [url.rstrip(".,;:!?*_") for url in URL.findall(text)]
 
 
 def headings(text: str) -> list[str]:

@@ -50,6 +50,19 @@ def test_a_localised_number_is_kept(source, output):
     assert lost("numbers", source, output) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("das [npm](https://example.org/npm)-Paket", "https://example.org/npm"),
+        ("[npm](https://example.org/npm):n", "https://example.org/npm"),
+        ("(see https://example.org/a.)", "https://example.org/a"),
+        ("[Go](https://example.org/Go_(game))s", "https://example.org/Go_(game)"),
+    ],
+)
+def test_an_address_ends_at_the_bracket_that_closes_around_it(text, address):
+    assert PARTS["links"](text) == [address]
+
+
 def test_a_changed_number_is_lost():
     assert lost("numbers", "100 of 250", "1000 von 250") == ["100"]
 
