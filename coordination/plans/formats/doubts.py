@@ -21,6 +21,8 @@ TOTALS = (
     "合計",
     "合计",
 )
+SPECIAL = "looks like a total or units, and counts as a row like any other."
+SPARSE = "is much emptier than the others, and counts as a row like any other."
 NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*%?")
 
 
@@ -52,17 +54,16 @@ def guesses(
         found.append(f"Rows {some(numbers)} are taken as the header. If they are not, set header_row.")
     elif grid.lines and header[0] != grid.lines[0] and not options.header_row:
         found.append(f"Row {numbers[0]} is taken as the header. If it is not, set header_row.")
-    fewest = min((len(line.filled) for line in body[1:-1]), default=0)
-    odd = "looks like a total or units, and counts as a row like any other."
     is_json = not numbers[0]
-    if body and (_is_odd(body[0], fewest) or (not is_json and _is_heading(body[0], body[1:TOP]))):
+    is_units = bool(body) and not is_json and _is_heading(body[0], body[1:TOP])
+    if odd := body and (SPECIAL if is_units else _oddity(body[0], body[1:-1])):
         advice = f" If it is part of the header, set header_row: {[*numbers, body[0].number]}."
         found.append(f"Row {body[0].number} {odd}{'' if is_json else advice}")
     if body and (below or body[-1].number == options.area.bottom):
         return found + _cut_short(header[-1], body, below, options.cells or "")
     block = None if is_json else _next_block(body)
     rows = body[: body.index(block)] if block else body
-    if len(rows) > 1 and _is_odd(rows[-1], min((len(line.filled) for line in rows[1:-1]), default=0)):
+    if len(rows) > 1 and (odd := _oddity(rows[-1], rows[1:-1])):
         found.append(f"Row {rows[-1].number} {odd}{'' if is_json else ' ' + ends_above(rows[-1])}")
     elif block:
         found.append(
@@ -85,9 +86,23 @@ def _cut_short(header: Line, body: list[Line], below: list[Line], cells: str) ->
     ]
 
 
+def _oddity(line: Line, others: list[Line]) -> str:
+    """Says what is odd about the first or last row, if anything. One with an id like the others' is a row."""
+    if not _is_odd(line, min((len(other.filled) for other in others), default=0)):
+        return ""
+    if _is_total(line) or not line.cells[0].strip():
+        return SPECIAL
+    forms = {re.sub(r"\d+", "0", each.cells[0]) for each in (line, *others[:TOP])}
+    return SPARSE if len(forms) > 1 else ""
+
+
 def _is_odd(line: Line, fewest: int) -> bool:
     """Returns whether a row is much emptier than the others, or is called a total."""
-    return len(line.filled) < fewest - 1 or fold(line.cells[0]).rstrip(":") in TOTALS
+    return len(line.filled) < fewest - 1 or _is_total(line)
+
+
+def _is_total(line: Line) -> bool:
+    return fold(line.cells[0]).rstrip(":") in TOTALS
 
 
 def _is_heading(line: Line, others: list[Line]) -> bool:

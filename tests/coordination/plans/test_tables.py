@@ -226,6 +226,13 @@ def test_cells_that_a_table_has_outgrown_are_pointed_out(more, cells, longer):
     assert ([row.values["a"] for row in whole.rows], whole.warnings) == (list("xyzw"), [])
 
 
+def test_a_sparse_row_is_not_called_a_total():
+    rows = "sku,name,size,price\nA-8,Desk,L,90\nA-9,Lamp,S,20\n"
+    assert read_table("t.csv", f"{rows}A-10,Chair,,\n".encode()).warnings == []
+    (warning,) = read_table("t.csv", f"{rows}Average,,,55\n".encode()).warnings
+    assert "Row 4 is much emptier than the others" in warning
+
+
 def test_a_total_that_has_moved_up_into_the_cells_is_pointed_out():
     (warning,) = read_table("t.csv", b"a,b\nx,1\ny,2\nTotal,3\n", TableOptions(cells="1:9")).warnings
     assert "Row 4 looks like a total" in warning
