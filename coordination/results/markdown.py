@@ -25,6 +25,14 @@ from coordination.rules.text import counted, dollars, elided, some
 LISTED = 20  # rows of a table or a list, since a comment on GitHub holds 65,536 characters
 ENDED: dict[str, str] = {Status.DONE: "passed", Status.STUCK: "failed"}
 STATES = {"waiting": "is waiting for a person", "cancelled": "was cancelled"}
+ADDED: dict[str, str] = {  # the steps that Wavecard adds to a plan's
+    Step.Kind.REPAIR: "Repair of wave {wave}",
+    Step.Kind.LANE: "Lanes of {step}",
+    Step.Kind.REVIEW: "Review of {step}",
+    Step.Kind.READING: "Reading the sample of wave {wave}",
+    Step.Kind.CHECK_TEST: "Test of the review of {step}",
+    Step.Kind.SEARCH: "Search of {step}",
+}
 
 
 def report(job: Job) -> str:
@@ -68,17 +76,23 @@ def _steps(job: Job) -> list[str]:
     costs = {step: _cost(spent, unknown) for step, spent, unknown in sums}
     rows = [
         [
-            code(step.name),
+            _title(step),
             _tally(statuses[step.pk]),
             _shares(attempts[step.pk]),
             costs.get(step.pk, dollars(0)),
         ]
-        for step in job.steps.order_by("wave__number", "pk")
+        for step in job.steps.select_related("wave").order_by("wave__number", "pk")
         if (step.current and step.kind in Step.WORK) or attempts[step.pk]
     ]
     table = [["Step", "Orders", "Attempts", "Cost"], ["---", "---", "---", "---:"], *rows[:LISTED]]
     more = [["…", counted(len(rows) - LISTED, "more step"), "", ""]] * (len(rows) > LISTED)
     return [f"| {' | '.join(row)} |" for row in [*table, *more]]  # no name can hold a bar
+
+
+def _title(step: Step) -> str:
+    if step.kind not in ADDED:
+        return code(step.name)
+    return ADDED[step.kind].format(wave=step.wave.number, step=code(step.name.split(":")[1]))
 
 
 def _by_step(pairs: QuerySet[Any, tuple[int, Any]]) -> dict[int, Counter[str]]:

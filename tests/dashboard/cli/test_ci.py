@@ -119,6 +119,13 @@ def test_a_pilot_that_was_put_off_stays_so_and_an_accepted_one_verifies(line):
     assert (line.run(), verify_job(line.job)) == (["a/2", "a/3"], [])
 
 
+def test_the_report_names_in_words_the_steps_that_the_plan_does_not_list(line):
+    line.submit([step("a")], sample={"reviewer": "script"})
+    line.run(files=reading("fine"))
+
+    assert "| Reading the sample of wave 1 | 1 done | 1 by `script` |" in markdown.report(line.job)
+
+
 @pytest.mark.parametrize("text", TEXTS)
 def test_an_agents_text_stays_text_in_the_report(line, text):
     line.submit([step("a")])
