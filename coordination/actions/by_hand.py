@@ -70,7 +70,8 @@ def effect_of(order: Order) -> Effect:
     """Returns what handing in a person's version would do now."""
     had = order.status in WITH_RESULT
     place = f", in place of its {'approved ' * order.approved}result" if had else ""
-    effect = Effect(f"Hands in your version of {order.key}{place}.", Extent(orders=1, undoes=int(had)))
+    extent = Extent(orders=1, undoes=int(had), approved=int(order.approved))
+    effect = Effect(f"Hands in your version of {order.key}{place}.", extent)
     forecast = Forecast(order.job)
     effect += forecast.replaced([order]) + forecast.handed_in(order) + forecast.resumed([order])
     if review := reviewers.review_of(order):

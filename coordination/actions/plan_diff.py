@@ -79,6 +79,7 @@ class PlanDiff:
             drops=len(self.withdrawn),
             cost=math.inf if cost is None or further is None else float(cost + further),
             budget=math.inf if budget is None else float(budget),
+            approved=self.dropped_approved,
         )
         return Effect(str(self), extent)
 

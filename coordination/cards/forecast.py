@@ -63,11 +63,14 @@ class Forecast:
 
     def rerun(self, sentence: str, orders: Sequence[Order], agent: Agent | None = None) -> Effect:
         """Describes giving these orders a new round, with their own agents or with this one."""
-        own = Extent(orders=len(orders), undoes=sum(order.status in WITH_RESULT for order in orders))
+        results = [order for order in orders if order.status in WITH_RESULT]
+        approved = sum(order.approved for order in results)
+        lapses = f"That takes back the approval of {counted(approved, 'output')}." * bool(approved)
+        own = Effect(lapses, Extent(orders=len(orders), undoes=len(results), approved=approved))
         back = self._revived(orders) + self.resumed(orders)
         run = self.run(sentence, self.units_of(orders, agent.name if agent else None))
         unable = Effect(queues.nobody_runs(self.job, agent) if agent else "")
-        return run + unable + Effect("", own) + self.replaced(orders) + back
+        return run + unable + own + self.replaced(orders) + back
 
     def replaced(self, orders: Sequence[Order]) -> Effect:
         """Describes the work that is done again if these orders get other results."""
@@ -183,7 +186,7 @@ class Forecast:
         return Effect(
             f"If that changes what they started from, {_of_steps(worked)}{among} "
             f"will be redone{at_cost(cost)}.",
-            Extent(undoes=counts.total(), cost=_figure(cost)),
+            Extent(undoes=counts.total(), cost=_figure(cost), approved=approved),
         )
 
     def _parents(self, orders: Sequence[Order]) -> Effect:

@@ -46,6 +46,7 @@ class Extent:
     drops: int = 0  # unfinished orders that then never run
     cost: float = 0  # in dollars; infinite where it is not known
     budget: float = 0  # the budget that it sets, if any; infinite for no limit
+    approved: int = 0  # approved results among those that it redoes or drops
 
     def exceeds(self, shown: "Extent") -> bool:
         """Returns whether it has grown in a way that matters to a person who saw `shown`."""
@@ -54,6 +55,7 @@ class Extent:
             any(now > before for now, before in counts)
             or self.cost > shown.cost * DRIFT + CENT
             or self.budget > shown.budget
+            or self.approved > shown.approved
         )
 
     def __add__(self, other: "Extent") -> "Extent":
@@ -65,8 +67,10 @@ class Extent:
     @classmethod
     def parse(cls, text: str) -> Self:
         try:
-            orders, starts, undoes, drops, cost, budget = text.split(":")
-            extent = cls(int(orders), int(starts), int(undoes), int(drops), float(cost), float(budget))
+            orders, starts, undoes, drops, cost, budget, *more = text.split(":")
+            (approved,) = more or ["0"]  # 0.1.0 stored none
+            counts = int(orders), int(starts), int(undoes), int(drops)
+            extent = cls(*counts, float(cost), float(budget), int(approved))
         except ValueError:
             extent = None
         if extent is None or math.isnan(extent.cost + extent.budget):

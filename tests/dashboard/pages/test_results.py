@@ -178,6 +178,17 @@ def test_an_effect_that_has_grown_is_shown_again_and_approved_outputs_take_an_op
     assert [line.statuses()[key] for key in ("read/1", "read/2")] == ["done", "ready"]
 
 
+def test_a_redo_takes_back_no_approval_that_its_page_did_not_show(line, ada):
+    line.submit([step("read", 2)])
+    line.run()
+    question = send(ada, ada.get(READ), "redo")
+    line.answer("accept")
+    again = send(ada, question, "redo")
+    assert (again.status_code, line.approved()) == (409, ["read/1", "read/2"])
+    assert "That takes back the approval of 2 outputs." in words(again)
+    assert (send(ada, again, "redo").status_code, line.approved()) == (302, [])
+
+
 def test_marking_a_row_as_fine_takes_its_flag_off_and_goes_on_to_the_next(line, grace):
     scenes.translated(line)
     row = grace.get(link(grace.get(PAGES, {"flag": "any"}), "data-row"))
