@@ -135,6 +135,7 @@ def _count_orders(blank: PlanDiff, job: Job, submission: Submission, keep: Colle
         escalation=estimator.escalation(units_of(to_run, assigned)),
         uncounted=sorted(deferred.keys() - issued - due),
         kept=len(kept) + len(gone) - len(dropped),
+        held=matching.held,
         reverted=reverted,
         returned=[*(order.id for order in restored if order.id not in outdated), *fanning.kept],
         dropped=[order.key for order in dropped if order.status in WITH_RESULT],

@@ -31,6 +31,7 @@ class PlanDiff:
     escalation: Escalation = field(default_factory=Escalation)  # of those orders
     uncounted: list[str] = field(default_factory=list)  # steps whose orders are known only later
     kept: int = 0
+    held: list[str] = field(default_factory=list)  # the ids of those kept although the change outdates them
     reverted: list[str] = field(default_factory=list)  # the ids of orders that go back to an earlier result
     returned: list[str] = field(default_factory=list)  # the ids of dropped results that come back
     dropped: list[str] = field(default_factory=list)  # the ids of results that the plan no longer has
@@ -160,6 +161,8 @@ class PlanDiff:
             yield f"The orders of {some(self.uncounted)} come later, and are not counted."
         if self.kept:
             yield f"Keeps {counted(self.kept, 'order')}."
+        if self.held:
+            yield f"This change outdates {counted(len(self.held), 'kept result')}: {some(self.held)}."
         if self.downstream:
             yield (
                 f"{self.downstream:,} of those kept will be redone if what they start from comes out changed"

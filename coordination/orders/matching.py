@@ -26,6 +26,7 @@ class Matching:
     fresh: list["PlannedOrder"] = field(default_factory=list)
     outdated: list[Order] = field(default_factory=list)
     amendments: list[Amendment] = field(default_factory=list)  # of those kept
+    held: list[str] = field(default_factory=list)  # the ids of results that only `keep` saves from a change
 
 
 def match(
@@ -62,6 +63,7 @@ def match(
         pair(lambda planned: amendable(planned, planned.id), members)
         pair(lambda planned: amendable(planned, None), members)
 
+    up_to_date = set(matching.kept)
     results = {order.key: [order] for order in left.values() if order.status in WITH_RESULT}
     pair(lambda planned: results.get(planned.id, ()) if planned.step in keep else (), planned_orders)
 
@@ -71,6 +73,13 @@ def match(
         elif order.parts != planned.parts and _checks_apply(order, planned):
             excused = planned.step in keep or order.kept_for == planned.digest
             matching.amendments.append(history.amendment(order, planned, excused=excused))
+    unchecked = {
+        each.planned.id
+        for each in matching.amendments
+        if each.planned.step in keep and each.order.status in WITH_RESULT and (each.added or each.new_review)
+    }
+    held = (matching.kept.keys() - up_to_date) | unchecked
+    matching.held = [planned.id for planned in planned_orders if planned.id in held]
     matching.outdated = [order for order in left.values() if not order.superseded]
     return matching
 

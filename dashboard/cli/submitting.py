@@ -10,7 +10,6 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.rules.effects import Grown
 from coordination.rules.files import digest
-from coordination.rules.text import counted, some
 from dashboard.accounts.links import owner_name
 from dashboard.cli.terminal import agrees, command, say, warn
 
@@ -28,15 +27,6 @@ def prepared(plan: Path, name: str | None) -> "Submission":
 
 
 def submitted(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
-    job = _submit(submission, agreed, keep)
-    kept = job.orders.current().filter(step__name__in=keep).exclude(kept_for="").order_by("position")
-    if keys := list(kept.values_list("key", flat=True)):
-        say(f"Kept {counted(len(keys), 'result')} that a change has outdated: {some(keys)}.")
-        say(f"To redo one on the new files: {command('retry', job, 'ORDER')}")
-    return job
-
-
-def _submit(submission: "Submission", agreed: bool, keep: list[str]) -> Job:
     from coordination.actions.submit import NeedsConsent, submit
 
     before = Job.objects.filter(name=submission.name).first()
@@ -55,6 +45,12 @@ def _say_changes(before: Job | None, submission: "Submission", changes: "PlanDif
     say(str(changes))
     if not changes.needs_consent and not changes.dropped and before.source != digest(submission.encoded[1]):
         say("The source has changed. What is done is kept, and attempts from now on get the new files.")
+    _say_how_to_renew(submission, changes)
+
+
+def _say_how_to_renew(submission: "Submission", changes: "PlanDiff") -> None:
+    if changes.held:
+        say(f"To redo an outdated result: {command('retry', submission.name, 'ORDER')}")
 
 
 def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
@@ -68,6 +64,7 @@ def _submit_if_agreed(submission: "Submission", keep: list[str]) -> Job:
     def say_if_different(done: "PlanDiff") -> None:
         if str(done) != shown.text:
             say(f"As the job stood by then:\n{done}")
+        _say_how_to_renew(submission, done)
 
     while True:
         now = version(Job.objects.filter(name=submission.name).first())

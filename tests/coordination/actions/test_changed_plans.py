@@ -36,6 +36,17 @@ def test_running_the_same_plan_again_changes_nothing(translated):
     assert (translated.job.seq, translated.run()) == (events, [])
 
 
+def test_keep_names_what_a_change_outdates_and_not_what_passed_a_changed_check(translated):
+    def held(steps, files=None):
+        return preview(prepare(write_plan(translated.folder, steps, files, approve="auto")), ["t"]).held
+
+    checked = [TRANSLATE | {"checks": {"absent": "As an AI"}}]
+    assert len(held(checked)) == 15  # none is looked at
+    translated.submit(checked, approve="auto")
+
+    assert held(checked, {"docs/1.md": "Edited"}) == [f"t/docs/1.md/{lang}" for lang in ("de", "fr", "no")]
+
+
 def test_three_edited_pages_mean_nine_translations_after_asking(translated):
     edits = {f"docs/{n}.md": "Edited" for n in range(3)}
     with pytest.raises(

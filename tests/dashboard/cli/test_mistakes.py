@@ -52,7 +52,7 @@ def test_keeping_a_step_names_the_outdated_results_and_a_retry_renews_one(cli):
 
     said = cli.run("--keep", "copy", code=0).stdout
 
-    assert "Kept 2 results that a change has outdated: copy/1, copy/2." in said
+    assert "This change outdates 2 kept results: copy/1, copy/2." in said
     assert "wavecard retry job ORDER" in said
     cli("retry", "job", "copy/2")
     cli.run(code=0)
