@@ -6,26 +6,29 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from django.db.models import Case, FloatField, OuterRef, Subquery, Sum, When
+from django.db.models import Case, Count, FloatField, OuterRef, Q, Subquery, Sum, When
 from django.db.models.functions import Cast, Round
 
 from coordination.db import store
 from coordination.db.bulk import chunks
 from coordination.models import Attempt, Order
-from coordination.models.orders import OrderQuerySet
+from coordination.models.orders import UNPRICED, OrderQuerySet
 from coordination.queries.summaries import FLAGGED
 from coordination.results.sheets import NULL, Json, Number
 from coordination.rules.decoding import NotText, decode
 from coordination.rules.files import Output
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import DROPPED, Status
 from coordination.rules.text import storable
 
 AT_A_TIME = 200
 
-# What all of an order's attempts cost, in dollars. It is None while no cost is known.
+# What all of an order's attempts cost, in dollars. It is None unless each that has ended has a known cost.
 COST = Subquery(
     Attempt.objects.filter(order=OuterRef("pk"))
     .values("order")
+    .alias(unknown=Count("pk", filter=UNPRICED & ~Q(outcome=Outcome.RUNNING)))
+    .filter(unknown=0)
     .values_list(Cast(Round(Sum("cost"), 6), FloatField()))
 )
 

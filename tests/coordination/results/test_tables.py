@@ -192,6 +192,13 @@ def test_a_step_over_files_gets_a_row_for_each_order(line):
     assert "output" not in exported(line, "out.xlsx")[0]
 
 
+def test_a_cost_that_is_known_only_in_part_is_blank(line):
+    line.submit([{"id": "enrich", "writes": ["a.txt"]}])
+    line.finish(line.claim(), fails="Wrong", cost=None)
+    line.run(cost=0.25)
+    assert exported(line, "out.csv", unapproved=True)[1][-3:] == ["2", "", "unapproved"]
+
+
 def test_json_lines_keep_each_value_as_it_was(line):
     fields = '"n": 1.50, "s": "=1\u2028", "none": null, "list": [true, {"a": 1}]'
     enrich(line, f'{{{fields}, "nan": NaN}}', "id\n007\n")
