@@ -155,7 +155,11 @@ class Grid:
         return [
             Band(
                 wave,
-                [step for step in steps if step.wave == wave and step.current],
+                [
+                    step
+                    for step in steps
+                    if step.wave == wave and step.current and step.kind != Step.Kind.LANE
+                ],
                 counts[wave],
                 each if wave in large else 1,
                 squares[wave],
