@@ -30,29 +30,47 @@ UNPACKED = 256 * limits.MB
 KEPT = 24 * 3600  # seconds
 TOKEN = re.compile(r"[0-9a-f]{32}")
 PLAN = re.compile(r"([^/]+/)?plan\.(ya?ml|json)")
+ENCRYPTED, UTF8_NAME = 0x1, 0x800  # among the flags of a zip's entry
+MADE_ON_WINDOWS = 0
 
 
 def unzip(stream: IO[bytes] | Path) -> dict[str, bytes]:
+    """Returns a zip's files by path. Raises BadInput."""
     try:
         with zipfile.ZipFile(stream) as archive:
-            entries = [
-                e for e in archive.infolist() if not (e.is_dir() or e.filename.startswith("__MACOSX/"))
-            ]
+            named = ((_path_of(entry), entry) for entry in archive.infolist())
+            entries = {p: e for p, e in named if not (p.endswith("/") or p.startswith("__MACOSX/"))}
             _vet(entries)
-            return {entry.filename: _read(archive, entry) for entry in entries}
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
-        raise BadInput(f"The zip cannot be read: {error}") from None
+            return {path: _read(archive, entry) for path, entry in entries.items()}
+    except NotImplementedError:  # Windows picks Deflate64 for large files
+        cause = "it is compressed in an unusual way. Unpack it, and choose its files or zip them anew"
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError):
+        cause = "it is damaged or incomplete, or is no zip"
+    raise BadInput(f"The zip cannot be read: {cause}.")
 
 
-def _vet(entries: list[zipfile.ZipInfo]) -> None:
-    if len(entries) > limits.SNAPSHOT_FILES or sum(entry.file_size for entry in entries) > UNPACKED:
+def _path_of(entry: zipfile.ZipInfo) -> str:
+    """Returns an entry's path. macOS writes UTF-8 without saying so, and PowerShell writes backslashes."""
+    path = entry.filename
+    if not entry.flag_bits & UTF8_NAME:
+        with suppress(UnicodeError):
+            path = path.encode("cp437").decode()
+    return path.replace("\\", "/") if entry.create_system == MADE_ON_WINDOWS else path
+
+
+def _vet(entries: Mapping[str, zipfile.ZipInfo]) -> None:
+    if not entries:
+        raise BadInput("The zip holds no files.")
+    if len(entries) > limits.SNAPSHOT_FILES or sum(e.file_size for e in entries.values()) > UNPACKED:
         most = f"{UNPACKED // limits.MB} MB and {limits.SNAPSHOT_FILES:,} files"
         raise BadInput(f"A zip may hold {most} once unpacked. For more, use wavecard submit.")
-    for entry in entries:
+    for path, entry in entries.items():
+        if entry.flag_bits & ENCRYPTED:
+            raise BadInput("The zip has a password. Make one without.")
         try:
-            check_path(entry.filename)
+            check_path(path)
         except ValueError as error:
-            raise BadInput(f"The zip holds {quote(entry.filename)}, which is refused: {error}.") from None
+            raise BadInput(f"The zip holds {quote(path)}, which is refused: {error}.") from None
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

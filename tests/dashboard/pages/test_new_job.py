@@ -6,6 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from coordination.db import store
+from coordination.errors import BadInput
 from coordination.models import Job
 from dashboard.pages import pending_uploads
 from tests.dashboard.pages.conftest import words
@@ -100,6 +101,7 @@ def test_other_bad_uploads_are_refused_with_the_cause(ada, monkeypatch):
     for fields, told in [
         ({"plan": " "}, "There is no plan."),
         ({"zip": SimpleUploadedFile("a.zip", b"not a zip")}, "The zip cannot be read"),
+        ({"zip": zipped({})}, "holds no files"),
         ({"zip": zipped({"a.md": "x" * 2000})}, "once unpacked"),
         ({"parcel": "../secret-key"}, "no longer kept"),
         ({"name": "a/b"}, "name"),
@@ -114,3 +116,33 @@ def test_the_preview_gives_a_range_for_a_model_without_tools(ada):
     said = words(ada.post("/new/", {"plan": plan, "files": [SimpleUploadedFile("a.md", b"x")]}))
 
     assert re.search(r"draft, index will send \d+ to \d+ tokens.* between \$0\.0\d+ and \$0\.1\d\.", said)
+
+
+def test_a_zips_names_are_read_as_macos_and_powershell_write_them():
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for path, system in [
+            ("docs\\", 0),
+            ("docs\\a.md", 0),
+            ("b\\c.md", 3),
+            ("GrXXe.md", 3),
+            ("KYln.md", 0),
+        ]:
+            (entry := zipfile.ZipInfo(path)).create_system = system
+            archive.writestr(entry, "")
+    data = stream.getvalue().replace(b"XX", "ö".encode()).replace(b"KYl", "Köl".encode("cp437"))
+
+    files = pending_uploads.unzip(io.BytesIO(data))
+
+    assert list(files) == ["docs/a.md", "b\\c.md", "Gröe.md", "Köln.md"]
+    assert pending_uploads.fetch(pending_uploads.keep(files)) == files
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "told"),
+    [(8, 1, "has a password"), (10, 9, "compressed in an unusual way"), (16, 0, "damaged or incomplete")],
+)
+def test_a_zip_that_cannot_be_read_is_refused_with_its_cause(place, value, told):
+    data = bytearray(zipped({"a.md": "x"}).read())
+    data[data.index(b"PK\x01\x02") + place] = value
+    with pytest.raises(BadInput, match=told):
+        pending_uploads.unzip(io.BytesIO(data))
