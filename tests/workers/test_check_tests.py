@@ -232,3 +232,23 @@ def test_a_changed_plan_withdraws_the_readings_whose_verdicts_it_could_not_use(l
     assert ("Withdraws 4 pending readings" in told) == (not left)
     assert line.job.orders.filter(step__kind="check-test", status="ready").count() == left
     assert verify_job(line.job) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "offered"),
+    [("📝 Név", ['{{ row["📝 Név"] }}']), ("items", ["{{ row.items }}"]), ("Why? " * 120, None)],
+)
+def test_odd_names_of_columns_and_keys_do_not_stop_the_test(line, column, offered):
+    rows = f"{column}\nAda Lovelace\nGrace Hopper\n"
+    named = step("named", writes="{{ row._key }}.json", each={"row": {"rows": "rows.csv"}})
+    line.submit([named], {"rows.csv": rows})
+
+    def written(order):
+        fields = {"name": order.variables["row"][column.strip()], "half \ud83d": 1, "nul \0": 2}
+        return {order.cell.literals[0]: json.dumps(fields)}
+
+    line.run(files=written)
+
+    checks = [offer["check"] for offer in shown(line)[0]["offers"]]
+    assert checks[0] == {"schema": {"type": "object", "required": ["name"]}}
+    assert next((check["contains"] for check in checks if "contains" in check), None) == offered

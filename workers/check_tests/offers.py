@@ -14,6 +14,7 @@ from coordination.plans.paths import Listing, tidy
 from coordination.plans.spec import CheckSpec, StepSpec
 from coordination.review.check_tests import Offer
 from coordination.rules.damage import Damage
+from coordination.rules.text import storable
 from coordination.rules.word_counts import count_words
 from coordination.screening.parts import PARTS
 from workers.check_tests.examples import Example, longest_cell
@@ -23,6 +24,7 @@ Check = dict[str, Any]
 MARGINS = (0.7, 0.8, 0.9)  # a lower bound is this share of the least that was seen: the loosest that will do
 CUT = (Damage.EMPTY, Damage.HALF)
 MOST_CHOICES = 5  # of inputs, and of values to look for
+LONGEST_COLUMN = 300  # characters
 
 
 def offers_for(step: StepSpec, real: Sequence[Example], through: Sequence[Example]) -> list[Offer]:
@@ -58,6 +60,7 @@ class _Search:
         schema: Check = {"type": "array"}
         if all(isinstance(document, dict) for document in documents):
             keys = [key for key in first if others and all(key in other for other in others)]
+            keys = [key for key in keys if storable(key) == key]
             schema = {"type": "object", "required": keys} if keys else {"type": "object"}
         yield from filter(self._is_passed, [{"schema": schema}])
 
@@ -107,7 +110,7 @@ class _Search:
         """Returns what to compare with: one of several files, or a row's text, before the whole input."""
         own = [{"input": path} for path in self.step.reads if "{{" in path and len(self.step.reads) > 1]
         cell = None if self.real[0].case().inputs else longest_cell(self.real[0].order)
-        column = [{"input_text": _expression(*cell[:2])}] if cell else []
+        column = [{"input_text": _expression(*cell[:2])}] if cell and _is_nameable(cell[1]) else []
         return [*own[:MOST_CHOICES], *column, {}]
 
     def _ratios(self, choice: Check) -> list[float]:
@@ -129,6 +132,7 @@ class _Search:
             _expression(name, column): cell
             for name, value in first.order.variables.items()
             for column, cell in (value.items() if isinstance(value, dict) else [(None, value)])
+            if _is_nameable(column)
         }
         named = [form for form, cell in values.items() if len(str(cell)) > 2 and str(cell) in first.main[1]]
         return [{"contains": [form]} for form in sorted(named)[:MOST_CHOICES]]
@@ -147,9 +151,13 @@ class _Search:
         return [CheckSpec.model_validate(filled)] if filled else []
 
 
+def _is_nameable(column: str | None) -> bool:
+    """Returns whether a column's name leaves room in an expression, whose length is limited."""
+    return len(_expression("", column)) <= LONGEST_COLUMN
+
+
 def _expression(name: str, column: str | None) -> str:
     if column is None:
         return f"{{{{ {name} }}}}"
-    return (
-        f"{{{{ {name}.{column} }}}}" if column.isidentifier() else f"{{{{ {name}[{json.dumps(column)}] }}}}"
-    )
+    part = f".{column}" if column.isidentifier() else f"[{json.dumps(column, ensure_ascii=False)}]"
+    return f"{{{{ {name}{part} }}}}"
