@@ -28,6 +28,7 @@ from workers.workbench.ignoring import CACHES, Ignored
 OWN = ".wavecard-take"
 BRIEF, MARKER = f"{OWN}/brief.md", f"{OWN}/take.json"
 LITTER = (f"/{OWN}/", "*~", ".*.sw?", ".#*", "\\#*#", ".~lock.*#", "~$*")
+BROWSING = ("._*", "Thumbs.db", "desktop.ini", "*:Zone.Identifier")  # from Finder and Explorer
 TOOL_FOLDERS = (".idea/", ".vscode/", ".venv/")
 
 
@@ -115,7 +116,10 @@ def _collect(folder: Path, order: Order, marker: Marker, cache: BlobCache) -> Dr
     plan = store.plan(order.job)
     patterns, unwanted = [*store.source(then).ignore, *plan.kept], [*plan.ignore, *plan.kept]
     ignored = Ignored(
-        order.cell, [*patterns, *TOOL_FOLDERS], [*unwanted, *TOOL_FOLDERS], caches=[*CACHES, *LITTER]
+        order.cell,
+        [*patterns, *TOOL_FOLDERS],
+        [*unwanted, *TOOL_FOLDERS],
+        caches=[*CACHES, *LITTER, *BROWSING],
     )
     return Collector(tree, cache, order.cell, ignored).collect(os.path.realpath(folder), laid)
 

@@ -29,7 +29,8 @@ def test_a_take_has_the_files_the_draft_and_the_brief_and_a_hand_in_names_its_au
     assert sorted(files) == [".wavecard-take/brief.md", ".wavecard-take/take.json", "notes.md", "page.txt"]
     assert files["page.txt"] == b"page\n"
     assert b"Too short in page" in files[".wavecard-take/brief.md"]
-    (desk / "page.txt~").write_text("An editor's backup")
+    for litter in ("page.txt~", "._page.txt", "Thumbs.db", "desktop.ini", "page.txt:Zone.Identifier"):
+        (desk / litter).write_text("Left by an editor or a file manager")
     for text in ("good", "very good"):
         (desk / "page.txt").write_text(text)
         attempt, _ = hand_in(desk, "ana")
