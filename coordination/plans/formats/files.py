@@ -16,6 +16,14 @@ DELIMITED = (".csv", ".tsv", ".tab")
 ZIPPED = (".xlsx", ".xlsm", ".xlsb", ".xltx", ".xltm", ".ods", ".ots")
 TABLES = (*JSON, *DELIMITED, *ZIPPED, ".xls", ".fods")
 UNREAD = (".dbf", ".dif", ".slk", ".sylk", ".mht", ".mhtml")  # which would pass for delimited text
+NO_TABLES = {  # by their first bytes. Any other message would blame the encoding
+    b"%PDF-": "a PDF",
+    b"\x1f\x8b": "packed with gzip",
+    b"PAR1\x15": "in the Parquet format",
+    b"SQLite format 3\0": "an SQLite database",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+}
 MARKUP = re.compile(
     r"\s*<(\?xml|!doctype|!--|(html|head|meta|body|style|div|table|workbook)\b)", re.IGNORECASE
 )
@@ -26,6 +34,8 @@ def read_grid(suffix: str, data: bytes, options: TableOptions) -> Grid:
         from coordination.plans.formats.workbooks import read_binary  # openpyxl is slow to import
 
         return read_binary(data, options)
+    if kind := next((kind for start, kind in NO_TABLES.items() if data.startswith(start)), None):
+        raise BadLine(f"This file is {kind}, which cannot be read as a table. Give it as xlsx or CSV.")
     if suffix in ZIPPED:
         raise BadLine(f"This is not a {suffix} workbook, or it is damaged. Save it as xlsx or CSV.")
     if suffix in UNREAD:

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import re
@@ -308,3 +309,13 @@ def test_a_web_address_names_an_output_through_the_filter_that_the_refusal_names
     assert len({path.lower() for path in paths}) == len(keys)
     assert all(re.fullmatch(r"out/[\w-]+\.md", path) for path in paths)
     assert paths[0] == f"out/x-org-a-b-{sha256(keys[0].encode()).hexdigest()[:12]}.md"
+
+
+@pytest.mark.parametrize(
+    ("data", "kind"),
+    [(gzip.compress(b"id\n1\n", mtime=0), "packed with gzip"), (b"%PDF-1.7\n%\xe2\xe3\n", "a PDF")],
+    ids=["gzip", "pdf"],
+)
+def test_a_file_of_another_kind_is_named_as_what_it_is(data, kind):
+    with pytest.raises(PlanError, match=f"This file is {kind}"):
+        rows(data)
