@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from coordination.rules.text import trimmed
 
 WAITING, INTERRUPTED = 3, 130  # exit codes
+WIDEST = 80  # of a table's column: a longer cell pushes only its own row aside
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -41,7 +42,7 @@ def say_json(value: object) -> None:
 
 def say_table(rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     cells = [[plain(str(cell)).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, column)), WIDEST) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), indent)
 
