@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from unicodedata import is_normalized, normalize
 
 from coordination.rules.decoding import decode
 from coordination.rules.text import quote, storable, with_lf
@@ -72,12 +73,15 @@ def _subschemas(kind: Any, schema: Any) -> Iterator[dict[str, Any]]:
 def searched_for(wanted: str, text: str) -> str:
     """Returns the text in which to look for a passage or a pattern.
 
-    It has LF, unless that asks about CR. If that has a letter such as é, JSON's escapes are letters too.
+    It has LF, unless that asks about CR. If that has a letter such as é, JSON's escapes are letters too,
+    and so is an e with a separate accent, as macOS and some PDFs spell it.
     """
     if not wanted.isascii() and text.lstrip().startswith(("{", "[")):
         text = ESCAPES.sub(
             lambda found: storable(json.loads(f'"{found[1]}"')) if found[1] else found[0], text
         )
+    if is_normalized("NFC", wanted) and not is_normalized("NFD", wanted):
+        text = normalize("NFC", text)
     if "\r" not in text or any(spelling in wanted.lower() for spelling in ("\r", r"\r", r"\x0d", r"\u000d")):
         return text
     return with_lf(text)

@@ -10,6 +10,7 @@ from coordination.rules.files import changed
 from coordination.rules.outcomes import Verdict
 from coordination.rules.patterns import forbidding
 from workers.checker import Terms, check
+from workers.checker.texts import check_text
 from workers.processes.log import Log
 from workers.processes.runner import Runner, Stop
 
@@ -259,3 +260,17 @@ def test_a_long_output_keeps_both_ends(verdict):
 def test_the_file_of_a_run_check_must_exist(verdict):
     assert verdict("echo x > out", {"run": "true", "file": "out"}) == PASSED
     assert verdict("echo x > out", {"run": "true", "file": "other"}).cause == "Left out a file"
+
+
+@pytest.mark.parametrize(
+    ("check", "passes"),
+    [
+        ({"contains": ["T\u00fcr"]}, True),
+        ({"contains": ["Tu\u0308r"]}, True),
+        ({"matches": "^T[\u00e4\u00fc]r$"}, True),
+        ({"absent": ["T\u00fcr"]}, False),
+        ({"absent": ["\u0308"]}, False),
+    ],
+)
+def test_a_letter_is_found_although_its_accent_is_separate(check, passes):
+    assert (not list(check_text(CheckSpec(**check), "out", "Tu\u0308r"))) == passes
