@@ -11,7 +11,7 @@ from coordination.models import Job, Note, RecordVersion
 from coordination.rules.text import exact
 from coordination.team import messages, notes, records
 from dashboard.accounts.links import owner_name
-from dashboard.cli.options import JobName, Json
+from dashboard.cli.options import JobName, Json, Message
 from dashboard.cli.terminal import say, say_json
 
 Number = Annotated[int, Argument(metavar="ID", min=1, max=2**62)]
@@ -61,7 +61,7 @@ def _say_history(job: Job, name: str) -> None:
 def send(
     job_name: JobName,
     to: Annotated[str, Argument(metavar="TO", help="An order's id, a step's id, or * for everyone.")],
-    text: Annotated[str, Argument(metavar="TEXT")],
+    text: Message,
 ) -> None:
     """Send a message, which agents read with their inbox tool."""
     message = messages.send(find_job(job_name), to, text, owner_name())
