@@ -16,6 +16,8 @@ def as_yaml(plan: Plan, *, private: bool = True) -> str:
     data = plan.model_dump(mode="json", exclude_defaults=True, exclude=None if private else PRIVATE)
     if plan.sample.tolerance:  # with that, `max` has another default
         data["sample"]["max"] = plan.sample.max
+    if data.get("sandbox") == {}:
+        data["sandbox"] = "strict"
     for step in data["steps"]:
         if "each" in step:  # it is stored as a list, to keep its order
             step["each"] = {name: values for variable in step["each"] for name, values in variable.items()}

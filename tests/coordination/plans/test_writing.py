@@ -18,3 +18,7 @@ def test_a_stored_plan_reads_back_from_its_yaml(path, tmp_path):
     (tmp_path / "plan.yaml").write_text(as_yaml(stored))
 
     assert read_plan(tmp_path / "plan.yaml").digest == original.digest
+
+
+def test_a_strict_sandbox_is_written_as_people_write_it():
+    assert "\nsandbox: strict\n" in as_yaml(read_plan(ROOT / "examples/shop/plan.yaml").plan)
