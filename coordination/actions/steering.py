@@ -7,6 +7,7 @@ from decimal import Decimal
 from coordination.actions.answers import clean_note
 from coordination.advance import advance
 from coordination.cards.forecast import Forecast
+from coordination.db import store
 from coordination.db.bulk import chunks
 from coordination.db.events import record_event
 from coordination.db.locking import locked
@@ -120,9 +121,20 @@ def orders_effect(
             raise Refused(why)
     orders = orders if command == "retry" else _with_lanes(orders)
     sentence = f"{ORDER_COMMANDS[command]} {counted(len(orders), 'order')}{listed([o.key for o in orders])}"
-    if other := find_agent(forecast.job, agent, orders):
-        return forecast.rerun(f"{sentence} with {other}", orders, other)
-    return forecast.rerun(sentence, orders) if command == "retry" else forecast.drop(sentence, orders)
+    if command != "retry":
+        return forecast.drop(sentence, orders)
+    other = find_agent(forecast.job, agent, orders)
+    effect = forecast.rerun(f"{sentence} with {other}" if other else sentence, orders, other)
+    return effect + _more_readings(forecast.job, orders)
+
+
+def _more_readings(job: Job, sent_back: Sequence[Order]) -> Effect:
+    """Warns that what is left of a batch may need a larger sample to show its tolerance."""
+    sample = store.plan(job).sample
+    waited = any(order.status == Status.DONE and not order.approved for order in sent_back)
+    if waited and sample.reviewer and sample.tolerance:
+        return Effect("The sample's reviewer may also read more of the rest, at extra cost.")
+    return Effect()
 
 
 def why_not(order: Order, command: str) -> str:

@@ -2,6 +2,7 @@ import pytest
 
 from coordination.actions import judging, steering
 from coordination.actions.submit import NeedsConsent
+from coordination.cards.forecast import Forecast
 from coordination.db import store
 from coordination.errors import Refused
 from coordination.models import Batch, Sample
@@ -206,6 +207,16 @@ def test_the_readings_for_a_changed_tolerance_are_priced_first(line, before, mor
     submit(line, agreed=True, reviewer="critic", tolerance=0.2)
     assert len(line.run(files=reviewer_finds([]))) == more
     submit(line, reviewer="critic", tolerance=0.5)  # a looser one costs nothing
+
+
+@pytest.mark.parametrize(("sample", "warned"), [({"tolerance": 0.2}, True), ({}, False)])
+def test_a_redo_warns_of_the_readings_that_its_quote_leaves_out(line, sample, warned):
+    submit(line, reviewer="critic", **sample)
+    line.run(cost=0.02, files=reviewer_finds([]))
+
+    said = steering.orders_effect(Forecast(line.job), [line.order(RANKED[0])], "retry").text
+
+    assert ("reviewer may also read more of the rest" in said) == warned
 
 
 def test_verify_works_out_the_bound_behind_an_automatic_approval(line, monkeypatch):
