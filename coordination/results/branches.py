@@ -35,7 +35,10 @@ def export_branch(job: Job, name: str, actor: str, *, unapproved: bool = False) 
     """
     source = store.source(job)
     if not source.commit:
-        raise BadInput(f"A branch needs a job whose plan has `source: {{git: PATH}}`, and {job} has not.")
+        raise BadInput(
+            f"A branch needs a job whose plan has `source: {{git: PATH}}`, and {job} has not. "
+            "Add that and run the plan again: a result is kept if its input files are as committed."
+        )
     repository, ref = Path(source.folder), f"refs/heads/{name}"
     _check_name(repository, name)
     ensure_results(job, unapproved=unapproved)

@@ -32,6 +32,7 @@ POLL = 0.1  # seconds
 TASK = """\
 Draft a Wavecard plan for the goal below, and write it to {file}, as {syntax}. First look at the files in
 this folder, so that the plan fits them. Do none of the goal's work: a person reads your plan, and runs it.
+Leave out `source`: it is this folder.
 
 ## The goal
 

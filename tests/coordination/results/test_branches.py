@@ -114,6 +114,18 @@ def test_a_branch_asked_for_before_approval_says_what_to_do(line, repo):
         export(line)
 
 
+def test_a_job_of_a_folder_gets_its_branch_from_a_git_source_with_nothing_redone(line, repo):
+    line.submit([QUEUE])
+    line.run()
+    line.answer("accept")
+    with pytest.raises(BadInput, match="Add that and run the plan again"):
+        export(line)
+
+    line.submit([QUEUE], **GIT)
+
+    assert (line.run(), export(line).commits) == ([], 3)
+
+
 def test_a_bad_name_a_folder_source_and_a_job_without_results_are_refused(line, repo):
     line.submit([step("a")], **GIT)
     with pytest.raises(Refused, match="Nothing of job is approved yet"):
