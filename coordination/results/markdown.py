@@ -42,8 +42,9 @@ def report(job: Job) -> str:
         "What waits": _listed([f"Wave {i.wave.number}: {code(i.title)}" for i in job.items.pending()]),
         "What ran": _steps(job),
         "What was checked": _listed(list(_checks(job))),
-        "What was read": _listed(list(_samples(job))) or ["No sample has been drawn."],
-        "Who approved": _listed(list(_approvals(job))) or ["Nothing is approved."],
+        "What was read": _latest(list(_samples(job))) + _listed(list(_defects(job)))
+        or ["No sample has been drawn."],
+        "Who approved": _latest(list(_approvals(job))) or ["Nothing is approved."],
     }
     parts = [f"## Wavecard: {code(job.name)} {STATES.get(state, f'is {state}')}", _summary(job)]
     parts += (f"### {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines)
@@ -130,6 +131,9 @@ def _samples(job: Job) -> Iterator[str]:
     for batch in batches.select_related("wave__job").defer("members"):
         which = f"Wave {batch.wave.number}{', pilot' * batch.pilot}, {counted(batch.size, 'output')}"
         yield f"{which}: {Tally.of(batch)}"
+
+
+def _defects(job: Job) -> Iterator[str]:
     defect = Sample.Verdict.DEFECT
     for each in Sample.objects.filter(Q(verdict=defect) | Q(model_verdict=defect), attempt__job=job):
         by_person = each.verdict == defect
@@ -175,3 +179,9 @@ def _codes(texts: Iterable[str]) -> str:
 def _listed(lines: Sequence[str]) -> list[str]:
     more = [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
     return [f"- {line}" for line in [*lines[:LISTED], *more]]
+
+
+def _latest(lines: Sequence[str]) -> list[str]:
+    """Lists the end of a history, which grows with every run of the plan."""
+    earlier = [f"{len(lines) - LISTED:,} earlier, and then:"] * (len(lines) > LISTED)
+    return [f"- {line}" for line in [*earlier, *lines[-LISTED:]]]

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from coordination.actions.pilots import accept_up_to
 from coordination.errors import Refused
+from coordination.models import Sample
 from coordination.results import markdown
 from coordination.results.verify import verify_job
 from coordination.rules.outcomes import Outcome
@@ -124,6 +125,26 @@ def test_the_report_names_in_words_the_steps_that_the_plan_does_not_list(line):
     line.run(files=reading("fine"))
 
     assert "| Reading the sample of wave 1 | 1 done | 1 by `script` |" in markdown.report(line.job)
+
+
+def test_after_many_runs_the_report_keeps_the_last_one_and_the_defects(line, monkeypatch):
+    monkeypatch.setattr(markdown, "LISTED", 1)
+    for size in (1, 3):
+        line.submit([step("a", size)])
+        line.run()
+        line.answer("accept")
+    Sample.objects.filter(key="a/1").update(verdict=Sample.Verdict.DEFECT, reader="ann", note="Wrong.")
+
+    read, approved = (
+        markdown.report(line.job).split("### What was read\n\n")[1].split("\n\n### Who approved\n\n")
+    )
+
+    assert read.splitlines() == [
+        "- 1 earlier, and then:",
+        "- Wave 1, 2 outputs: Nobody has read any of these outputs yet.",
+        "- `ann` found a defect in `a/1`: `Wrong.`",
+    ]
+    assert approved.startswith("- 1 earlier, and then:\n- `owner` approved 2 outputs of wave 1")
 
 
 @pytest.mark.parametrize("text", TEXTS)
