@@ -23,6 +23,7 @@ from coordination.rules import links
 from coordination.rules.files import digest
 
 PLAN = "plan.yaml"
+UPLOADS = "uploads"
 OTHER = "other"  # in place of a digest: anything that is in a file's way
 
 Listing = Mapping[str, str]  # digests, by path
@@ -40,7 +41,7 @@ class Link(bytes):
 
 
 def root() -> Path:
-    return Path(settings.WAVECARD_HOME, "uploads").resolve()
+    return Path(settings.WAVECARD_HOME, UPLOADS).resolve()
 
 
 def write(target: Path, data: bytes) -> None:
@@ -78,7 +79,7 @@ class Folder:
     def listing(self, job: Job) -> dict[str, str]:
         """Returns the files of the job's last upload, its plan among them."""
         source = store.source(job)
-        inside = Path(source.folder).relative_to(self.path)
+        inside = Path(f"{source.folder}/".partition(f"/{UPLOADS}/{self.path.name}/")[2])  # in whichever home
         listed = json.loads(self._list.read_bytes()) if self._list.exists() else dict(self._unlisted(job))
         return listed | {(inside / path).as_posix(): file.digest for path, file in source.tree.items()}
 
@@ -133,6 +134,7 @@ class Folder:
         """Makes room for a new job. A folder without a job may still hold the only copy of something."""
         if self.path.exists():
             self.path.rename(self.path.with_name(f"{self.path.name}.old-{secrets.token_hex(4)}"))
+        self._list.unlink(missing_ok=True)
 
     def delete(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
@@ -163,3 +165,16 @@ class Folder:
         if target.is_dir() and not target.is_symlink():  # it holds empty folders at most
             shutil.rmtree(target)
         partial.replace(target)
+
+
+def adopt_jobs() -> None:
+    """Gives a folder in this home to each job that was uploaded to another, unless that one is at hand."""
+    for job in Job.objects.all():
+        origin, folder = Path(job.origin), Folder.named(job.name)
+        if (
+            origin != folder.path
+            and origin.parts[-2:] == (UPLOADS, folder.path.name)
+            and not os.path.isdir(origin)
+        ):
+            folder.set_aside()
+            Job.objects.filter(pk=job.pk).update(origin=str(folder.path))

@@ -12,6 +12,7 @@ from coordination.errors import Refused
 from coordination.models import Job
 from coordination.queries.versions import ChangedMeanwhile
 from dashboard import uploads
+from dashboard.upload_folders import adopt_jobs
 from dashboard.uploads import Target, prepare
 from workers import validate_plan
 
@@ -130,3 +131,25 @@ def test_a_new_job_neither_inherits_nor_deletes_a_folder_that_was_left_behind(fo
 def test_deleting_a_job_leaves_nothing_of_its_upload(folder):
     uploads.discard(Job.objects.get())
     assert held(folder.parent) == {}
+
+
+def test_a_job_that_is_restored_in_another_home_can_still_be_changed(folder, settings, tmp_path):
+    settings.WAVECARD_HOME = tmp_path / "other"
+    settings.WAVECARD_HOME.mkdir()
+    adopt_jobs()
+    assert Job.objects.get().origin == str(folder)  # it holds what agents wrote
+
+    shutil.rmtree(folder.parent)
+    adopt_jobs()
+    files = Target.named("job").files()
+    assert files == {"in.txt": b"In"}
+    job = upload(plan("Other."), files | {"data/big.bin": b"Mounted"}, agreed=True)
+    assert Path(job.origin) == tmp_path / "other/uploads" / folder.name
+    assert set(held(Path(job.origin))) == {"plan.yaml", "in.txt", "data/big.bin"}
+
+
+def test_a_job_from_the_command_line_keeps_its_folder_after_a_restore(line):
+    line.submit([{"id": "a", "task": "Do it.", "writes": ["a.txt"]}])
+    Job.objects.update(origin="/gone/uploads/job")
+    adopt_jobs()
+    assert Job.objects.get().origin == "/gone/uploads/job"

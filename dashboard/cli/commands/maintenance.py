@@ -31,8 +31,10 @@ def backup(target: Target = None) -> None:
 def restore(file: Annotated[Path, Argument(metavar="FILE", show_default=False)]) -> None:
     """Fill an empty database from a backup, which may come from either kind of database."""
     from coordination.maintenance import backups
+    from dashboard.upload_folders import adopt_jobs
 
     backups.restore(file)
+    adopt_jobs()
     say(f"Restored {counted(Job.objects.count(), 'job')}.")
 
 
