@@ -25,6 +25,7 @@ def spending(agents: list[Agent], attempts: QuerySet[Attempt], counted: Q) -> li
     begun = counted & Q(outcome__in=[*USES_ATTEMPT, Outcome.YIELDED])
     rows = (
         attempts.filter(author="", agent__isnull=False)
+        .exclude(outcome=Outcome.RUNNING)  # it has spent, but is no try yet
         .values_list(Case(*(When(during, then=index) for index, (during, _) in enumerate(eras))))
         .annotate(  # in the order of `Totals`
             dollars=Sum("cost", default=0),

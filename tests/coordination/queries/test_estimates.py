@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from django.db.models import Q
 
-from coordination.actions import answers, judging, searching, steering
+from coordination.actions import answers, judging, leases, searching, steering
 from coordination.actions.hand_in import hand_in
 from coordination.actions.submit import preview
 from coordination.cards.forecast import Forecast
@@ -330,3 +330,12 @@ def test_a_comparison_is_priced_although_the_reviewer_has_read_nothing_yet(line)
     assert item.title.endswith("small costs least.")
     assert [item.effects[answer].extent.cost for answer in item.answers] == [0.315, 4.725]
     assert "The sample's reviewer costs extra." in item.effects["pick:small"].text
+
+
+def test_what_running_attempts_have_spent_does_not_raise_a_quote(line):
+    line.submit([step("a", 6, agent="cheap")], agents=AGENTS)
+    finish(line, line.claim())
+    each = price(line.job.agents.get(name="cheap").spec, TOKENS)
+    for claim in (line.claim(), line.claim()):
+        leases.report(claim.attempt.pk, "", "", Usage(each, TOKENS.input, TOKENS.output))
+    assert float(Estimator(line.job).quote({Unit("a"): 3})) == pytest.approx(3 * float(each))
