@@ -140,7 +140,8 @@ class Card:
 
     @cached_property
     def steps(self) -> str:
-        steps = self.wave.steps.filter(current=True, kind=Step.Kind.PLAN).order_by("position")
+        kinds = (Step.Kind.PLAN, Step.Kind.REPAIR)
+        steps = self.wave.steps.filter(current=True, kind__in=kinds).order_by("kind", "position")
         return some([step.name for step in steps], 3)
 
     @cached_property

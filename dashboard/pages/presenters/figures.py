@@ -131,7 +131,9 @@ class Figures:
 
     @cached_property
     def items(self) -> list[Item]:
-        return list(self.job.items.pending().select_related("wave").defer("orders", "detail"))
+        """What waits for an answer, card by card. An item that was put off comes last on its card."""
+        items = self.job.items.pending().select_related("wave").defer("orders", "detail")
+        return sorted(items, key=lambda item: (item.wave.number, item.state == Item.State.LATER, item.pk))
 
     @cached_property
     def causes(self) -> list[tuple[str, int]]:

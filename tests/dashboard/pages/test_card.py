@@ -54,6 +54,14 @@ def test_a_card_counts_the_replaced_attempts_that_its_cost_includes(line, grace)
     assert "in 2 attempts (and 2 for orders since replaced), for $4.00: 2 done." in grace.read(CARD)
 
 
+def test_a_card_names_the_repair_that_it_counts(line, grace):
+    line.submit([step("draft", 2)], wave_checks=[{"run": "false"}])
+    line.run(failing=["wave-check:1"])
+    line.answer("wave-check")
+    line.run()
+    assert "Ran 3 orders of “draft, repair:1” in 3 attempts" in grace.read(CARD)
+
+
 def test_an_unknown_cost_is_not_shown_as_zero(line, grace):
     line.submit([step("draft")])
     line.run(cost=None)

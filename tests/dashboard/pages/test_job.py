@@ -188,3 +188,14 @@ def test_in_a_large_job_the_share_and_the_plot_rest_on_every_nth_attempt(line, v
 
     assert "Passed at first try 100% 4 of 4 sampled" in viewer.read(JOB)
     assert viewer.get(JOB).context["plot"].done.split()[-1] == "100.0,0.0"
+
+
+def test_a_card_has_one_banner_in_whatever_order_its_items_came(line, grace):
+    line.submit([step("draft", 2), step("polish", needs=["draft/1"])])
+    line.run(failing=["draft/2"])
+    line.answer("accept")
+    line.run()
+    line.answer("failure")
+    line.run()
+    assert [item.wave.number for item in line.job.items.pending().order_by("pk")] == [2, 1]
+    assert re.findall(r"Wave (\d) has (\d) item", grace.read(JOB)) == [("1", "1"), ("2", "1")]
