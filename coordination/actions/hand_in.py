@@ -220,15 +220,17 @@ def _charge(attempt: Attempt, usage: Usage) -> None:
     attempt.input_tokens, attempt.output_tokens = usage.input_tokens, usage.output_tokens
     attempt.cost = None if usage.dollars is None else money(usage.dollars)
     attempt.cost_partial = usage.partial
+    if (attempt.cost is None or usage.partial) and attempt.agent and attempt.agent.spec.is_free:
+        attempt.cost, attempt.cost_partial = attempt.cost or money(0), False  # however far it got
     if attempt.outcome == Outcome.LOST:  # nobody knows how far it got
         attempt.cost = max(attempt.cost or 0, attempt.reserved) or attempt.cost
     elif attempt.cost is None and attempt.reserved and job.budget is not None:
         attempt.cost = attempt.reserved  # a budget must hold even where the price is unknown
 
-    if attempt.cost != 0 or usage.partial:
+    if attempt.cost != 0 or attempt.cost_partial:
         for account in (job, step):
             account.spent += attempt.cost or 0
-            account.unpriced += attempt.cost is None or usage.partial
+            account.unpriced += attempt.cost is None or attempt.cost_partial
             save_all([account], "spent", "unpriced")
     # An attempt that was cut short may raise the reservation, but is too cheap to be the first.
     dearest = Route(step, attempt.agent).dearest

@@ -87,6 +87,11 @@ class AgentSpec(Spec):
         return self.kind == "model" and self.tools == []
 
     @property
+    def is_free(self) -> bool:
+        """Whether the plan prices its tokens at nothing."""
+        return self.prices is not None and self.prices.input == self.prices.output == 0
+
+    @property
     def is_paced(self) -> bool:
         return bool(self.requests_per_minute or self.tokens_per_minute)
 

@@ -58,6 +58,18 @@ def test_a_lost_attempt_is_charged_its_reservation(line):
     assert (Attempt.objects.count(), line.job.spent) == (10, Decimal(1))
 
 
+@pytest.mark.parametrize(("price", "unknown"), [(0, 0), (1, 3)])
+def test_the_cost_of_a_free_model_is_known_even_if_it_is_cut_short(line, price, unknown):
+    agent = UNPRICED["script"] | {"prices": {"input": 0, "output": price}}
+    line.submit([step("a", 3)], agents={"script": agent})
+    unread, partly_read, _ = claim_all(line)
+    for claim, usage in (unread, Usage()), (partly_read, Usage(0, partial=True)):
+        hand_in(claim.attempt.pk, Work(Ending(Outcome.INTERRUPTED), usage=usage))
+    lose_leases()
+
+    assert (line.job.spent, line.job.unpriced) == (0, unknown)
+
+
 def test_stop_cancels_the_rest_and_keeps_what_is_done_on_the_card(line):
     line.submit([step("a", 3), step("b", needs=["a"])], budget=0.2)
     line.run(cost=0.1)
