@@ -3,6 +3,7 @@
 Flags and the `keeps` check both use these, so they agree. Every pattern here takes linear time.
 """
 
+import html
 import re
 import unicodedata
 from collections import Counter
@@ -29,6 +30,9 @@ PLACEHOLDER = re.compile(
     re.A,
 )
 NUMBER = re.compile(r"\d\d*+(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
+WEB_PAGE = re.compile(r"\s*+<.*?(?:<body\b|</(?:html|p|div|li|td|h[1-6])>)", re.I | re.S)
+MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^<>]*+>", re.I | re.S)
+ENTITY = re.compile(r"&#?\w{1,10};")
 POSITION = re.compile(r"%\d\$")
 DIGITS = re.compile(r"\d+")
 MYRIADS = re.compile(r"[千万萬億亿兆만억](?:(?<=\d.)|(?<=\d .))")
@@ -62,8 +66,8 @@ def placeholders(text: str) -> list[str]:
 
 
 def numbers(text: str) -> list[str]:
-    """Returns the numbers as they are written, without those in code blocks, addresses and placeholders."""
-    return NUMBER.findall(PLACEHOLDER.sub(" ", URL.sub(" ", prose(text))))
+    """Returns the numbers as written, without those in code blocks, markup, addresses and placeholders."""
+    return NUMBER.findall(PLACEHOLDER.sub(" ", URL.sub(" ", _without_markup(prose(text)))))
 
 
 PARTS: dict[str, Callable[[str], list[str]]] = {
@@ -132,6 +136,13 @@ def digit_groups(number: str) -> list[str]:
     return ["".join(str(unicodedata.decimal(digit)) for digit in group) for group in groups]
 
 
+def _without_markup(text: str) -> str:
+    """Returns what a reader sees of a web page, and any other text as it is."""
+    if not WEB_PAGE.match(text):
+        return text
+    return ENTITY.sub(lambda found: html.unescape(found[0]), MARKUP.sub("\n", text))
+
+
 def _unmatched(wanted: list[str], found: list[str], key: Callable[[str], str]) -> list[str]:
     """Pairs parts that are equal, then those with one key, and returns the wanted that are left over."""
     if wanted == found:
@@ -148,7 +159,7 @@ def _unmatched(wanted: list[str], found: list[str], key: Callable[[str], str]) -
 
 def _lost_numbers(wanted: list[str], output: str) -> list[str]:
     """Compares digits alone, since separators and the order of a date's parts differ by country."""
-    written = set(NUMBER.findall(output))
+    written = set(NUMBER.findall(_without_markup(output)))
     if not (wanted := [number for number in wanted if number not in written]):
         return []
     kept: set[str] = set()

@@ -67,6 +67,14 @@ def test_a_changed_number_is_lost():
     assert lost("numbers", "100 of 250", "1000 von 250") == ["100"]
 
 
+def test_the_numbers_of_a_web_page_are_those_that_its_reader_sees():
+    page = """<!DOCTYPE html><meta charset="utf-8"><style>p { width: 600px }</style><!-- build 77 -->
+    <h2>Fees</h2><p>It&#8217;s &#163;1&nbsp;250, due in 8 days. <a href="/form?v=31">Pay</a></p>"""
+    assert lost("numbers", page, "## Fees\n\nPay £1,250 in 8 days.") == []
+    assert lost("numbers", page, page.replace("8 days", "a while")) == ["8"]
+    assert lost("numbers", '<item price="45"></item>', "<item></item>") == ["45"]
+
+
 def test_placeholders_may_be_numbered_anew_but_each_counts():
     assert lost("placeholders", "%s of %s", "%2$s, %1$s") == []
     assert lost("placeholders", "%s of %s", "%s") == ["%s"]
