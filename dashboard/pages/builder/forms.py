@@ -174,12 +174,14 @@ class JobForm(forms.Form):
         answers, reading = self.cleaned_data, self.reading
         columns = [form.value for form in self.columns] if answers["shape"] == "table" else []
         step = answers["name"] if reading else "files"  # a file's path has the name in it already
+        stems = {path.removesuffix(f".{answers['ending']}") for path in self.paths}
         return Recipe(
             step=store.plan(self.job).steps[0].id if self.job else step,  # its orders are named after it
             rows=reading.each if reading else None,
             references=self.references,
             task=tasks.template(answers["task"].replace("\r\n", "\n"), reading.columns if reading else []),
             columns=[column for column in columns if column.name],
+            same_names=len(stems) == len(self.paths),  # or two results would share one
             pilot=answers["pilot"] or None,
             **{name: answers[name] for name in ("name", "agent", *AS_THEY_ARE)},
         )

@@ -72,6 +72,7 @@ class Recipe:
     task: str  # a template
     columns: list[Column]
     ending: str  # of each result, if there are no columns
+    same_names: bool  # a file with that ending does not get it twice
     blanks: bool
     screened: bool
     agent: AgentSpec
@@ -85,6 +86,8 @@ class Recipe:
     def _plan(self) -> dict[str, Any]:
         each: dict[str, object] = {"file": {"files": "**"}}
         reads, stem = ["{{ file }}"], "{{ file }}"
+        if self.same_names and not self.columns:
+            stem = f"{{{{ file.removesuffix('.{self.ending}') }}}}"
         if self.rows:
             options = self.rows.model_dump(include=set(TableOptions.model_fields), exclude_none=True)
             each = {"row": {"rows": self.rows.rows, **options}}
@@ -148,6 +151,7 @@ class Recipe:
             task=step.task,
             columns=columns,
             ending=ending if ending in ENDINGS else "md",
+            same_names="removesuffix" in step.writes[0],
             blanks=blanks,
             screened=bool(step.checks),
             agent=plan.agents[AGENT],

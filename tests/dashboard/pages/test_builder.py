@@ -17,7 +17,7 @@ from coordination.models import Job
 from coordination.plans.kept_checks import KeptCheck
 from dashboard import uploads
 from dashboard.onboarding import choosing
-from dashboard.pages.builder.recipes import KINDS
+from dashboard.pages.builder.recipes import KINDS, Recipe
 from tests.dashboard.pages.conftest import Visitor, words
 from tests.dashboard.pages.test_new_job import zipped
 from tests.support.documents import pdf
@@ -235,9 +235,19 @@ def test_documents_keep_their_folders_and_a_bad_one_can_be_removed(ada):
     form.send({"more.zip": zipped({"c.txt": "Three"}).read()}, remove="in/b/x.pdf")
     assert [order.id for order in form.orders] == ["files/c.txt", "files/in/a/x.pdf"]
     assert [list(order.writes) for order in form.orders] == [
-        ["results/c.txt.txt"],
+        ["results/c.txt"],
         ["results/in/a/x.pdf.txt"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("other", "results"), [("b.md", ["a.txt", "b.md.txt"]), ("a", ["a.txt", "a.txt.txt"])]
+)
+def test_a_result_keeps_its_files_name_unless_two_would_share_it(ada, other, results):
+    form = Form(ada).send({"a.txt": "One", other: "Two"}).send(task="Sum it up.", shape="files", ending="txt")
+    assert [list(order.writes) for order in form.orders] == [[f"results/{name}"] for name in results]
+    form.send(start=form.stamp)
+    assert Recipe.of(store.plan(Job.objects.get())).ending == "txt"
 
 
 @pytest.mark.parametrize(
