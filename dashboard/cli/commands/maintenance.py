@@ -42,11 +42,13 @@ def delete(name: JobName, yes: Annotated[bool, Option("--yes", help="Do not ask 
     """Delete a job with its outputs and history, for good. Your own folders are not touched."""
     from coordination.maintenance import deleting
     from dashboard import uploads
+    from workers.takeover import expire_unattended
     from workers.workdir import uncache
 
     job = find_job(name)
     if not yes and sys.stdin.isatty() and not agrees(f"Delete {job}, with its outputs and history?"):
         raise Refused("Nothing was deleted.")
+    expire_unattended()  # a worker that died, or that a backup remembers, is not at work
     freed = deleting.delete(job)
     uncache(freed.digests)
     uploads.discard(job)

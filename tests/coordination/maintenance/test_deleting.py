@@ -8,6 +8,7 @@ from coordination.maintenance import deleting
 from coordination.models import Blob, Job
 from coordination.results.exports import export
 from coordination.results.verify import verify_job
+from dashboard.cli.commands import maintenance
 from tests.support.plans import step
 
 STEPS = [step("a", 3), step("b", needs=["a"])]
@@ -97,3 +98,13 @@ def test_the_command_gives_the_space_back_and_leaves_the_users_folder(cli):
     assert before - size() > 2 * 11_900_000  # in the database, and in the cache
     assert {path: path.read_bytes() for path in cli.project.iterdir()} == project
     assert "no job named" in cli("delete", "job", code=2).stderr
+
+
+def test_an_attempt_whose_worker_is_gone_does_not_hold_up_a_delete(line, monkeypatch, settings, tmp_path):
+    settings.WAVECARD_HOME = tmp_path
+    monkeypatch.setattr("coordination.actions.leases.GRACE", 0)
+    job = line.submit(STEPS)
+    line.claim()
+    job.attempts.update(lease_until=job.created_at)
+    maintenance.delete(job.name, yes=True)
+    assert not Job.objects.exists()
