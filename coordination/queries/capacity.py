@@ -8,6 +8,7 @@ from coordination.models import Agent, Job, Order, Route, Step, Worker
 from coordination.plans.spec import Plan
 from coordination.plans.spec.agents import DEFAULT_QUEUE
 from coordination.queries import heartbeats, progress, rates
+from coordination.rules.outcomes import Outcome
 from coordination.rules.status import Status
 from coordination.rules.text import counted
 
@@ -19,7 +20,7 @@ LEAST_SLOTS = 16  # of such a worker
 class Capacity:
     slots: int
     reason: str = ""  # why that is fewer than the job has
-    pace: str = ""  # which limits for a minute hold its work back
+    pace: str = ""  # which outages, and limits for a minute, hold its work back
 
     @property
     def notice(self) -> str:
@@ -30,8 +31,23 @@ class Capacity:
 def of_job(job: Job) -> Capacity:
     """Returns the tightest of the job's own limit, its workers' and its agents'."""
     held = rates.holding_back(job).items()
-    pace = " ".join(f"The agent {agent} is held to its limit of {limit}." for agent, limit in held)
+    limits = [f"The agent {agent} is held to its limit of {limit}." for agent, limit in held]
+    pace = " ".join([*outage_notices(job), *limits])
     return replace(_tightest(job.slots, job, _routes_with_work(job)), pace=pace)
+
+
+def outage_notices(job: Job) -> list[str]:
+    """Returns a line for each agent whose work waits out an outage that is not on the card yet."""
+    down = [agent for agent in progress.agents_of(job) if agent.outages and not agent.trouble]
+    if not down or job.paused or job.cancelled:
+        return []
+    needed = {route.agent for route in _routes_with_work(job)}
+    causes = job.attempts.filter(outcome=Outcome.OUTAGE).values_list("cause", flat=True)
+    return [
+        f"{causes.filter(agent=agent).latest('pk')}, so the agent {agent} waits and tries again."
+        for agent in down
+        if agent in needed
+    ]
 
 
 def of_plan(plan: Plan, slots: int, job: Job | None) -> Capacity:

@@ -16,7 +16,7 @@ from coordination.db import database, disks
 from coordination.errors import Refused
 from coordination.models import Item, Job
 from coordination.orders import fanout
-from coordination.queries import flags, heartbeats, queues
+from coordination.queries import capacity, flags, heartbeats, queues
 from coordination.results import reports
 from coordination.rules.status import UNFINISHED
 from dashboard.cli.pilots import Pilots
@@ -94,6 +94,12 @@ def _conclude(job: Job, state: str) -> int:
     return 0
 
 
+def _hold_ups(job: Job) -> list[str]:
+    """Returns a line for each thing that a running job waits for. Embedded, `run` is its own worker."""
+    missing = "" if settings.WAVECARD_EMBEDDED else queues.missing_worker(job)
+    return [*filter(None, [missing]), *capacity.outage_notices(job)]
+
+
 class Bar:
     """A progress bar in a terminal, and a line now and then in a log. New items are announced above it."""
 
@@ -113,7 +119,7 @@ class Bar:
         self.task = self.progress.add_task("", total=None)
         self.state, self.line, self.drawn = "", "", 0.0
         self.items: list[Item] = []  # as last announced
-        self.unserved = ""
+        self.notices: list[str] = []  # as last said
         self.seq = 0  # the last event that was looked at
 
     def __enter__(self) -> "Bar":
@@ -142,10 +148,10 @@ class Bar:
         before, self.line = self.line, line
         if not self.live and line != before:
             say(f"[{ended}/{total}] {job}: {line}")
-        needs_team = state == "running" and not settings.WAVECARD_EMBEDDED  # or else `run` is the worker
-        said, self.unserved = self.unserved, queues.missing_worker(job) if needs_team else ""
-        if self.unserved not in ("", said):
-            say(self.unserved)
+        said, self.notices = self.notices, _hold_ups(job) if state == "running" else []
+        for notice in self.notices:
+            if notice not in said:
+                say(notice)
         asked = job.items.filter(state=Item.State.OPEN).exclude(pk__in=[i.pk for i in flags.awaited(job)])
         before_items, self.items = self.items, list(asked.defer("orders"))
         news = [item for item in self.items if not any(map(item.asks_the_same, before_items))]

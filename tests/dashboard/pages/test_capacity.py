@@ -5,9 +5,11 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from coordination.models import Attempt
+from coordination.models import Agent, Attempt
 from coordination.queries import capacity, heartbeats
 from coordination.results import reports
+from coordination.rules.outcomes import Outcome
+from dashboard.cli.watch import Bar
 from tests.dashboard.pages.conftest import words
 from tests.support.plans import step
 
@@ -53,3 +55,20 @@ def test_an_agents_own_limit_counts_once_nothing_else_is_left(line):
     assert capacity.of_job(job).notice == ""
     line.run()
     assert capacity.of_job(job).notice == "Only 2 attempts can run at once: the plan gives narrow 2 slots."
+
+
+def test_an_outage_is_named_long_before_it_goes_on_the_card(line, ada, capsys):
+    job = line.submit([step("draft", 2)])
+    line.end(line.claim(), Outcome.OUTAGE, "The provider could not be reached")
+    notice = "The provider could not be reached, so the agent script waits and tries again."
+
+    bar = Bar(job, staying=False)
+    bar.draw("running")
+    bar.draw("running")
+
+    assert capsys.readouterr().out.count(notice) == 1
+    assert reports.summary(job)["slots_notice"] == notice
+    assert notice in words(ada.get(JOB))
+    Agent.objects.update(paused_until=None)
+    line.finish(line.claim())
+    assert reports.summary(job)["slots_notice"] == ""
