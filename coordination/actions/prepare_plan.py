@@ -31,8 +31,9 @@ from coordination.rules.text import some
 from coordination.team import context
 
 EDITED = (
-    "Edited since the export: {}. That counts as a change of input. To make a correction the job's own, "
-    "use `wavecard take` and `wavecard hand-in`."
+    "Edited since the export: {}. That is no result of the job, and it changes the input of any order that "
+    "reads or writes that path. To make a correction the job's own, use `wavecard take` and "
+    "`wavecard hand-in`."
 )
 
 

@@ -178,13 +178,17 @@ def test_an_output_that_was_kept_through_an_edit_does_not_overwrite_that_edit(li
     assert (line.folder / "docs/a.md").read_text() == "Mine\n"
 
 
-def test_an_exported_file_that_was_edited_since_is_named_before_the_next_run(line):
+@pytest.mark.parametrize(("place", "status"), [("", "ready"), ("out/", "done")])
+def test_an_edited_export_is_named_and_redoes_only_an_order_with_that_path(line, place, status):
     line.submit([step("page", 2)])
     approve(line)
-    export(line, line.folder)
+    export(line, line.folder / place)
     assert prepare(line.folder / "plan.json").warnings == []
 
-    (line.folder / "page/2.txt").write_text("Corrected")
+    (line.folder / place / "page/2.txt").write_text("Corrected")
 
     [warning] = prepare(line.folder / "plan.json").warnings
-    assert warning.startswith("Edited since the export: page/2.txt.")
+    assert warning.startswith(f"Edited since the export: {place}page/2.txt.")
+    assert "any order that reads or writes that path" in warning
+    line.submit([step("page", 2)], agreed=True)
+    assert (line.order("page/1").status, line.order("page/2").status) == ("done", status)
