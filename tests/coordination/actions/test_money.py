@@ -58,6 +58,15 @@ def test_a_lost_attempt_is_charged_its_reservation(line):
     assert (Attempt.objects.count(), line.job.spent) == (10, Decimal(1))
 
 
+@pytest.mark.parametrize(("budget", "spent", "unknown"), [({"budget": 5}, 0.5, 0), ({}, 0.25, 1)])
+def test_under_a_budget_the_reservation_stands_in_for_an_unread_reply(line, budget, spent, unknown):
+    line.submit([step("a", 2)], agents={"script": {"model": "openai:gpt-4o"}}, **budget)
+    line.finish(line.claim(), cost=0.25)
+    hand_in(line.claim().attempt.pk, Work(Ending(Outcome.RELEASED), usage=Usage()))
+
+    assert (line.job.spent, line.job.unpriced) == (spent, unknown)
+
+
 @pytest.mark.parametrize(("price", "unknown"), [(0, 0), (1, 3)])
 def test_the_cost_of_a_free_model_is_known_even_if_it_is_cut_short(line, price, unknown):
     agent = UNPRICED["script"] | {"prices": {"input": 0, "output": price}}
