@@ -43,6 +43,22 @@ def test_a_document_gives_its_text(path, data, text):
     assert text in documents.read(path, data).text
 
 
+RAISED = '</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>{}</w:t></w:r><w:r><w:t>'
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("10</w:t><w:noBreakHyphen/><w:t>15 days", "10-15 days"),
+        (f"EUR 5,000{RAISED.format(1)}, 2 times", "EUR 5,000^1, 2 times"),
+        (f"1{RAISED.format('st')} May", "1st May"),
+    ],
+)
+def test_numbers_in_a_word_file_do_not_run_together(written, text):
+    read = documents.read("a.docx", docx(written, header=written)).text
+    assert read == f"{text}\n\nIn the header and footer:\n\n{text}\n"
+
+
 @pytest.mark.parametrize(
     ("path", "data"), [("a.py", b'MAGIC = "%PDF-1.4"'), ("a.xls", b"<table>"), ("a", b"BMW")]
 )
