@@ -12,6 +12,7 @@ function inSight(element) {
 }
 
 function press(element) {
+  if (element.matches("textarea")) element.selectionStart = element.value.length; // after a suggested note
   if (typing(element)) return element.focus();
   if (element.type === "submit" && !inSight(element)) return element.scrollIntoView({ block: "center" });
   if (element === resting) return rest(element);
@@ -80,12 +81,14 @@ for (const field of all("[data-draft]")) {
 // button rests until it has been left alone for a moment.
 
 const REST = 800; // milliseconds
+const VERDICT_REST = 300; // a short output is read in less than a second
 let resting, waking;
 
 function rest(button) {
   [resting, button.disabled] = [button, true];
   clearTimeout(waking);
-  waking = setTimeout(() => ([resting, button.disabled] = [null, false]), REST);
+  const pause = button.name === "verdict" ? VERDICT_REST : REST;
+  waking = setTimeout(() => ([resting, button.disabled] = [null, false]), pause);
 }
 
 document.addEventListener("submit", (event) => {

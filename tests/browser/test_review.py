@@ -209,6 +209,18 @@ def test_two_presses_of_y_give_one_answer(line, visit):
     assert decisions()[1:] == [("raise", "ada", "")]
 
 
+def test_a_quick_reader_loses_no_verdict(line, visit):
+    scenes.settled(line)
+    page = visit(CARD)
+    page.clock.install()
+    page.clock.pause_at(time.time() + 5)
+    go(page, "r")
+    for _ in range(3):
+        page.clock.run_for(500)
+        go(page, "f")
+    expect(page.locator("#sample")).to_contain_text("3 of 3 read")
+
+
 def test_the_decision_stays_in_view_while_the_sample_is_read(line, visit):
     line.submit([step("draft", 30)])
     line.run(files=lambda order: {order.writes[0]: "".join(f"{order} says {n}.\n" for n in range(100))})
