@@ -207,6 +207,13 @@ def test_json_lines_keep_each_value_as_it_was(line):
     assert json.loads(only) == json.loads(f'{{"id": "007", {fields}, "nan": "NaN", "status": "done"}}')
 
 
+def test_json_lines_give_the_columns_of_a_json_source_as_text(line):
+    step = {**ENRICH, "each": {"row": {"rows": "in.jsonl", "key": "id"}}}
+    line.submit([step], {"in.jsonl": '{"id": 500, "tags": ["a"], "host": null}\n'})
+    export_table(line.job, path := line.folder / "out.jsonl", None, "owner")
+    assert json.loads(path.read_text()) == {"id": "500", "tags": '["a"]', "host": "", "status": "ready"}
+
+
 @pytest.mark.parametrize("name", ["in.csv", "in.jsonl"])
 def test_a_table_longer_than_its_top_comes_back_whole_whichever_variable_is_first(line, name):
     long = "a\n" * 15_000
