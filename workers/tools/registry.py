@@ -153,10 +153,11 @@ class Toolbox:
         self.listed = [tool for tool in self.tools if told is None or tool.name in told]  # for a model to see
         self.on_call: Callable[[], None] = lambda: None  # runs after each call that was answered
 
-    def call(self, name: str, arguments: Mapping[str, Any]) -> str:
+    def call(self, name: str, arguments: Mapping[str, Any], others: Sequence[Tool] = ()) -> str:
+        """Runs a tool, or refuses it and names the caller's tools, with `others` that it has elsewhere."""
         tool = next((tool for tool in self.tools if tool.name == name), None)
         if tool is None:
-            names = ", ".join(tool.name for tool in self.tools) or "none"
+            names = ", ".join(tool.name for tool in (*others, *self.tools)) or "none"
             raise Refused(f"This agent may not use the tool {name!r}. Its tools: {names}.")
         answer: str = getattr(self.handlers, tool.method)(**tool.validate(arguments))
         self.on_call()

@@ -37,6 +37,7 @@ def test_a_tool_that_is_not_on_the_list_is_neither_offered_nor_run(talk):
     assert agents.run(assignment) is None
     assert requests[0].tools == ["read_file", "check"]
     assert ["may not use" in result for result in requests[-1].results] == [True] * 3
+    assert ["Its tools: read_file, check." in result for result in requests[-1].results] == [True] * 3
     assert list(assignment.bench.iterdir()) == []
 
 

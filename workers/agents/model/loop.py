@@ -44,7 +44,7 @@ def _answer(assignment: Assignment, files: Toolbox, inputs: Inputs, call: ToolCa
     journal.call(assignment.log, call.tool_name, arguments)
     box = files if any(tool.name == call.tool_name for tool in files.tools) else assignment.tools
     try:
-        text, failed = box.call(call.tool_name, arguments), False
+        text, failed = box.call(call.tool_name, arguments, others=files.tools), False
     except Refused as refusal:
         text, failed = str(refusal), True
     inputs.note(call.tool_name, arguments, text, failed)
