@@ -18,7 +18,7 @@ from coordination.screening.grounding import absent, unused
 from coordination.screening.signs import SIGNS
 from coordination.screening.words import excerpt, scripts, size, wording, words
 
-VERSION = 5  # Raise it when `measure` changes, so that stored measures are made again.
+VERSION = 6  # Raise it when `measure` changes, so that stored measures are made again.
 MOST_FIELDS = 100
 LONGEST_VALUE = 1000
 MOST_LABELS = 20
@@ -40,6 +40,7 @@ class Measures:
     columns: dict[str, list[Value]] = field(default_factory=dict)  # of its lists and tables
     absent: dict[str, str] = field(default_factory=dict)  # by field, a value that is not in the input
     unused: list[str] = field(default_factory=list)  # the sorts of value that the input has left
+    scanned: bool = False  # its values may stand in a picture, so none was looked for in the input
     one_object: bool = False  # a JSON Schema can name its fields
 
     form: str = ""  # "prose", "code", "object", "list" or "table"; "" without any text
@@ -131,7 +132,8 @@ def _measure_fields(measures: Measures, case: Case) -> None:
     document = parse(case.output)
     measures.one_object = isinstance(document, dict) and not any("." in key for key in document)
     measures.lists = [name for name, value in values.items() if isinstance(value, list)]
-    if case.scans:  # a value may stand in a picture
+    measures.scanned = bool(case.scans)
+    if measures.scanned:
         return
     missing = absent(measures.columns | values, given or case.task)
     measures.absent = {name: _snippet(value) for name, value in missing.items()}

@@ -132,6 +132,7 @@ def _blanks(name: str, column: Column, filled: Column, peers: Peers) -> Found:
 
 
 def _invented(name: str, filled: Column, peers: Peers) -> Found:
+    filled = {key: value for key, value in filled.items() if not peers[key].scanned}
     absent = [key for key in filled if name in peers[key].absent]
     if not absent or not is_rare(len(absent), len(filled), 0.22) or len(filled) < 4:
         return

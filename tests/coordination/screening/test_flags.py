@@ -72,6 +72,22 @@ def test_one_fault_in_a_field_gives_one_flag_that_names_it(kind, changes):
     assert kinds({n: invoice(n) for n in range(40)} | {1: invoice(1, **changes)}) == {1: [kind]}
 
 
+def among_scans(cases):
+    return cases | {n: replace(invoice(n), inputs={}, scans=[f"{n}.jpg"]) for n in range(10, 60)}
+
+
+def test_a_value_that_is_not_in_its_input_is_compared_only_with_those_from_a_text():
+    cases = among_scans({n: invoice(n) for n in range(10)} | {1: invoice(1, total=99.99)})
+
+    [found] = screen({key: measure(case) for key, case in cases.items()})[1]
+
+    assert found.why.endswith("; all 9 others took theirs from their input.")
+
+
+def test_scans_do_not_make_it_look_usual_to_take_a_value_from_the_input():
+    assert kinds(among_scans({n: invoice(n, customer={"name": "Someone"}) for n in range(5)})) == {}
+
+
 @pytest.mark.parametrize(("copies", "named"), [(["1/de"], "2/de"), (["1/de", "3/de"], "2/de and 1 more")])
 def test_a_duplicate_names_the_order_whose_output_it_is(copies, named):
     cases = translations(20)
