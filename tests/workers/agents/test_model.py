@@ -41,6 +41,12 @@ def test_a_tool_that_is_not_on_the_list_is_neither_offered_nor_run(talk):
     assert list(assignment.bench.iterdir()) == []
 
 
+def test_a_model_is_told_when_its_arguments_are_no_json_object(talk):
+    assignment, requests = talk(in_turn(Call("write_file", "out.txt")))
+    agents.run(assignment)
+    assert "not a valid JSON object" in requests[-1].results[0]
+
+
 def test_a_command_of_the_model_does_not_get_its_key(talk):
     assignment, requests = talk(in_turn(Call("run", {"command": 'echo "[$OPENAI_API_KEY]"; exit 3'})))
     assert agents.run(assignment) is None

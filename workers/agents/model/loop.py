@@ -44,6 +44,8 @@ def _answer(assignment: Assignment, files: Toolbox, inputs: Inputs, call: ToolCa
     journal.call(assignment.log, call.tool_name, arguments)
     box = files if any(tool.name == call.tool_name for tool in files.tools) else assignment.tools
     try:
+        if "INVALID_JSON" in arguments:  # pydantic-ai's mark
+            raise Refused("The arguments are not a valid JSON object. Send the call again.")
         text, failed = box.call(call.tool_name, arguments, others=files.tools), False
     except Refused as refusal:
         text, failed = str(refusal), True
