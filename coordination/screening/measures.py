@@ -18,7 +18,7 @@ from coordination.screening.grounding import absent, unused
 from coordination.screening.signs import SIGNS
 from coordination.screening.words import excerpt, scripts, size, wording, words
 
-VERSION = 6  # Raise it when `measure` changes, so that stored measures are made again.
+VERSION = 7  # Raise it when `measure` changes, so that stored measures are made again.
 MOST_FIELDS = 100
 LONGEST_VALUE = 1000
 MOST_LABELS = 20

@@ -26,9 +26,14 @@ HTML_HEADING = re.compile(r"<[hH]([1-6])\b[^<>]{0,200}>([^<\n]{0,200})")
 FRONT_MATTER = re.compile(r"---\n.{0,5000}?\n---\n", re.S)
 PLACEHOLDER = re.compile(
     r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}|\$\{[\w.]{1,60}\}|\{[\w.]{0,60}(?:[:!][^{}\s]{1,12})?\}"
-    r"|%\(\w{1,60}\)[-.\d]{0,5}[a-z]|%(?<![\d%]%)(?:\d\$)?(?:\.\d|0\d)?[sdif@](?![a-z])",
+    r"|%\(\w{1,60}\)[-.\d]{0,5}[a-z]"
+    r"|%(?<![\d%]%)(?:\d\$)?(?:\d?\.\d|0\d)?(?:@|(?:s|(?:ll?|z)?[diuf])(?![a-z]))",
     re.A,
 )
+ICU_ARGUMENT = re.compile(
+    r"\{\s*+(\w{1,60})\s*+,\s*+(?:plural|selectordinal|select|number|date|time)(?=\s*+[,}])"
+)
+ICU_BRACE = re.compile(rf"{ICU_ARGUMENT.pattern}|[{{}}]")
 NUMBER = re.compile(r"\d\d*+(?:[.,'’٫٬．，]\d++|[ \u00a0\u202f\u2009]\d{3}(?!\d))*+")
 WEB_PAGE = re.compile(r"\s*+<.*?(?:<body\b|</(?:html|p|div|li|td|h[1-6])>)", re.I | re.S)
 MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^<>]*+>", re.I | re.S)
@@ -62,7 +67,28 @@ def headings(text: str) -> list[str]:
 
 def placeholders(text: str) -> list[str]:
     """Returns what a program fills in, such as {name}, {{ name }}, ${name}, %(name)s and %d."""
-    return [found.replace(" ", "") for found in PLACEHOLDER.findall(prose(text))]
+    return [found.replace(" ", "") for found in PLACEHOLDER.findall(without_icu(prose(text)))]
+
+
+def without_icu(text: str) -> str:
+    """Rewrites ICU messages as plain ones: "{n, plural, one {day} other {days}}" gives "{n} day days "."""
+    if not ICU_ARGUMENT.search(text):
+        return text
+    pieces, opened, start = [], ["text"], 0
+    for brace in ICU_BRACE.finditer(text):
+        if opened[-1] != "argument":  # which holds only keywords between its branches
+            pieces.append(text[start : brace.start()])
+        start = brace.end()
+        if brace[1]:
+            opened.append("argument")
+            pieces.append(f"{{{brace[1]}}} ")
+        elif brace[0] == "{":
+            opened.append("branch" if opened[-1] == "argument" else "text")
+            pieces.append("{" if opened[-1] == "text" else "")
+        else:
+            closed = opened.pop() if opened[1:] else "text"
+            pieces.append({"text": "}", "branch": " ", "argument": ""}[closed])
+    return "".join(pieces) + text[start:]
 
 
 def numbers(text: str) -> list[str]:

@@ -52,7 +52,8 @@ def words(text: str) -> list[str]:
 
 def wording(text: str) -> list[str]:
     """Returns the words that belong to a language: not code, addresses, tags, handles or numbers."""
-    return [word for word in words(NOT_WORDING.sub(" ", excerpt(parts.prose(text)))) if not word.isdigit()]
+    text = excerpt(parts.without_icu(parts.prose(text)))
+    return [word for word in words(NOT_WORDING.sub(" ", text)) if not word.isdigit()]
 
 
 def excerpt(text: str) -> str:

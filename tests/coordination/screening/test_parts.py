@@ -1,6 +1,7 @@
 import pytest
 
 from coordination.screening.parts import PARTS, lost
+from coordination.screening.words import wording
 
 PAGE = """---
 title: Setup
@@ -78,6 +79,30 @@ def test_the_numbers_of_a_web_page_are_those_that_its_reader_sees():
 def test_placeholders_may_be_numbered_anew_but_each_counts():
     assert lost("placeholders", "%s of %s", "%2$s, %1$s") == []
     assert lost("placeholders", "%s of %s", "%s") == ["%s"]
+
+
+@pytest.mark.parametrize("placeholder", ["%lld", "%1$ld", "%lu", "%u", "%zu", "%5.2f", "%@"])
+def test_a_printf_placeholder_is_missed_when_it_is_gone(placeholder):
+    assert lost("placeholders", f"{placeholder} stops", "Viele Halte") == [placeholder]
+    assert lost("placeholders", f"{placeholder} stops", f"{placeholder} Halte") == []
+
+
+@pytest.mark.parametrize(
+    ("output", "missing"),
+    [
+        ("{n, plural, one {Fahrt} other {Fahrten mit {who}}}: {sum, number}", []),
+        ('{"text": "{n,plural,one{jazda} few{jazdy} other{{who}: jazd}}: {sum, number}"}', []),
+        ("{Zahl, plural, one {Fahrt} other {Fahrten mit {who}}}: {Summe, Zahl}", ["{n}", "{sum}"]),
+        ("{n, plural, one {Fahrt} other {Fahrten}}}}: {sum, number}", ["{who}"]),
+    ],
+)
+def test_an_icu_message_keeps_its_arguments_and_may_reword_its_branches(output, missing):
+    source = "{n, plural, one {ride} other {rides with {who}}}: {sum, number}"
+    assert lost("placeholders", source, output) == missing
+
+
+def test_the_wording_of_an_icu_message_is_that_of_its_branches():
+    assert wording("{count, plural, one {# Fahrt} other {# Fahrten}}") == ["fahrt", "fahrten"]
 
 
 def test_a_heading_may_be_reworded_but_not_dropped():
