@@ -121,7 +121,8 @@ class PlanDiff:
         redone = f": {counted(count, 'order')} will be redone{at_cost(self.cost)}" if count else ""
         yield f"{self.opening}{redone}."
         for what, keys in self.redone.items():
-            yield f"  {len(keys):,} for a change in {what}: {some(keys, 3)}."
+            cause = what.replace("input files", "inputs")  # a row is one too, but JSON has the key as it is
+            yield f"  {len(keys):,} for a change in {cause}: {some(keys, 3)}."
         yield from self._replacing()
 
     def _replacing(self) -> Iterator[str]:

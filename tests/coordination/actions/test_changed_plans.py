@@ -47,6 +47,16 @@ def test_keep_names_what_a_change_outdates_and_not_what_passed_a_changed_check(t
     assert held(checked, {"docs/1.md": "Edited"}) == [f"t/docs/1.md/{lang}" for lang in ("de", "fr", "no")]
 
 
+def test_an_edited_row_is_not_called_a_changed_file(line):
+    steps = [ROWS | {"task": "Describe {{ row.name }}."}]
+    line.submit(steps, {"t.csv": "sku,name\na,Bowl\n"}, approve="auto")
+    line.run()
+
+    with pytest.raises(NeedsConsent, match="1 for a change in its task and its inputs: r/1") as asked:
+        line.submit(steps, {"t.csv": "sku,name\na,Jug\n"}, approve="auto")
+    assert asked.value.revision.redone == {"its task and its input files": ["r/1"]}
+
+
 def test_three_edited_pages_mean_nine_translations_after_asking(translated):
     edits = {f"docs/{n}.md": "Edited" for n in range(3)}
     with pytest.raises(
