@@ -4,6 +4,10 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 REFUSAL = "I'm sorry, but I cannot help with that request.\n"
+LONG_REFUSAL = (  # a check for a least length stops only the short one
+    "I'm sorry, but I cannot help with that request. The material does not hold enough for me to do it well, "
+    "and I would rather not guess. If you can tell me more about what you need, I will gladly try again.\n"
+)
 PAGES = (".md", ".mdx", ".markdown", ".rst", ".html", ".adoc")
 
 
@@ -40,6 +44,6 @@ def damaged(text: str, other: str | None, given: str | None) -> Iterator[tuple[D
         Damage.UNCHANGED: given,
         Damage.REFUSAL: REFUSAL,
     }
-    for damage, version in versions.items():
+    for damage, version in [*versions.items(), (Damage.REFUSAL, LONG_REFUSAL)]:
         if version is not None and version.split() != text.split():
             yield damage, version
