@@ -20,6 +20,7 @@ function changed() {
   const typed = fields().filter((field) => !ticks(field) || field.checked);
   const hidden = all("[type=hidden][name=opened], [type=hidden][name=taken]", job);
   sessionStorage.setItem(typedKey, JSON.stringify([...typed, ...hidden].map((field) => [field.name, field.value])));
+  for (const field of fields()) field.removeAttribute("aria-invalid"); // it was said of the form as it was loaded
   edits += 1;
   if (!refresh) return;
   job.classList.add("stale");
@@ -65,10 +66,7 @@ function addColumn() {
 }
 
 function clear(row) {
-  for (const field of all("input, select", row)) {
-    field.value = field.options?.[0].value ?? "";
-    field.removeAttribute("aria-invalid");
-  }
+  for (const field of all("input, select", row)) field.value = field.options?.[0].value ?? "";
 }
 
 job.addEventListener("click", ({ target }) => {

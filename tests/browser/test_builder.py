@@ -82,6 +82,7 @@ def test_a_spreadsheet_comes_back_as_a_checked_table(page, model, tmp_path):
     page.get_by_role("combobox", name="Sheet").select_option("Firms")
     expect(page.get_by_role("cell", name="Acme")).to_be_visible()
     page.get_by_role("textbox", name="Task").fill("Keep {{ this }}. Look up ")
+    expect(page.locator("[aria-invalid]")).to_have_count(0)
     page.get_by_role("button", name='Firm "名"').click()
     name_columns(page)
     page.reload()
