@@ -74,14 +74,15 @@ def _compile(source: str, names: Collection[str], sandbox: Sandbox) -> Callable[
         for name in (node.name for node in tree.find_all(nodes.Name)):
             if name not in names:
                 known = f" The step has {some(names, 8)}." if names else " The step has no each."
-                hint = suggest(name, names) or known + BRACES
+                hint = _as_column(source, names) or suggest(name, names) or known + BRACES
                 raise ValueError(f"There is no variable {name!r}.{hint}")
         for used in tree.find_all(nodes.Filter):
             if used.name not in sandbox.filters:
                 raise ValueError(f"There is no filter {used.name!r}.{suggest(used.name, sandbox.filters)}")
         evaluate = sandbox.compile_expression(source, undefined_to_none=False)
     except TemplateError as error:
-        raise ValueError(_sentence(f"{{{{ {source} }}}} is not an expression: {error}") + BRACES) from None
+        hint = _as_column(source, names) or BRACES
+        raise ValueError(_sentence(f"{{{{ {source} }}}} is not an expression: {error}") + hint) from None
     except (RecursionError, SyntaxError, MemoryError):  # the last two from Python's own parser
         raise ValueError(f"{quote(source)} is too intricate for an expression.") from None
     name, _, key = source.partition(".")
@@ -90,6 +91,14 @@ def _compile(source: str, names: Collection[str], sandbox: Sandbox) -> Callable[
             column(values[name], key) if isinstance(values[name], dict) else evaluate(values)
         )
     return evaluate
+
+
+def _as_column(source: str, names: Collection[str]) -> str:
+    """Returns advice for a column with a space or a sign in its name, as in `row.Full name`, or ""."""
+    name, _, key = source.partition(".")
+    if name not in names or not key or key.isidentifier() or re.search(r"""["'|~\[]""", key):
+        return ""
+    return f' For the column {quote(key)}, write {{{{ {name}["{key}"] }}}}.'
 
 
 def _spell(value: object, rows: bool) -> str:

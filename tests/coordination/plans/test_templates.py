@@ -56,6 +56,8 @@ def test_an_expression_gives_its_text(project, template, text):
         ("page | truncate(1)", "expected length"),
         ("n / 0", "division by zero"),
         ("'\\x00'", "NUL"),
+        ("row.Full Name", 'write {{ row["Full Name"] }}'),
+        ("row.Kunden-Nr", 'write {{ row["Kunden-Nr"] }}'),
         ("n +", "not an expression"),
         ("", "not an expression"),
         ("'", "not closed"),
