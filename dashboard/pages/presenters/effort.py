@@ -11,6 +11,7 @@ from coordination.rules.outcomes import Outcome
 from coordination.rules.status import Status
 
 NOT_RUN = (Outcome.RUNNING, Outcome.BROKEN, Outcome.OUTAGE)
+OTHER_ENDS = (Status.STUCK, Status.WAIVED, Status.SKIPPED, Status.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Effort:
     attempts: int
     replaced: int  # attempts of orders that have been replaced, which were paid for too
     done: int
-    stuck: int
+    others: str  # the orders that ended otherwise, such as "2 stuck, 1 skipped"
     spent: Decimal
     unpriced: int
 
@@ -38,7 +39,7 @@ def effort_of(wave: Wave) -> Effort:
     for _, status, count, started in groups:
         orders[status] += count
         attempts[status] += started
-    done, stuck = orders[Status.DONE], orders[Status.STUCK]
+    done = orders[Status.DONE]
 
     not_run = wave.job.attempts.filter(outcome__in=NOT_RUN)
     by_order = not_run.values_list("order", "order__step", "order__status", "order__started")
@@ -50,5 +51,6 @@ def effort_of(wave: Wave) -> Effort:
 
     del orders[Status.SUPERSEDED]
     replaced = attempts.pop(Status.SUPERSEDED, 0)
+    others = ", ".join(f"{orders[status]:,} {status}" for status in OTHER_ENDS if orders[status])
     spent, unpriced = sum((step.spent for step in steps), Decimal(0)), sum(step.unpriced for step in steps)
-    return Effort(orders.total(), attempts.total(), replaced, done, stuck, spent, unpriced)
+    return Effort(orders.total(), attempts.total(), replaced, done, others, spent, unpriced)

@@ -28,6 +28,9 @@ def test_a_card_says_what_the_wave_did_and_what_is_recommended(line, grace):
     assert f"If you accept now: {line.item('accept').advice}" in page
     assert f"with the seed {line.job.seed}" in page
 
+    line.answer("failure", "skip")
+    assert "4 done, 2 skipped." in grace.read(CARD)
+
 
 def test_a_card_counts_only_the_attempts_of_its_own_wave_that_have_ended(line, grace):
     line.submit([step("draft"), step("polish", 2, needs=["draft"])])
