@@ -37,11 +37,16 @@ class Heartbeat:
             return False
         if self.job_id is None and any(other.job_id == route.job.pk for other in self._others):
             return False  # that job's own worker holds its shell's keys and PATH
-        # A peer that has not judged the agent yet counts as able, so a new job is not broken by a race.
-        key = heartbeats.agent_key(route.job, route.agent_id)
-        if all(key in peer.lacks for peer in self.peers(route)):
+        if not (route.agent and self._problem(route.job, route.agent)):
             return True
-        return not (route.agent and self._problem(route.job, route.agent))
+        if not self._peer_can_run(route):
+            self._read_others()  # one that can may have started since the last check-in
+        return not self._peer_can_run(route)
+
+    def _peer_can_run(self, route: Route) -> bool:
+        """Returns whether another worker can run the route's agent, or has not judged it yet."""
+        key = heartbeats.agent_key(route.job, route.agent_id)
+        return any(key not in peer.lacks for peer in self.peers(route))
 
     def peers(self, route: Route) -> list[Worker]:
         """Returns the other workers that could claim the route's orders in this one's place."""
