@@ -17,6 +17,7 @@ COLUMNS = (
     "parent_id",
     "round",
     "status",
+    "approved",
     "latest_id",
     "shared",
     "assigned_id",

@@ -100,7 +100,7 @@ def test_a_command_takes_an_operator_and_a_press_before_it_runs(done):
 
     assert "Try the command" in page.text
     assert "ran-2" not in page.text
-    assert "elsewhere.example" not in re.findall(r'href="([^"]*)">Back', page.text)[0]
+    assert "elsewhere.example" not in re.findall(r'href="([^"]*)"[^>]*>Back', page.text)[0]
     assert "ran-2" in client.post(url, {"press": "try"}).text
 
 
