@@ -27,6 +27,11 @@ from workers.housekeeping import Housekeeping
 from workers.worker import Worker
 
 CELERY_DEFAULT_QUEUE = "wavecard"
+REDIS_OPTIONS = {
+    "socket_timeout": 5,
+    "socket_connect_timeout": 5,
+    "ack_emulation": False,  # or putting a wake-up back, as Redis goes away, would end the worker
+}
 
 
 # No Django fix-up: it runs the system checks at start, and closes connections around every task.
@@ -47,7 +52,7 @@ app.conf.update(
     worker_prefetch_multiplier=0,  # with a limit, the next wake-up waits for the event loop's next second
 )
 if not settings.WAVECARD_EMBEDDED:
-    app.conf.update(broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5})
+    app.conf.update(broker_transport_options=REDIS_OPTIONS)
 
 
 class WorkerStep(bootsteps.StartStopStep):

@@ -1,9 +1,15 @@
 """Wake-ups and queues, with real workers on PostgreSQL and Redis."""
 
+import tempfile
+
+import kombu
 import pytest
+from kombu.common import ignore_errors
 
 from tests.support.plans import step
+from tests.support.services import Redis
 from tests.support.team import fetch, until
+from workers.celery import REDIS_OPTIONS
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -71,3 +77,18 @@ def test_the_embedded_worker_serves_every_queue(cli):
     cli.plan([step("a")], agent={"queue": "gpu"}, approve="auto")
     assert "No worker" not in cli.run(code=0).stdout
     assert "cannot be a name" in cli("worker", "--queues", "gpu,", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_wake_up_in_hand_is_let_go_when_redis_goes_away(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # where kombu leaves what it cannot put back
+    with Redis() as redis:
+        connection = kombu.Connection(redis.url, transport_options=REDIS_OPTIONS)
+        channel, queue = connection.default_channel, connection.SimpleQueue("wake-ups")
+        queue.put({})
+        queue.get(timeout=60)
+
+    connection.transport.client = None  # as Celery leaves it, when its first try at closing has failed
+    ignore_errors(connection, connection.close)
+
+    assert channel.closed
