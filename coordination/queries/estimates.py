@@ -166,7 +166,7 @@ class Estimator:
         for spent in self._evidence(unit):
             if mean := measured(agent, spent) or repriced(agent, spent):
                 return mean
-        if agent.prices and agent.prices.input == agent.prices.output == 0:  # such as a local model
+        if agent.is_free:  # such as a local model
             return Mean(FREE, FREE, Decimal(1))
         if agent.command:  # it is free until it reports a cost, unless another was paid for this step
             paid = any(each.totals.dollars for each in self._of_step(unit.step, unit.child))
